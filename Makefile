@@ -1,0 +1,28 @@
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+
+.PHONY: setup demo test lint bench
+
+setup: $(UV)
+	$(UV) sync --locked --inexact --quiet --python .tools/bin/python
+
+demo: setup
+	$(BIN)/assay run sample:penguins
+
+test: setup
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(UV)
+	$(UV) sync --locked --inexact --quiet --python .tools/bin/python --group bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet "uv>=0.9"

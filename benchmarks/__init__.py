@@ -1,0 +1,1 @@
+"""Time assay beside its peers, after checking that the answers agree."""

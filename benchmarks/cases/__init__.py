@@ -1,0 +1,1 @@
+"""One module for each family of algorithms. Its `cases()` yields `Case` records."""

@@ -1,0 +1,128 @@
+"""Turn what users pass to `fit` and `predict` into the arrays that kernels see."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from assay.errors import InputError
+from assay.models.base import Estimator, Form
+
+
+class TableEstimator(Estimator):
+    """Takes categories and missing values as they are.
+
+    A frame's columns that are not numbers are categories. `levels_` holds, for each column, the sorted text
+    of the categories seen in training, or None for a number. In the coded matrix a category is its place in
+    the levels; a missing value or an unseen category is NaN. The matrix may be the caller's: never write it.
+    """
+
+    takes: ClassVar[Form] = "table"
+    levels_: list[np.ndarray | None]
+
+    def _learn_table(self, X: Any) -> np.ndarray:
+        if not _has_categories(X):
+            matrix = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan")
+            self.levels_ = [None] * matrix.shape[1]
+            return matrix
+        validate_data(self, X, skip_check_array=True)
+        self.levels_ = [None if _is_number(column.dtype) else seen_levels(column) for _, column in X.items()]
+        return _code_frame(X, self.levels_)
+
+    def _code_table(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        if all(levels is None for levels in self.levels_):
+            return validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return _code_frame(pd.DataFrame(X), self.levels_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def feature_names(estimator: Estimator) -> list[str]:
+    """The columns that a fitted estimator saw: x0, x1, ... where they had no names."""
+    numbered = (f"x{place}" for place in range(estimator.n_features_in_))
+    return list(getattr(estimator, "feature_names_in_", numbered))
+
+
+def seen_levels(column: pd.Series) -> np.ndarray:
+    """The sorted text of the values that occur, whatever others the column's type allows."""
+    values = _as_categorical(column)
+    occurs = np.bincount(values.codes + np.intp(1), minlength=len(values.categories) + 1)[1:] > 0
+    return np.array(sorted({str(level) for level in values.categories[occurs].tolist()}), dtype=object)
+
+
+def level_codes(column: pd.Series, levels: np.ndarray) -> np.ndarray:
+    """Each value's place among the levels, or -1 where it is missing or not among them."""
+    values = _as_categorical(column)
+    places = {level: place for place, level in enumerate(levels)}
+    return np.array([*(places.get(str(level), -1) for level in values.categories.tolist()), -1])[values.codes]
+
+
+def check_classes(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted classes, and each row's place among them."""
+    labels = _target(y, rows)
+    codes, classes = pd.factorize(labels, sort=True)
+    if codes.min() < 0 or (classes.dtype.kind == "f" and np.isinf(classes).any()):
+        raise InputError("Input y contains NaN or infinity. Leave out the rows without a class.")
+    check_classification_targets(np.resize(classes, max(2 * len(classes), 2)))
+    return classes.astype(labels.dtype), codes
+
+
+def check_numbers(y: Any, rows: int) -> np.ndarray:
+    """Return a regression target as finite floats."""
+    return check_array(_target(y, rows), dtype=np.float64, order="C", ensure_2d=False, input_name="y")
+
+
+def check_weights(sample_weight: Any, rows: int) -> np.ndarray:
+    """Return a weight for each row. A weight of 2 counts as the row given twice."""
+    if sample_weight is None:
+        return np.ones(rows)
+    weights = check_array(
+        sample_weight, dtype=np.float64, order="C", ensure_2d=False, copy=True, input_name="sample_weight"
+    )
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}. Give one weight for each of {rows} rows.")
+    if weights.min() < 0 or weights.max() == 0:
+        raise InputError(
+            "Sample weights must not be negative, and must contain at least one non-zero number."
+        )
+    return weights
+
+
+def _target(y: Any, rows: int) -> np.ndarray:
+    if y is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    values = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+    if len(values) != rows:
+        raise InputError(f"Found inconsistent numbers of samples: X has {rows} rows and y has {len(values)}.")
+    return values
+
+
+def _is_number(dtype: Any) -> bool:
+    return dtype.kind in "fiu"
+
+
+def _has_categories(X: Any) -> bool:
+    return isinstance(X, pd.DataFrame) and not all(map(_is_number, X.dtypes))
+
+
+def _as_categorical(column: pd.Series) -> pd.Categorical:
+    return column.array if isinstance(column.dtype, pd.CategoricalDtype) else pd.Categorical(column)
+
+
+def _code_frame(frame: pd.DataFrame, levels: list[np.ndarray | None]) -> np.ndarray:
+    matrix = np.empty(frame.shape, order="F")
+    for place, ((_, column), known) in enumerate(zip(frame.items(), levels, strict=True)):
+        if known is None:
+            matrix[:, place] = column.to_numpy(np.float64, na_value=np.nan)
+        else:
+            codes = level_codes(column, known)
+            matrix[:, place] = np.where(codes < 0, np.nan, codes)
+    return check_array(matrix, ensure_all_finite="allow-nan", input_name="X")

@@ -1,0 +1,86 @@
+"""Compiled kernels, and the one pool of threads that they run on.
+
+Numba's own `parallel=True` aborts the process when two threads call it, and a study fits on several
+threads. So kernels release the interpreter lock, and Python hands them pieces of the work.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+
+THREADS: int = vars(numba.config)["NUMBA_NUM_THREADS"]
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on first use. The cache does not notice edits to a kernel that this one calls in another file."""
+    return numba.njit(**_OPTIONS)(function)
+
+
+def vector_kernel(function: _Function) -> _Function:
+    """Like `kernel`, but sums may be reordered and fused so that they vectorise. NaN keeps its meaning."""
+    return numba.njit(**_OPTIONS, fastmath={"reassoc", "contract", "nsz"})(function)
+
+
+def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    """Apply the function to each item, in any order. The caller works too, so calls may be nested.
+
+    >>> parallel_map(abs, [-1, -2, 3])
+    [1, 2, 3]
+    """
+    work = list(items)
+    if THREADS == 1 or len(work) < 2:
+        return [function(item) for item in work]
+    results: list[Any] = [None] * len(work)
+    waiting = list(reversed(range(len(work))))
+
+    def drain() -> None:
+        try:
+            while waiting and (claimed := _take(waiting)) is not None:
+                results[claimed] = function(work[claimed])
+        finally:
+            waiting.clear()  # After a failure, the other threads start nothing more.
+
+    helpers = [_pool().submit(drain) for _ in range(min(THREADS, len(work)) - 1)]
+    try:
+        drain()
+    finally:
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+    return results
+
+
+def row_blocks(rows: int, size: int) -> list[slice]:
+    """Cut the rows into pieces that do not depend on the thread count, so that sums over them do not either.
+
+    >>> row_blocks(5, 3)
+    [slice(0, 3, None), slice(3, 5, None)]
+    """
+    return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+def _take(waiting: list[int]) -> int | None:
+    try:
+        return waiting.pop()
+    except IndexError:  # Another thread took the last one.
+        return None
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(THREADS - 1, thread_name_prefix="assay")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)

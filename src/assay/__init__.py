@@ -1,0 +1,1 @@
+"""One command from a table to a tracked, explained, usable model."""

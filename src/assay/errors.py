@@ -1,0 +1,36 @@
+"""The errors that a user can act on. Any other exception is a bug."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from assay.language import listed
+
+
+class AssayError(Exception):
+    """Names its cause and its remedy, so it is shown without a traceback."""
+
+    exit_status = 2
+
+
+class InputError(AssayError, ValueError):
+    """The input or the call is wrong."""
+
+
+class DataCheckError(AssayError):
+    """A critical data check stopped the run before training."""
+
+    exit_status = 3
+
+
+def unknown(what: str, name: object, known: Iterable[object]) -> InputError:
+    """Refuse a name, and offer the nearest valid one.
+
+    >>> print(unknown("target column", "speceis", ["island", "species"]))
+    Unknown target column 'speceis'. Did you mean 'species'?
+    """
+    choices = {str(choice).casefold(): str(choice) for choice in known}
+    nearest = get_close_matches(str(name).casefold(), choices, n=1)
+    if nearest:
+        return InputError(f"Unknown {what} {name!r}. Did you mean {choices[nearest[0]]!r}?")
+    remedy = f"Choose from {listed(choices.values(), 20)}." if choices else "There is none to choose from."
+    return InputError(f"Unknown {what} {name!r}. {remedy}")

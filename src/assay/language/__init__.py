@@ -1,0 +1,66 @@
+"""The words of reports and findings, in the study's language.
+
+English is written in place, through `say`. Another language is one catalogue beside this file, which maps
+each English template to its translation. Errors stay in English, so that they can be searched for.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from importlib.resources import files
+
+_language: ContextVar[str] = ContextVar("language", default="en")
+
+
+def say(template: str, /, **values: object) -> str:
+    """Translate a literal template, then fill it in. Call it when the words are needed, never at import.
+
+    >>> say("{share:.0%} of the rows", share=0.25)
+    '25% of the rows'
+    """
+    return catalogue(_language.get()).get(template, template).format(**values)
+
+
+def listed(names: Iterable[object], limit: int = 5) -> str:
+    """Quote the first few names for a message.
+
+    >>> listed("abc", limit=2)
+    "'a', 'b' and 1 more"
+    """
+    quoted = [repr(str(name)) for name in names]
+    shown = ", ".join(quoted[:limit])
+    return (
+        say("{names} and {rest:,} more", names=shown, rest=len(quoted) - limit) if quoted[limit:] else shown
+    )
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """Put a count before its noun, which is a literal.
+
+    >>> counted(1, "row"), counted(1200, "class", "classes")
+    ('1 row', '1,200 classes')
+    """
+    english = noun if count == 1 else plural or noun + "s"
+    return catalogue(_language.get()).get(f"{{count:,}} {noun}", f"{{count:,}} {english}").format(count=count)
+
+
+@contextmanager
+def speaking(language: str) -> Iterator[None]:
+    token = _language.set(language)
+    try:
+        yield
+    finally:
+        _language.reset(token)
+
+
+def current_language() -> str:
+    return _language.get()
+
+
+@cache
+def catalogue(language: str) -> dict[str, str]:
+    if language == "en":
+        return {}
+    return json.loads((files(__name__) / f"{language}.json").read_text(encoding="utf-8"))

@@ -1,0 +1,111 @@
+"""What every estimator in the registry must do."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.utils.estimator_checks import check_estimator
+
+import assay.models
+from assay import codec
+from assay.blocks import Block
+from assay.models import load_model, save_model, threads
+from assay.models.base import Shape, TrainingRows
+from assay.models.registry import ALGORITHMS
+
+ROWS = 120
+# Baskets and discrete tables are outside what scikit-learn's checks can generate.
+ON_MATRICES = [algorithm for algorithm in ALGORITHMS if algorithm.kind not in ("rules", "network")]
+
+
+def each(algorithms):
+    return pytest.mark.parametrize("algorithm", algorithms, ids=lambda a: f"{a.kind}-{a.name}-{a.class_name}")
+
+
+def example(algorithm):
+    rng = np.random.default_rng(0)
+    group = np.arange(ROWS) % 3
+    X = pd.DataFrame(rng.normal(size=(ROWS, 4)) + 2 * group[:, None], columns=["a", "b <i>", "密度", "d"])
+    if algorithm.kind == "rules":
+        return [[name for name, value in row.items() if value > 1] for _, row in X.iterrows()], None
+    if algorithm.kind == "network":
+        return (X > 2).replace({True: "high", False: "low"}).astype("category"), None
+    if algorithm.estimator.takes == "table":
+        X["d"] = pd.Categorical(np.where(X["d"] > 2, "高", "low"))
+        X.loc[::17, ["a", "d"]] = np.nan
+    if algorithm.kind == "regress":
+        return X, group + rng.normal(size=ROWS)
+    return X, np.array(["x", "y", "是"], dtype=object)[group]
+
+
+def seeded(algorithm):
+    model = algorithm.estimator()
+    return model.set_params(random_state=0) if "random_state" in model.get_params() else model
+
+
+def answers(model, X):
+    methods = ["predict", "predict_proba", "decision_function", "transform", "score_samples"]
+    found = {name: np.asarray(getattr(model, name)(X), object) for name in methods if hasattr(model, name)}
+    assert found
+    return {name: str(values.tolist()) for name, values in found.items()}
+
+
+@each(ON_MATRICES)
+@pytest.mark.filterwarnings("ignore")
+def test_passes_scikit_learns_checks(algorithm):
+    model = algorithm.estimator()
+    check_estimator(model, expected_failed_checks=getattr(model, "unmet_checks", None))
+
+
+@each(ALGORITHMS)
+def test_is_exported_under_its_class_name(algorithm):
+    assert getattr(assay.models, algorithm.class_name) is algorithm.estimator
+
+
+@each(ALGORITHMS)
+def test_one_seed_gives_one_model_on_any_number_of_threads(algorithm, monkeypatch):
+    X, y = example(algorithm)
+    first = answers(seeded(algorithm).fit(X, y), X)
+    monkeypatch.setattr(threads, "THREADS", 1)
+    assert answers(seeded(algorithm).fit(X, y), X) == first
+
+
+@each(ALGORITHMS)
+def test_a_saved_model_answers_as_before_and_holds_no_pickle(algorithm, tmp_path):
+    X, y = example(algorithm)
+    model = seeded(algorithm).fit(X, y)
+    save_model(model, tmp_path)
+    assert answers(load_model(tmp_path), X) == answers(model, X)
+    assert {path.name for path in tmp_path.iterdir()} <= {"model.json", "model.npz"}
+
+
+@each(ALGORITHMS)
+def test_explains_itself_in_blocks_that_can_be_stored(algorithm, tmp_path):
+    X, y = example(algorithm)
+    blocks = seeded(algorithm).fit(X, y).explain(TrainingRows(X, y))
+    codec.save(blocks, tmp_path / "blocks.json")
+    stored = codec.load(tmp_path / "blocks.json")
+    assert stored
+    assert all(isinstance(block, Block) for block in stored)
+
+
+@each([algorithm for algorithm in ALGORITHMS if algorithm.kind in ("classify", "regress")])
+@pytest.mark.filterwarnings("ignore")
+def test_sharing_work_among_settings_gives_the_models_of_separate_fits(algorithm):
+    X, y = example(algorithm)
+    plan = algorithm.estimator.plan(Shape(ROWS, 4, 3 if algorithm.kind == "classify" else 0))
+    model, search = seeded(algorithm).set_params(**plan.settings), plan.search or [{}]
+    for settings, shared in zip(search, model.fit_each(search, X, y), strict=True):
+        alone, together = clone(model).set_params(**settings).fit(X, y).predict(X), shared.predict(X)
+        # Warm starts stop within the solver's tolerance of the same optimum.
+        agree = alone == together if algorithm.kind == "classify" else np.isclose(alone, together, atol=0.02)
+        assert agree.mean() > 0.98
+
+
+def test_models_import_without_the_frameworks():
+    program = "import sys; from assay.models import *; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert not {"prefect", "mlflow", "great_expectations", "matplotlib"} & set(imported.stdout.split())
