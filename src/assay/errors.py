@@ -16,6 +16,10 @@ class InputError(AssayError, ValueError):
     """The input or the call is wrong."""
 
 
+class SourceUnavailableError(InputError):
+    """The source failed for a reason that may pass, so reading it is worth another try."""
+
+
 class DataCheckError(AssayError):
     """A critical data check stopped the run before training."""
 

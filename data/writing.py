@@ -1,0 +1,137 @@
+"""Write tables that a spreadsheet opens as they are, and never runs."""
+
+import re
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from assay.errors import InputError
+
+EXCEL_ROWS = 1_048_576
+EXCEL_COLUMNS = 16_384
+EXCEL_CHARACTERS = 32_767
+EXCEL_DIGITS = 15
+
+_RUNS = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+_HARMLESS = re.compile(r" *(?:[=+\-@＝＋－＠]|[+-]+|[+-](?:\d[\d,]*\.?\d*|\.\d+)(?:[eE][+-]?\d+)?%?) *")
+
+
+def write_table(batches: Iterable[pd.DataFrame], path: str | Path) -> None:
+    """Write the batches as one table, in the format of the extension. A failure leaves the old file."""
+    path = Path(path)
+    writer = _WRITERS.get(path.suffix.lower())
+    if writer is None:
+        raise InputError(f"Cannot write {path}. End its name with .csv, .parquet or .xlsx.")
+    unfinished = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            unfinished.touch()
+            writer(batches, unfinished)
+            unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. Close it if it is open, or choose another path."
+        ) from error
+
+
+def csv_text(frame: pd.DataFrame, header: bool = True) -> str:
+    """The rows as CSV, with a quote mark before any text that a spreadsheet would run.
+
+    >>> print(csv_text(pd.DataFrame({"=name": ["=1+1", "-", "-2.5"]})), end="")
+    '=name
+    '=1+1
+    -
+    -2.5
+    """
+    safe = pd.DataFrame({place: _neutral_column(column) for place, (_, column) in enumerate(frame.items())})
+    safe.columns = [_neutral(str(name)) for name in frame.columns]
+    return safe.to_csv(index=False, header=header, lineterminator="\n")
+
+
+def _neutral(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    # The csv module does not quote a lone carriage return, after which a spreadsheet would start a new row.
+    text = value.replace("\r\n", "\n").replace("\r", "\n")
+    return "'" + text if _RUNS.match(value) and not _HARMLESS.fullmatch(value) else text
+
+
+def _neutral_column(column: pd.Series) -> Any:
+    return column.array if column.dtype.kind in "biufM" else column.map(_neutral, na_action="ignore").array
+
+
+def _write_csv(batches: Iterable[pd.DataFrame], path: Path) -> None:
+    # Without the byte-order mark, Excel reads UTF-8 in the computer's own code page.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        for place, batch in enumerate(batches):
+            file.write(csv_text(batch, header=place == 0))
+
+
+def _write_parquet(batches: Iterable[pd.DataFrame], path: Path) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    tables = (pa.Table.from_pandas(batch, preserve_index=False) for batch in batches)
+    first = next(tables, pa.table({}))
+    # Each batch has categories of its own, so the file takes the type of their values.
+    kinds = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in first.schema.types]
+    kinds = [pa.large_string() if pa.types.is_null(kind) else kind for kind in kinds]
+    schema = pa.schema(zip(first.column_names, kinds, strict=True))
+    with pq.ParquetWriter(path, schema) as file:
+        file.write_table(first.cast(schema))
+        for table in tables:
+            file.write_table(table.cast(schema))
+
+
+def _write_excel(batches: Iterable[pd.DataFrame], path: Path) -> None:
+    import xlsxwriter
+
+    options = {
+        "constant_memory": True,
+        "tmpdir": str(path.parent),
+        "default_date_format": "yyyy-mm-dd hh:mm:ss",
+        "remove_timezone": True,
+    }
+    with xlsxwriter.Workbook(path, options) as book:
+        sheet = book.add_worksheet()
+        # A cell stored as a string is never run, so the text needs no quote mark here.
+        sheet.add_write_handler(str, _write_string)
+        line = 0
+        for batch in batches:
+            if line == 0:
+                sheet.write_row(0, 0, [str(name) for name in batch.columns])
+                line = 1
+            if line + len(batch) > EXCEL_ROWS or batch.shape[1] > EXCEL_COLUMNS:
+                raise InputError(
+                    f"An Excel sheet holds {EXCEL_ROWS:,} rows and {EXCEL_COLUMNS:,} columns, and this table "
+                    "is larger. Write .csv or .parquet."
+                )
+            for row in zip(*(_excel_cells(column) for _, column in batch.items()), strict=True):
+                sheet.write_row(line, 0, row)
+                line += 1
+
+
+def _write_string(sheet: Any, line: int, place: int, text: str, *style: Any) -> int:
+    if len(text) > EXCEL_CHARACTERS:
+        raise InputError(f"Row {line:,} holds more text than an Excel cell can. Write .csv or .parquet.")
+    return sheet.write_string(line, place, text, *style)
+
+
+def _excel_cells(column: pd.Series) -> np.ndarray:
+    cells = column.astype(object).to_numpy(na_value=None, copy=True)
+    if column.dtype.kind in "iuf":
+        # Excel has no infinity, and rounds long whole numbers.
+        values = column.to_numpy(float, na_value=np.nan)
+        spelled = np.isinf(values) if column.dtype.kind == "f" else np.abs(values) >= 10**EXCEL_DIGITS
+        cells[spelled] = [str(value) for value in cells[spelled]]
+    return cells
+
+
+_WRITERS = {".csv": _write_csv, ".parquet": _write_parquet, ".xlsx": _write_excel}
