@@ -1,0 +1,1 @@
+"""Naive Bayes, and decisions of least expected loss."""

@@ -1,0 +1,138 @@
+"""Naive Bayes on numbers and categories together."""
+
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from assay.blocks import Block
+from assay.errors import InputError
+from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.bayes.explain import explain_tables
+from assay.models.bayes.normal import ClassNormals, blocks_of, fit_normals
+from assay.models.inputs import TableEstimator, check_classes, check_weights, feature_names
+from assay.models.threads import parallel_map
+
+
+class NaiveBayes(ClassifierMixin, TableEstimator):
+    """Predict the class c with the largest P(c) ∏ⱼ P(xⱼ | c).
+
+    Laplace smoothing adds `alpha` to each count: P(c) = (n_c + α) / (n + α K) for K classes, and
+    P(xⱼ = v | c) = (n_cv + α) / (n_cj + α V) for a column of V categories, known in n_cj rows of the class.
+    A number column has a normal density in each class, whose variance grows by `var_smoothing` times the
+    column's own. A missing value, or a category that training never saw, is left out of the product.
+
+    >>> import pandas as pd
+    >>> days = pd.DataFrame({"sky": ["sun", "sun", "rain", None]})
+    >>> model = NaiveBayes().fit(days, ["play", "play", "stay", "stay"])
+    >>> model.predict_proba(days.tail(2)).round(3).tolist()
+    [[0.273, 0.727], [0.5, 0.5]]
+    """
+
+    def __init__(self, *, alpha: float = 1.0, var_smoothing: float = 1e-9) -> None:
+        self.alpha = alpha
+        self.var_smoothing = var_smoothing
+
+    @classmethod
+    def plan(cls, shape: Shape) -> Plan:
+        return Plan(search=[{}, {"alpha": 0.1, "var_smoothing": 1e-3}, {"var_smoothing": 0.1}])
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        for name, value in (("alpha", self.alpha), ("var_smoothing", self.var_smoothing)):
+            if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+                raise InputError(f"{name} is {value!r}. Give a finite number that is 0 or more.")
+        matrix = self._learn_table(X)
+        self.classes_, codes = check_classes(y, len(matrix))
+        weights = check_weights(sample_weight, len(matrix))
+        classes = len(self.classes_)
+        self.class_count_ = np.bincount(codes, weights)
+        self.class_prior_ = self._smoothed(self.class_count_)
+
+        self.conditionals_: dict[int, np.ndarray] = {}
+        for place, levels in enumerate(self.levels_):
+            if levels is not None and len(levels):
+                cells = _level_places(matrix[:, place], len(levels)) * classes + codes
+                counts = np.bincount(cells, weights, (len(levels) + 1) * classes).reshape(-1, classes)
+                self.conditionals_[place] = self._smoothed(counts[:-1])
+
+        self.number_columns_ = np.flatnonzero([levels is None for levels in self.levels_])
+        self.normals_: ClassNormals | None = None
+        if len(self.number_columns_):
+            self.normals_ = fit_normals(self._numbers(matrix), codes, weights, classes, self.var_smoothing)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self._from_scores(X, lambda scores: scores.argmax(axis=0))
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._from_scores(X, _posterior)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        return self._from_scores(X, _log_posterior)
+
+    @property
+    def theta_(self) -> np.ndarray:
+        """The mean of each number column in each class."""
+        normals = self._fitted_normals()
+        return normals.origin + normals.unit * normals.mean
+
+    @property
+    def var_(self) -> np.ndarray:
+        """The variance of each number column in each class, smoothing included."""
+        normals = self._fitted_normals()
+        return normals.variance * normals.unit**2
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        return explain_tables(self, feature_names(self))
+
+    def _fitted_normals(self) -> ClassNormals:
+        if self.normals_ is None:
+            raise AttributeError("The table has no number column, so there are no means or variances.")
+        return self.normals_
+
+    def _smoothed(self, counts: np.ndarray) -> np.ndarray:
+        # With alpha = 0, a row that is impossible in every class still gets an answer.
+        padded = counts + max(self.alpha, 1e-100)
+        return padded / padded.sum(axis=0)
+
+    def _numbers(self, matrix: np.ndarray) -> np.ndarray:
+        return matrix if len(self.number_columns_) == matrix.shape[1] else matrix[:, self.number_columns_]
+
+    def _from_scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Apply `finish` to the joint log-probabilities (classes x rows) of each block of rows."""
+        matrix = self._code_table(X)
+        log_prior = np.log(self.class_prior_)[:, None]
+        logs = {
+            place: np.vstack([np.log(table), np.zeros(len(log_prior))]).T.copy()
+            for place, table in self.conditionals_.items()
+        }
+
+        def answer(rows: slice) -> np.ndarray:
+            block = matrix[rows]
+            scores = log_prior.repeat(len(block), axis=1)
+            for place, table in logs.items():
+                scores += table.take(_level_places(block[:, place], table.shape[1] - 1), axis=1)
+            if self.normals_ is not None:
+                self.normals_.add_log_density(self._numbers(block), scores)
+            return finish(scores)
+
+        return np.concatenate(parallel_map(answer, blocks_of(matrix)))
+
+
+def _level_places(column: np.ndarray, levels: int) -> np.ndarray:
+    """Missing values take the place after the last category."""
+    return np.fmin(column, levels).astype(np.intp)
+
+
+def _posterior(scores: np.ndarray) -> np.ndarray:
+    odds = np.exp(scores - scores.max(axis=0))
+    return (odds / odds.sum(axis=0)).T
+
+
+def _log_posterior(scores: np.ndarray) -> np.ndarray:
+    gaps = scores - scores.max(axis=0)
+    return (gaps - np.log(np.exp(gaps).sum(axis=0))).T
