@@ -1,7 +1,7 @@
-"""A matplotlib figure drawn on in pixels, from the top left corner.
+"""matplotlib's artists, placed in pixels from the top left corner and written as SVG.
 
-It has no Axes. One Axes with its ticks costs more than a whole figure does here, and measuring its text
-needs a font for every script in the data. Marks of one colour are joined into one path.
+There is no Figure and no Axes. One Axes with its ticks costs more than a whole plot does here, and measuring
+its text needs a font for every script in the data. Marks of one colour are joined into one path.
 """
 
 import re
@@ -14,9 +14,8 @@ import numpy as np
 from markupsafe import escape
 from matplotlib import rc_context
 from matplotlib.artist import Artist
-from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.figure import Figure
-from matplotlib.patches import PathPatch
+from matplotlib.backends.backend_svg import RendererSVG
+from matplotlib.patches import PathPatch, Rectangle
 from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.transforms import Affine2D
@@ -30,7 +29,7 @@ INK, MUTED, RULE, WASH = "#1d2733", "#5b6775", "#e3e7ec", "#f5f7f9"
 
 Align = Literal["left", "center", "right"]
 
-_SETTINGS: Any = {"svg.fonttype": "none", "font.sans-serif": ["Arial"], "path.simplify": False}
+_SETTINGS: Any = {"svg.fonttype": "none", "font.sans-serif": ["Arial"]}
 _settings_lock = Lock()  # matplotlib's settings belong to the whole process.
 
 
@@ -40,9 +39,8 @@ class _Label(Text):
     def draw(self, renderer: Any) -> None:
         pen = renderer.new_gc()
         pen.set_foreground(self.get_color())
-        renderer.draw_text(
-            pen, 0, 0, self.get_text(), self.get_fontproperties(), self.get_rotation(), mtext=self
-        )
+        font, angle = self.get_fontproperties(), self.get_rotation()
+        renderer.draw_text(pen, *self.get_position(), self.get_text(), font, angle, mtext=self)
 
 
 class Sheet:
@@ -118,15 +116,15 @@ class Sheet:
 
     def svg(self, title: str) -> str:
         width, height = round(self.width), round(self.height) + 4
-        figure = Figure((width / 72, height / 72), dpi=72, facecolor="white", frameon=True, layout="none")
         downwards = Affine2D().scale(1, -1).translate(0, height)
-        for artist in self._artists:
-            artist.set_transform(downwards)
-            artist.set_zorder(1)
-            figure.add_artist(artist)
+        paper = Rectangle((0, 0), width, height, facecolor="white", edgecolor="none")
         document = StringIO()
         with _settings_lock, rc_context(_SETTINGS):
-            FigureCanvasSVG(figure).print_svg(document)
+            renderer = RendererSVG(width, height, document)
+            for artist in [paper, *self._artists]:
+                artist.set_transform(downwards)
+                artist.draw(renderer)
+            renderer.finalize()
         # The prologue has a style sheet and the groups have ids, which would clash within one page.
         marks = re.sub(r'<g id="\w+">', "<g>", document.getvalue().partition("</defs>")[2])
         return (
@@ -148,4 +146,6 @@ def _path(x: Any, y: Any, closed: bool = False) -> Path:
     codes[..., :1] = Path.MOVETO
     if closed:
         codes[..., -1:] = Path.CLOSEPOLY
-    return Path(points.reshape(-1, 2), codes.ravel())
+    path = Path(points.reshape(-1, 2), codes.ravel())
+    path.should_simplify = False  # It would drop the dots, which have no length.
+    return path
