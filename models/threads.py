@@ -5,12 +5,15 @@ threads. So kernels release the interpreter lock, and Python hands them pieces o
 """
 
 import os
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 THREADS: int = vars(numba.config)["NUMBA_NUM_THREADS"]
 
@@ -22,7 +25,7 @@ _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile on first use. The cache does not notice edits to a kernel that this one calls in another file."""
+    """Compile on first use. The cache does not notice edits to a kernel called from another file."""
     return numba.njit(**_OPTIONS)(function)
 
 
@@ -68,6 +71,29 @@ def row_blocks(rows: int, size: int) -> list[slice]:
     [slice(0, 3, None), slice(3, 5, None)]
     """
     return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS's threads from competing with ours. The limit is global, so the last to leave lifts it."""
+    with _blas_lock:
+        _blas_limits.append(_blas_limits[0] if _blas_limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit = _blas_limits.pop()
+            if not _blas_limits:
+                limit.restore_original_limits()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _take(waiting: list[int]) -> int | None:
