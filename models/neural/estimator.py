@@ -1,0 +1,187 @@
+"""What the networks trained by back-propagation share: their settings, and how they classify or regress."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+
+from assay.blocks import Block, Table, Text
+from assay.codec import storable
+from assay.language import say
+from assay.models.base import TrainingRows
+from assay.models.inputs import check_classes, check_numbers, check_weights
+from assay.models.neural.descent import Descent, NetworkLearner, network_outputs
+from assay.models.neural.layers import ACTIVATIONS, NetworkBuilder
+from assay.models.neural.settings import check_choice, check_count, check_number
+from assay.models.neural.training import EpochEstimator
+
+_PRECISIONS = [np.float64, np.float32]
+
+
+@storable
+class ChannelScale(NamedTuple):
+    """One mean and deviation for each channel. Channels vary fastest along a row."""
+
+    mean: np.ndarray
+    deviation: np.ndarray
+
+    @classmethod
+    def learn(cls, values: np.ndarray, channels: int, weights: np.ndarray) -> Self:
+        cells = values.reshape(len(values), -1, channels)
+        if not weights.all():
+            cells, weights = cells[weights > 0], weights[weights > 0]
+        size = np.maximum(cells.max(axis=(0, 1)), -cells.min(axis=(0, 1)), dtype=np.float64)
+        unit = np.where(size > 0, size, 1)  # Squares of values near 1e300 would overflow.
+        gaps, shares = cells / unit, weights / weights.sum() / cells.shape[1]
+        mean = np.einsum("r,rpc->c", shares, gaps)
+        gaps -= mean
+        deviation = np.sqrt(np.einsum("r,rpc,rpc->c", shares, gaps, gaps))
+        varies = (gaps != gaps[0, 0]).any(axis=(0, 1))
+        return cls(mean * unit, np.where(varies, deviation, 1) * unit)
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        centred = values.reshape(len(values), -1, len(self.mean)) - self.mean
+        centred /= self.deviation
+        return centred.reshape(values.shape)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class NeuralNetwork(EpochEstimator):
+    """Minimises the mean loss plus α‖W‖² / (2 batch_size) by back-propagation, in single precision.
+
+    `solver` is "adam" or "sgd" (with Nesterov's `momentum`). The "cosine" `learning_rate` rises over the first
+    5% of `max_iter` epochs and falls to 0 at their end, so it does not stop when the training loss stalls.
+    """
+
+    activation: str = "relu"
+    solver: str = "adam"
+    alpha: float = 1e-4
+    batch_size: int | str = "auto"
+    learning_rate: str = "constant"
+    learning_rate_init: float = 1e-3
+    momentum: float = 0.9
+    max_gradient_norm: float | None = None
+
+    unmet_checks: ClassVar[dict[str, str]] = {
+        "check_sample_weight_equivalence_on_dense_data": "Repeated rows change the batches and the rounding."
+    }
+
+    def _hidden_layers(self, builder: NetworkBuilder, activation: int) -> np.ndarray:
+        """Stack the layers, and return the slots that feed the output layer."""
+        raise NotImplementedError
+
+    def _channels(self) -> int | None:
+        """How many channels to standardise, or None to take the columns as they are."""
+        return None
+
+    def _describe(self) -> tuple[list[str], list[str]]:
+        """Paragraphs on the network, and a name for each hidden layer with weights."""
+        raise NotImplementedError
+
+    def _fit_network(
+        self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray, classes: int | None
+    ) -> None:
+        random = check_random_state(self.random_state)
+        builder = NetworkBuilder(X.shape[1])
+        activation = ACTIVATIONS[check_choice("activation", self.activation, ACTIVATIONS)]
+        self.network_ = builder.finish(self._hidden_layers(builder, activation), classes or 1, random)
+        rows, held_out = self._split_rows(targets if classes else np.zeros(len(X)), weights, random)
+        descent, channels = self._descent(len(rows)), self._channels()
+        self.input_scale_ = ChannelScale.learn(X, channels, weights) if channels else None
+        learner = NetworkLearner(self.network_, self._scaled(X), targets, weights, bool(classes), descent)
+        self._train(learner, rows, held_out, random)
+
+    def _descent(self, rows: int) -> Descent:
+        batch = 200 if self.batch_size == "auto" else check_count("batch_size", self.batch_size)
+        clip = self.max_gradient_norm
+        return Descent(
+            adam=check_choice("solver", self.solver, ("adam", "sgd")) == "adam",
+            rate=check_number("learning_rate_init", self.learning_rate_init, zero=False),
+            cosine=check_choice("learning_rate", self.learning_rate, ("constant", "cosine")) == "cosine",
+            momentum=check_number("momentum", self.momentum, below=1),
+            alpha=check_number("alpha", self.alpha),
+            batch=min(batch, rows),
+            epochs=self.max_iter,
+            clip=math.inf if clip is None else check_number("max_gradient_norm", clip, zero=False),
+        )
+
+    def _stops_when_stalled(self) -> bool:
+        return self.early_stopping or (self.tol is not None and self.learning_rate == "constant")
+
+    def _scaled(self, X: np.ndarray) -> np.ndarray:
+        return X if self.input_scale_ is None else self.input_scale_.apply(X)
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        matrix = validate_data(self, X, reset=False, dtype=_PRECISIONS)
+        return network_outputs(self.network_, matrix, self._scaled)
+
+    def _matrices(self) -> list[np.ndarray]:
+        """For each layer, a row per input and then the biases, with a column per unit."""
+        return [layer.view(self.network_.parameters).T.astype(np.float64) for layer in self.network_.layers]
+
+    @property
+    def coefs_(self) -> list[np.ndarray]:
+        return [matrix[:-1] for matrix in self._matrices()]
+
+    @property
+    def intercepts_(self) -> list[np.ndarray]:
+        return [matrix[-1] for matrix in self._matrices()]
+
+    def _explain_network(self, loss_label: str) -> list[Block]:
+        paragraphs, names = self._describe()
+        sizes = [(layer.inputs, layer.units, (layer.inputs + 1) * layer.units) for layer in self.network_.layers]
+        index = pd.Index([*names, say("Output")], name=say("Layer"))
+        frame = pd.DataFrame(sizes, index, [say("Inputs to a unit"), say("Units"), say("Weights and biases")])
+        return [*map(Text, paragraphs), Table(say("Layers"), frame), *self._explain_training(loss_label)]
+
+
+class NetworkClassifier(ClassifierMixin, NeuralNetwork):
+    """Softmax outputs and cross-entropy. Two classes share one logistic output."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        matrix = validate_data(self, X, dtype=_PRECISIONS)
+        self.classes_, codes = check_classes(y, len(matrix))
+        self._fit_network(matrix, codes, check_weights(sample_weight, len(matrix)), len(self.classes_))
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self._outputs(X).argmax(axis=0)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        odds = self._outputs(X)
+        odds -= odds.max(axis=0)
+        np.exp(odds, out=odds)
+        odds /= odds.sum(axis=0)
+        return odds.T
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        return self._explain_network(say("Cross-entropy"))
+
+
+class NetworkRegressor(RegressorMixin, NeuralNetwork):
+    """One linear output and squared error. It learns the standardised target, so units do not matter."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        matrix = validate_data(self, X, dtype=_PRECISIONS)
+        targets, weights = check_numbers(y, len(matrix)), check_weights(sample_weight, len(matrix))
+        self.target_scale_ = ChannelScale.learn(targets, 1, weights)
+        self._fit_network(matrix, self.target_scale_.apply(targets), weights, None)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._outputs(X)[0] * self.target_scale_.deviation + self.target_scale_.mean
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        return self._explain_network(say("Half the squared error of the standardised target"))
+
+    def _matrices(self) -> list[np.ndarray]:
+        matrices = super()._matrices()
+        matrices[-1] *= self.target_scale_.deviation
+        matrices[-1][-1] += self.target_scale_.mean
+        return matrices

@@ -1,0 +1,171 @@
+"""Rosenblatt's perceptron. Its rule learns from one row at a time, so it has a kernel of its own."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+
+from assay.blocks import Block, Table, Text
+from assay.errors import InputError
+from assay.language import say
+from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.inputs import check_classes, check_weights, feature_names
+from assay.models.neural.settings import check_choice, check_flag, check_number
+from assay.models.neural.training import EpochEstimator
+from assay.models.threads import vector_kernel
+
+LARGE_TABLE_ROWS = 5000
+_SHOWN_COLUMNS, _SHOWN_UNITS = 20, 10
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Perceptron(ClassifierMixin, EpochEstimator):
+    """Whenever y (w·x + b) ≤ 0 for a row with y = ±1, add η y x to w and η y to b.
+
+    More than two classes get a unit each, against the rest. The loss is the share of wrong decisions in an
+    epoch, and training ends when there is none. With penalty="l2", each row shrinks w by 1 - η α.
+
+    >>> corners = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> Perceptron().fit(corners, [0, 0, 0, 1]).predict(corners).tolist()
+    [0, 0, 0, 1]
+    """
+
+    eta0: float = 1.0
+    penalty: str | None = None
+    alpha: float = 1e-4
+    fit_intercept: bool = True
+    max_iter: int = 1000
+    tol: float | None = 1e-3
+    n_iter_no_change: int = 5
+    random_state: Any = 0
+
+    unmet_checks: ClassVar[dict[str, str]] = {
+        "check_sample_weight_equivalence_on_dense_data": "One step of twice the size differs from two steps."
+    }
+
+    @classmethod
+    def plan(cls, shape: Shape) -> Plan:
+        reason = say("The perceptron is a teaching method, run by default only on small tables.")
+        return Plan(
+            settings={"max_iter": 200, "n_iter_no_change": 10},
+            max_rows=max(LARGE_TABLE_ROWS, 20_000_000 // (max(shape.columns, 30) * max(shape.classes, 1))),
+            skip=reason if shape.rows > LARGE_TABLE_ROWS else None,
+        )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        matrix = validate_data(self, X, dtype=np.float64, order="C")
+        self.classes_, codes = check_classes(y, len(matrix))
+        weights, random = check_weights(sample_weight, len(matrix)), check_random_state(self.random_state)
+        rate, shrink = check_number("eta0", self.eta0, zero=False), 1.0
+        if self.penalty is not None:
+            check_choice("penalty", self.penalty, ["l2"])
+            shrink -= rate * check_number("alpha", self.alpha, below=1 / rate)
+        check_flag("fit_intercept", self.fit_intercept)
+        learner = _Rule(matrix, codes, weights, len(self.classes_), rate, shrink, self.fit_intercept)
+        self._train(learner, *self._split_rows(codes, weights, random), random)
+        self.coef_, self.intercept_ = learner.parameters[:, :-1].copy(), learner.parameters[:, -1].copy()
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        scores = validate_data(self, X, reset=False, dtype=np.float64) @ self.coef_.T + self.intercept_
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        if self.loss_ == 0:
+            verdict = say("The last epoch made no mistake: hyperplanes separate the training classes.")
+        else:
+            verdict = say(
+                "Every epoch made mistakes. The rule settles only if hyperplanes separate the classes, which "
+                "may take more epochs; otherwise, as with XOR, the weights keep moving."
+            )
+        labels = [str(label) for label in self.classes_[-len(self.coef_) :][:_SHOWN_UNITS]]
+        shown = np.argsort(-np.abs(self.coef_).max(axis=0), kind="stable")[:_SHOWN_COLUMNS]
+        index = pd.Index([say("(bias)"), *np.array(feature_names(self))[shown].tolist()], name=say("Input"))
+        frame = pd.DataFrame(np.vstack([self.intercept_, self.coef_.T[shown]])[:, :_SHOWN_UNITS], index, labels)
+        note = say(
+            "A positive weight speaks for the class. Shown: {inputs} of {all_inputs:,} inputs, "
+            "the largest first, for {units} of {all_units:,} units.",
+            inputs=len(shown),
+            all_inputs=self.n_features_in_,
+            units=len(labels),
+            all_units=len(self.coef_),
+        )
+        training = self._explain_training(say("Share of wrong decisions"))
+        return [Text(verdict), Table(say("Weights"), frame, note), *training]
+
+
+class _Rule:
+    """`parameters` has a row per unit, with the bias last. Two classes need only the second one's unit."""
+
+    def __init__(
+        self,
+        X: np.ndarray,
+        codes: np.ndarray,
+        weights: np.ndarray,
+        classes: int,
+        rate: float,
+        shrink: float,
+        biased: bool,
+    ) -> None:
+        self.parameters = np.zeros((1 if classes == 2 else classes, X.shape[1] + 1))
+        self._X = X.view()
+        self._X.flags.writeable = False  # One kind of array, so that the kernel compiles once.
+        self._units, self._weights = codes - (classes == 2), weights
+        self._rate, self._shrink, self._bias_input = rate, shrink, float(biased)
+
+    def learn(self, orders: np.ndarray, epochs_done: int) -> np.ndarray:
+        return self._run(orders, self._rate, self._shrink)
+
+    def loss(self, rows: np.ndarray) -> float:
+        return float(self._run(rows[None], 0.0, 1.0)[0])
+
+    def _run(self, orders: np.ndarray, rate: float, shrink: float) -> np.ndarray:
+        losses = np.zeros(len(orders))
+        settings = rate, shrink, self._bias_input
+        epochs = _apply_rule(self._X, self._units, self._weights, orders, *settings, self.parameters, losses)
+        if not np.isfinite(losses).all():
+            raise InputError("Training overflowed. Scale the columns to about unit size, or lower eta0.")
+        return losses[:epochs]
+
+
+@vector_kernel
+def _apply_rule(
+    X: np.ndarray,
+    units: np.ndarray,
+    weights: np.ndarray,
+    orders: np.ndarray,
+    rate: float,
+    shrink: float,
+    bias_input: float,
+    parameters: np.ndarray,
+    losses: np.ndarray,
+) -> int:
+    """Return the number of epochs run, which ends at the first without a mistake. Overflow gives a NaN loss."""
+    columns = X.shape[1]
+    for epoch in range(len(orders)):
+        wrong = decisions = 0.0
+        for place in range(orders.shape[1]):
+            row = orders[epoch, place]
+            for unit in range(len(parameters)):
+                sign, score = 1.0 if units[row] == unit else -1.0, parameters[unit, columns]
+                for column in range(columns):
+                    score += parameters[unit, column] * X[row, column]
+                step = rate * weights[row] * sign if sign * score <= 0 else 0.0
+                if step != 0 or shrink != 1:
+                    for column in range(columns):
+                        parameters[unit, column] = shrink * parameters[unit, column] + step * X[row, column]
+                    parameters[unit, columns] += step * bias_input
+                wrong += weights[row] if sign * score <= 0 else 0.0
+                decisions += weights[row] if abs(score) < np.inf else np.nan
+        losses[epoch] = wrong / decisions
+        if wrong == 0:
+            return epoch + 1
+    return len(orders)

@@ -1,0 +1,128 @@
+"""The one training loop: shuffled epochs, the loss curve, and the rules for stopping."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from assay.blocks import Block, Finding, Line, Lines, Text
+from assay.errors import InputError
+from assay.language import counted, say
+from assay.models.base import Estimator
+from assay.models.neural.settings import check_count, check_flag, check_number
+
+# Small tables run several epochs to a call, since each return waits for the interpreter lock.
+_ROWS_PER_CALL = 200_000
+_CURVE_POINTS = 400
+
+
+class Learner(Protocol):
+    parameters: np.ndarray
+
+    def learn(self, orders: np.ndarray, epochs_done: int) -> np.ndarray:
+        """Run an epoch for each order of rows, and return their mean losses."""
+
+    def loss(self, rows: np.ndarray) -> float:
+        """The mean loss on these rows, without learning from them."""
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class EpochEstimator(Estimator):
+    """Trains for `max_iter` epochs, or until more than `n_iter_no_change` in a row gain less than `tol`.
+
+    The gain is in the training loss. With `early_stopping` it is in the loss on a held-out
+    `validation_fraction` of the rows, and the weights of the best epoch are kept.
+    """
+
+    max_iter: int = 200
+    tol: float | None = 1e-4
+    n_iter_no_change: int = 10
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    shuffle: bool = True
+    random_state: Any = None
+
+    def _split_rows(
+        self, strata: np.ndarray, weights: np.ndarray, random: np.random.RandomState
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Check the settings; return the rows to learn from and those held out. Each class keeps a row."""
+        check_count("max_iter", self.max_iter)
+        check_count("n_iter_no_change", self.n_iter_no_change)
+        check_number("tol", 0 if self.tol is None else self.tol)
+        check_number("validation_fraction", self.validation_fraction, zero=False, below=1)
+        check_flag("shuffle", self.shuffle)
+        check_flag("early_stopping", self.early_stopping)
+        rows = np.flatnonzero(weights)
+        if not self.early_stopping:
+            return rows, rows[:0]
+        rows = random.permutation(rows)
+        rows = rows[np.argsort(strata[rows], kind="stable")]
+        held = np.diff(np.floor(np.arange(len(rows) + 1) * self.validation_fraction + 0.5)) > 0
+        held &= np.diff(strata[rows], prepend=-1) == 0
+        if not held.any():
+            raise InputError(
+                f"validation_fraction={self.validation_fraction} holds out none of the {len(rows)} rows. "
+                "Raise it, or set early_stopping to false."
+            )
+        return np.sort(rows[~held]), np.sort(rows[held])
+
+    def _train(
+        self, learner: Learner, rows: np.ndarray, held_out: np.ndarray, random: np.random.RandomState
+    ) -> None:
+        self.loss_curve_: list[float] = []
+        self.validation_loss_curve_: list[float] = []
+        watched = self.validation_loss_curve_ if self.early_stopping else self.loss_curve_
+        patience = self.n_iter_no_change if self._stops_when_stalled() else self.max_iter
+        best, best_parameters, stalled, self.converged_ = math.inf, learner.parameters, 0, False
+        while len(watched) < self.max_iter and not self.converged_:
+            done = len(watched)
+            most = 1 if self.early_stopping else max(1, _ROWS_PER_CALL // len(rows))
+            orders = np.tile(rows, (min(most, self.max_iter - done, patience + 1 - stalled), 1))
+            if self.shuffle:
+                for order in orders:
+                    random.shuffle(order)
+            self.loss_curve_ += learner.learn(orders, done).tolist()
+            if self.early_stopping:
+                watched.append(learner.loss(held_out))
+                if watched[-1] < best:
+                    best_parameters = learner.parameters.copy()
+            for loss in watched[done:]:
+                stalled = 0 if loss < best - (self.tol or 0) else stalled + 1
+                best = min(best, loss)
+            self.converged_ = stalled > patience or self.loss_curve_[-1] == 0
+        learner.parameters[:] = best_parameters
+        self.n_iter_, self.loss_ = len(self.loss_curve_), self.loss_curve_[-1]
+        if self._ran_out():
+            message = f"The loss was still falling after max_iter={self.max_iter} epochs. Raise max_iter."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def _stops_when_stalled(self) -> bool:
+        return self.early_stopping or self.tol is not None
+
+    def _ran_out(self) -> bool:
+        return self._stops_when_stalled() and not self.converged_
+
+    def _explain_training(self, loss_label: str) -> list[Block]:
+        epochs = np.unique(np.linspace(1, self.n_iter_, _CURVE_POINTS).round().astype(int))
+        lines = [Line(say("Training rows"), epochs, np.array(self.loss_curve_)[epochs - 1])]
+        summary, best = say("Training ran for {epochs}.", epochs=counted(self.n_iter_, "epoch")), None
+        if self.validation_loss_curve_:
+            lines.append(Line(say("Validation rows"), epochs, np.array(self.validation_loss_curve_)[epochs - 1]))
+            best = int(np.argmin(self.validation_loss_curve_)) + 1
+            summary = say(
+                "Training ran for {epochs}. Early stopping kept the weights of epoch {best}, "
+                "where the loss on the validation rows was lowest.",
+                epochs=counted(self.n_iter_, "epoch"),
+                best=best,
+            )
+        blocks: list[Block] = [
+            Text(summary),
+            Lines(say("Loss by epoch"), say("Epoch"), loss_label, lines, mark_x=best),
+        ]
+        if self._ran_out():
+            message = say("The loss was still falling when training reached its last epoch.")
+            blocks.append(Finding("training_not_converged", message, say("Raise max_iter."), "note"))
+        return blocks
