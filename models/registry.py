@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 from assay.errors import unknown
+from assay.language import say
 
 if TYPE_CHECKING:
     from assay.models.base import Estimator
@@ -17,6 +18,9 @@ class Algorithm(NamedTuple):
     module: str
     class_name: str
     title: str
+
+    def described(self) -> str:
+        return say(self.title)
 
     @property
     def estimator(self) -> "type[Estimator]":

@@ -1,0 +1,1 @@
+"""Reading sources, deciding types and roles, splitting rows and preparing columns."""

@@ -1,0 +1,70 @@
+"""Some of a table's rows, named by position so that nothing is copied until it is needed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from assay.data.columns import Column
+from assay.data.reading import Dataset
+from assay.study import Study
+
+
+@dataclass(frozen=True)
+class Rows:
+    data: Dataset
+    study: Study
+    positions: np.ndarray
+
+    @classmethod
+    def all(cls, data: Dataset, study: Study) -> Self:
+        return cls(data, study, np.arange(len(data.frame)))
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @cached_property
+    def features(self) -> list[Column]:
+        """An image or a sequence keeps its constant columns, since its shape depends on them."""
+        shaped = self.study.layout.image or self.study.layout.sequence
+        roles = ("feature", "constant") if shaped else ("feature",)
+        reserved = self.study.key_columns
+        return [
+            column for column in self.data.columns if column.role in roles and column.name not in reserved
+        ]
+
+    @property
+    def X(self) -> pd.DataFrame:
+        """A fresh copy of the features, indexed by position in the table."""
+        return self.data.frame[[column.name for column in self.features]].take(self.positions)
+
+    @property
+    def y(self) -> np.ndarray | None:
+        return None if self.study.target is None else self.labels
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """The target. Numbers that name classes are whole numbers where they can be, and otherwise text."""
+        whole = self.data.frame[self.study.target]
+        values = whole.take(self.positions).to_numpy()
+        if self.study.kind == "regress":
+            return values.astype(np.float64)
+        if self.study.kind == "classify" and values.dtype.kind == "f":
+            known = whole.dropna().to_numpy()
+            return values.astype(np.int64 if (known % 1 == 0).all() and np.abs(known).max() < 2**53 else str)
+        return pd.Series(values).infer_objects().to_numpy() if whole.hasnans else values
+
+    def column(self, name: str) -> pd.Series:
+        return self.data.frame[name].take(self.positions)
+
+    def take(self, places: np.ndarray) -> Self:
+        """The rows at these places among these rows."""
+        return replace(self, positions=self.positions[places])
+
+    def sample(self, size: int | None, rng: np.random.Generator) -> Self:
+        """At most `size` of the rows, in their order."""
+        if size is None or len(self) <= size:
+            return self
+        return self.take(np.sort(rng.choice(len(self), size, replace=False)))

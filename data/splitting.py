@@ -1,0 +1,109 @@
+"""Divide rows into a hold-out and folds: at random, by strata, by groups or by time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from assay.codec import storable
+from assay.data.rows import Rows
+from assay.errors import InputError
+
+_LEAST_FOLD_ROWS = 4
+_NEVER_SCORED = -1
+
+
+@storable
+@dataclass(frozen=True)
+class Folds:
+    """The fold that scores each row, or -1 for a row that is only ever learned from."""
+
+    scored_in: np.ndarray
+    in_time_order: bool = False
+
+    def pairs(self, rows: Rows) -> list[tuple[Rows, Rows]]:
+        """For each fold, the rows to learn from and the rows to score."""
+        pairs = []
+        for fold in range(self.scored_in.max() + 1):
+            learned = self.scored_in < fold if self.in_time_order else self.scored_in != fold
+            pairs.append(
+                (rows.take(np.flatnonzero(learned)), rows.take(np.flatnonzero(self.scored_in == fold)))
+            )
+        return pairs
+
+
+@storable
+@dataclass(frozen=True)
+class Split:
+    training: np.ndarray
+    holdout: np.ndarray
+    folds: Folds
+    """Of the training rows."""
+
+
+def split_rows(rows: Rows, stratify: bool, rng: np.random.Generator) -> Split:
+    training, holdout = hold_out(rows, rows.study.split.holdout, stratify, rng)
+    return Split(training.positions, holdout.positions, make_folds(training, rows.study.folds, stratify, rng))
+
+
+def hold_out(rows: Rows, share: float, stratify: bool, rng: np.random.Generator) -> tuple[Rows, Rows]:
+    """The rows to learn from, and about `share` of the rows to score."""
+    if (units := _units(rows, rng)) is not None:
+        held = _blocks(rows, units, np.array([1 - share])) == 1
+    else:
+        order = _dealing_order(rows, stratify, rng)
+        count = max(1, round(share * len(order)))
+        held = np.zeros(len(rows), bool)
+        held[order[((np.arange(count) + rng.random()) * len(order) / count).astype(np.intp)]] = True
+    return rows.take(np.flatnonzero(~held)), rows.take(np.flatnonzero(held))
+
+
+def make_folds(rows: Rows, count: int, stratify: bool, rng: np.random.Generator) -> Folds:
+    """`count` folds, or fewer where there are too few rows, groups or times."""
+    count = max(2, min(count, len(rows) // _LEAST_FOLD_ROWS))
+    if (units := _units(rows, rng)) is None:
+        order = _dealing_order(rows, stratify, rng)
+        scored_in = np.full(len(rows), _NEVER_SCORED, np.int8)
+        scored_in[order] = np.arange(len(order)) % count
+        return Folds(scored_in)
+    if rows.study.split.group:
+        return Folds(_blocks(rows, units, np.arange(1, count) / count))
+    # The earliest block is only learned from.
+    return Folds(_blocks(rows, units, np.arange(1, count + 1) / (count + 1)) - 1, in_time_order=True)
+
+
+def _dealing_order(rows: Rows, stratify: bool, rng: np.random.Generator) -> np.ndarray:
+    """Shuffled, then class by class, so that dealing the rows out gives each part its share of each class.
+
+    Unlike scikit-learn's splitters, this takes classes of any size. A class's only row is never dealt:
+    a model that lacked it could not be right about it.
+    """
+    order = rng.permutation(len(rows))
+    if not stratify:
+        return order
+    classes = pd.factorize(rows.column(str(rows.study.target)))[0][order]
+    repeated = np.bincount(classes)[classes] > 1
+    if repeated.sum() < 2:
+        return order
+    return order[repeated][np.argsort(classes[repeated], kind="stable")]
+
+
+def _units(rows: Rows, rng: np.random.Generator) -> np.ndarray | None:
+    """Each row's unit, numbered in time order or at random. A unit is never divided."""
+    split = rows.study.split
+    if split.group:
+        codes, groups = pd.factorize(rows.column(split.group))
+        return rng.permutation(len(groups))[codes]
+    if split.time:
+        return pd.factorize(rows.column(split.time), sort=True)[0]
+    return np.argsort(np.argsort(rows.positions)) if rows.study.layout.window else None
+
+
+def _blocks(rows: Rows, units: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Cut the units into runs that end nearest to these shares of the rows. No run is empty."""
+    ends = np.cumsum(np.bincount(units))[:-1] / len(units)
+    if len(ends) == 0:
+        column = rows.study.split.group or rows.study.split.time
+        raise InputError(f"{column!r} has too few distinct values to split by. Choose another column.")
+    cuts = np.unique([np.abs(ends - share).argmin() for share in shares])
+    return cuts.searchsorted(units).astype(np.int8)

@@ -1,0 +1,29 @@
+"""Preparation, one step a file. A step learns from training rows and then applies to any rows."""
+
+from assay.data.steps.balance import Balance
+from assay.data.steps.base import Step
+from assay.data.steps.constants import DropConstants
+from assay.data.steps.dates import ExpandDates
+from assay.data.steps.discretize import Discretize
+from assay.data.steps.encode import Encode
+from assay.data.steps.extract import Extract
+from assay.data.steps.impute import Impute
+from assay.data.steps.outliers import HandleOutliers
+from assay.data.steps.scale import Scale
+from assay.data.steps.select import SelectFeatures
+from assay.data.steps.stable import StableWeights
+
+__all__ = [
+    "Balance",
+    "Discretize",
+    "DropConstants",
+    "Encode",
+    "ExpandDates",
+    "Extract",
+    "HandleOutliers",
+    "Impute",
+    "Scale",
+    "SelectFeatures",
+    "StableWeights",
+    "Step",
+]

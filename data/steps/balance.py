@@ -1,0 +1,68 @@
+"""Give the classes equal say in training."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from assay.blocks import Block, Table
+from assay.data.steps.base import Step, number_names, numbers, reweighted, taken, with_numbers
+from assay.language import say
+from assay.models.base import TrainingRows
+
+_NEIGHBOURS = 5
+
+
+class Balance(Step):
+    """By weights, by undersampling to the smallest class, or by oversampling to the largest.
+
+    `smote` puts each added row at a random point between a real row and one of its five nearest neighbours
+    in the class, by z-scores. The added row keeps the real row's categories. It needs no gaps in numbers.
+    """
+
+    def __init__(self, method: Literal["weights", "under", "over", "smote"] = "weights") -> None:
+        self.method = method
+
+    def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
+        codes, labels = pd.factorize(rows.y, sort=True)
+        sizes = np.bincount(codes)
+        self.sizes_ = dict(zip(map(str, labels), sizes.tolist(), strict=True))
+        if self.method == "weights":
+            return reweighted(rows, 1 / sizes[codes])
+        members = [np.flatnonzero(codes == code) for code in range(len(sizes))]
+        if self.method == "under":
+            kept = [rng.choice(places, sizes.min(), replace=False) for places in members]
+            return taken(rows, np.sort(np.concatenate(kept)))
+        copied = [rng.integers(len(places), size=sizes.max() - len(places)) for places in members]
+        added = [places[picks] for places, picks in zip(members, copied, strict=True)]
+        grown = taken(rows, np.concatenate([np.arange(len(codes)), *added]))
+        X, names = grown.X.reset_index(drop=True), number_names(rows.X)
+        if self.method == "smote" and names:
+            matrix = numbers(rows.X, names)
+            spread = np.where(matrix.std(axis=0) > 0, matrix.std(axis=0), 1.0)
+            made = [
+                _between(matrix[places], picks, spread, rng)
+                for places, picks in zip(members, copied, strict=True)
+            ]
+            X = with_numbers(X, names, np.vstack([matrix, *made]))
+        return grown._replace(X=X)
+
+    def describe(self) -> list[Block]:
+        sizes = pd.Series(self.sizes_).rename_axis(say("Class"))
+        after = {"weights": sizes.mean(), "under": sizes.min()}.get(self.method, sizes.max())
+        frame = pd.DataFrame({say("Rows"): sizes, say("Counted as"): after})
+        return [Table(say("Balancing ({method})", method=self.method), frame)]
+
+
+def _between(
+    points: np.ndarray, picks: np.ndarray, spread: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    from scipy.spatial import KDTree
+
+    count = min(_NEIGHBOURS, len(points) - 1)
+    if count == 0 or len(picks) == 0:
+        return points[picks]
+    origins, places = np.unique(picks, return_inverse=True)
+    nearest = KDTree(points / spread).query(points[origins] / spread, k=count + 1)[1]
+    partners = nearest[places, rng.integers(1, count + 1, len(picks))]
+    return points[picks] + rng.random((len(picks), 1)) * (points[partners] - points[picks])

@@ -1,0 +1,35 @@
+"""Leave out the columns that do not vary in the training rows."""
+
+import numpy as np
+import pandas as pd
+
+from assay.blocks import Block, Text
+from assay.data.steps.base import Step, category_names, derived, number_names, numbers
+from assay.language import listed, say
+from assay.models.base import TrainingRows
+
+
+class DropConstants(Step):
+    """One value beside missing cells is a tick box, and stays. So does the last column, to have one."""
+
+    def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
+        names = number_names(rows.X)
+        matrix = numbers(rows.X, names)
+        still = (matrix == matrix[:1]).all(axis=0) | np.isnan(np.fmax.reduce(matrix, axis=0))
+        dropped = [name for name, constant in zip(names, still, strict=True) if constant]
+        for name in category_names(rows.X):
+            codes = pd.Categorical(rows.X[name]).codes
+            if codes.min() == codes.max():
+                dropped.append(name)
+        self.dropped_ = dropped[: rows.X.shape[1] - 1]
+        return derived(rows, self.apply(rows.X), [])
+
+    def apply(self, X: pd.DataFrame) -> pd.DataFrame:
+        return X.drop(columns=self.dropped_) if self.dropped_ else X
+
+    def describe(self) -> list[Block]:
+        if not self.dropped_:
+            return []
+        return [
+            Text(say("Left out, as constant in the training rows: {names}.", names=listed(self.dropped_)))
+        ]

@@ -1,0 +1,105 @@
+"""Turn categories into 0/1 columns."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from assay.blocks import Block, Table
+from assay.codec import storable
+from assay.data.steps.base import (
+    Step,
+    category_names,
+    derived,
+    number_names,
+    numbers,
+    unused_name,
+    with_numbers,
+)
+from assay.language import say
+from assay.models.base import TrainingRows
+from assay.models.inputs import level_codes, seen_levels
+
+
+@storable
+class Coding(NamedTuple):
+    levels: np.ndarray
+    """The values that are told apart, sorted. The column after them, if there is one, is for the rest."""
+    shares: np.ndarray
+    """The training rows' mean of each 0/1 column, the reference's included."""
+    start: int
+
+
+class Encode(Step):
+    """With `reference`, the first value in sorted order gets no column, as in R.
+
+    A value that training never saw joins the rare ones if there are any. Otherwise it gets the training
+    rows' shares, which for a linear model gives the average over the known values.
+
+    >>> rows = TrainingRows(pd.DataFrame({"c": pd.Categorical(["a", "b", "a"])}))
+    >>> Encode(reference=True).learn(rows, np.random.default_rng(0)).X.to_dict("list")
+    {'c=b': [0.0, 1.0, 0.0]}
+    """
+
+    def __init__(self, reference: bool = False, max_levels: int = 50) -> None:
+        self.reference = reference
+        self.max_levels = max_levels
+
+    def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
+        self.numbers_, self.places_ = number_names(rows.X), []
+        self.codings_: dict[str, Coding] = {}
+        self.names_: list[str] = []
+        categories, used, parents = set(category_names(rows.X)), set(self.numbers_), []
+        for name in rows.X.columns.tolist():
+            if name not in categories:
+                self.places_.append(len(self.names_))
+                self.names_.append(name)
+                continue
+            coding = self.codings_[name] = self._learn_coding(rows.X[name])
+            for level in [*coding.levels, "(other)"][self._skipped(coding) : len(coding.shares)]:
+                self.names_.append(unused_name(f"{name}={level}", used))
+                parents.append((self.names_[-1], name))
+        return derived(rows, self.apply(rows.X), parents)
+
+    def _learn_coding(self, column: pd.Series) -> Coding:
+        levels = seen_levels(column)
+        counts = np.bincount(level_codes(column, levels) + 1, minlength=len(levels) + 1)[1:]
+        if len(levels) > self.max_levels:
+            common = np.sort(np.argsort(-counts, kind="stable")[: self.max_levels - 1])
+            levels, counts = levels[common], np.append(counts[common], counts.sum() - counts[common].sum())
+        return Coding(levels, counts / max(counts.sum(), 1), len(self.names_))
+
+    def _skipped(self, coding: Coding) -> int:
+        return int(self.reference and len(coding.shares) > 1)
+
+    def apply(self, X: pd.DataFrame) -> pd.DataFrame:
+        if not self.codings_:
+            return with_numbers(X, self.numbers_, numbers(X, self.numbers_))
+        matrix = np.empty((len(X), len(self.names_)), order="F")
+        matrix[:, self.places_] = numbers(X, self.numbers_)
+        for name, coding in self.codings_.items():
+            patterns = np.eye(len(coding.shares))
+            if len(coding.shares) == len(coding.levels):
+                patterns = np.vstack([patterns, coding.shares])
+            patterns = patterns[:, self._skipped(coding) :]
+            # The code -1, for a value outside the levels, picks the last pattern.
+            matrix[:, coding.start : coding.start + patterns.shape[1]] = patterns[
+                level_codes(X[name], coding.levels)
+            ]
+        return pd.DataFrame(matrix, X.index, self.names_, copy=False)
+
+    def describe(self) -> list[Block]:
+        if not self.codings_:
+            return []
+        codings = self.codings_.values()
+        frame = pd.DataFrame(
+            {
+                say("Values told apart"): [len(coding.levels) for coding in codings],
+                say("Share of rarer values"): [
+                    coding.shares[len(coding.levels) :].sum() for coding in codings
+                ],
+                say("Reference in regressions"): ["".join(coding.levels[:1]) for coding in codings],
+            },
+            pd.Index(list(self.codings_), name=say("Column")),
+        )
+        return [Table(say("Encoding as 0/1 columns"), frame)]

@@ -1,0 +1,52 @@
+"""Replace the features with their leading components."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from assay.blocks import Block, Text
+from assay.data.steps.base import Step
+from assay.language import say
+from assay.models.base import TrainingRows
+from assay.models.registry import find_algorithm
+
+_VARIANCE_KEPT = 0.95
+
+
+class Extract(Step):
+    """By PCA, truncated SVD or Fisher's LDA, with no more components than the rows allow. Needs numbers."""
+
+    def __init__(self, method: Literal["pca", "svd", "lda"] = "pca", components: int | None = None) -> None:
+        self.method = method
+        self.components = components
+
+    def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
+        matrix = rows.X.to_numpy(np.float64)
+        most = min(matrix.shape)
+        if self.method == "lda":
+            most = min(most, pd.Series(rows.y).nunique() - 1)
+        projection = find_algorithm("reduce", self.method).estimator
+        self.projection_ = projection(n_components=min(self.components or most, most)).fit(matrix, rows.y)
+        shares = np.cumsum(self.projection_.explained_variance_ratio_)
+        enough = self.components is None and self.method != "lda"
+        self.count_ = (
+            min(int(shares.searchsorted(_VARIANCE_KEPT)) + 1, len(shares)) if enough else len(shares)
+        )
+        self.share_ = float(shares[self.count_ - 1])
+        return rows._replace(X=self.apply(rows.X), sources=None)
+
+    def apply(self, X: pd.DataFrame) -> pd.DataFrame:
+        scores = self.projection_.transform(X.to_numpy(np.float64))[:, : self.count_]
+        names = [f"{self.method.upper()}{place + 1}" for place in range(scores.shape[1])]
+        return pd.DataFrame(scores, X.index, names)
+
+    def describe(self) -> list[Block]:
+        text = say(
+            "The features were replaced by {count} components from {method}, holding {share:.1%} of the "
+            "variance (for LDA, of the variance between classes).",
+            count=self.count_,
+            method=self.method.upper(),
+            share=self.share_,
+        )
+        return [Text(text)]

@@ -1,0 +1,110 @@
+"""Fill missing cells."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from assay.blocks import Block, Table
+from assay.data.steps.base import (
+    Step,
+    category_names,
+    derived,
+    number_names,
+    numbers,
+    unused_name,
+    with_columns,
+    with_numbers,
+)
+from assay.language import say
+from assay.models.base import TrainingRows
+from assay.models.inputs import level_codes, seen_levels
+
+
+def _mode(matrix: np.ndarray, axis: int) -> np.ndarray:
+    tallies = [np.unique(column, return_counts=True) for column in np.moveaxis(matrix, axis, 1)]
+    return np.array([distinct[counts.argmax()] for distinct, counts in tallies])
+
+
+_CENTRES: dict[str, Callable[..., np.ndarray]] = {"median": np.median, "mean": np.mean, "mode": _mode}
+# Medians of this many rows are as good as those of millions, for columns that had no gap in training.
+_ENOUGH_ROWS = 20_000
+
+
+class Impute(Step):
+    """A number gets the median, mean or mode; a category gets its commonest value (the first, in a tie).
+
+    A column whose only value stands beside missing cells is a tick box: it always gets an indicator.
+
+    >>> rows = TrainingRows(pd.DataFrame({"x": [1.0, np.nan, 2.0, 9.0]}))
+    >>> Impute().learn(rows, np.random.default_rng(0)).X["x"].tolist()
+    [1.0, 2.0, 2.0, 9.0]
+    """
+
+    def __init__(self, method: Literal["median", "mean", "mode"] = "median", indicator: bool = False) -> None:
+        self.method = method
+        self.indicator = indicator
+
+    def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
+        self.gaps_: dict[str, int] = {}
+        tick_boxes = self._learn_numbers(rows.X) + self._learn_categories(rows.X)
+        names = set(rows.X.columns.tolist())
+        marked = self.gaps_ if self.indicator else tick_boxes
+        self.indicators_ = {unused_name(f"{name} (missing)", names): name for name in marked}
+        return derived(rows, self.apply(rows.X), self.indicators_.items())
+
+    def _learn_numbers(self, X: pd.DataFrame) -> list[str]:
+        self.names_ = number_names(X)
+        matrix = numbers(X, self.names_)
+        gaps = np.isnan(matrix).sum(axis=0)
+        centre = _CENTRES[self.method]
+        self.fills_ = centre(matrix[:: 1 + len(matrix) // _ENOUGH_ROWS], axis=0)
+        tick_boxes = []
+        for place in np.flatnonzero(gaps):
+            known = matrix[:, place][~np.isnan(matrix[:, place])]
+            self.fills_[place] = centre(known[:, None], axis=0)[0] if len(known) else 0.0
+            self.gaps_[self.names_[place]] = int(gaps[place])
+            if len(known) and known.min() == known.max():
+                tick_boxes.append(self.names_[place])
+        return tick_boxes
+
+    def _learn_categories(self, X: pd.DataFrame) -> list[str]:
+        self.modes_: dict[str, str] = {}
+        tick_boxes = []
+        for name in category_names(X):
+            column = X[name]
+            levels = seen_levels(column)
+            counts = np.bincount(level_codes(column, levels) + 1)
+            self.modes_[name] = levels[counts[1:].argmax()] if len(levels) else ""
+            if counts[0]:
+                self.gaps_[name] = int(counts[0])
+                if len(levels) == 1:
+                    tick_boxes.append(name)
+        return tick_boxes
+
+    def apply(self, X: pd.DataFrame) -> pd.DataFrame:
+        changed = {child: X[parent].isna().to_numpy(np.float64) for child, parent in self.indicators_.items()}
+        for name, mode in self.modes_.items():
+            if (column := X[name]).hasnans:
+                levels = np.union1d(seen_levels(column), np.array([mode], object))
+                codes = level_codes(column, levels)
+                changed[name] = pd.Categorical.from_codes(
+                    np.where(codes < 0, levels.searchsorted(mode), codes), levels
+                )
+        matrix = numbers(X, self.names_)
+        if (missing := np.isnan(matrix)).any():
+            X = with_numbers(X, self.names_, np.where(missing, self.fills_, matrix))
+        return with_columns(X, changed)
+
+    def describe(self) -> list[Block]:
+        if not self.gaps_:
+            return []
+        fills = {
+            name: f"{fill:.6g}" for name, fill in zip(self.names_, self.fills_, strict=True)
+        } | self.modes_
+        frame = pd.DataFrame(
+            {say("Missing"): self.gaps_.values(), say("Filled with"): [fills[name] for name in self.gaps_]},
+            pd.Index(list(self.gaps_), name=say("Column")),
+        )
+        return [Table(say("Imputation"), frame)]

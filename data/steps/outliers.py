@@ -1,0 +1,72 @@
+"""Flag, clip or drop extreme numbers."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from assay.blocks import Block, Table
+from assay.data.steps.base import (
+    Step,
+    derived,
+    number_names,
+    numbers,
+    taken,
+    unused_name,
+    with_columns,
+    with_numbers,
+)
+from assay.language import say
+from assay.models.base import TrainingRows
+
+_REACH = 3.0
+
+
+def fences(X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Tukey's far fences, 3 interquartile ranges outside the quartiles. Equal quartiles set no fence."""
+    first, third = X.quantile([0.25, 0.75]).to_numpy(np.float64)
+    reach = np.where(third > first, _REACH * (third - first), np.inf)
+    return first - reach, third + reach
+
+
+class HandleOutliers(Step):
+    """`flag` adds a 0/1 column, `clip` moves a value to its fence, `drop` leaves the row out of training."""
+
+    def __init__(self, method: Literal["flag", "clip", "drop"] = "clip") -> None:
+        self.method = method
+
+    def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
+        self.names_ = number_names(rows.X)
+        self.low_, self.high_ = fences(rows.X[self.names_])
+        outside = self._outside(rows.X)
+        self.counts_ = outside.sum(axis=0)
+        used = set(rows.X.columns.tolist())
+        flagged = np.flatnonzero(self.counts_).tolist() if self.method == "flag" else []
+        self.flags_ = {unused_name(f"{self.names_[place]} (outlier)", used): place for place in flagged}
+        if self.method == "drop":
+            return taken(rows, np.flatnonzero(~outside.any(axis=1)))
+        parents = [(flag, self.names_[place]) for flag, place in self.flags_.items()]
+        return derived(rows, self.apply(rows.X), parents)
+
+    def apply(self, X: pd.DataFrame) -> pd.DataFrame:
+        if self.method == "clip":
+            matrix = numbers(X, self.names_)
+            clipped = np.where(self._outside(X), np.clip(matrix, self.low_, self.high_), matrix)
+            return with_numbers(X, self.names_, clipped)
+        outside = self._outside(X).astype(np.float64)
+        return with_columns(X, {flag: outside[:, place] for flag, place in self.flags_.items()})
+
+    def _outside(self, X: pd.DataFrame) -> np.ndarray:
+        matrix = numbers(X, self.names_)
+        return (matrix < self.low_) | (matrix > self.high_)
+
+    def describe(self) -> list[Block]:
+        frame = pd.DataFrame(
+            {
+                say("Lower fence"): self.low_,
+                say("Upper fence"): self.high_,
+                say("Rows outside"): self.counts_,
+            },
+            pd.Index(self.names_, name=say("Column")),
+        )
+        return [Table(say("Outliers ({method})", method=self.method), frame[self.counts_ > 0])]

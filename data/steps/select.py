@@ -1,0 +1,31 @@
+"""Keep the features that say most about the target."""
+
+import numpy as np
+import pandas as pd
+
+from assay.blocks import Block, Table
+from assay.data.information import information_beyond_chance
+from assay.data.steps.base import Step, derived
+from assay.language import say
+from assay.models.base import TrainingRows
+
+
+class SelectFeatures(Step):
+    """Rank by mutual information with the target, beyond what chance gives."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
+        self.scores_ = information_beyond_chance(rows.X, pd.Series(rows.y), rng)
+        best = set(sorted(self.scores_, key=lambda name: -self.scores_[name])[: self.count])
+        self.kept_ = [name for name in self.scores_ if name in best]
+        return derived(rows, self.apply(rows.X), [])
+
+    def apply(self, X: pd.DataFrame) -> pd.DataFrame:
+        return X[self.kept_]
+
+    def describe(self) -> list[Block]:
+        scores = pd.Series(self.scores_)[self.kept_].sort_values(ascending=False).rename_axis(say("Column"))
+        title = say("Selected {kept} of {all} features", kept=len(self.kept_), all=len(self.scores_))
+        return [Table(title, scores.to_frame(say("Information about the target (nats)")))]

@@ -1,0 +1,1 @@
+"""Data checks. Only `validation` imports Great Expectations, which takes seconds to load."""

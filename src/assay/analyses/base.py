@@ -1,0 +1,217 @@
+"""The record of one kind of study: a method for each stage, with what most kinds share as the default.
+
+Every method is a pure function of its arguments and the study. None knows of Prefect, MLflow or paths.
+A `Finding` among the blocks that a method returns is lifted to the top of the report.
+"""
+
+from collections.abc import Iterator
+from typing import ClassVar, get_args
+
+import numpy as np
+import pandas as pd
+
+from assay.analyses import checks, exploring, quality
+from assay.analyses.records import (
+    Candidate,
+    Evaluation,
+    Evidence,
+    FoldScores,
+    Model,
+    SavedModel,
+    Scores,
+    Standing,
+    Trained,
+)
+from assay.blocks import Block, Finding, Text
+from assay.data.reading import Dataset, read_as, read_table
+from assay.data.recipe import Recipe, steps_for
+from assay.data.rows import Rows
+from assay.data.splitting import Split, split_rows
+from assay.data.steps import Step
+from assay.errors import InputError, unknown
+from assay.expectations.check import Check
+from assay.language import say
+from assay.models.base import Estimator, Form, Plan, Settings, Shape, TrainingRows
+from assay.models.registry import BASELINE, algorithms_for, find_algorithm
+from assay.models.threads import parallel_map
+from assay.study import Kind, Study
+
+_PLANNING_ROWS = 20_000
+
+
+class Analysis:
+    metrics: ClassVar[dict[str, bool]]
+    """The scores that can pick the winner, the default first, and whether a higher one is better."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+
+    @property
+    def metric(self) -> str:
+        return self.study.metric or next(iter(self.metrics))
+
+    def merit(self, score: float) -> float:
+        """The study's metric, turned so that higher is better. An undefined score is the worst."""
+        return -np.inf if np.isnan(score) else score if self.metrics[self.metric] else -score
+
+    def default_candidates(self) -> list[str]:
+        return list(algorithms_for(str(self.study.kind)))
+
+    def candidates(self) -> list[str]:
+        """The baseline and the study's models, in the registry's order. Refuses unknown names."""
+        study, kind = self.study, str(self.study.kind)
+        if self.metric not in self.metrics:
+            raise unknown(f"metric for kind {kind}:", self.metric, self.metrics)
+        named = [*(study.candidates or self.default_candidates()), BASELINE]
+        for name in [*named, *study.models, *study.search, *study.sample]:
+            known = find_algorithm(kind, name).estimator().get_params()
+            for parameter in [*study.models.get(name, {}), *study.search.get(name, {})]:
+                if parameter not in known:
+                    raise unknown(f"parameter of {name}:", parameter, known)
+        return [name for name in algorithms_for(kind) if name in named]
+
+    # acquire
+
+    def read(self, source: str | pd.DataFrame) -> Dataset:
+        study = self.study
+        data = read_table(source, study.read, study.columns, keep=study.key_columns)
+        for what, name in [
+            ("target", study.target),
+            ("group", study.split.group),
+            ("time", study.split.time),
+        ]:
+            if name is not None and name not in data.frame:
+                raise unknown(f"{what} column", name, data.frame.columns)
+        return data
+
+    def kind(self, data: Dataset) -> tuple[Kind, list[Finding]]:
+        assert self.study.kind is not None
+        return self.study.kind, []
+
+    # validate
+
+    def checks(self, data: Dataset) -> list[Check]:
+        return checks.table_checks(Rows.all(data, self.study))
+
+    # split
+
+    def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
+        return split_rows(Rows.all(data, self.study), False, rng), []
+
+    # visualize
+
+    def explore(self, rows: Rows, rng: np.random.Generator) -> list[Block]:
+        """Figures and findings about the training rows."""
+        return [*quality.column_findings(rows, rng), *exploring.figures(rows, rng)]
+
+    # preprocess
+
+    def steps(self, form: Form) -> list[Step]:
+        prepare = self.study.prepare
+        needs = {"select": prepare.select, "balance": prepare.balance != "none"}
+        needs |= {"discretize": prepare.discretize == "mdl", "extract": prepare.extract == "lda"}
+        for name, given in needs.items():
+            if given:
+                raise InputError(f"This prepare.{name} learns from a target, which this kind of study lacks.")
+        return steps_for(form, prepare)
+
+    def recipe(self, rows: Rows, rng: np.random.Generator) -> tuple[Recipe, list[Block]]:
+        """Decide the steps. The blocks show what they learn from these rows, which no fit reuses."""
+        recipe = Recipe({form: self.steps(form) for form in get_args(Form)}, {})
+        sample = rows.sample(_PLANNING_ROWS, rng)
+        for form in recipe.steps:
+            preparation, prepared = recipe.learn(form, sample, rng)
+            recipe.widths[form] = prepared.X.shape[1]
+        introduction = say(
+            "Every fit, in every fold, learns these steps again from its own training rows. Shown here is what "
+            "they learn from {rows:,} training rows. Trees and naive Bayes take categories and missing values "
+            "as they are.",
+            rows=len(sample),
+        )
+        return recipe, [Text(introduction), *preparation.describe()]
+
+    # train
+
+    def shape(self, candidate: Candidate, rows: Rows) -> Shape:
+        return Shape(len(rows), candidate.recipe.widths.get(candidate.algorithm.estimator.takes, 0))
+
+    def plan(self, candidate: Candidate, rows: Rows) -> Plan:
+        """The estimator's plan for these rows, under the user's choices."""
+        name, plan = candidate.algorithm.name, candidate.algorithm.estimator.plan(self.shape(candidate, rows))
+        return Plan(
+            settings=plan.settings | self.study.models.get(name, {}),
+            search=plan.search,
+            max_rows=self.study.sample.get(name, plan.max_rows),
+            skip=None if name in (self.study.candidates or ()) else plan.skip,
+        )
+
+    def estimator(self, candidate: Candidate, settings: Settings) -> Estimator:
+        """Unfitted and seeded. The user's own parameters win over `settings`."""
+        estimator = candidate.algorithm.estimator()
+        seeded = {"random_state": candidate.seed} if "random_state" in estimator.get_params() else {}
+        return estimator.set_params(**seeded | settings | self.study.models.get(candidate.algorithm.name, {}))
+
+    def sample(self, candidate: Candidate, rows: Rows) -> Rows:
+        return rows.sample(self.plan(candidate, rows).max_rows, np.random.default_rng(candidate.seed))
+
+    def fit(self, candidate: Candidate, settings: Settings, rows: Rows) -> tuple[Model, TrainingRows]:
+        """Learn the preparation and the estimator from these rows alone."""
+        estimator, sample = self.estimator(candidate, settings), self.sample(candidate, rows)
+        preparation, prepared = candidate.recipe.learn(
+            estimator.takes, sample, np.random.default_rng(candidate.seed)
+        )
+        estimator.fit(prepared.X, prepared.y)
+        return Model(candidate.algorithm.name, preparation, estimator, len(sample)), prepared
+
+    def choose_settings(self, candidate: Candidate, rows: Rows) -> tuple[Settings, list[Block]]:
+        """Tune on these rows. The blocks show how."""
+        return self.plan(candidate, rows).settings, []
+
+    def train(self, candidate: Candidate, rows: Rows) -> Trained:
+        settings, blocks = self.choose_settings(candidate, rows)
+        model, prepared = self.fit(candidate, settings, rows)
+        if model.rows < len(rows):
+            message = say(
+                "Fitted on a random {used:,} of {rows:,} training rows.", used=model.rows, rows=len(rows)
+            )
+            remedy = say("Set sample.{name} to use more.", name=model.name)
+            blocks.insert(0, Finding("sampled", message, remedy, "note"))
+        return Trained(model, settings, [*blocks, *model.estimator.explain(prepared)])
+
+    # cross-validate
+
+    def score(self, model: Model, rows: Rows) -> Scores:
+        raise NotImplementedError
+
+    def score_fold(self, candidate: Candidate, trained: Trained, learned: Rows, scored: Rows) -> FoldScores:
+        return FoldScores(self.score(self.fit(candidate, trained.settings, learned)[0], scored), {})
+
+    def cross_validate(
+        self, candidate: Candidate, trained: Trained, folds: list[tuple[Rows, Rows]]
+    ) -> list[FoldScores]:
+        return parallel_map(lambda fold: self.score_fold(candidate, trained, *fold), folds)
+
+    def rank(self, standings: list[Standing]) -> list[Standing]:
+        """Best first. They come simplest first, and the simpler wins a tie."""
+        return sorted(
+            standings, key=lambda standing: -float(f"{self.merit(standing.mean(self.metric)):.12g}")
+        )
+
+    # evaluate
+
+    def evaluate(self, evidence: Evidence) -> Evaluation:
+        """Score the winner on the hold-out, once. The report adds the leaderboard and the explanations."""
+        raise NotImplementedError
+
+    # predict
+
+    def read_new(self, saved: SavedModel, source: str | pd.DataFrame) -> Iterator[Dataset]:
+        """The id and feature columns of new rows, in batches."""
+        features = saved.model.preparation.features
+        ids = [column for column in saved.columns if column.role == "id"]
+        wanted = [*ids, *(column for column in saved.columns if column.name in features)]
+        return read_as(source, wanted, self.study.read, optional=[column.name for column in ids])
+
+    def predict(self, saved: SavedModel, frame: pd.DataFrame) -> pd.DataFrame:
+        """One row for each row of the frame. The caller puts the id columns in front."""
+        raise NotImplementedError

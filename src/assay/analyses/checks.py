@@ -1,0 +1,100 @@
+"""The expectations that kinds of study build their suites from."""
+
+from assay.data.rows import Rows
+from assay.expectations.check import Check
+from assay.language import say
+
+LEAST_ROWS = 8
+# Squares of larger numbers overflow.
+LARGEST_NUMBER = 1e150
+_MOST_CLASSES = 500
+# Each expectation costs about 10 ms, so a very wide table is checked where its gaps are.
+_MOST_COLUMN_CHECKS = 25
+_NOT_NULL = "expect_column_values_to_not_be_null"
+
+
+def table_checks(rows: Rows) -> list[Check]:
+    """Enough rows, something to learn from, complete split columns, and features that are mostly filled."""
+    checks = [enough_rows()]
+    if len(rows) < LEAST_ROWS:
+        return checks
+    unusable = len(rows.data.columns) - len(rows.features)
+    checks.append(
+        Check(
+            "expect_table_column_count_to_be_between",
+            {"min_value": unusable + 1},
+            "no_features",
+            say("Some column is a feature, and not an id, free text, constant or empty."),
+            say("Look at the roles with `assay inspect`, and correct them with columns.NAME.role."),
+        )
+    )
+    for name in filter(None, (rows.study.split.group, rows.study.split.time)):
+        rule = say("Every row has a value of {column!r}, which the split goes by.", column=name)
+        checks.append(
+            Check(_NOT_NULL, {"column": name}, "split_value_missing", rule, say("Fill or remove those rows."))
+        )
+    for column in sorted(rows.features, key=lambda column: -column.missing)[:_MOST_COLUMN_CHECKS]:
+        checks.append(
+            Check(
+                _NOT_NULL,
+                {"column": column.name, "mostly": 0.5},
+                "mostly_missing",
+                say("At least half of the rows have a value of {column!r}.", column=column.name),
+                say("Set prepare.indicator=true if the gaps mean something, or leave the column out."),
+                "warning",
+            )
+        )
+    return checks
+
+
+def enough_rows() -> Check:
+    rule = say("The table has at least {count} rows.", count=LEAST_ROWS)
+    remedy = say("Add rows, or look at how the file is read with `assay inspect`.")
+    return Check("expect_table_row_count_to_be_between", {"min_value": LEAST_ROWS}, "no_rows", rule, remedy)
+
+
+def target_is_known(target: str, rows: int) -> Check:
+    rule = say(
+        "At least {count} rows have a value of the target {column!r}.", count=LEAST_ROWS, column=target
+    )
+    arguments = {"column": target, "mostly": (LEAST_ROWS - 0.5) / rows}
+    return Check(
+        _NOT_NULL, arguments, "no_target", rule, say("Fill in the target, or choose another column.")
+    )
+
+
+def target_varies(target: str) -> Check:
+    return Check(
+        "expect_column_unique_value_count_to_be_between",
+        {"column": target, "min_value": 2},
+        "one_class",
+        say("The target {column!r} has more than one class or value.", column=target),
+        say("Add rows of another class or value, or choose another target."),
+    )
+
+
+def classes_repeat(target: str, labelled: int) -> Check:
+    most = min(_MOST_CLASSES, max(2, labelled * 2 // 3))
+    return Check(
+        "expect_column_unique_value_count_to_be_between",
+        {"column": target, "max_value": most},
+        "too_many_classes",
+        say("The target {column!r} has at most {count} classes.", column=target, count=most),
+        say("Merge classes, or give --kind regress if it is a measurement."),
+    )
+
+
+def target_is_a_number(target: str, typed_as_number: bool) -> Check:
+    rule = say("The target {column!r} is a number below 1e150 in size.", column=target)
+    remedy = say("Correct or rescale those cells and set columns.NAME.type=number, or give --kind classify.")
+    if typed_as_number:
+        bounds = {"min_value": -LARGEST_NUMBER, "max_value": LARGEST_NUMBER}
+        return Check(
+            "expect_column_values_to_be_between",
+            {"column": target} | bounds,
+            "target_not_number",
+            rule,
+            remedy,
+        )
+    arguments = {"column": target, "regex": r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"}
+    return Check("expect_column_values_to_match_regex", arguments, "target_not_number", rule, remedy)

@@ -1,0 +1,193 @@
+"""Classification."""
+
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_curve
+
+from assay.analyses import checks
+from assay.analyses.metrics import Outcomes
+from assay.analyses.records import Candidate, Model, SavedModel
+from assay.analyses.supervised import Supervised
+from assay.blocks import Block, Finding, Heatmap, Line, Lines, Table
+from assay.data.reading import Dataset
+from assay.data.rows import Rows
+from assay.data.splitting import Split
+from assay.errors import InputError, unknown
+from assay.expectations.check import Check
+from assay.language import counted, say
+from assay.models.base import Estimator, Settings
+from assay.models.bayes.risk import minimum_risk
+
+_IMBALANCE = 10
+_MATRIX_CLASSES = 40
+_CURVES, _CURVE_POINTS = 6, 200
+
+
+class Classify(Supervised):
+    has_classes = True
+    fold_metrics = ("accuracy", "error_rate", "balanced_accuracy", "log_loss")
+    metrics: ClassVar = {
+        "accuracy": True,
+        "error_rate": False,
+        "balanced_accuracy": True,
+        "f1_macro": True,
+        "roc_auc": True,
+        "log_loss": False,
+        "expected_cost": False,
+    }
+
+    @property
+    def metric(self) -> str:
+        if self.study.metric == "expected_cost" and not self.study.loss:
+            raise InputError("The metric expected_cost needs a loss matrix. Set loss.TRUE.PREDICTED=COST.")
+        return self.study.metric or ("expected_cost" if self.study.loss else "accuracy")
+
+    def checks(self, data: Dataset) -> list[Check]:
+        found = super().checks(data)
+        return (
+            [*found, checks.classes_repeat(self.target, int(data.frame[self.target].count()))]
+            if found[1:]
+            else found
+        )
+
+    def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
+        split, blocks = super().split(data, rng)
+        sizes = (
+            pd.Series(Rows(data, self.study, np.append(split.training, split.holdout)).labels)
+            .value_counts()
+            .rename(str)
+        )
+        for true, costs in (self.study.loss or {}).items():
+            for label in (true, *costs):
+                if label not in sizes.index:
+                    raise unknown("class in the loss matrix:", label, sizes.index)
+        rare = sizes[sizes <= split.folds.scored_in.max() + 1]
+        if len(rare):
+            message = say(
+                "Too rare to be in the hold-out and every fold: {classes}. Each row is still scored at most "
+                "once. A class's only row is learned from, and in a random split never scored.",
+                classes=", ".join(
+                    f"{name!r} ({counted(size, 'row')})" for name, size in rare.iloc[-5:].items()
+                ),
+            )
+            blocks.append(
+                Finding(
+                    "rare_class", message, say("Collect more rows of them, or merge them with another class.")
+                )
+            )
+        if sizes.iloc[0] >= _IMBALANCE * sizes.iloc[1:].median() or sizes.iloc[0] > 0.85 * sizes.sum():
+            message = say(
+                "The classes are imbalanced: {label!r} has {share:.0%} of the rows, so accuracy flatters any model.",
+                label=sizes.index[0],
+                share=sizes.iloc[0] / sizes.sum(),
+            )
+            blocks.append(
+                Finding(
+                    "imbalance",
+                    message,
+                    say("Consider metric=f1_macro, prepare.balance=weights or a loss matrix."),
+                )
+            )
+        return split, blocks
+
+    def estimator(self, candidate: Candidate, settings: Settings) -> Estimator:
+        estimator = super().estimator(candidate, settings)
+        if (self.study.loss or self.metric in ("roc_auc", "log_loss")) and not hasattr(
+            estimator, "predict_proba"
+        ):
+            raise InputError(
+                f"It gives no probabilities, which {'a loss matrix' if self.study.loss else self.metric} needs."
+            )
+        return estimator
+
+    def _loss(self, classes: np.ndarray) -> np.ndarray:
+        labels, given = [str(label) for label in classes.tolist()], self.study.loss or {}
+        return np.array(
+            [[given.get(true, {}).get(said, float(true != said)) for said in labels] for true in labels]
+        )
+
+    def _decide(self, estimator: Estimator, X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray | None]:
+        """Each row's place among the estimator's classes, and its probabilities. The two always agree."""
+        if not hasattr(estimator, "predict_proba"):
+            return pd.Index(estimator.classes_).get_indexer(estimator.predict(X)), None
+        shares = estimator.predict_proba(X)
+        return minimum_risk(shares, self._loss(estimator.classes_)) if self.study.loss else shares.argmax(
+            axis=1
+        ), shares
+
+    def _classes(self, model: Model, y: np.ndarray) -> np.ndarray:
+        """Those that the model knows, then those that it never saw."""
+        known = pd.Index(model.estimator.classes_)
+        return known.append(pd.Index(pd.unique(y)).difference(known)).to_numpy()
+
+    def outcomes(self, model: Model, X: pd.DataFrame, y: np.ndarray) -> Outcomes:
+        classes = self._classes(model, y)
+        truth, (predicted, shares) = pd.Index(classes).get_indexer(y), self._decide(model.estimator, X)
+        if shares is not None and shares.shape[1] < len(classes):
+            shares = np.pad(shares, [(0, 0), (0, len(classes) - shares.shape[1])])
+        return Outcomes(
+            truth, predicted, shares, self._loss(classes)[truth, predicted] if self.study.loss else None
+        )
+
+    def diagnose(self, model: Model, outcomes: Outcomes, rows: Rows, rng: np.random.Generator) -> list[Block]:
+        labels = pd.Index([str(label) for label in self._classes(model, rows.labels).tolist()])
+        counts = np.zeros((len(labels), len(labels)), np.int64)
+        np.add.at(counts, (outcomes.truth, outcomes.predicted), 1)
+        matrix = pd.DataFrame(counts, labels.rename(say("True class")), labels.rename(say("Predicted class")))
+        right, true, said = np.diag(counts), matrix.sum(axis=1), matrix.sum(axis=0).to_numpy()
+        by_class = pd.DataFrame(
+            {
+                say("Rows"): true,
+                say("Precision"): pd.Series(right, true.index) / said,
+                say("Recall"): right / true,
+                "F1": 2 * right / (true + said),
+            }
+        )
+        shown = np.sort(np.argsort(-true.to_numpy(), kind="stable")[:_MATRIX_CLASSES])
+        note = say("The {count} commonest classes.", count=len(shown)) if len(shown) < len(labels) else ""
+        return [
+            Heatmap(say("Confusion matrix"), matrix.iloc[shown, shown], note=note),
+            *_roc(outcomes, labels),
+            Table(say("Scores by class"), by_class),
+        ]
+
+    def predict(self, saved: SavedModel, frame: pd.DataFrame) -> pd.DataFrame:
+        estimator = saved.model.estimator
+        places, shares = self._decide(estimator, saved.model.preparation.apply(frame))
+        columns = {"prediction": estimator.classes_[places]}
+        if shares is not None:
+            columns |= {
+                f"probability_{label}": share
+                for label, share in zip(estimator.classes_.tolist(), shares.T, strict=True)
+            }
+        return pd.DataFrame(columns)
+
+
+def _roc(outcomes: Outcomes, labels: pd.Index) -> list[Block]:
+    present = np.unique(outcomes.truth)
+    if outcomes.probabilities is None or len(present) < 2:
+        return []
+    curves = []
+    for place in present[1:] if len(labels) == 2 else present:
+        false, true, _ = roc_curve(outcomes.truth == place, outcomes.probabilities[:, place])
+        kept = np.unique(np.linspace(0, len(false) - 1, _CURVE_POINTS).astype(np.intp))
+        area = float(np.trapezoid(true, false))
+        curves.append((area, Line(f"{labels[place]} (AUC {area:.3f})", false[kept], true[kept])))
+    lines = [line for _, line in sorted(curves, key=lambda curve: curve[0])[:_CURVES]]
+    note = (
+        say("Each class against the rest; the {count} weakest are drawn.", count=_CURVES)
+        if curves[_CURVES:]
+        else ""
+    )
+    return [
+        Lines(
+            say("ROC curve"),
+            say("False positive rate"),
+            say("True positive rate"),
+            lines,
+            diagonal=True,
+            note=note,
+        )
+    ]

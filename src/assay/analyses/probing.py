@@ -1,0 +1,91 @@
+"""Experiments on the winner: fewer rows, and shuffled columns."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from assay.analyses.metrics import METRICS
+from assay.analyses.records import Evidence, Model
+from assay.blocks import Bars, Block, Line, Lines
+from assay.data.rows import Rows
+from assay.data.steps.base import with_columns
+from assay.language import say
+from assay.models.threads import parallel_map
+
+if TYPE_CHECKING:
+    from assay.analyses.supervised import Supervised
+
+_CURVE_SHARES = (0.1, 0.25, 0.5)
+_LEAST_CURVE_ROWS = 20
+_SCORED_ROWS = 2_000
+_SHUFFLES = 3
+_MOST_SHUFFLED_COLUMNS = 60
+_BARS = 20
+
+
+def learning_curve(analysis: "Supervised", evidence: Evidence) -> list[Block]:
+    """On the last fold, whose own fit gives the final point."""
+    metric, winner, rng = analysis.metric, evidence.winner, evidence.rng
+    learned, scored = evidence.folds.pairs(evidence.training)[-1]
+    learned, scored = analysis.sample(winner, learned), scored.sample(10 * _SCORED_ROWS, rng)
+    subsets = [learned.sample(round(share * len(learned)), rng) for share in _CURVE_SHARES]
+    subsets = [rows for rows in subsets if len(rows) >= _LEAST_CURVE_ROWS and len(pd.unique(rows.labels)) > 1]
+    if not subsets:
+        return []
+    settings = evidence.trained(winner.algorithm.name).settings
+
+    def point(rows: Rows) -> tuple[float, float]:
+        model = analysis.fit(winner, settings, rows)[0]
+        seen = rows.sample(_SCORED_ROWS, np.random.default_rng(winner.seed))
+        return analysis.score(model, seen)[metric], analysis.score(model, scored)[metric]
+
+    whole = evidence.standings[0].folds[-1]
+    points = np.array([*parallel_map(point, subsets), (whole.training[metric], whole.validation[metric])])
+    sizes = np.array([*map(len, subsets), len(learned)], np.float64)
+    lines = [Line(say("Training"), sizes, points[:, 0]), Line(say("Validation"), sizes, points[:, 1])]
+    note = say("The winner on one fold. While validation still improves at the right, more rows would help.")
+    return [Lines(say("Learning curve"), say("Training rows"), metric, lines, note=note)]
+
+
+def importance(analysis: "Supervised", model: Model, holdout: Rows, rng: np.random.Generator) -> list[Block]:
+    """The loss in score when a column of the user's is shuffled. Wide tables go by runs of columns."""
+    rows = holdout.sample(max(300, min(_SCORED_ROWS, 10_000 // len(holdout.features))), rng)
+    X, names = rows.X.reset_index(drop=True), model.preparation.features
+    runs = [
+        list(run) for run in np.array_split(np.array(names, object), min(len(names), _MOST_SHUFFLED_COLUMNS))
+    ]
+    orders = np.concatenate([rng.permutation(len(X)) for _ in range(_SHUFFLES)])
+    repeated = np.tile(np.arange(len(X)), _SHUFFLES)
+    stacked, y = X.take(repeated).reset_index(drop=True), rows.labels[repeated]
+
+    def merits(run: list[str]) -> list[float]:
+        shuffled = with_columns(stacked, {name: X[name].array.take(orders) for name in run})
+        outcomes = analysis.outcomes(model, model.preparation.apply(shuffled), y)
+        parts = np.arange(len(y)).reshape(_SHUFFLES, -1)
+        return [analysis.merit(METRICS[analysis.metric](outcomes.take(part))) for part in parts]
+
+    intact, *others = np.array(parallel_map(merits, [[], *runs]))
+    if not np.isfinite(intact).all():
+        return []
+    losses = intact - np.array(others)
+    top = np.argsort(-losses.mean(axis=1), kind="stable")[:_BARS]
+    labels = [runs[place][0] + (f" … {runs[place][-1]}" if runs[place][1:] else "") for place in top]
+    note = say(
+        "How much worse {metric} gets on {rows:,} held-out rows when a column is shuffled: the mean and standard "
+        "deviation of {count} shuffles. Correlated columns cover for one another, and none of this shows cause.",
+        metric=analysis.metric,
+        rows=len(rows),
+        count=_SHUFFLES,
+    )
+    value_label = say("Loss in {metric}", metric=analysis.metric)
+    return [
+        Bars(
+            say("Permutation importance"),
+            value_label,
+            labels,
+            losses[top].mean(axis=1),
+            losses[top].std(axis=1, ddof=1),
+            note=note,
+        )
+    ]

@@ -1,0 +1,244 @@
+"""What classification and regression share: a target, tuning, and how the winner is judged."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import has_fit_parameter
+
+from assay.analyses import checks, exploring, judging, leaks, quality, series, tuning
+from assay.analyses.base import Analysis
+from assay.analyses.metrics import METRICS, Outcomes
+from assay.analyses.records import (
+    Candidate,
+    Evaluation,
+    Evidence,
+    FoldScores,
+    Model,
+    SavedModel,
+    Scores,
+    Trained,
+)
+from assay.blocks import Block, Finding
+from assay.data.columns import Column
+from assay.data.reading import Dataset, read_as
+from assay.data.recipe import steps_for
+from assay.data.rows import Rows
+from assay.data.splitting import Split, split_rows
+from assay.data.steps import Step
+from assay.errors import InputError
+from assay.expectations.check import Check
+from assay.language import counted, say
+from assay.models.base import Form, Settings, Shape, TrainingRows
+from assay.study import KINDS, Kind
+
+# Up to here every fold tunes for itself. Beyond, choosing among a few settings biases a score too little to pay for.
+NESTED_TUNING_ROWS = 2_000
+_TUNING_ROWS = 40_000
+_TRAINING_SCORE_ROWS = 2_000
+_FOLD_SCORE_ROWS = 50_000
+_MOST_CODES = 20
+_FEW_ROWS = 100
+
+
+class Supervised(Analysis):
+    has_classes: ClassVar[bool]
+    fold_metrics: ClassVar[tuple[str, ...]]
+    """The cheap scores that every fold reports beside the study's metric."""
+
+    @property
+    def target(self) -> str:
+        if self.study.target is None:
+            raise InputError(
+                f"Name the column to predict with --target, or give --kind: {', '.join(KINDS[2:])}."
+            )
+        return self.study.target
+
+    def target_column(self, columns: list[Column]) -> Column:
+        return next(column for column in columns if column.name == self.target)
+
+    def outcomes(self, model: Model, X: pd.DataFrame, y: np.ndarray) -> Outcomes:
+        """The predictions for prepared rows, beside the truth."""
+        raise NotImplementedError
+
+    def diagnose(self, model: Model, outcomes: Outcomes, rows: Rows, rng: np.random.Generator) -> list[Block]:
+        """Where the winner goes wrong on the hold-out."""
+        raise NotImplementedError
+
+    def read(self, source: str | pd.DataFrame) -> Dataset:
+        target, data = self.target, super().read(source)
+        if self.target_column(data.columns).type == "date":
+            raise InputError(
+                f"The target {target!r} holds dates. Predict a number of days, or set its type to category."
+            )
+        time = self.study.split.time
+        if time and len(data.frame) and data.frame[time].dtype.kind not in "fiuM":
+            raise InputError(
+                f"split.time needs dates or numbers, and {time!r} holds words. Set its type, or correct it."
+            )
+        return series.windowed(data, self.study) if self.study.layout.window else data
+
+    def kind(self, data: Dataset) -> tuple[Kind, list[Finding]]:
+        target = data.frame[self.target].dropna()
+        if self.study.kind or target.dtype.kind not in "fiu":
+            return self.study.kind or "classify", []
+        values = np.sort(target.unique().astype(np.float64))
+        if len(values) > _MOST_CODES or len(values) < 2:
+            return "regress", []
+        # Codes are whole, nearly consecutive, and repeated.
+        coded = (
+            (values % 1 == 0).all() and np.ptp(values) < 1.5 * len(values) and len(target) >= 3 * len(values)
+        )
+        details = {"column": self.target, "count": len(values)}
+        if coded or len(values) == 2:
+            message = say("The {count} numbers in {column!r} were taken as classes.", **details)
+            return "classify", [
+                Finding(
+                    "kind_inferred", message, say("If they are measurements, give --kind regress."), "note"
+                )
+            ]
+        message = say("The {count} numbers in {column!r} were taken as measurements.", **details)
+        return "regress", [
+            Finding("kind_inferred", message, say("If they are classes, give --kind classify."), "note")
+        ]
+
+    def checks(self, data: Dataset) -> list[Check]:
+        rows, general = len(data.frame), super().checks(data)
+        if rows < checks.LEAST_ROWS:
+            return general
+        return [
+            general[0],
+            checks.target_is_known(self.target, rows),
+            checks.target_varies(self.target),
+            *general[1:],
+        ]
+
+    def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
+        rows = Rows(data, self.study, np.flatnonzero(data.frame[self.target].notna()))
+        split = split_rows(rows, self.has_classes, rng)
+        blocks: list[Block] = []
+        if unlabelled := len(data.frame) - len(rows):
+            message = say(
+                "Left out for having no {column!r}: {rows}.",
+                column=self.target,
+                rows=counted(unlabelled, "row"),
+            )
+            blocks.append(
+                Finding(
+                    "missing_target",
+                    message,
+                    say("Fill it in, or score those rows with `assay predict`."),
+                    "note",
+                )
+            )
+        if len(rows) < _FEW_ROWS:
+            message = say(
+                "With {rows:,} rows, of which {held:,} are held out, the scores mean little: another seed can "
+                "change both them and the winner.",
+                rows=len(rows),
+                held=len(split.holdout),
+            )
+            blocks.append(
+                Finding(
+                    "too_few_rows", message, say("Read the models as illustrations, or collect more rows.")
+                )
+            )
+        return split, [*blocks, *leaks.duplicates(data, self.study, split, rng)]
+
+    def explore(self, rows: Rows, rng: np.random.Generator) -> list[Block]:
+        measured = not self.has_classes
+        return [
+            *leaks.giveaways(rows, self.has_classes, rng),
+            *quality.column_findings(rows, rng, measured),
+            *exploring.figures(rows, rng, measured),
+        ]
+
+    def steps(self, form: Form) -> list[Step]:
+        return steps_for(
+            form, self.study.prepare, keep_constants=any(self.study.layout.model_dump().values())
+        )
+
+    def shape(self, candidate: Candidate, rows: Rows) -> Shape:
+        shape, layout = super().shape(candidate, rows), self.study.layout
+        classes = rows.column(self.target).nunique() if self.has_classes else 0
+        if layout.image:
+            return shape._replace(classes=classes, layout=(*layout.image, 1)[:3])
+        steps = layout.sequence or layout.window
+        return shape._replace(
+            classes=classes, layout=(steps, max(1, shape.columns // steps)) if steps else None
+        )
+
+    def fit_each(
+        self, candidate: Candidate, settings: Settings, space: list[Settings], rows: Rows
+    ) -> Iterator[tuple[Model, TrainingRows]]:
+        """A model for each change to the settings. They share one preparation, and what work the estimator can."""
+        estimator, sample = self.estimator(candidate, settings), self.sample(candidate, rows)
+        rng = np.random.default_rng(candidate.seed)
+        preparation, prepared = candidate.recipe.learn(estimator.takes, sample, rng)
+        X, y, weights = prepared.X, np.asarray(prepared.y), prepared.sample_weight
+        options: dict[str, Any] = {} if weights is None else {"sample_weight": weights}
+        if weights is not None and not has_fit_parameter(estimator, "sample_weight"):
+            drawn = rng.choice(len(X), len(X), p=weights / weights.sum())
+            X, y, options = X.take(drawn), y[drawn], {}
+        fits = estimator.fit_each(space, X, y, **options) if space else [estimator.fit(X, y, **options)]
+        return (
+            (Model(candidate.algorithm.name, preparation, fitted, len(sample)), prepared) for fitted in fits
+        )
+
+    def fit(self, candidate: Candidate, settings: Settings, rows: Rows) -> tuple[Model, TrainingRows]:
+        return next(self.fit_each(candidate, settings, [], rows))
+
+    def choose_settings(self, candidate: Candidate, rows: Rows) -> tuple[Settings, list[Block]]:
+        plan, rng = self.plan(candidate, rows), np.random.default_rng(candidate.seed)
+        space = tuning.search_space(plan.search, self.study, candidate.algorithm.name)
+        sample = self.sample(candidate, rows).sample(_TUNING_ROWS, rng)
+        divider = self.study.split.group or self.study.split.time
+        if len(space) < 2 or (divider and sample.column(divider).nunique() < 2):
+            return plan.settings | (space[0] if space else {}), []
+
+        def score_each(changes: list[Settings], learned: Rows, scored: Rows) -> list[float]:
+            scores, X = [], None
+            for model, _ in self.fit_each(candidate, plan.settings, changes, learned):
+                X = model.prepare(scored) if X is None else X
+                scores.append(METRICS[self.metric](self.outcomes(model, X, scored.labels)))
+            return scores
+
+        best, scores = tuning.race(
+            space, tuning.inner_splits(sample, self.has_classes, rng), score_each, self.merit
+        )
+        return plan.settings | space[best], [tuning.race_table(space, best, scores, self.metric)]
+
+    def score(self, model: Model, rows: Rows, metrics: list[str] | None = None) -> Scores:
+        names = metrics or [self.metric]
+        outcomes = self.outcomes(model, model.prepare(rows), rows.labels)
+        return {name: METRICS[name](outcomes) for name in names}
+
+    def score_fold(self, candidate: Candidate, trained: Trained, learned: Rows, scored: Rows) -> FoldScores:
+        nested = len(learned) + len(scored) <= NESTED_TUNING_ROWS
+        settings = self.choose_settings(candidate, learned)[0] if nested else trained.settings
+        model = self.fit(candidate, settings, learned)[0]
+        seen = self.sample(candidate, learned).sample(
+            _TRAINING_SCORE_ROWS, np.random.default_rng(candidate.seed)
+        )
+        # Seeded by the study alone, so that every candidate is scored on the same rows.
+        scored = scored.sample(_FOLD_SCORE_ROWS, np.random.default_rng(self.study.seed))
+        return FoldScores(
+            self.score(model, scored, [self.metric, *self.fold_metrics]), self.score(model, seen)
+        )
+
+    def evaluate(self, evidence: Evidence) -> Evaluation:
+        return judging.judge(self, evidence)
+
+    def read_new(self, saved: SavedModel, source: str | pd.DataFrame) -> Iterator[Dataset]:
+        if not self.study.layout.window:
+            return super().read_new(saved, source)
+        features, time = saved.model.preparation.features, self.study.split.time
+        names = [column.name for column in saved.columns if series.lag_name(column.name, 1) in features]
+        names.sort(key=lambda name: features.index(series.lag_name(name, 1)))
+        ids = [column.name for column in saved.columns if column.role == "id"]
+        wanted = [column for column in saved.columns if column.name in (*ids, *names, time)]
+        batches = list(read_as(source, wanted, self.study.read, optional=ids))
+        frame = pd.concat([batch.frame for batch in batches], ignore_index=True)
+        notes = [note for batch in batches for note in batch.notes]
+        return iter([Dataset(series.with_lags(frame, names, self.study), wanted, notes)])

@@ -1,0 +1,60 @@
+"""The one validated, frozen record of what a study does."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field, FiniteFloat, JsonValue, NonNegativeInt, PositiveInt
+
+from assay.study.preparing import Layout, Preparing, Splitting
+from assay.study.reading import ColumnChoice, Reading
+from assay.study.section import Section
+
+Kind = Literal["classify", "regress", "cluster", "reduce", "rules", "network"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+class Study(Section):
+    format: Literal[1] = 1
+    """The version of the study file's format."""
+    name: Annotated[str, Field(pattern=r"^\w[\w .-]{0,99}$")] | None = None
+    """A named study keeps a data contract and a champion model."""
+    source: str | None = None
+    """A file (relative to the study file), a URL, a database URL or sample:NAME."""
+    target: str | None = None
+    """The column to predict. For `cluster` and `reduce`, reference labels."""
+    kind: Kind | None = None
+    """Unset: classify or regress, as the target suggests."""
+    candidates: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """The models to compare, as `--models` gives them. Unset: all that suit the table."""
+    models: dict[str, dict[str, JsonValue]] = Field(default_factory=dict)
+    """Fixed parameters, as models.NAME.PARAM. In a study file, the names are also the candidates."""
+    search: dict[str, dict[str, Annotated[list[JsonValue], Field(min_length=1)]]] = Field(
+        default_factory=dict
+    )
+    """Values to tune over in place of the built-in ones, as search.NAME.PARAM: [a, b]."""
+    sample: dict[str, Annotated[PositiveInt, Field(ge=10)]] = Field(default_factory=dict)
+    """The most rows that one fit uses, as sample.NAME. Unset: a limit that suits the method."""
+    metric: str | None = None
+    """What picks the winner. Unset: accuracy, or expected_cost under a loss matrix; rmse for regression."""
+    loss: dict[str, dict[str, FiniteFloat]] | None = None
+    """The cost of each mistake, as loss.TRUE.PREDICTED. Mistakes that are not listed cost 1."""
+    seed: NonNegativeInt = 0
+    """Every random choice derives from this."""
+    folds: Annotated[int, Field(ge=2, le=100)] = 5
+    """The number of cross-validation folds."""
+    tune: bool = True
+    """Search each model's parameters by inner validation."""
+    refit: bool = False
+    """After the evaluation, fit the winner again on all rows and save that model."""
+    language: Literal["en", "zh"] = "en"
+    """The language of the report and the findings."""
+    read: Reading = Reading()
+    columns: dict[str, ColumnChoice] = Field(default_factory=dict)
+    split: Splitting = Splitting()
+    prepare: Preparing = Preparing()
+    layout: Layout = Layout()
+    # A kind with settings of its own has a section of the same name. Every stage depends on it.
+
+    @property
+    def key_columns(self) -> list[str]:
+        """The columns that the study names for a purpose of its own, so that they are not features."""
+        return [name for name in (self.target, self.split.group, self.split.time) if name is not None]
