@@ -34,6 +34,16 @@ def vector_kernel(function: _Function) -> _Function:
     return numba.njit(**_OPTIONS, fastmath={"reassoc", "contract", "nsz"})(function)
 
 
+def lean_kernel(function: _Function) -> _Function:
+    """A `kernel` that allocates nothing. Without reference counts, it compiles and passes arrays faster."""
+    return numba.njit(**_OPTIONS, _nrt=False)(function)
+
+
+def inner_kernel(function: _Function) -> _Function:
+    """A `lean_kernel` for other kernels to call. It has no entry from Python, which saves compiling one."""
+    return numba.njit(**_OPTIONS | {"cache": False}, _nrt=False, no_cpython_wrapper=True)(function)
+
+
 def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
     """Apply the function to each item, in any order. The caller works too, so calls may be nested.
 
