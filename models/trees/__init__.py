@@ -1,0 +1,1 @@
+"""Decision trees: one structure, one prediction kernel, one picture and one rule writer."""

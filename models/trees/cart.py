@@ -1,0 +1,255 @@
+"""Classification and regression trees (Breiman, Friedman, Olshen and Stone, 1984)."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin, clone
+from sklearn.utils import Bunch
+
+from assay.blocks import Block, Line, Lines, Table
+from assay.language import say
+from assay.models.base import Plan, Settings, Shape, TrainingRows
+from assay.models.trees.base import TreeClassifier, TreeEstimator
+from assay.models.trees.describe import Wording, importance_bars, is_small
+from assay.models.trees.growing import grow_trees
+from assay.models.trees.pruning import WeakestLinks, best_first, weakest_links
+from assay.models.trees.ranking import rank_columns
+from assay.models.trees.settings import (
+    UNLIMITED,
+    Target,
+    generator,
+    growth_rules,
+    learn_target,
+    number,
+    sorts_once,
+    whole,
+)
+from assay.models.trees.structure import Tree
+
+_PRUNING = {"ccp_alpha", "ccp_share"}
+_MOST_CELLS = 6_000_000
+_MOST_PATH_POINTS = 200
+
+
+class _CART(TreeEstimator):
+    criterion: str
+    max_leaf_nodes: int | None
+    random_state: Any
+    ccp_alpha: float
+    ccp_share: float
+
+    @classmethod
+    def plan(cls, shape: Shape) -> Plan:
+        """Compare prunings of one tree, from the middle of the range of sizes that the rows can support."""
+        most = max(20_000, _MOST_CELLS // max(shape.columns, 20))
+        rows = min(shape.rows, most)
+        leaf = (
+            max(1, rows // 20_000) if shape.classes else int(np.clip(rows // 30, 1, max(5, rows // 10_000)))
+        )
+        # A split that isolates one row removes about 1 / rows of the root's impurity.
+        shares = [min(float(f"{worth / rows:.2g}"), 0.2) for worth in (2, 4, 8, 16, 1, 0.5, 0.1)]
+        shares = list(dict.fromkeys([*shares, 0.0]))
+        settings = {"ccp_share": shares[0] if rows >= 50 else 0.0, "min_samples_leaf": leaf}
+        return Plan(settings, [{"ccp_share": share} for share in shares] if rows >= 50 else (), max_rows=most)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        grown, target = self._grow(X, y, sample_weight)
+        return self._finish(grown, target, weakest_links(grown) if self._prunes() else None)
+
+    def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
+        """Settings that differ only in their pruning share one grown tree."""
+        growth = None
+        for settings in search:
+            wanted = {name: value for name, value in settings.items() if name not in _PRUNING}
+            if wanted != growth:
+                growth, model = wanted, clone(self).set_params(**wanted)
+                grown, target = model._grow(X, y, **fit)
+                links = weakest_links(grown)
+            pruned = copy(model).set_params(**settings)
+            yield pruned._finish(grown, target, links if pruned._prunes() else None)
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """The `ccp_alphas` at which the grown tree shrinks, with its `impurities` and `n_leaves` at each."""
+        grown, target = clone(self)._grow(X, y, sample_weight)
+        links, area = weakest_links(grown), target.unit * target.unit
+        return Bunch(
+            ccp_alphas=links.alphas * area, impurities=links.impurities * area, n_leaves=links.leaves
+        )
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        matrix = self._code_table(rows.X)
+        wording = Wording(self, self.tree_, rows.target)
+        blocks = wording.blocks(np.isnan(matrix).any(axis=0))
+        if is_small(self.tree_, self.n_features_in_):
+            blocks.append(self._score_table(wording, matrix, rows))
+        blocks += importance_bars(self, say("Share of the fall in impurity"))
+        if self.pruning_path_ is not None and len(self.pruning_path_.x) > 2:
+            note = say(
+                "Each point is the best subtree of its size. The mark is the one kept: "
+                "further splits did not repay their cost."
+            )
+            title, x_label = say("Cost-complexity pruning"), say("Leaves")
+            y_label = say("Share of the root's impurity left")
+            path = self.pruning_path_._replace(name=say("Training rows"))
+            blocks.append(Lines(title, x_label, y_label, [path], True, self.tree_.n_leaves, note=note))
+        return blocks
+
+    def _prunes(self) -> bool:
+        return max(number("ccp_alpha", self.ccp_alpha, 0), number("ccp_share", self.ccp_share, 0, 1)) > 0
+
+    def _grow(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Tree, Target]:
+        matrix = self._learn_table(X)
+        target = learn_target(self, y, sample_weight, len(matrix))
+        rules = growth_rules(self, target, self.n_features_in_)
+        leaves = UNLIMITED if self.max_leaf_nodes is None else whole("max_leaf_nodes", self.max_leaf_nodes, 2)
+        rules = rules._replace(max_depth=min(rules.max_depth, leaves - 1))
+        seed = 0
+        if rules.shuffle_columns or rules.random_splits:
+            seed = int(generator(self.random_state).integers(2**63))
+        table = rank_columns(matrix, self.levels_, sorts_once(rules, self.n_features_in_))
+        tree, _ = grow_trees(table, target.values, target.weights[None], rules, seed)
+        return best_first(tree, leaves) if tree.n_leaves > leaves else tree, target
+
+    def _finish(self, tree: Tree, target: Target, links: WeakestLinks | None) -> Self:
+        """Prune, and return to the user's units."""
+        self.pruning_path_ = None
+        if links is not None:
+            shown = np.unique(np.geomspace(1, len(links.leaves), _MOST_PATH_POINTS).round().astype(int))
+            left = links.impurities[-shown] / (tree.impurity[0] or 1.0)
+            self.pruning_path_ = Line("", links.leaves[-shown], left)
+            alpha = max(self.ccp_alpha / target.unit / target.unit, self.ccp_share * tree.impurity[0])
+            tree = tree.pruned(links.node_alphas <= alpha * (1 + 1e-12))
+        self.feature_importances_ = tree.importances(self.n_features_in_)
+        with np.errstate(over="ignore"):  # The variance of values near 1e300 is beyond any float.
+            impurity = tree.impurity * target.unit * target.unit
+        self.tree_ = tree._replace(
+            value=tree.value * target.unit, weight=tree.weight * target.weight_unit, impurity=impurity
+        )
+        return self
+
+    def _score_table(self, wording: Wording, matrix: np.ndarray, rows: TrainingRows) -> Table:
+        """Score each column at each node by growing a stump on that column and those rows alone."""
+        target = learn_target(copy(self), rows.y, rows.sample_weight, len(matrix))
+        rules = growth_rules(self, target, 1)._replace(max_depth=1, min_gain=0.0, random_splits=False)
+        splits, stops = np.flatnonzero(self.tree_.branches).tolist(), self.tree_.apply(matrix)
+        reaches = np.zeros((self.tree_.node_count, self.tree_.node_count), bool)
+        for node, path in wording.paths(list(range(self.tree_.node_count))).items():
+            reaches[[step for step, _ in path], node] = True
+        weights = reaches[splits][:, stops] * target.weights
+        scores = np.full((len(splits), self.n_features_in_), np.nan)
+        for column, levels in enumerate(self.levels_):
+            stumps, roots = grow_trees(
+                rank_columns(matrix[:, [column]], [levels]), target.values, weights, rules
+            )
+            found = stumps.branches[roots] > 0
+            scores[found, column] = self._split_scores(stumps, roots[found])
+        titles = {
+            "gini": say("Gini index after each column's best split (the lowest wins)"),
+            "phi": say("Φ of each column's best split (the highest wins)"),
+            "squared_error": say("Share of the squared error that each column's best split removes"),
+        }
+        title = titles.get(self.criterion) or say("Information gain of each column's best split, in bits")
+        note = say("A dash marks a column that cannot split the node. The earlier column wins a tie.")
+        return wording.score_table(title, dict(zip(splits, scores, strict=True)), note)
+
+    def _split_scores(self, tree: Tree, nodes: np.ndarray) -> np.ndarray:
+        gains, weights, left = tree.gains()[nodes], tree.weight[nodes], tree.nodes["child"][nodes]
+        if self.criterion == "phi":
+            balance = 2 * tree.weight[left] * tree.weight[left + 1] / weights**2
+            return balance * np.abs(tree.value[left] - tree.value[left + 1]).sum(axis=1)
+        if self.criterion == "gini":
+            return np.maximum(tree.impurity[nodes] - gains / weights, 0)
+        return gains / weights / (tree.impurity[nodes] if self.criterion == "squared_error" else 1)
+
+
+class DecisionTreeClassifier(_CART, TreeClassifier):
+    """Split each node in two, at a midpoint or by a subset of a category's levels, to part the classes.
+
+    `criterion` is "gini" (1 − Σ p²), "entropy" (−Σ p log₂ p), or "phi", which maximises
+    Φ = 2 P_L P_R Σ |P(class | left) − P(class | right)|. A tie goes to the earlier column, then to the lower
+    threshold. Missing values take the branch that gains most, or the heavier one where training saw none.
+
+    Pruning minimises impurity + α·leaves. α is `ccp_alpha`, or `ccp_share` times the root's impurity if that
+    is larger.
+
+    >>> stump = DecisionTreeClassifier(criterion="entropy", max_depth=1)
+    >>> stump.fit([[1], [3], [5], [7], [9]], [0, 1, 0, 1, 0]).rules()
+    ['IF x0 ≤ 2 THEN y = 0  (100% of 1 row)', 'IF x0 > 2 THEN y = 0  (50% of 4 rows)']
+    """
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        class_weight: dict[Any, float] | str | None = None,
+        ccp_alpha: float = 0.0,
+        ccp_share: float = 0.0,
+        random_state: Any = None,
+    ) -> None:
+        self.criterion = criterion
+        self.splitter = splitter
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_features = max_features
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_impurity_decrease = min_impurity_decrease
+        self.class_weight = class_weight
+        self.ccp_alpha = ccp_alpha
+        self.ccp_share = ccp_share
+        self.random_state = random_state
+
+
+class DecisionTreeRegressor(RegressorMixin, _CART):
+    """Split each node in two to lower the squared error, and predict the mean of each leaf.
+
+    Ties, missing values and pruning are as in `DecisionTreeClassifier`. `ccp_share` does not depend on the
+    target's units.
+
+    >>> DecisionTreeRegressor(max_depth=1).fit([[1], [2], [8], [9]], [1, 3, 10, 12]).predict([[0], [7]])
+    array([ 2., 11.])
+    """
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "squared_error",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        ccp_share: float = 0.0,
+        random_state: Any = None,
+    ) -> None:
+        self.criterion = criterion
+        self.splitter = splitter
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_features = max_features
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_impurity_decrease = min_impurity_decrease
+        self.ccp_alpha = ccp_alpha
+        self.ccp_share = ccp_share
+        self.random_state = random_state
+
+    def predict(self, X: Any) -> np.ndarray:
+        matrix = self._code_table(X)
+        return self.tree_.predict(matrix)[:, 0]

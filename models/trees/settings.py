@@ -1,0 +1,145 @@
+"""Check the parameters that trees and their ensembles share, and turn them into the engine's terms."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils.class_weight import compute_sample_weight
+
+from assay.errors import InputError, unknown
+from assay.models.inputs import check_classes, check_numbers, check_weights
+from assay.models.trees.growing import Rules
+from assay.models.trees.splitting import ENTROPY, GINI, MOMENTS, PHI
+
+UNLIMITED = 2**31 - 1
+_CLASS_CRITERIA = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY, "phi": PHI}
+
+
+class Target(NamedTuple):
+    """The target and the weights, each divided by a power of two that keeps its squares in range."""
+
+    values: np.ndarray
+    weights: np.ndarray
+    classes: int
+    unit: float
+    weight_unit: float
+
+
+def learn_target(model: Any, y: Any, sample_weight: Any, rows: int) -> Target:
+    """Check the target and the weights. A classifier learns its `classes_`."""
+    if is_classifier(model):
+        model.classes_, codes = check_classes(y, rows)
+        values, classes, unit = codes.astype(np.float64), len(model.classes_), 1.0
+    else:
+        numbers = check_numbers(y, rows)
+        classes, unit = 0, _power_of_two(np.abs(numbers).max())
+        values = numbers / unit
+    weights = check_weights(sample_weight, rows)
+    if classes and getattr(model, "class_weight", None) is not None:
+        if not isinstance(model.class_weight, dict) and model.class_weight != "balanced":
+            raise InputError(f"class_weight is {model.class_weight!r}. Give 'balanced' or a weight by class.")
+        weights = check_weights(
+            weights * compute_sample_weight(model.class_weight, model.classes_[codes]), rows
+        )
+    heaviest = weights.max()
+    weight_unit = 1.0 if 1e-20 < heaviest < 1e20 else _power_of_two(heaviest)
+    return Target(values, weights / weight_unit, classes, unit, weight_unit)
+
+
+def growth_rules(model: Any, target: Target, columns: int) -> Rules:
+    """Read scikit-learn's parameters of a tree from a tree or a forest."""
+    rows = len(target.values)
+    criteria = _CLASS_CRITERIA if target.classes else {"squared_error": MOMENTS}
+    criterion = criteria[choice("criterion", model.criterion, criteria)]
+    depth = UNLIMITED if model.max_depth is None else whole("max_depth", model.max_depth, 1)
+    min_rows = count_or_share("min_samples_leaf", model.min_samples_leaf, rows, 1)
+    max_features = feature_count(model.max_features, columns)
+    return Rules(
+        criterion=MOMENTS if criterion == GINI and target.classes == 2 else criterion,
+        classes=target.classes,
+        max_depth=depth,
+        min_rows_to_split=max(
+            count_or_share("min_samples_split", model.min_samples_split, rows, 2), 2 * min_rows
+        ),
+        min_rows=min_rows,
+        max_features=max_features,
+        shuffle_columns=max_features < columns,
+        random_splits=choice("splitter", model.splitter, ("best", "random")) == "random",
+        min_weight=number("min_weight_fraction_leaf", model.min_weight_fraction_leaf, 0, 0.5),
+        min_gain=number("min_impurity_decrease", model.min_impurity_decrease, 0) / target.unit / target.unit,
+    )
+
+
+def sorts_once(rules: Rules, columns: int) -> bool:
+    """Whether keeping every column sorted costs less than sorting the searched ones at each node."""
+    return not rules.random_splits and 3 * rules.max_features >= columns
+
+
+def feature_count(max_features: Any, columns: int) -> int:
+    """The number of columns to search at a node.
+
+    >>> [feature_count(setting, 30) for setting in (None, "sqrt", "log2", 0.5, 7)]
+    [30, 5, 4, 15, 7]
+    """
+    if max_features is None:
+        return columns
+    if isinstance(max_features, str):
+        rule = math.sqrt if choice("max_features", max_features, ("sqrt", "log2")) == "sqrt" else math.log2
+        return max(1, int(rule(columns)))
+    if isinstance(max_features, Integral):
+        return min(whole("max_features", max_features, 1), columns)
+    return max(1, int(share("max_features", max_features) * columns))
+
+
+def count_or_share(name: str, value: Any, rows: int, least: int) -> int:
+    if isinstance(value, Integral):
+        return whole(name, value, least)
+    return max(least, math.ceil(share(name, value) * rows))
+
+
+def whole(name: str, value: Any, least: int, most: int | None = None) -> int:
+    if not isinstance(value, int | np.integer) or value < least or (most is not None and value > most):
+        allowed = f"of at least {least}" if most is None else f"from {least} to {most}"
+        raise InputError(f"{name} is {value!r}. Give a whole number {allowed}.")
+    return min(int(value), UNLIMITED)
+
+
+def number(name: str, value: Any, least: float, most: float = math.inf) -> float:
+    if not isinstance(value, Real) or not least <= float(value) <= most or math.isinf(value):
+        allowed = f"of at least {least:g}" if math.isinf(most) else f"from {least:g} to {most:g}"
+        raise InputError(f"{name} is {value!r}. Give a number {allowed}.")
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} is {value!r}. Give a number above 0.")
+    return float(value)
+
+
+def share(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) <= 1:
+        raise InputError(f"{name} is {value!r}. Give a share above 0 and at most 1.")
+    return float(value)
+
+
+def choice(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise unknown(name, value, choices)
+    return value
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return np.random.default_rng(random_state)
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(UNLIMITED))
+    whole("random_state", random_state, 0)
+    return np.random.default_rng(random_state)
+
+
+def _power_of_two(size: float) -> float:
+    return math.ldexp(0.5, math.frexp(size)[1])

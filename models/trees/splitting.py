@@ -1,0 +1,263 @@
+"""The search for one column's best binary split of one node.
+
+A gain is the fall in weight times impurity (for Φ, weight times Φ). It must pass a `bar` that stands a
+little above the best gain so far, so that rounding cannot break a tie and the first candidate wins it.
+
+A tally holds the weight of each class, then the weight and the number of its rows. Squared error, and Gini
+on two classes, need only the sum of the weighted deviations from the node's mean: their tally has that one
+"moment" in place of the classes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from assay.models.threads import inner_kernel
+from assay.models.trees.ranking import ROW_BITS, ROW_MASK
+
+MOMENTS, GINI, ENTROPY, PHI = range(4)
+MOST_LEVELS_FOR_ALL_SUBSETS = 8
+INVALID = -2.0
+NO_BAR = -1.0
+
+MARK = np.dtype([("weight", "f8"), ("value", "f8")])
+"""What the search knows of a row: its weight, and its moment or its class."""
+
+
+class Terms(NamedTuple):
+    """What a split of the node in hand is judged by."""
+
+    criterion: int
+    width: int
+    """The place of the weight in a tally."""
+    min_rows: int
+    min_weight: float
+    tie: float
+
+
+@inner_kernel
+def uniform(state: np.ndarray) -> float:
+    """The next number in [0, 1) of Knuth's 64-bit congruential generator."""
+    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return np.int64(state[0] >> np.uint64(11)) * 2.0**-53
+
+
+@inner_kernel
+def x_log_x(x: float, table: np.ndarray) -> float:
+    """x log₂ x. Most weights are whole numbers, which the table holds."""
+    whole = np.int64(x)
+    if whole == x and 0 <= whole < len(table):
+        return table[whole]
+    return x * np.log2(x) if x > 0 else 0.0
+
+
+@inner_kernel
+def tally_gain(left: np.ndarray, total: np.ndarray, terms: Terms, logs: np.ndarray) -> float:
+    """The gain of parting `left` from the rest of `total`."""
+    width = terms.width
+    weight, left_weight = total[width], left[width]
+    right_weight = weight - left_weight
+    if (
+        min(left_weight, right_weight) < terms.min_weight
+        or min(left[width + 1], total[width + 1] - left[width + 1]) < terms.min_rows
+    ):
+        return INVALID
+    gain = 0.0
+    if terms.criterion == ENTROPY:
+        for k in range(width):
+            gain += x_log_x(left[k], logs) + x_log_x(total[k] - left[k], logs) - x_log_x(total[k], logs)
+        return gain + x_log_x(weight, logs) - x_log_x(left_weight, logs) - x_log_x(right_weight, logs)
+    share = left_weight / weight
+    for k in range(width):
+        excess = left[k] - share * total[k]
+        gain += abs(excess) if terms.criterion == PHI else excess * excess
+    return 2 * gain if terms.criterion == PHI else gain / (share * right_weight)
+
+
+@inner_kernel
+def scan_moments(
+    keys: np.ndarray, shift: int, marks: np.ndarray, weight: float, terms: Terms, bar: float
+) -> tuple[float, int]:
+    """Try every threshold, with the last `shift` keys (the missing values) on the left.
+
+    Return the new bar and the place of the last key on the left, or -1 where nothing passed the bar.
+    """
+    best, moment, left = -1, 0.0, 0.0
+    for place in range(len(keys) - shift, len(keys)):
+        mark = marks[keys[place] & ROW_MASK]
+        moment += mark.value
+        left += mark.weight
+    for place in range(len(keys) - shift - terms.min_rows):
+        mark = marks[keys[place] & ROW_MASK]
+        moment += mark.value
+        left += mark.weight
+        balance = left * (weight - left)
+        if (
+            moment * moment * weight > bar * balance
+            and (keys[place] ^ keys[place + 1]) >> ROW_BITS
+            and place + shift + 1 >= terms.min_rows
+            and min(left, weight - left) >= terms.min_weight
+        ):
+            best, bar = place, moment * moment * weight / balance + terms.tie
+    return bar, best
+
+
+@inner_kernel
+def scan_classes(
+    keys: np.ndarray,
+    shift: int,
+    marks: np.ndarray,
+    left: np.ndarray,
+    total: np.ndarray,
+    terms: Terms,
+    logs: np.ndarray,
+    bar: float,
+) -> tuple[float, int]:
+    """Like `scan_moments`. Gini and entropy follow Σ f(class weight) on each side, in O(1) for each row."""
+    width, weight = terms.width, total[terms.width]
+    best, left_weight, left_sum, whole_sum = -1, 0.0, 0.0, 0.0
+    for k in range(width):
+        left[k] = 0.0
+        whole_sum += x_log_x(total[k], logs) if terms.criterion == ENTROPY else total[k] * total[k]
+    right_sum = whole_sum
+    parent = whole_sum - x_log_x(weight, logs) if terms.criterion == ENTROPY else whole_sum / weight
+    for place in range(-shift, len(keys) - shift - terms.min_rows):
+        mark = marks[keys[place] & ROW_MASK]
+        k, step = np.uint32(mark.value), mark.weight
+        before, rest = left[k], total[k] - left[k]
+        left[k] = before + step
+        left_weight += step
+        if terms.criterion == ENTROPY:
+            left_sum += x_log_x(before + step, logs) - x_log_x(before, logs)
+            right_sum += x_log_x(rest - step, logs) - x_log_x(rest, logs)
+        else:
+            left_sum += step * (2 * before + step)
+            right_sum -= step * (2 * rest - step)
+        if not (keys[place] ^ keys[place + 1]) >> ROW_BITS:
+            continue
+        right_weight = weight - left_weight
+        if terms.criterion == GINI:
+            gain = (left_sum * right_weight + right_sum * left_weight) / (left_weight * right_weight) - parent
+        elif terms.criterion == ENTROPY:
+            gain = left_sum + right_sum - x_log_x(left_weight, logs) - x_log_x(right_weight, logs) - parent
+        else:
+            left[width], left[width + 1] = left_weight, place + shift + 1
+            gain = tally_gain(left, total, terms, logs)
+        if (
+            gain > bar
+            and place >= max(0, terms.min_rows - shift - 1)
+            and min(left_weight, right_weight) >= terms.min_weight
+        ):
+            best, bar = place, gain + terms.tie
+    return bar, best
+
+
+@inner_kernel
+def tally_below(
+    keys: np.ndarray, cut: int, missing_rank: int, marks: np.ndarray, left: np.ndarray, terms: Terms
+) -> None:
+    """Tally the rows of rank at most `cut` or equal to `missing_rank`. The keys may be in any order."""
+    weight, moment, count = 0.0, 0.0, 0
+    for k in range(terms.width):
+        left[k] = 0.0
+    for place in range(len(keys)):
+        rank, mark = keys[place] >> ROW_BITS, marks[keys[place] & ROW_MASK]
+        inside = (rank <= cut) | (rank == missing_rank)
+        weight += inside * mark.weight
+        count += inside
+        if terms.criterion == MOMENTS:
+            moment += inside * mark.value
+        else:
+            left[np.uint32(mark.value)] += inside * mark.weight
+    left[0] += moment
+    left[terms.width], left[terms.width + 1] = weight, count
+
+
+@inner_kernel
+def tally_levels(
+    keys: np.ndarray, marks: np.ndarray, tallies: np.ndarray, ranks: np.ndarray, terms: Terms
+) -> int:
+    """Tally each run of equal ranks and note its rank. Return the number of runs."""
+    level, previous = -1, -1
+    for place in range(len(keys)):
+        rank, mark = keys[place] >> ROW_BITS, marks[keys[place] & ROW_MASK]
+        if rank != previous:
+            level, previous = level + 1, rank
+            ranks[level] = rank
+            for k in range(terms.width + 2):
+                tallies[level, k] = 0.0
+        if terms.criterion == MOMENTS:
+            tallies[level, 0] += mark.value
+        else:
+            tallies[level, np.uint32(mark.value)] += mark.weight
+        tallies[level, terms.width] += mark.weight
+        tallies[level, terms.width + 1] += 1
+    return level + 1
+
+
+@inner_kernel
+def order_by(scores: np.ndarray, order: np.ndarray, count: int) -> None:
+    """Shell-sort the first `count` items of `order` by score. NumPy's sort takes seconds to compile."""
+    gap = count
+    while gap > 1:
+        gap = (gap * 5 - 1) // 11 if gap > 4 else 1
+        for end in range(gap, count):
+            item, place = order[end], end
+            while place >= gap and scores[order[place - gap]] > scores[item]:
+                order[place] = order[place - gap]
+                place -= gap
+            order[place] = item
+
+
+@inner_kernel
+def search_subsets(
+    tallies: np.ndarray,
+    count: int,
+    left: np.ndarray,
+    total: np.ndarray,
+    terms: Terms,
+    logs: np.ndarray,
+    bar: float,
+    at_random: bool,
+    state: np.ndarray,
+    scores: np.ndarray,
+    order: np.ndarray,
+    sides: np.ndarray,
+) -> float:
+    """Part `count` levels in two. Return the new bar; if it rose, `sides` holds each level's branch.
+
+    With one moment or two classes the best subset is a prefix of the levels ordered by their means (Fisher,
+    1958). With more classes, a Gray code visits every subset of a few levels, and many levels are ordered by
+    each class's share in turn.
+    """
+    width = terms.width
+    every_subset = width > 2 and count <= MOST_LEVELS_FOR_ALL_SUBSETS and not at_random
+    for ordering in range(1 if every_subset or at_random or width <= 2 else width):
+        if width > 2 and not (every_subset or at_random) and total[ordering] == 0:
+            continue
+        for level in range(count):
+            order[level] = level
+            scores[level] = uniform(state) if at_random else tallies[level, ordering] / tallies[level, width]
+        order_by(scores, order, count)
+        steps = (1 << (count - 1)) - 1 if every_subset else count - 1
+        if at_random:
+            steps = 1 + np.int64(uniform(state) * steps)
+        for k in range(width + 2):
+            left[k] = 0.0
+        best = 0
+        for step in range(1, steps + 1):
+            moved, sign = step - 1, 1.0
+            if every_subset:
+                moved = 0
+                while not (step >> moved) & 1:
+                    moved += 1
+                sign = -1.0 if (step >> (moved + 1)) & 1 else 1.0
+            for k in range(width + 2):
+                left[k] += sign * tallies[order[moved], k]
+            if step == steps or not at_random:
+                gain = tally_gain(left, total, terms, logs)
+                if gain > bar:
+                    best, bar = step, gain + terms.tie
+        for place in range(count if best else 0):
+            sides[order[place]] = not ((best ^ (best >> 1)) >> place) & 1 if every_subset else place >= best
+    return bar
