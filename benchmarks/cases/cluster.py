@@ -1,0 +1,230 @@
+"""Clustering and its indices. R, faiss, `dbscan` and scikit-learn-intelex are timed where installed."""
+
+import shutil
+import subprocess
+import tempfile
+from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from scipy.cluster import hierarchy
+from sklearn import cluster, metrics, mixture
+from sklearn.datasets import make_blobs
+from tests.shared_data import shared_table
+
+from assay import models
+from assay.models import cluster as indices
+from benchmarks.harness import Case
+
+
+@cache
+def blobs(rows, columns, centres=16, spread=1.0):
+    return make_blobs(rows, columns, centers=centres, cluster_std=spread, random_state=0)
+
+
+def table(name, rows=None):
+    frame = shared_table(f"tables/{name}")[:rows]
+    labels = frame.pop("label" if "label" in frame else frame.columns[-1])
+    return np.ascontiguousarray(frame, dtype=float), labels.factorize()[0]
+
+
+IRIS, DIGITS = partial(table, "iris.csv"), partial(table, "digits.csv")
+FASHION = partial(table, "fashion_mnist_test2000.csv.gz")
+
+
+def installed(peers):
+    """Keys are (name shown, module needed)."""
+    return {name: peer for (name, module), peer in peers.items() if find_spec(module)}
+
+
+def intelex(name):
+    return getattr(import_module("sklearnex.cluster"), name)
+
+
+def close(ours, theirs, *_):
+    np.testing.assert_allclose(ours, theirs, rtol=1e-7)
+
+
+def same_partition(ours, theirs, *_):
+    assert metrics.adjusted_rand_score(ours, theirs) > 0.99
+
+
+def kmeans_case(name, data, k, rounds=None):
+    """With `rounds`, exactly that many from the first rows; without, the defaults."""
+
+    def fit(estimator, X, _):
+        fixed = {"init": X[:k], "n_init": 1, "max_iter": rounds, "tol": 0} if rounds else {}
+        return estimator(k, random_state=0, **fixed).fit(X).cluster_centers_
+
+    def faiss(X, _):
+        model = import_module("faiss").Kmeans(X.shape[1], k, niter=rounds, max_points_per_centroid=len(X))
+        model.train(X.astype(np.float32), init_centroids=X[:k].astype(np.float32))
+        return model.centroids.astype(float)
+
+    def check(ours, theirs, X, _):
+        our_sum, their_sum = (
+            (metrics.pairwise_distances_argmin_min(X, c)[1] ** 2).sum() for c in (ours, theirs)
+        )
+        assert our_sum <= their_sum * 1.01
+
+    peers = {"scikit-learn": partial(fit, cluster.KMeans)}
+    if rounds:
+        peers |= installed(
+            {("faiss", "faiss"): faiss, ("intelex", "sklearnex"): lambda *data: fit(intelex("KMeans"), *data)}
+        )
+    return Case(f"k-means, {name}, k={k}", "KMeans", data, partial(fit, models.KMeans), peers, check)
+
+
+def mixture_case(name, data, k, **settings):
+    def fit(estimator, X, _):
+        return estimator(k, random_state=0, **settings).fit(X).lower_bound_
+
+    def check(ours, theirs, *_):
+        assert ours >= theirs - 1e-6 * abs(theirs)
+
+    peers = {"scikit-learn": partial(fit, mixture.GaussianMixture)}
+    ours = partial(fit, models.GaussianMixture)
+    return Case(f"Gaussian mixture, {name}, k={k}", "GaussianMixture", data, ours, peers, check)
+
+
+def predict_case(name, estimator, theirs, data, k):
+    def fitted():
+        X = data()[0]
+        return X, *(each(k, random_state=0).fit(X[:5000]) for each in (getattr(models, estimator), theirs))
+
+    peers = {"scikit-learn": lambda X, _, model: model.predict(X)}
+    return Case(name, estimator, fitted, lambda X, model, _: model.predict(X), peers, same_partition)
+
+
+def nearest_case(name, estimator, data, **settings):
+    """No peer predicts, so the comparison is with the same rule on scikit-learn's neighbour search."""
+
+    def fitted():
+        X = data()[0]
+        return X, getattr(models, estimator)(**settings).fit(X[:3000])
+
+    def theirs(X, model):
+        search = import_module("sklearn.neighbors").NearestNeighbors(n_neighbors=1)
+        if estimator != "DBSCAN":
+            return model.labels_[search.fit(model.rows_).kneighbors(X)[1][:, 0]]
+        distances, cores = search.fit(model.components_).kneighbors(X)
+        return np.where(distances <= model.eps, model.labels_[model.core_sample_indices_[cores]], -1)[:, 0]
+
+    return Case(name, estimator, fitted, lambda X, model: model.predict(X), {"scikit-learn": theirs}, close)
+
+
+def linkage_case(name, data, linkage):
+    def fastcluster(X, _):
+        module = import_module("fastcluster")
+        return (module.linkage_vector if linkage == "single" else module.linkage)(X, linkage)[:, 2]
+
+    def ours(X, _):
+        return models.AgglomerativeClustering(linkage=linkage).fit(X).distances_
+
+    def usual(X, _):
+        return cluster.AgglomerativeClustering(linkage=linkage, compute_distances=True).fit(X).distances_
+
+    peers = (
+        {"scikit-learn": usual}
+        if data is IRIS
+        else {"SciPy": lambda X, _: hierarchy.linkage(X, linkage)[:, 2]}
+    )
+    if data is not IRIS:
+        peers |= installed({("fastcluster", "fastcluster"): fastcluster})
+    return Case(
+        f"{linkage.capitalize()} linkage, {name}", "AgglomerativeClustering", data, ours, peers, close
+    )
+
+
+def dbscan_case(name, data, eps, min_samples=5, fastest=True):
+    def fit(estimator, X, _):
+        return estimator(eps, min_samples=min_samples).fit(X).labels_
+
+    def check(ours, theirs, *_):
+        assert (ours.max(), (ours < 0).sum()) == (theirs.max(), (theirs < 0).sum())
+        same_partition(ours, theirs)
+
+    peers = {"scikit-learn": partial(fit, cluster.DBSCAN)}
+    if fastest:
+        peers |= installed(
+            {("dbscan", "dbscan"): lambda X, _: import_module("dbscan").DBSCAN(X, eps, min_samples)[0]}
+        )
+    return Case(f"DBSCAN, {name}", "DBSCAN", data, partial(fit, models.DBSCAN), peers, check)
+
+
+def spectral_case(name, data, k, **settings):
+    def fit(estimator, X, _):
+        return estimator(k, random_state=0, **settings).fit(X).labels_
+
+    def check(ours, theirs, _, labels):
+        assert metrics.adjusted_rand_score(ours, labels) >= metrics.adjusted_rand_score(theirs, labels) - 0.02
+
+    peers, ours = (
+        {"scikit-learn": partial(fit, cluster.SpectralClustering)},
+        partial(fit, models.SpectralClustering),
+    )
+    return Case(f"Spectral, {name}", "SpectralClustering", data, ours, peers, check)
+
+
+def index_case(name, data, function):
+    peers = {"scikit-learn": getattr(metrics, function)}
+    return Case(name, function, data, getattr(indices, function), peers, close)
+
+
+def r_has_diana():
+    command = ["Rscript", "-e", "library(cluster)"]
+    return shutil.which("Rscript") and subprocess.run(command, capture_output=True).returncode == 0
+
+
+def r_diana(X, _):
+    """Includes starting R, about a fifth of a second."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savetxt(Path(folder) / "rows.txt", X)
+        program = "cat(format(sort(cluster::diana(read.table('rows.txt'))$height), digits=15))"
+        done = subprocess.run(["Rscript", "-e", program], cwd=folder, capture_output=True, check=True)
+    return np.array(done.stdout.split(), dtype=float)
+
+
+def cases():
+    yield kmeans_case("iris", IRIS, 3)
+    yield kmeans_case("300k x 16, 50 rounds", partial(blobs, 300_000, 16), 32, rounds=50)
+    yield kmeans_case("300k x 16, from k-means++", partial(blobs, 300_000, 16), 32)
+    yield kmeans_case("Fashion-MNIST 2k x 784", FASHION, 10)
+    tall = partial(blobs, 300_000, 16)
+    yield predict_case("k-means predict, 300k x 16, k=32", "KMeans", cluster.KMeans, tall, 32)
+
+    yield mixture_case("iris", IRIS, 3)
+    yield mixture_case("100k x 16, 20 rounds", partial(blobs, 100_000, 16, 4, 6.0), 8, max_iter=20, tol=0)
+    yield mixture_case("digits 1,797 x 64", DIGITS, 10, reg_covar=1e-3)
+    yield predict_case(
+        "Gaussian mixture predict, 300k x 16, k=8", "GaussianMixture", mixture.GaussianMixture, tall, 8
+    )
+
+    yield linkage_case("iris", IRIS, "ward")
+    for linkage in ("average", "ward", "single"):
+        yield linkage_case("10k x 16", partial(blobs, 10_000, 16), linkage)
+    yield linkage_case("Fashion-MNIST 2k x 784", FASHION, "complete")
+    yield nearest_case("Hierarchy predict, 100k x 16", "AgglomerativeClustering", partial(blobs, 100_000, 16))
+    if r_has_diana():
+        heights = lambda X, _: models.DIANA().fit(X).distances_  # noqa: E731
+        yield Case("DIANA, 2k x 16", "DIANA", partial(blobs, 2_000, 16), heights, {"R": r_diana}, close)
+
+    yield dbscan_case("iris", IRIS, 0.45, fastest=False)
+    yield dbscan_case("200k x 3", partial(blobs, 200_000, 3), 0.3, 10)
+    yield dbscan_case("20k x 16", partial(blobs, 20_000, 16), 3.5, fastest=False)
+    yield dbscan_case("digits 1,797 x 64", DIGITS, 20.5, fastest=False)
+    yield nearest_case("DBSCAN predict, 200k x 3", "DBSCAN", partial(blobs, 200_000, 3), eps=0.8)
+
+    yield spectral_case("iris", IRIS, 3)
+    yield spectral_case(
+        "5k x 16, neighbours", partial(blobs, 5_000, 16, 8, 4.0), 8, affinity="nearest_neighbors"
+    )
+    yield spectral_case("20k x 2, neighbours", partial(blobs, 20_000, 2, 5), 5, affinity="nearest_neighbors")
+    yield spectral_case("3k x 16, Gaussian", partial(blobs, 3_000, 16, 8, 4.0), 8, gamma=0.005)
+
+    yield index_case("Silhouette, iris", IRIS, "silhouette_score")
+    yield index_case("Silhouette, 20k x 16", partial(blobs, 20_000, 16), "silhouette_score")
+    yield index_case("Silhouette, Fashion-MNIST 2k x 784", FASHION, "silhouette_score")
+    yield index_case("Davies-Bouldin, 300k x 16", tall, "davies_bouldin_score")

@@ -1,0 +1,174 @@
+"""Bottom-up hierarchical clustering (AGNES)."""
+
+from typing import Any
+
+import numpy as np
+
+from assay.errors import InputError
+from assay.models.base import Plan, Shape
+from assay.models.cluster.checks import check_choice
+from assay.models.cluster.distances import as_columns, distance_matrix, expand, measure
+from assay.models.cluster.hierarchy import Hierarchy
+from assay.models.cluster.sampling import MOST_ROWS
+from assay.models.threads import kernel
+
+LINKAGES = ("ward", "average", "complete", "single")
+WARD, AVERAGE = 0, 1
+
+
+class AgglomerativeClustering(Hierarchy):
+    """Start with a cluster for each row, and merge the two nearest clusters until one is left.
+
+    Two clusters are as far apart as their nearest rows (`single`), their farthest (`complete`), the mean over
+    their pairs (`average`), or √(2 × the rise in the sum of squares that merging causes) (`ward`).
+
+    >>> model = AgglomerativeClustering(linkage="average").fit([[0], [2], [10], [13]])
+    >>> model.labels_.tolist(), model.distances_.tolist()
+    ([0, 0, 1, 1], [2.0, 3.0, 10.5])
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        *,
+        metric: str = "euclidean",
+        p: float | None = None,
+        linkage: str = "ward",
+        distance_threshold: float | None = None,
+        max_rows: int | None = MOST_ROWS,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.p = p
+        self.linkage = linkage
+        self.distance_threshold = distance_threshold
+        self.max_rows = max_rows
+        self.random_state = random_state
+
+    @classmethod
+    def plan(cls, shape: Shape) -> Plan:
+        return Plan(search=[{"linkage": linkage} for linkage in LINKAGES], max_rows=4_000)
+
+    def _links(self, rows: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray]:
+        check_choice("linkage", self.linkage, LINKAGES)
+        if self.linkage == "ward" and p != 2:
+            raise InputError(
+                f"Ward's linkage needs Euclidean distances, not {self.metric}."
+                " Choose linkage 'average', 'complete' or 'single'."
+            )
+        ends, heights = np.empty((len(rows) - 1, 2), np.intp), np.empty(len(rows) - 1)
+        if self.linkage == "single":
+            _spanning_tree(rows, as_columns(rows), np.arange(len(rows)), p, ends, heights)
+            return ends, expand(heights, p)
+        _chain(distance_matrix(rows, rows, p), LINKAGES.index(self.linkage), ends, heights)
+        return ends, heights
+
+
+@kernel
+def _spanning_tree(
+    rows: np.ndarray,
+    columns: np.ndarray,
+    outside: np.ndarray,
+    p: float,
+    ends: np.ndarray,
+    heights: np.ndarray,
+) -> None:
+    """Prim's algorithm. The rows outside the tree are kept together at the front of `columns`."""
+    count = len(rows)
+    reduced, gaps, sources = np.empty(count), np.empty(count), np.empty(count, np.intp)
+    for j in range(count):
+        gaps[j] = np.inf
+    place = 0
+    for step in range(count - 1):
+        newest, left = outside[place], count - 1 - step
+        outside[place], gaps[place], sources[place] = outside[left], gaps[left], sources[left]
+        for f in range(len(columns)):
+            columns[f, place] = columns[f, left]
+        measure(rows[newest], columns, np.intp(0), left, p, reduced)
+        for j in range(left):
+            gap, source = gaps[j], sources[j]
+            gaps[j], sources[j] = (reduced[j], newest) if reduced[j] < gap else (gap, source)
+        place = _lowest(gaps[:left])
+        ends[step, 0], ends[step, 1], heights[step] = sources[place], outside[place], gaps[place]
+
+
+@kernel
+def _chain(matrix: np.ndarray, linkage: int, ends: np.ndarray, heights: np.ndarray) -> None:
+    """Follow nearest neighbours until two are each other's, and merge those into the later one's line.
+
+    Writing a merge down the matrix's column would miss the cache at every line. Instead a line catches up on
+    the merges that it has missed when it is next read.
+    """
+    count = len(matrix)
+    sizes, merged_sizes = np.empty(count), np.empty((count, 2))
+    chain, caught_up = np.empty(count, np.intp), np.empty(count, np.intp)
+    for i in range(count):
+        matrix[i, i], sizes[i], caught_up[i] = np.inf, 1.0, 0
+    length = first = 0
+    for step in range(count - 1):
+        if length == 0:
+            while caught_up[first] < 0:
+                first += 1
+            chain[0], length = first, 1
+        while True:
+            for x in chain[length - 2 if length > 1 else 0 : length]:
+                for missed in range(caught_up[x], step):
+                    a, b = np.uintp(ends[missed, 0]), np.uintp(ends[missed, 1])
+                    size_a, size_b = merged_sizes[missed, 0], merged_sizes[missed, 1]
+                    joined = _merged(
+                        linkage, matrix[x, a], matrix[x, b], heights[missed], size_a, size_b, sizes[x]
+                    )
+                    matrix[x, a], matrix[x, b] = np.inf, joined
+                caught_up[x] = step
+            x = chain[length - 1]
+            y = _lowest(matrix[x])
+            if length > 1 and matrix[x, chain[length - 2]] <= matrix[x, y]:
+                break
+            chain[length] = y
+            length += 1
+        length -= 2
+        x, y = (chain[length], x) if chain[length] < x else (x, chain[length])
+        height, size_x, size_y = matrix[x, y], sizes[x], sizes[y]
+        ends[step, 0], ends[step, 1], heights[step] = x, y, height
+        merged_sizes[step, 0], merged_sizes[step, 1] = size_x, size_y
+        _merge_lines(linkage, matrix[x], matrix[y], height, size_x, size_y, sizes)
+        sizes[y], caught_up[x], caught_up[y] = size_x + size_y, -1, step + 1
+
+
+@kernel
+def _merge_lines(
+    linkage: int, a: np.ndarray, b: np.ndarray, height: float, size_a: float, size_b: float, sizes: np.ndarray
+) -> None:
+    for i in range(len(b)):
+        b[i] = _merged(linkage, a[i], b[i], height, size_a, size_b, sizes[i])
+
+
+@kernel
+def _merged(
+    linkage: int, to_a: float, to_b: float, height: float, size_a: float, size_b: float, size: float
+) -> float:
+    """Lance and Williams's distance to the union of a and b, from a cluster of the given size."""
+    if linkage == WARD:
+        share = 1.0 / (size_a + size_b + size)
+        squares = (size + size_a) * share * to_a * to_a + (size + size_b) * share * to_b * to_b
+        return np.sqrt(squares - size * share * height * height)
+    if linkage == AVERAGE:
+        return (size_a * to_a + size_b * to_b) / (size_a + size_b)
+    return to_a if to_a > to_b else to_b
+
+
+@kernel
+def _lowest(values: np.ndarray) -> int:
+    """The first place of the least value. Floats of one sign order like their bits, whose minimum vectorises."""
+    bits = values.view(np.int64)
+    least, first = bits[0], 0
+    for start in range(0, len(bits), 256):
+        low = least
+        for i in range(np.uintp(start), np.uintp(start + 256 if start + 256 < len(bits) else len(bits))):
+            low = bits[i] if bits[i] < low else low
+        if low < least:
+            least, first = low, start
+    while bits[first] != least:
+        first += 1
+    return first

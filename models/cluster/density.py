@@ -1,0 +1,229 @@
+"""The clusters of DBSCAN, found on the k-d tree with a union-find and without storing any neighbourhood."""
+
+import numpy as np
+import pandas as pd
+
+from assay.models.cluster.distances import measure
+from assay.models.cluster.hierarchy import find_root
+from assay.models.cluster.neighbours import STACK, Tree, box_gap, level_nodes, workspace
+from assay.models.threads import kernel, parallel_map, row_blocks, vector_kernel
+
+NOISE = -1
+NO_CORE, SEVERAL = -2, -1
+"""What a node of the tree holds in `whole`, unless its core points are all joined: then it holds one of them."""
+
+
+def dense_clusters(
+    tree: Tree, weights: np.ndarray, radius: float, enough: float, p: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which places of the tree are core points, and their labels."""
+    count = len(weights)
+    labels = np.full(count, NOISE)
+
+    def survey(places: np.ndarray, enough: float) -> tuple[np.ndarray, np.ndarray]:
+        totals, lowest = np.empty(len(places)), np.empty(len(places), np.intp)
+        parallel_map(
+            lambda part: _survey(
+                tree,
+                places[part],
+                radius,
+                p,
+                weights,
+                enough,
+                labels,
+                totals[part],
+                lowest[part],
+                *workspace(tree),
+            ),
+            row_blocks(len(places), max(len(places) // 16, 512)),
+        )
+        return totals, lowest
+
+    totals, _ = survey(np.arange(count), enough)
+    core = totals >= enough
+    roots = _connect(tree, core, radius, p)
+    first_rows = np.full(count, count)
+    np.minimum.at(first_rows, roots[core], tree.order[core])
+    labels[core] = pd.factorize(first_rows[roots[core]], sort=True)[0]
+    if core.any():
+        alone = (totals == weights) & (weights.min() > 1e-9 * enough)
+        border = np.flatnonzero(~core & ~alone)
+        labels[border] = survey(border, np.inf)[1]
+    return core, labels
+
+
+def _connect(tree: Tree, core: np.ndarray, radius: float, p: float) -> np.ndarray:
+    """A root for each place, shared by the core points of one cluster."""
+    parents, whole = np.arange(len(core)), np.empty(len(tree.starts), np.intp)
+    depth = len(tree.starts).bit_length() - 1
+    top = min(depth, 3) if len(core) > 4096 else 0
+
+    def join(root: int, levels: int) -> None:
+        _join(
+            tree,
+            core,
+            radius,
+            p,
+            parents,
+            whole,
+            root,
+            levels,
+            np.empty((STACK, 2), np.intp),
+            workspace(tree)[1],
+        )
+
+    # Subtrees own separate places, so threads can join them side by side.
+    parallel_map(lambda node: join(node, depth + 1 - top), level_nodes(top))
+    for level in reversed(range(top)):
+        parallel_map(lambda node: join(node, 1), level_nodes(level))
+    while not np.array_equal(higher := parents[parents], parents):
+        parents = higher
+    return parents
+
+
+@kernel
+def _survey(
+    tree: Tree,
+    places: np.ndarray,
+    radius: float,
+    p: float,
+    weights: np.ndarray,
+    enough: float,
+    labels: np.ndarray,
+    totals: np.ndarray,
+    lowest: np.ndarray,
+    stack: np.ndarray,
+    reduced: np.ndarray,
+) -> None:
+    """Total the weight near each place, stopping at `enough`; with no such limit, find the lowest label too.
+
+    The places ascend. The search starts in a place's own leaf and works outwards, so in a crowd it ends there.
+    """
+    home = first_leaf = len(tree.starts) // 2
+    for i in range(len(places)):
+        place, total, label = places[i], 0.0, NOISE
+        while tree.stops[home] <= place:
+            home += 1
+        stack[0], waiting, searched = home, 1, home
+        while total < enough and (waiting or searched):
+            if waiting:
+                waiting -= 1
+                node = stack[waiting]
+            else:
+                node, searched = searched + 1 if searched % 2 else searched - 1, (searched - 1) // 2
+            if node != home and box_gap(tree.rows, tree.rows, place, tree, node, p) > radius:
+                continue
+            if node < first_leaf:
+                stack[waiting], stack[waiting + 1] = 2 * node + 1, 2 * node + 2
+                waiting += 2
+                continue
+            start, stop = tree.starts[node], tree.stops[node]
+            measure(tree.rows[place], tree.columns, start, stop, p, reduced)
+            total += _weight_within(reduced, radius, weights[start:stop])
+            if enough == np.inf:
+                for j in range(stop - start):
+                    if (
+                        reduced[j] <= radius
+                        and labels[start + j] != NOISE
+                        and not 0 <= label < labels[start + j]
+                    ):
+                        label = labels[start + j]
+        totals[i], lowest[i] = total, label
+
+
+@vector_kernel
+def _weight_within(reduced: np.ndarray, radius: float, weights: np.ndarray) -> float:
+    total = 0.0
+    for j in range(len(weights)):
+        total += weights[j] * (reduced[j] <= radius)
+    return total
+
+
+@kernel
+def _join(
+    tree: Tree,
+    core: np.ndarray,
+    radius: float,
+    p: float,
+    parents: np.ndarray,
+    whole: np.ndarray,
+    root: int,
+    levels: int,
+    stack: np.ndarray,
+    reduced: np.ndarray,
+) -> None:
+    """Join the core points within each node of some levels below the root, from the bottom up.
+
+    Two nodes need no comparing once the core points of each are all joined, and joined to the other's.
+    """
+    first_leaf = len(tree.starts) // 2
+    for level in range(levels - 1, -1, -1):
+        for node in range(((root + 1) << level) - 1, ((root + 2) << level) - 1):
+            whole[node], waiting = SEVERAL, 1
+            stack[0, 0], stack[0, 1] = (node, node) if node >= first_leaf else (2 * node + 1, 2 * node + 2)
+            while waiting:
+                waiting -= 1
+                a, b = stack[waiting, 0], stack[waiting, 1]
+                if whole[a] == NO_CORE or whole[b] == NO_CORE:
+                    continue
+                both_whole = whole[a] >= 0 and whole[b] >= 0
+                if both_whole and find_root(parents, whole[a]) == find_root(parents, whole[b]):
+                    continue
+                if box_gap(tree.low, tree.high, a, tree, b, p) > radius:
+                    continue
+                if a < first_leaf or b < first_leaf:
+                    larger, other = (a, b) if a < b else (b, a)
+                    for child in range(2):
+                        stack[waiting, 0], stack[waiting, 1] = 2 * larger + 1 + child, other
+                        waiting += 1
+                else:
+                    _join_leaves(tree, core, radius, p, parents, whole, a, b, reduced)
+            whole[node] = _common_root(tree, core, parents, node)
+
+
+@kernel
+def _join_leaves(
+    tree: Tree,
+    core: np.ndarray,
+    radius: float,
+    p: float,
+    parents: np.ndarray,
+    whole: np.ndarray,
+    a: int,
+    b: int,
+    reduced: np.ndarray,
+) -> None:
+    a, b = (b, a) if whole[b] < 0 else (a, b)
+    start, stop = tree.starts[b], tree.stops[b]
+    for place in range(tree.starts[a], tree.stops[a]):
+        if not core[place]:
+            continue
+        own = find_root(parents, place)
+        if whole[b] >= 0 and own == find_root(parents, whole[b]):
+            if whole[a] >= 0:
+                return
+            continue
+        if a != b and box_gap(tree.rows, tree.rows, place, tree, b, p) > radius:
+            continue
+        measure(tree.rows[place], tree.columns, start, stop, p, reduced)
+        news = 0
+        for j in range(np.uintp(stop - start)):
+            other = np.uintp(start) + j
+            news += (reduced[j] <= radius) & core[other] & (parents[other] != own)
+        for j in range(stop - start if news else 0):
+            if (reduced[j] <= radius) & core[start + j] & (parents[start + j] != own):
+                found = find_root(parents, start + j)
+                own, found = (own, found) if own < found else (found, own)
+                parents[found] = parents[start + j] = own
+
+
+@kernel
+def _common_root(tree: Tree, core: np.ndarray, parents: np.ndarray, node: int) -> int:
+    common = NO_CORE
+    for place in range(tree.starts[node], tree.stops[node]):
+        if core[place]:
+            found = find_root(parents, place)
+            if common >= 0 and found != common:
+                return SEVERAL
+            common = found
+    return common

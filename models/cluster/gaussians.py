@@ -1,0 +1,159 @@
+"""The two passes of EM over a block of rows: responsibilities, then moments.
+
+A component's `factor` is the upper triangle U with UUᵀ the inverse of its covariance. Diagonal and spherical
+components hold the diagonal alone, in the shape (1, columns).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+
+from assay.models.cluster.distances import TILE
+from assay.models.cluster.lloyd import SMALL_PRODUCT
+from assay.models.elementary import exp
+from assay.models.threads import row_blocks, vector_kernel
+
+NEGLIGIBLE = -50.0
+"""A responsibility below e to this power is taken as 0, which spares its row that component's moments."""
+
+
+class Moments(NamedTuple):
+    """For each component, the sums of r, r (x − pivot) and r (x − pivot)(x − pivot)ᵀ."""
+
+    mass: np.ndarray
+    first: np.ndarray
+    second: np.ndarray
+
+
+def em_blocks(X: np.ndarray, components: int) -> list[slice]:
+    """Small enough for the responsibilities to stay in cache, and few enough for their moments to fit."""
+    most = max(2**24 // (components * X.shape[1] ** 2), 2)
+    return row_blocks(len(X), max(2**19 // (components * (X.shape[1] + 4)), TILE, -(-len(X) // most)))
+
+
+def responsibilities(
+    X: np.ndarray, weights: np.ndarray, means: np.ndarray, factors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each component's share of each row, shaped (components, rows), and each row's log density."""
+    diagonals = factors[:, 0] if factors.shape[1] == 1 else np.diagonal(factors, axis1=1, axis2=2)
+    offsets = np.log(weights) + np.log(diagonals).sum(axis=1) - X.shape[1] / 2 * np.log(2 * np.pi)
+    shares = _log_densities(X, means, factors, offsets, _tile_rows(factors))
+    return shares, _normalise(shares)
+
+
+def moments(
+    X: np.ndarray, weights: np.ndarray, shares: np.ndarray, pivots: np.ndarray, full: bool
+) -> Moments:
+    k, width = pivots.shape
+    sums = Moments(np.zeros(k), np.zeros((k, width)), np.zeros((k, width if full else 1, width)))
+    _add_moments(X, weights, shares, pivots, _tile_rows(sums.second), *sums)
+    return sums
+
+
+def inverse_factors(covariances: np.ndarray) -> np.ndarray:
+    """Raises `LinAlgError` unless every covariance is positive definite."""
+    if covariances.shape[1] > 1:
+        return np.array([dtrtri(lower.T)[0] for lower in np.linalg.cholesky(covariances)], order="C")
+    if not (covariances > 0).all():
+        raise np.linalg.LinAlgError("A variance is not positive.")
+    return 1 / np.sqrt(covariances)
+
+
+def _tile_rows(matrices: np.ndarray) -> int:
+    size = SMALL_PRODUCT // matrices[0].size
+    return size // 8 * 8 if 16 <= size < TILE else TILE
+
+
+@vector_kernel
+def _log_densities(
+    X: np.ndarray, means: np.ndarray, factors: np.ndarray, offsets: np.ndarray, size: int
+) -> np.ndarray:
+    k, width = means.shape
+    logs = np.empty((k, len(X)))
+    for start in range(0, len(X), size):
+        count = size if start + size < len(X) else len(X) - start
+        columns, centred, squares = np.empty((width, count)), np.empty((width, count)), np.empty(count)
+        for i in range(count):
+            for f in range(width):
+                columns[f, i] = X[start + i, f]
+        for c in range(k):
+            for f in range(width):
+                mean, scale = means[c, f], factors[c, 0, f] if factors.shape[1] == 1 else 1.0
+                for i in range(count):
+                    centred[f, i] = (columns[f, i] - mean) * scale
+            whitened = centred if factors.shape[1] == 1 else np.dot(factors[c].T, centred)
+            for i in range(count):
+                squares[i] = 0.0
+            for f in range(width):
+                for i in range(count):
+                    squares[i] += whitened[f, i] * whitened[f, i]
+            for i in range(count):
+                logs[c, np.uintp(start + i)] = offsets[c] - squares[i] / 2
+    return logs
+
+
+@vector_kernel
+def _normalise(logs: np.ndarray) -> np.ndarray:
+    """Turn each column of logs into shares that sum to 1. Returns the logs of the sums."""
+    k, count = logs.shape
+    peaks, totals = np.empty(count), np.zeros(count)
+    for i in range(count):
+        peaks[i] = logs[0, i]
+    for c in range(1, k):
+        for i in range(count):
+            peaks[i] = logs[c, i] if logs[c, i] > peaks[i] else peaks[i]
+    for c in range(k):
+        for i in range(count):
+            below = logs[c, i] - peaks[i]
+            share = exp(below)
+            logs[c, i] = 0.0 if below < NEGLIGIBLE else share
+            totals[i] += logs[c, i]
+    for c in range(k):
+        for i in range(count):
+            logs[c, i] /= totals[i]
+    for i in range(count):
+        peaks[i] += np.log(totals[i])
+    return peaks
+
+
+@vector_kernel
+def _add_moments(
+    X: np.ndarray,
+    weights: np.ndarray,
+    shares: np.ndarray,
+    pivots: np.ndarray,
+    size: int,
+    mass: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+) -> None:
+    k, width = pivots.shape
+    members, roots, tile = np.empty(len(X), np.intp), np.empty(size), np.empty((size, width))
+    for c in range(k):
+        found = 0
+        for i in range(len(X)):
+            members[found] = i
+            found += shares[c, i] > 0
+        for start in range(0, found, size):
+            count = size if start + size < found else found - start
+            for i in range(count):
+                row = members[start + i]
+                share = shares[c, row] * weights[row]
+                roots[i] = np.sqrt(share)
+                mass[c] += share
+            for i in range(count):
+                row, root = members[start + i], roots[i]
+                for f in range(width):
+                    scaled = (X[row, f] - pivots[c, f]) * root
+                    tile[i, f] = scaled
+                    first[c, f] += scaled * root
+            if second.shape[1] == 1:
+                for i in range(count):
+                    for f in range(width):
+                        second[c, 0, f] += tile[i, f] * tile[i, f]
+            else:
+                product = np.dot(tile[:count].T, tile[:count])
+                for g in range(width):
+                    for f in range(width):
+                        second[c, g, f] += product[g, f]

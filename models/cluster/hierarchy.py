@@ -1,0 +1,150 @@
+"""What the bottom-up and the top-down method share: the tree of merges, its cuts, and rows outside it."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClusterMixin, clone
+
+from assay.blocks import Block, Dendrogram, Text
+from assay.errors import InputError
+from assay.language import counted, say
+from assay.models.base import Estimator, Settings, TrainingRows
+from assay.models.cluster import checks
+from assay.models.cluster.distances import norm_order
+from assay.models.cluster.neighbours import nearest_labels
+from assay.models.cluster.sampling import sample_places
+from assay.models.threads import kernel
+
+MOST_LEAVES = 50
+
+
+class Hierarchy(ClusterMixin, Estimator):
+    """`merges_` is a SciPy linkage matrix over `rows_`, the training rows at the places `sample_indices_`."""
+
+    n_clusters: int | None
+    distance_threshold: float | None
+    metric: str
+    p: float | None
+    max_rows: int | None
+    random_state: Any
+
+    def _links(self, rows: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray]:
+        """A row from each side of every merge, and the heights. Equal heights merge in the order given."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        rows, p = checks.learn_rows(self, X), norm_order(self.metric, self.p)
+        self._check_cut(min(len(rows), self.max_rows) if isinstance(self.max_rows, int) else len(rows))
+        self.sample_indices_ = sample_places(self, len(rows), self.max_rows)
+        self.rows_ = rows[self.sample_indices_]
+        ends, heights = self._links(self.rows_, p)
+        order = np.argsort(heights, kind="stable")
+        self.merges_ = _link(ends[order], heights[order])
+        self.children_, self.distances_ = self.merges_[:, :2].astype(np.intp), heights[order]
+        self.n_leaves_ = len(self.rows_)
+        first_heights = np.repeat(self.distances_, 2)[self.children_.ravel() < self.n_leaves_]
+        self.coefficient_ = float(1 - first_heights.mean() / heights.max()) if heights.any() else 0.0
+        return self._label(rows)
+
+    def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
+        """Successive settings that differ only in where the tree is cut share one tree."""
+        grown, grown_with = self, None
+        for settings in search:
+            growth = {k: v for k, v in settings.items() if k not in ("n_clusters", "distance_threshold")}
+            if growth != grown_with:
+                grown, grown_with = clone(self).set_params(**settings).fit(X), growth
+                yield grown
+            else:
+                model = copy.copy(grown).set_params(**self.get_params() | settings)
+                model._check_cut(model.n_leaves_)
+                yield model._label(checks.plain_rows(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The cluster of the nearest row in the tree."""
+        rows = checks.new_rows(self, X)
+        return nearest_labels(
+            self.rows_, self.labels_[self.sample_indices_], rows, norm_order(self.metric, self.p)
+        )
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        summary = say(
+            "The tree over {rows} is cut into {clusters}. Its coefficient is {coefficient:.2f}: near 1, rows"
+            " join their neighbours far below the top. A new row takes the cluster of its nearest row.",
+            rows=counted(self.n_leaves_, "row"),
+            clusters=counted(self.n_clusters_, "cluster"),
+            coefficient=self.coefficient_,
+        )
+        return [Text(summary), *([self.dendrogram()] if self.n_leaves_ > 1 else [])]
+
+    def dendrogram(self) -> Dendrogram:
+        """The top of the tree. Each leaf is named by its cluster and its size."""
+        count, leaves = self.n_leaves_, min(self.n_leaves_, MOST_LEAVES)
+        branches = _branches(self.children_, leaves)
+        nodes, members, sizes = np.unique(branches, return_index=True, return_counts=True)
+        top = self.children_[count - leaves :]
+        first_merge = 2 * count - leaves
+        children = np.where(top < first_merge, np.searchsorted(nodes, top), top - first_merge + leaves)
+        spans = [1] * leaves
+        for left, right in children:
+            spans.append(spans[left] + spans[right])
+        merges = np.column_stack([children, self.distances_[count - leaves :], spans[leaves:]])
+        clusters = self.labels_[self.sample_indices_[members]]
+        note = say("A leaf is a branch of the full tree, named by its cluster and its number of rows.")
+        names = [f"{cluster} ({size:,})" for cluster, size in zip(clusters, sizes, strict=True)]
+        kept = count - self.n_clusters_
+        cut = float(self.distances_[max(kept - 1, 0) : kept + 1].mean()) if self.n_clusters_ > 1 else None
+        return Dendrogram(say("Dendrogram"), merges, names, cut, note=note)
+
+    def _check_cut(self, rows: int) -> None:
+        if (self.n_clusters is None) == (self.distance_threshold is None):
+            raise InputError("Set exactly one of n_clusters and distance_threshold, and the other to None.")
+        if self.n_clusters is None:
+            checks.check_amount("distance_threshold", self.distance_threshold, zero=True)
+        else:
+            checks.check_cluster_count("n_clusters", self.n_clusters, rows)
+
+    def _label(self, rows: np.ndarray) -> Self:
+        self.n_clusters_ = self.n_clusters or int((self.distances_ >= self.distance_threshold).sum()) + 1
+        self.labels_ = labels = pd.factorize(_branches(self.children_, self.n_clusters_))[0]
+        if len(rows) > self.n_leaves_:
+            self.labels_ = nearest_labels(self.rows_, labels, rows, norm_order(self.metric, self.p))
+            self.labels_[self.sample_indices_] = labels
+        return self
+
+
+def _branches(children: np.ndarray, count: int) -> np.ndarray:
+    """The node above each leaf once the last `count` − 1 merges are undone."""
+    leaves = len(children) + 1
+    parents = np.arange(2 * leaves - count)
+    parents[children[: leaves - count]] = np.arange(leaves, len(parents))[:, None]
+    for _ in range(leaves.bit_length()):  # Each step doubles how far up the pointers reach.
+        parents = parents[parents]
+    return parents[:leaves]
+
+
+@kernel
+def find_root(parents: np.ndarray, node: int) -> int:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@kernel
+def _link(ends: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    count = len(heights) + 1
+    merges, parents = np.empty((count - 1, 4)), np.empty(2 * count - 1, np.intp)
+    for node in range(len(parents)):
+        parents[node] = node
+    for step in range(count - 1):
+        a, b = find_root(parents, ends[step, 0]), find_root(parents, ends[step, 1])
+        parents[a] = parents[b] = count + step
+        merges[step, 0], merges[step, 1] = (a, b) if a < b else (b, a)
+        merges[step, 2] = heights[step]
+        merges[step, 3] = (1.0 if a < count else merges[a - count, 3]) + (
+            1.0 if b < count else merges[b - count, 3]
+        )
+    return merges

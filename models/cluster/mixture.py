@@ -1,0 +1,291 @@
+"""Gaussian mixtures, fitted by EM."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import DensityMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from assay.blocks import Block, Line, Lines, Text
+from assay.errors import InputError
+from assay.language import counted, say
+from assay.models.base import Estimator, Plan, Shape, TrainingRows
+from assay.models.cluster import checks
+from assay.models.cluster.describe import cluster_table
+from assay.models.cluster.gaussians import Moments, em_blocks, inverse_factors, moments, responsibilities
+from assay.models.cluster.kmeans import KMeans
+from assay.models.cluster.lloyd import nearest_centres, seed_centres
+from assay.models.inputs import check_weights
+from assay.models.threads import parallel_map
+
+LEAST_MASS = 10 * np.finfo(float).eps
+"""Keeps the weight of a component that has lost all its rows above 0."""
+Shares = Callable[[slice], tuple[np.ndarray, Any]]
+
+
+class Components(NamedTuple):
+    weights: np.ndarray
+    means: np.ndarray
+    covariances: np.ndarray
+    """Shaped like the factors: (k, columns, columns), or (k, 1, columns) for diagonals."""
+    factors: np.ndarray
+
+    def shares(self, rows: np.ndarray) -> Shares:
+        return lambda block: responsibilities(rows[block], self.weights, self.means, self.factors)
+
+
+class GaussianMixture(DensityMixin, Estimator):
+    """Model the rows as drawn from Σ πₖ N(μₖ, Σₖ), and raise the likelihood by expectation-maximisation.
+
+    `reg_covar` is added to every variance, so a component that collapses onto a few rows stays finite.
+    `lower_bounds_` is the mean log-likelihood at each round. It never falls: EM stops before a step that
+    would lower it. A new row goes to the component with the highest posterior probability.
+
+    >>> model = GaussianMixture(2, means_init=[[0], [9]], random_state=0).fit([[0], [2], [10], [12]])
+    >>> model.means_.round(3).tolist(), model.predict([[7]]).tolist()
+    ([[1.0], [11.0]], [1])
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        tol: float = 1e-3,
+        reg_covar: float = 1e-6,
+        max_iter: int = 100,
+        n_init: int = 1,
+        init_params: str = "kmeans",
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.init_params = init_params
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.random_state = random_state
+
+    @classmethod
+    def plan(cls, shape: Shape) -> Plan:
+        full = shape.columns <= min(40, shape.rows / 10)
+        # A 0/1 column is constant within many components; a higher floor keeps that from ruling the fit.
+        settings = {"covariance_type": "full" if full else "diag", "reg_covar": 1e-3, "n_init": 3}
+        return Plan(settings, max_rows=int(np.clip(400_000 // shape.columns, 2_000, 50_000)))
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        rows = checks.learn_rows(self, X)
+        weights = check_weights(sample_weight, len(rows))
+        self._check_settings(len(rows))
+        random = check_random_state(self.random_state)
+        runs = [self._climb(rows, weights, self._start(rows, weights, random)) for _ in range(self.n_init)]
+        best, self.lower_bounds_, self.converged_ = max(runs, key=lambda run: run[1][-1])
+        if not self.converged_:
+            warnings.warn(
+                f"EM did not converge in {self.max_iter} rounds. Raise max_iter or tol.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        self.weights_, self.means_ = best.weights, best.means
+        self.covariances_, self.precisions_cholesky_ = self._pack(best.covariances), self._pack(best.factors)
+        precisions = best.factors @ best.factors.mT if self._full else best.factors**2
+        self.precisions_ = self._pack(precisions)
+        self.n_iter_, self.lower_bound_ = len(self.lower_bounds_), self.lower_bounds_[-1]
+        self.labels_ = self._read(rows, lambda shares, _: shares.argmax(axis=0))
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        return self.fit(X, y, sample_weight).labels_
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._read(checks.new_rows(self, X), lambda shares, _: shares.argmax(axis=0))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._read(checks.new_rows(self, X), lambda shares, _: shares.T)
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """The log density at each row."""
+        return self._read(checks.new_rows(self, X), lambda _, logs: logs)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        return float(self.score_samples(X).mean())
+
+    def bic(self, X: Any) -> float:
+        """−2 log L + (free parameters) log n. Lower is better."""
+        logs = self.score_samples(X)
+        return float(-2 * logs.sum() + self._free_parameters() * np.log(len(logs)))
+
+    def aic(self, X: Any) -> float:
+        """−2 log L + 2 (free parameters). Lower is better."""
+        return float(-2 * self.score_samples(X).sum() + 2 * self._free_parameters())
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        summary = say(
+            "EM ran for {rounds}, and the BIC is {bic:,.1f}. A new row goes to its most probable component.",
+            rounds=counted(self.n_iter_, "round"),
+            bic=self.bic(rows.X),
+        )
+        trace = Line(say("Training rows"), np.arange(1, self.n_iter_ + 1), np.array(self.lower_bounds_))
+        weights = pd.Series(self.weights_, name=say("Weight"))
+        return [
+            Text(summary),
+            cluster_table(self, say("Means of the components"), weights, self.means_),
+            Lines(say("The climb of EM"), say("Round"), say("Log-likelihood per row"), [trace]),
+        ]
+
+    @property
+    def _full(self) -> bool:
+        return self.covariance_type in ("full", "tied")
+
+    def _check_settings(self, rows: int) -> None:
+        checks.check_cluster_count("n_components", self.n_components, rows)
+        checks.check_choice("covariance_type", self.covariance_type, ["full", "tied", "diag", "spherical"])
+        starts = ["kmeans", "k-means++", "random", "random_from_data"]
+        checks.check_choice("init_params", self.init_params, starts)
+        for name in ("tol", "reg_covar"):
+            checks.check_amount(name, getattr(self, name), zero=True)
+        for name in ("max_iter", "n_init"):
+            checks.check_count(name, getattr(self, name))
+
+    def _start(self, rows: np.ndarray, weights: np.ndarray, random: np.random.RandomState) -> Components:
+        k, width = self.n_components, rows.shape[1]
+        given: dict[str, np.ndarray] = {}
+        if self.weights_init is not None:
+            shares = checks.check_shape("weights_init", self.weights_init, (k,))
+            if shares.min() < 0 or abs(shares.sum() - 1) > 1e-6:
+                raise InputError("weights_init must be shares of the rows: not negative, and summing to 1.")
+            given["weights"] = np.maximum(shares, LEAST_MASS)
+        if self.means_init is not None:
+            given["means"] = checks.check_shape("means_init", self.means_init, (k, width))
+        if self.precisions_init is not None:
+            given["covariances"], given["factors"] = self._given_covariances(width)
+        if len(given) == len(Components._fields):
+            return Components(**given)
+        return self._maximise(rows, weights, *self._first_shares(rows, weights, random))[0]._replace(**given)
+
+    def _given_covariances(self, width: int) -> tuple[np.ndarray, np.ndarray]:
+        shape = self._pack(np.empty((self.n_components, width if self._full else 1, width))).shape
+        precisions = self._unpack(checks.check_shape("precisions_init", self.precisions_init, shape), width)
+        try:
+            inverse_factors(precisions)
+            covariances = np.linalg.inv(precisions) if self._full else 1 / precisions
+            return covariances, inverse_factors(covariances)
+        except np.linalg.LinAlgError as error:
+            raise InputError("precisions_init is not positive definite. Give inverse covariances.") from error
+
+    def _first_shares(
+        self, rows: np.ndarray, weights: np.ndarray, random: np.random.RandomState
+    ) -> tuple[Shares, np.ndarray]:
+        """Responsibilities to start from, and points near the means that they imply."""
+        k = self.n_components
+        if self.init_params == "random":
+            drawn = random.uniform(size=(len(rows), k))
+            drawn /= drawn.sum(axis=1, keepdims=True)
+            return lambda block: (drawn[block].T.copy(), 0.0), np.tile(rows.mean(axis=0), (k, 1))
+        if self.init_params == "kmeans":
+            centres = KMeans(k, random_state=random).fit_rows(rows, weights).cluster_centers_
+        elif self.init_params == "k-means++":
+            centres = seed_centres(rows, weights, k, random)
+        else:
+            centres = rows[random.choice(len(rows), k, replace=False)]
+        labels = nearest_centres(rows, centres)
+        return lambda block: ((np.arange(k)[:, None] == labels[block]).astype(float), 0.0), centres
+
+    def _climb(
+        self, rows: np.ndarray, weights: np.ndarray, start: Components
+    ) -> tuple[Components, list[float], bool]:
+        previous = current = start
+        trace: list[float] = []
+        for _ in range(self.max_iter):
+            following, likelihood = self._maximise(rows, weights, current.shares(rows), current.means)
+            if trace and likelihood < trace[-1]:  # Only `reg_covar` or rounding can cause it.
+                return previous, trace, True
+            previous, current = current, following
+            trace.append(likelihood)
+            if len(trace) > 1 and trace[-1] - trace[-2] < self.tol:
+                return current, trace, True
+        return current, trace, False
+
+    def _maximise(
+        self, rows: np.ndarray, weights: np.ndarray, shares_of: Shares, pivots: np.ndarray
+    ) -> tuple[Components, float]:
+        """One round of EM: the next components, and the mean log-likelihood of the present ones."""
+
+        def gather(block: slice) -> tuple[Any, ...]:
+            shares, logs = shares_of(block)
+            return (weights[block] * logs).sum(), *moments(
+                rows[block], weights[block], shares, pivots, self._full
+            )
+
+        for _ in range(2):
+            parts = parallel_map(gather, em_blocks(rows, self.n_components))
+            likelihood, *totals = (sum(part[1:], part[0]) for part in zip(*parts, strict=True))
+            sums = Moments(*totals)
+            mass = sums.mass + LEAST_MASS
+            step = sums.first / mass[:, None]
+            outer = step[:, :, None] * step[:, None] if self._full else step[:, None] ** 2
+            covariances, pivots = sums.second / mass[:, None, None] - outer, pivots + step
+            # Moments about a point far from the mean cancel. Then take them again, about the mean.
+            if (step**2 <= 1e4 * (_variances(covariances) + self.reg_covar)).all():
+                break
+        shares = mass / mass.sum()
+        if self.covariance_type == "tied":
+            covariances[:] = np.einsum("k,kij->ij", shares, covariances)
+        elif self.covariance_type == "spherical":
+            covariances[:] = covariances.mean(axis=2, keepdims=True)
+        return Components(shares, pivots, covariances, self._floor(covariances)), float(
+            likelihood / sums.mass.sum()
+        )
+
+    def _floor(self, covariances: np.ndarray) -> np.ndarray:
+        """Raise the variances in place, and return the factors."""
+        variances = _variances(covariances)
+        # Beside a large variance `reg_covar` is lost in rounding, and collinear columns would stay singular.
+        variances += np.maximum(self.reg_covar, 1e-11 * variances) if self.reg_covar else 0
+        try:
+            return inverse_factors(covariances)
+        except np.linalg.LinAlgError as error:
+            raise InputError(
+                "A component has collapsed onto too few distinct rows to have a covariance."
+                " Raise reg_covar, or ask for fewer components."
+            ) from error
+
+    def _read(self, rows: np.ndarray, answer: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+        factors = self._unpack(self.precisions_cholesky_, rows.shape[1])
+
+        def read(block: slice) -> np.ndarray:
+            return answer(*responsibilities(rows[block], self.weights_, self.means_, factors))
+
+        return np.concatenate(parallel_map(read, em_blocks(rows, self.n_components)))
+
+    def _pack(self, stack: np.ndarray) -> np.ndarray:
+        """From a matrix for each component to scikit-learn's shape for the covariance type."""
+        shapes = {"full": stack, "tied": stack[0], "diag": stack[:, 0], "spherical": stack[:, 0, 0]}
+        return shapes[self.covariance_type].copy()
+
+    def _unpack(self, packed: np.ndarray, width: int) -> np.ndarray:
+        stack = np.empty((self.n_components, width if self._full else 1, width))
+        stack[:] = packed if self._full else packed.reshape(self.n_components, 1, -1)
+        return stack
+
+    def _free_parameters(self) -> int:
+        k, width = self.means_.shape
+        triangle = width * (width + 1) // 2
+        spreads = {"full": k * triangle, "tied": triangle, "diag": k * width, "spherical": k}
+        return spreads[self.covariance_type] + k * width + k - 1
+
+
+def _variances(covariances: np.ndarray) -> np.ndarray:
+    """A writable view of the diagonals."""
+    return covariances[:, 0] if covariances.shape[1] == 1 else np.einsum("kii->ki", covariances)

@@ -1,0 +1,136 @@
+"""One walk over all pairs of rows, a tile at a time, which gathers what the internal indices need."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from assay.models.cluster.distances import TILE, as_columns, reduced_distances
+from assay.models.threads import parallel_map, row_blocks, vector_kernel
+
+LANES = 4
+"""The tiles are dealt to this many sets of totals, whatever the number of threads."""
+MOST_TOTALS = 2**22
+"""Visiting a pair only once takes a total for every row and cluster. Beyond this many, visit it twice."""
+WIDE = 96
+"""From this many columns, Euclidean distances come faster from a matrix product."""
+
+
+class PairSummary(NamedTuple):
+    """`silhouettes` has a value for each row; the others, for each cluster."""
+
+    silhouettes: np.ndarray
+    mean_within: np.ndarray
+    diameters: np.ndarray
+    nearest_outside: np.ndarray
+
+    def dunn(self) -> float:
+        apart, across = float(self.nearest_outside.min()), float(self.diameters.max())
+        return apart / across if across else np.inf if apart else 0.0
+
+
+def summarise_pairs(X: np.ndarray, codes: np.ndarray, p: float) -> PairSummary:
+    """`codes` numbers the clusters from 0, without gaps."""
+    order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+    rows, codes, ends = X[order], codes[order], np.cumsum(sizes)
+    count, clusters = len(rows), len(sizes)
+    once, by_product = count * clusters <= MOST_TOTALS, p == 2 and rows.shape[1] >= WIDE
+    tile_of = _product_tiles(rows) if by_product else _measured_tiles(rows, p)
+    blocks = row_blocks(count, 2 * TILE if by_product else TILE)
+    own, other = np.empty(count), np.empty(count)
+
+    def average(block: slice, totals: np.ndarray) -> None:
+        cells = codes[block], np.arange(totals.shape[1])
+        own[block] = totals[cells] / np.maximum(sizes[codes[block]] - 1, 1)
+        totals[cells] = np.inf
+        other[block] = (totals / sizes[:, None]).min(axis=0)
+
+    def walk(lane: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        shared = np.zeros((clusters, count if once else 0))
+        diameters, nearest = np.zeros(clusters), np.full(clusters, np.inf)
+        for strip in blocks[lane::LANES]:
+            shape = clusters, strip.stop - strip.start
+            totals, low, high = np.zeros(shape), np.full(shape, np.inf), np.zeros(shape)
+            for block in blocks[strip.start // blocks[0].stop if once else 0 :]:
+                tile = tile_of(block, strip)
+                _add_tile(tile, p == 2, codes[block], totals, low, high)
+                if once and block != strip:
+                    _add_mirrored(tile, block.start, codes[strip], ends - strip.start, shared)
+            cells = codes[strip], np.arange(shape[1])
+            low[cells] = np.inf
+            np.maximum.at(diameters, codes[strip], high[cells])
+            np.minimum.at(nearest, codes[strip], low.min(axis=0))
+            np.minimum(nearest, low.min(axis=1), out=nearest)
+            if once:
+                shared[:, strip] += totals
+            else:
+                average(strip, totals)
+        return shared, diameters, nearest
+
+    lanes = range(min(LANES, len(blocks)))
+    found = [walk(lane) for lane in lanes] if by_product else parallel_map(walk, lanes)  # BLAS has threads.
+    shared, diameters, nearest = zip(*found, strict=True)
+    if once:
+        average(slice(None), sum(shared[1:], shared[0]))
+    larger, silhouettes = np.maximum(own, other), np.empty(count)
+    defined = (sizes[codes] > 1) & (larger > 0) & (clusters > 1)
+    silhouettes[order] = np.divide(other - own, larger, out=np.zeros(count), where=defined)
+    mean_within = np.bincount(codes, own) / sizes
+    return PairSummary(silhouettes, mean_within, np.max(diameters, axis=0), np.min(nearest, axis=0))
+
+
+def _measured_tiles(rows: np.ndarray, p: float) -> Callable[[slice, slice], np.ndarray]:
+    columns = {strip.start: as_columns(rows[strip]) for strip in row_blocks(len(rows), TILE)}
+    return lambda block, strip: reduced_distances(rows[block], columns[strip.start], p)
+
+
+def _product_tiles(rows: np.ndarray) -> Callable[[slice, slice], np.ndarray]:
+    centred = rows - rows.mean(axis=0)
+    norms = np.einsum("ij,ij->i", centred, centred)
+
+    def tile_of(block: slice, strip: slice) -> np.ndarray:
+        scale = norms[block, None] + norms[strip]
+        tile = scale - 2 * (centred[block] @ centred[strip].T)
+        # |a|² + |b|² − 2a·b cancels where a and b nearly coincide, so those pairs are measured directly.
+        doubtful = tile <= 1e-5 * scale
+        if np.count_nonzero(doubtful) > 16 * len(tile):
+            return reduced_distances(rows[block], as_columns(rows[strip]), 2.0)
+        i, j = np.divmod(np.flatnonzero(doubtful), tile.shape[1])
+        differences = rows[block][i] - rows[strip][j]
+        tile[i, j] = np.einsum("ij,ij->i", differences, differences)
+        return tile
+
+    return tile_of
+
+
+@vector_kernel
+def _add_tile(
+    tile: np.ndarray, squared: bool, codes: np.ndarray, totals: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> None:
+    """Turn the tile into distances, and add each line to the totals and extremes of its row's cluster."""
+    for i in range(len(tile)):
+        cluster = codes[i]
+        for j in range(tile.shape[1]):
+            distance = np.sqrt(tile[i, j]) if squared else tile[i, j]
+            tile[i, j] = distance
+            totals[cluster, j] += distance
+        for j in range(tile.shape[1]):
+            low[cluster, j] = min(low[cluster, j], tile[i, j])
+            high[cluster, j] = max(high[cluster, j], tile[i, j])
+
+
+@vector_kernel
+def _add_mirrored(
+    tile: np.ndarray, first: int, codes: np.ndarray, ends: np.ndarray, totals: np.ndarray
+) -> None:
+    """Add the same distances for the other row of each pair. The tile's columns are sorted by cluster."""
+    start = 0
+    while start < tile.shape[1]:
+        cluster = codes[start]
+        stop = min(ends[cluster], tile.shape[1])
+        for i in range(len(tile)):
+            total = 0.0
+            for j in range(np.uintp(start), np.uintp(stop)):
+                total += tile[i, j]
+            totals[cluster, first + i] += total
+        start = stop
