@@ -1,0 +1,1 @@
+"""Least squares, ridge, lasso, logistic regression and discriminant analysis."""

@@ -1,0 +1,170 @@
+"""Logistic and softmax regression by maximum likelihood."""
+
+import copy
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import check_is_fitted
+
+from assay.blocks import Block
+from assay.errors import InputError
+from assay.models.base import Form, Plan, Settings, Shape, TrainingRows
+from assay.models.inputs import feature_names
+from assay.models.linear.classifier import LinearClassifier
+from assay.models.linear.design import Design, standard_design
+from assay.models.linear.explain_logistic import explain_logistic
+from assay.models.linear.likelihood import Likelihood
+from assay.models.linear.moments import Columns
+from assay.models.linear.newton import minimise
+from assay.models.linear.passes import far_origin
+from assay.models.linear.settings import check_count, check_flags, check_range
+from assay.models.linear.wald import LogisticSummary, gather_evidence, no_evidence, summarise
+
+
+class LogisticRegression(LinearClassifier):
+    """Minimise -Σ w log p(y | x) + ‖b‖² / 2C, where p is the softmax of linear scores.
+
+    `C=inf` or `penalty=None` gives the maximum likelihood estimate, which `summary` tests. With
+    `standardize`, the penalty is on the coefficients of standardised columns, so units do not matter.
+
+    >>> X, y = [[0], [0], [0], [1], [1], [1]], ["no", "no", "yes", "no", "yes", "yes"]
+    >>> summary = LogisticRegression(penalty=None).fit(X, y).summary()
+    >>> round(float(summary.odds_ratios.loc["x0", "estimate"]), 6)
+    4.0
+    """
+
+    takes: ClassVar[Form] = "design"
+
+    def __init__(
+        self,
+        penalty: str | None = "l2",
+        *,
+        C: float = 1.0,
+        standardize: bool = False,
+        fit_intercept: bool = True,
+        class_weight: str | dict | None = None,
+        tol: float = 1e-4,
+        max_iter: int = 100,
+    ) -> None:
+        self.penalty = penalty
+        self.C = C
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._solve(*self._prepare(X, y, sample_weight))
+        return self
+
+    def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
+        """Standardise once, and start each fit from that of the nearest C."""
+        if not all(settings.keys() == {"C"} and settings["C"] != np.inf for settings in search) or (
+            self._strength() == 0
+        ):
+            yield from super().fit_each(search, X, y, **fit)
+            return
+        template = copy.copy(self)
+        problem = template._prepare(X, y, fit.get("sample_weight"))
+        solved: dict[float, np.ndarray] = {}
+        for settings in search:
+            model = copy.copy(template).set_params(**settings)
+            strength = np.log(model._strength())
+            start = solved[min(solved, key=lambda other: abs(other - strength))] if solved else None
+            solved[strength] = model._solve(*problem, start)
+            yield model
+
+    def summary(self, level: float = 0.95, sources: Mapping[str, str] | None = None) -> LogisticSummary:
+        """Test a fit without a penalty; with one, every test is NaN. `sources` groups columns into terms."""
+        check_is_fitted(self)
+        scores = np.column_stack([self.intercept_, self.coef_])
+        contrasts = scores if len(scores) == 1 else scores[1:] - scores[0]
+        return summarise(self.evidence_, contrasts, feature_names(self), self.classes_, level, sources)
+
+    @property
+    def is_penalised(self) -> bool:
+        return self._strength() > 0
+
+    @classmethod
+    def plan(cls, shape: Shape) -> Plan:
+        work_per_row = (shape.columns + 50) * (shape.classes + 4)
+        return Plan(
+            settings={"standardize": True, "tol": 1e-3, "max_iter": 300},
+            search=[{"C": C} for C in (1.0, 0.1, 0.01, 10.0 if shape.columns <= 200 else 0.001)],
+            max_rows=max(5000, int(5e8 / work_per_row / max(1, np.log2(max(shape.classes, 2))))),
+        )
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        return explain_logistic(self, rows)
+
+    def _strength(self) -> float:
+        """1 / C, or zero without a penalty."""
+        if self.penalty not in ("l2", None):
+            raise InputError(f"penalty is {self.penalty!r}. Give 'l2', or None for no penalty.")
+        if self.penalty is None or self.C == np.inf:
+            return 0.0
+        return 1 / check_range("C", self.C, 0, above=True)
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, np.ndarray, np.ndarray]:
+        check_flags(self, "standardize", "fit_intercept")
+        columns, codes = self._read(X, y, sample_weight)
+        if self.class_weight is not None:
+            columns = Columns(columns.X, None, self._weights_by_class(codes, columns.weights))
+        weights = np.ones(len(codes)) if columns.weights is None else columns.weights
+        return standard_design(columns, self.fit_intercept, independent=not self.is_penalised), codes, weights
+
+    def _weights_by_class(self, codes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        if not (self.class_weight == "balanced" or isinstance(self.class_weight, dict)):
+            raise InputError(f"class_weight is {self.class_weight!r}. Give 'balanced', or a weight by class.")
+        try:
+            by_class = compute_class_weight(
+                self.class_weight, classes=self.classes_, y=self.classes_[codes], sample_weight=weights
+            )
+        except ValueError as error:
+            raise InputError(f"class_weight does not fit the classes. {error}") from error
+        if not (np.isfinite(by_class) & (by_class > 0)).all():
+            raise InputError(f"class_weight is {self.class_weight!r}. Give each class a positive weight.")
+        return by_class[codes] * (1 if weights is None else weights)
+
+    def _solve(
+        self, design: Design, codes: np.ndarray, weights: np.ndarray, start: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Fit, and return the coefficients on the design's own columns."""
+        strength, classes, found = self._strength(), len(self.classes_), design.found
+        tol, most_steps = check_range("tol", self.tol, 0, above=True), check_count("max_iter", self.max_iter)
+        scales = np.ones(len(design.kept)) if self.standardize else found.spreads[design.kept].clip(1e-100)
+        penalties = np.append([0.0] * design.intercept, strength / scales / scales)
+        likelihood = Likelihood(design.Z, codes, weights, classes, penalties)
+
+        coef = np.zeros(likelihood.shape) if start is None else start
+        if start is None and design.intercept:
+            totals = np.bincount(codes, weights)
+            coef[:, 0] = np.log(totals[1:] / totals[0])
+        # Estimates that will be tested are taken further, to the digits that R prints.
+        tolerance = max(tol**2 if strength else tol**3, 1e-20)
+        steps, self.converged_ = 0, True
+        if coef.size:
+            coef, steps, self.converged_ = minimise(
+                likelihood, coef, tolerance, most_steps, start is not None
+            )
+        self.n_iter_ = np.array([steps])
+        if not self.converged_:
+            message = f"Logistic regression had not converged after {steps} steps. Raise max_iter or lower C."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+        origin = far_origin(found.shift, found.spreads)
+        by_class = coef if classes == 2 else np.vstack([np.zeros(coef.shape[1]), coef])
+        slopes, level = design.in_units(
+            by_class if classes == 2 else by_class - by_class.mean(axis=0), origin
+        )
+        self._set_scores(slopes, origin, level)
+        if strength:
+            self.evidence_ = no_evidence(classes, len(origin), design.intercept)
+        else:
+            self.evidence_ = gather_evidence(likelihood, design, coef, self.converged_)
+        return coef

@@ -1,0 +1,111 @@
+"""The least squares solution, and all that its tests need to know of the rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from assay.codec import storable
+from assay.models.linear.factor import Factor, factorise
+from assay.models.linear.moments import Columns, Moments
+from assay.models.linear.refinement import residual_sums
+
+# Below this, 1 - R² keeps too few digits when it is found by subtraction.
+_NEARLY_EXACT = 1e-5
+_MOST_REFINEMENTS = 5
+
+
+@storable
+class LeastSquaresSolution(NamedTuple):
+    """`shift`, `offset` and `spreads` are those of `Moments`, with the target last."""
+
+    coef: np.ndarray
+    level: float
+    """The plane's height at the shift."""
+    unexplained: float
+    """1 - R²."""
+    kept: np.ndarray
+    inverse: np.ndarray
+    correlations: np.ndarray
+    """Of each column with the target."""
+    shift: np.ndarray
+    offset: np.ndarray
+    spreads: np.ndarray
+    intercept: bool
+    rows: int
+    total_weight: float
+    log_weight: float
+
+    @property
+    def residual_df(self) -> int:
+        return self.rows - len(self.kept) - self.intercept
+
+    @property
+    def residual_sd(self) -> float:
+        if self.residual_df == 0:
+            return np.nan
+        return self.spreads[-1] * np.sqrt(self.unexplained * self.total_weight / self.residual_df)
+
+    def leverage(self, X: np.ndarray) -> np.ndarray:
+        """The variance of the fitted value at each row, as a multiple of the residual variance."""
+        kept = self.kept
+        rotated = (X[:, kept] - self.shift[kept] - self.offset[kept]) / self.spreads[kept] @ self.inverse
+        return (self.intercept + np.einsum("ij,ij->i", rotated, rotated)) / self.total_weight
+
+
+def least_squares(columns: Columns, found: Moments, intercept: bool) -> LeastSquaresSolution:
+    """Minimise the weighted sum of squared residuals. A redundant column gets a coefficient of zero."""
+    rows, count = columns.X.shape
+    factor = factorise(columns, found, most=rows - intercept)
+    kept, coef = factor.kept, np.zeros(count)
+    coef[kept] = factor.inverse @ factor.rotated * (found.spreads[-1] / found.spreads[kept])
+    rise = found.offset[-1] - found.offset[:-1] @ coef
+    unexplained = 1 - factor.rotated @ factor.rotated
+    if found.spreads[-1] == 0 or len(kept) == rows - intercept:
+        unexplained = 0.0
+    elif not factor.well_conditioned or unexplained < _NEARLY_EXACT:
+        coef, rise, unexplained = _refine(columns, found, factor, coef, rise, intercept)
+
+    if found.correlation.size:
+        correlations = found.correlation[-1, :-1].copy()
+    else:
+        standard = found.standardise(columns, slice(None))
+        correlations = standard[:, -1] @ standard[:, :-1] / columns.total
+    log_weight = 0.0 if columns.weights is None else np.log(columns.weights).sum()
+    return LeastSquaresSolution(
+        coef,
+        float(found.shift[-1] + rise),
+        float(unexplained),
+        kept,
+        factor.inverse,
+        correlations,
+        found.shift,
+        found.offset,
+        found.spreads,
+        bool(intercept),
+        rows,
+        columns.total,
+        float(log_weight),
+    )
+
+
+def _refine(
+    columns: Columns, found: Moments, factor: Factor, coef: np.ndarray, rise: float, intercept: bool
+) -> tuple[np.ndarray, float, float]:
+    """Regress the residuals on the columns, add that fit, and repeat until it changes nothing."""
+    units = np.ldexp(1.0, np.frexp(found.scales)[1])
+    kept, spreads, offset = factor.kept, found.scales / units, found.offset / units
+    slopes, level = np.append(-coef * (units[:-1] / units[-1]), 1.0), float(rise / units[-1])
+    for _ in range(_MOST_REFINEMENTS):
+        products, total, squares = residual_sums(columns, found.shift, units, slopes, level)
+        mean = total / columns.total if intercept else 0.0
+        rotated = factor.inverse.T @ ((products / columns.total - offset * mean) / spreads)[kept]
+        step = factor.inverse @ rotated / spreads[kept]
+        slopes[kept] -= step
+        level += float(mean - offset[kept] @ step)
+        if (np.abs(step) <= 1e-11 * np.abs(slopes).max()).all():
+            break
+    variance = squares / columns.total - mean**2 - rotated @ rotated
+    # Residuals no larger than the rounding of the target itself make an exact fit.
+    rounding = np.finfo(float).eps * np.hypot(found.means[-1], found.spreads[-1]) / units[-1]
+    unexplained = variance / spreads[-1] ** 2 if variance > rounding**2 else 0.0
+    return 0.0 - slopes[:-1] * (units[-1] / units[:-1]), level * units[-1], unexplained

@@ -1,0 +1,143 @@
+"""Wald and likelihood-ratio tests of a logistic fit without a penalty, and the signs of separation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from assay.codec import storable
+from assay.models.linear.design import Design
+from assay.models.linear.factor import invert
+from assay.models.linear.inference import INTERCEPT, coefficient_tests, group_by_source, joint_statistic
+from assay.models.linear.likelihood import Likelihood, damped_cholesky
+
+MOST_TESTED_PARAMETERS = 1500
+# A term is separated when fitted probabilities of 0 and 1 have multiplied its variance this much, and one
+# standard deviation of its independent part moves the log odds by an amount this uncertain.
+_INFLATION, _UNCERTAIN_LOG_ODDS = 50.0, 3.0
+
+
+@storable
+class LogisticEvidence(NamedTuple):
+    """What the tests need. The arrays have a row for each class but the first, and a column for each term."""
+
+    estimated: np.ndarray
+    """For each term, the intercept first, whether it is in the arrays: a redundant one is not."""
+    errors: np.ndarray
+    separated: np.ndarray
+    root: np.ndarray
+    """Its products with itself over the last axis are the correlations of the estimates."""
+    deviance: float
+    null_deviance: float
+
+
+@dataclass(frozen=True)
+class LogisticSummary:
+    """What R's `glm` and `multinom` report. Each class is compared with the first. A withheld test is NaN."""
+
+    coefficients: pd.DataFrame
+    """estimate, std_error, statistic (z), p_value, low, high; by class and term for three classes or more."""
+    odds_ratios: pd.DataFrame
+    """The exponentials of estimate, low and high."""
+    terms: pd.DataFrame
+    """Wald's χ² test of each source column over all classes: df, statistic, p_value."""
+    separated: list[str]
+    redundant: list[str]
+    deviance: float
+    null_deviance: float
+    log_likelihood: float
+    aic: float
+    lr_statistic: float
+    lr_df: int
+    lr_p_value: float
+
+
+def gather_evidence(
+    likelihood: Likelihood, design: Design, coef: np.ndarray, converged: bool
+) -> LogisticEvidence:
+    """Standard errors are NaN for a fit that has not converged, or has too many parameters to invert."""
+    assert design.factor is not None
+    chances = np.empty((likelihood.classes, len(likelihood.Z)))
+    deviance = 2 * likelihood.evaluate(coef, chances)[0]
+    totals = np.bincount(likelihood.codes, likelihood.weights)
+    shares = totals / totals.sum() if design.intercept else np.full(len(totals), 1 / len(totals))
+    null_deviance = -2 * totals @ np.log(shares)
+
+    count, (free, width) = len(design.found.spreads), likelihood.shape
+    estimated = np.append(design.intercept, np.isin(np.arange(count), design.kept))
+    errors, separated, root = np.full((free, width), np.nan), np.zeros((free, width), bool), np.empty(0)
+    if converged and 0 < likelihood.parameters <= MOST_TESTED_PARAMETERS:
+        # Slopes stay in standard units until the end, so that no square overflows.
+        slopes, level = design.in_units(np.eye(width), np.zeros(count))
+        to_terms = np.column_stack([level, slopes * design.found.spreads])[:, estimated].T
+        root = to_terms @ invert(damped_cholesky(likelihood.hessian(chances))).reshape(free, width, -1)
+        errors = np.linalg.norm(root, axis=2)
+        root /= errors[:, :, None]
+
+        # What collinearity alone would make of each standard error.
+        whiten = np.eye(width)
+        if design.rotation is None:
+            whiten[int(design.intercept) :, int(design.intercept) :] = design.factor.inverse
+        uncertainty = errors / np.linalg.norm(to_terms @ whiten, axis=1) * np.sqrt(likelihood.weights.mean())
+        null_variance = (1 / shares[1:, None] + 1 / shares[0]) / len(likelihood.Z)
+        separated = (uncertainty > _UNCERTAIN_LOG_ODDS) & (uncertainty**2 > _INFLATION * null_variance)
+        errors = np.where(separated, np.nan, errors / np.append(1, design.found.spreads)[estimated])
+    return LogisticEvidence(estimated, errors, separated, root, float(deviance), float(null_deviance))
+
+
+def no_evidence(classes: int, columns: int, intercept: bool) -> LogisticEvidence:
+    """For a penalised fit, whose estimates are biased by design and have no such tests."""
+    estimated = np.append(intercept, np.ones(columns, bool))
+    errors = np.full((classes - 1, estimated.sum()), np.nan)
+    return LogisticEvidence(estimated, errors, np.zeros(errors.shape, bool), np.empty(0), np.nan, np.nan)
+
+
+def summarise(
+    evidence: LogisticEvidence,
+    contrasts: np.ndarray,
+    names: list[str],
+    classes: np.ndarray,
+    level: float,
+    sources: Mapping[str, str] | None,
+) -> LogisticSummary:
+    """`contrasts` holds each later class's intercept and slopes against the first class."""
+    estimated, intercept = evidence.estimated, bool(evidence.estimated[0])
+    labels = np.array([INTERCEPT, *names], object)
+    estimates, errors = np.full((2, *contrasts.shape), np.nan)
+    estimates[:, estimated], errors[:, estimated] = contrasts[:, estimated], evidence.errors
+    shown = slice(0 if intercept else 1, None)
+    index = pd.Index(labels[shown], name="term")
+    if len(classes) > 2:
+        index = pd.MultiIndex.from_product([classes[1:], index], names=["class", "term"])
+    coefficients = coefficient_tests(index, estimates[:, shown].ravel(), errors[:, shown].ravel(), level)
+    with np.errstate(over="ignore"):
+        odds_ratios = np.exp(coefficients[["estimate", "low", "high"]])
+
+    z = contrasts[:, estimated] / evidence.errors
+    groups = group_by_source(labels[estimated][int(intercept) :].tolist(), sources)
+    sizes = np.array([len(places) * len(z) for places in groups.values()], int)
+    statistics = np.full(len(groups), np.nan)
+    for row, places in enumerate(groups.values()):
+        at = np.add(places, intercept)
+        if np.isfinite(z[:, at]).all():
+            statistics[row] = joint_statistic(z[:, at].ravel(), evidence.root[:, at].reshape(sizes[row], -1))
+    terms = {"df": sizes, "statistic": statistics, "p_value": special.chdtrc(sizes, statistics)}
+
+    gain = np.maximum(evidence.null_deviance - evidence.deviance, 0)
+    return LogisticSummary(
+        coefficients=coefficients,
+        odds_ratios=odds_ratios,
+        terms=pd.DataFrame(terms, pd.Index(list(groups), name="term")),
+        separated=labels[estimated][evidence.separated.any(axis=0)].tolist(),
+        redundant=labels[1:][~estimated[1:]].tolist(),
+        deviance=evidence.deviance,
+        null_deviance=evidence.null_deviance,
+        log_likelihood=-evidence.deviance / 2,
+        aic=evidence.deviance + 2 * z.size,
+        lr_statistic=float(gain),
+        lr_df=int(sizes.sum()),
+        lr_p_value=float(special.chdtrc(sizes.sum(), gain)) if len(groups) else np.nan,
+    )
