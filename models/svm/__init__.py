@@ -1,0 +1,1 @@
+"""Support vector machines: classification and regression on one SMO solver."""

@@ -1,0 +1,152 @@
+"""Rows of the kernel matrix, computed when first needed and kept within a memory limit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from assay.errors import InputError
+from assay.models.svm.kernels import (
+    Kernel,
+    Points,
+    apply_kernel,
+    kernel_block,
+    kernel_sums,
+    map_tiles,
+)
+from assay.models.threads import vector_kernel
+
+WIDE = 48
+"""From this many columns on, a whole matrix product costs less than the few rows that SMO asks for."""
+
+
+class Space(NamedTuple):
+    """The training rows under one kernel. `products` holds all their dot products, or is empty."""
+
+    kernel: Kernel
+    points: Points
+    products: np.ndarray
+    diagonal: np.ndarray
+    capacity: int
+    """How many kernel values a cache may hold."""
+
+    @classmethod
+    def build(cls, kernel: Kernel, points: Points, products: np.ndarray, capacity: int) -> "Space":
+        diagonal = points.norms[None].copy()  # With these norms, every distance comes out as zero.
+        apply_kernel(diagonal, 0, 1, np.zeros(1), 2 * points.norms, *kernel)
+        if not np.abs(diagonal).max() < 1e150:
+            raise InputError("The kernel's values overflow. Scale the columns, or lower gamma or degree.")
+        return cls(kernel, points, products, diagonal[0], capacity)
+
+    @property
+    def is_wide(self) -> bool:
+        return self.points.X.shape[1] >= WIDE
+
+    def sums(self, coefficients: np.ndarray, vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Σ_s coefficients[s] K(vectors[s], row) for each of the rows."""
+        support = self.points.take(vectors)
+
+        def block_sums(block: slice) -> np.ndarray:
+            return kernel_sums(self.kernel, coefficients[None], support, self.points.take(rows[block]))[0]
+
+        return np.concatenate(map_tiles(block_sums, len(rows), len(vectors)))
+
+
+def shared_products(points: Points, capacity: int) -> np.ndarray:
+    """All the dot products of a wide table, if they fit, for every machine and kernel to read."""
+    rows, columns = points.X.shape
+    return points.X @ points.X.T if columns >= WIDE and rows * rows <= capacity else np.empty((0, 0))
+
+
+class Cache(NamedTuple):
+    """Kernel values among `rows` of a space. The least recently used slot is the next to be filled."""
+
+    rows: np.ndarray
+    source: np.ndarray
+    """The space's dot products if `has_products`, or else a line for each column of these rows."""
+    has_products: bool
+    norms: np.ndarray
+    diagonal: np.ndarray
+    values: np.ndarray
+    slot_of: np.ndarray
+    slot_owner: np.ndarray
+    slot_norms: np.ndarray
+    last_used: np.ndarray
+    """A tick for each slot, 0 while it is empty; the last entry is the clock."""
+
+    @classmethod
+    def build(cls, space: Space, rows: np.ndarray) -> "Cache":
+        size, has_products = len(rows), len(space.products) > 0
+        slots = min(size, max(space.capacity // size, 2))
+        return cls(
+            rows,
+            space.products if has_products else space.points.X[rows].T.copy(),
+            has_products,
+            space.points.norms[rows],
+            space.diagonal[rows],
+            np.empty((slots, size)),
+            np.full(size, -1),
+            np.empty(slots, np.intp),
+            np.empty(slots),
+            np.zeros(slots + 1, np.int64),
+        )
+
+    def preload(self, space: Space, places: np.ndarray) -> None:
+        """Fill an empty cache with the first of these rows, by matrix products: faster than one at a time."""
+        everyone, places = space.points.take(self.rows), places[: len(self.values)]
+
+        def fill(block: slice) -> None:
+            kernel_block(space.kernel, everyone.take(places[block]), everyone, self.values[block])
+
+        if space.is_wide and len(places) == len(self.rows):
+            places = np.arange(len(places))  # A symmetric product takes half the time.
+            kernel_block(space.kernel, everyone, everyone, self.values)
+        else:
+            map_tiles(fill, len(places), len(self.rows))
+        self.slot_of[places] = np.arange(len(places))
+        self.slot_owner[: len(places)] = places
+        self.last_used[: len(places)] = self.last_used[-1] = 1
+
+
+@vector_kernel
+def slot_for(cache: Cache, kernel: Kernel, place: int) -> int:
+    """The slot that holds a row's kernel values, which are computed if they are not there."""
+    last_used, slot = cache.last_used, cache.slot_of[place]
+    last_used[-1] += 1
+    if slot >= 0:
+        last_used[slot] = last_used[-1]
+        return slot
+    slot, oldest = 0, last_used[0]
+    for other in range(len(cache.values)):
+        if last_used[other] < oldest:
+            slot, oldest = other, last_used[other]
+        if oldest == 0:
+            break
+    if oldest > 0:
+        cache.slot_of[cache.slot_owner[slot]] = -1
+    last_used[slot] = last_used[-1]
+    cache.slot_of[place], cache.slot_owner[slot], cache.slot_norms[slot] = slot, place, cache.norms[place]
+
+    row, source = cache.values[slot], cache.source
+    if cache.has_products:
+        products = source[cache.rows[place]]
+        for t in range(len(row)):
+            row[t] = products[cache.rows[t]]
+    else:
+        for t in range(len(row)):
+            row[t] = 0.0
+        # Four columns a pass. Past the last column, its line is read again with a factor of zero.
+        last = len(source) - 1
+        for k in range(0, len(source), 4):
+            a, b, c, d = (
+                source[k],
+                source[min(k + 1, last)],
+                source[min(k + 2, last)],
+                source[min(k + 3, last)],
+            )
+            at_a, at_b = a[place], b[place] if k + 1 <= last else 0.0
+            at_c, at_d = c[place] if k + 2 <= last else 0.0, d[place] if k + 3 <= last else 0.0
+            for t in range(len(row)):
+                row[t] += at_a * a[t] + at_b * b[t] + at_c * c[t] + at_d * d[t]
+    kind, gamma, coef0, degree = kernel
+    apply_kernel(cache.values, slot, slot + 1, cache.slot_norms, cache.norms, kind, gamma, coef0, degree)
+    return slot

@@ -1,0 +1,115 @@
+"""The five kernels, each a function of a dot product and two squared norms, and weighted sums of them."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from assay.codec import storable
+from assay.errors import InputError
+from assay.models.elementary import exp
+from assay.models.threads import one_blas_thread, parallel_map, row_blocks, vector_kernel
+
+KERNEL_NAMES = ("linear", "poly", "rbf", "laplacian", "sigmoid")
+LINEAR, POLYNOMIAL, GAUSSIAN, LAPLACIAN, SIGMOID = range(5)
+
+TILE_ROWS, TILE_VECTORS = 256, 512
+"""A tile of kernel values stays in the processor's cache between its three passes."""
+
+_Result = TypeVar("_Result")
+
+
+@storable
+class Kernel(NamedTuple):
+    kind: int
+    gamma: float
+    coef0: float
+    degree: int
+
+
+class Points(NamedTuple):
+    """Rows and their squared norms."""
+
+    X: np.ndarray
+    norms: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> "Points":
+        return Points(self.X[rows], self.norms[rows])
+
+
+def choose_origin(X: np.ndarray, kind: int) -> np.ndarray:
+    """A typical row, where the solution does not depend on the origin: norms then lose no precision."""
+    if kind in (POLYNOMIAL, SIGMOID):
+        return np.zeros(X.shape[1])
+    sample = np.sort(X[:: len(X) // 64 + 1], axis=0)
+    return sample[len(sample) // 2].copy()
+
+
+def points_about(X: np.ndarray, origin: np.ndarray) -> Points:
+    moved = np.subtract(X, origin, order="C")
+    norms = np.einsum("ij,ij->i", moved, moved)
+    if norms.max(initial=0) > 1e300:
+        raise InputError("X holds values so large that their squares overflow. Scale the columns first.")
+    return Points(moved, norms)
+
+
+def kernel_block(kernel: Kernel, left: Points, right: Points, out: np.ndarray) -> np.ndarray:
+    """Fill `out` with K(left[i], right[j])."""
+    np.matmul(left.X, right.X.T, out=out)
+    apply_kernel(out, 0, len(out), left.norms, right.norms, *kernel)
+    return out
+
+
+def kernel_sums(kernel: Kernel, coefficients: np.ndarray, vectors: Points, points: Points) -> np.ndarray:
+    """Σ_s coefficients[m, s] K(vectors[s], x), a row for each machine m and a column for each point x."""
+    if kernel.kind == LINEAR:
+        return coefficients @ vectors.X @ points.X.T
+    sums = np.zeros((len(coefficients), len(points.X)))
+    tile = np.empty((min(TILE_VECTORS, len(vectors.X)), len(points.X)))
+    for part in row_blocks(len(vectors.X), TILE_VECTORS):
+        values = kernel_block(kernel, vectors.take(part), points, tile[: part.stop - part.start])
+        sums += coefficients[:, part] @ values
+    return sums
+
+
+def map_tiles(function: Callable[[slice], _Result], rows: int, vectors: int) -> list[_Result]:
+    """Apply the function to blocks of rows, each with enough kernel values to be worth a thread."""
+    blocks = row_blocks(rows, TILE_ROWS * max(1, TILE_VECTORS // max(vectors, 1)))
+    if len(blocks) == 1:
+        return [function(blocks[0])]
+    with one_blas_thread():
+        return parallel_map(function, blocks)
+
+
+@vector_kernel
+def apply_kernel(
+    products: np.ndarray,
+    start: int,
+    stop: int,
+    row_norms: np.ndarray,
+    column_norms: np.ndarray,
+    kind: int,
+    gamma: float,
+    coef0: float,
+    degree: int,
+) -> None:
+    """Turn the dot products in rows `start` to `stop` into kernel values, in place."""
+    for row in range(start, stop):
+        values, norm = products[row], row_norms[row]
+        if kind in (GAUSSIAN, LAPLACIAN):
+            for t in range(len(values)):
+                squared = norm + column_norms[t] - 2 * values[t]
+                squared = squared if squared > 0 else 0.0
+                decay = gamma * (math.sqrt(squared) if kind == LAPLACIAN else squared)
+                # Products of smaller values would be subnormal, which is very slow.
+                values[t] = exp(-decay if decay < 300 else -300.0)
+        elif kind == POLYNOMIAL:
+            for t in range(len(values)):
+                base, power = gamma * values[t] + coef0, 1.0
+                for _ in range(degree):
+                    power *= base
+                values[t] = power
+        elif kind == SIGMOID:
+            for t in range(len(values)):
+                values[t] = 1 - 2 / (exp(2 * (gamma * values[t] + coef0)) + 1)

@@ -1,0 +1,109 @@
+"""Support vector regression."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from assay.blocks import Block
+from assay.errors import InputError
+from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.inputs import check_numbers
+from assay.models.svm.base import Solution, SupportVectorMachine, TrainingSet, is_positive, study_plan
+from assay.models.svm.explain import explain_regressor
+from assay.models.svm.kernels import points_about
+from assay.models.svm.machines import Machines
+from assay.models.svm.solver import Solver
+
+
+class SVR(RegressorMixin, SupportVectorMachine):
+    """Fit the flattest function in the space of a kernel, paying C for each unit of error beyond ε.
+
+    The prediction is Σ (α_i - α̂_i) K(x_i, x) + b. With `scale_target`, C, ε and `tol` are measured in
+    standard deviations of the target, so that the model does not depend on its units.
+
+    >>> svr = SVR(kernel="linear", C=100, epsilon=0.5).fit([[0], [1], [2]], [0, 2, 4])
+    >>> svr.predict([[0], [2]]).round(3).tolist()
+    [0.5, 3.5]
+    """
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        gamma_factor: float = 1.0,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        scale_target: bool = False,
+        cache_size: float = 200,
+        max_iter: int = -1,
+    ) -> None:
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.gamma_factor = gamma_factor
+        self.coef0 = coef0
+        self.tol = tol
+        self.C = C
+        self.epsilon = epsilon
+        self.scale_target = scale_target
+        self.cache_size = cache_size
+        self.max_iter = max_iter
+
+    @classmethod
+    def plan(cls, shape: Shape) -> Plan:
+        return study_plan(shape, {"scale_target": True})
+
+    def predict(self, X: Any) -> np.ndarray:
+        points, vectors = self._points(X), points_about(self.support_vectors_, self.origin_)
+        machine = Machines(
+            self.kernel_, vectors, self.dual_coef_, self.bias_, self.n_support_, pairwise=False
+        )
+        return machine.evaluate(points, np.asarray)[:, 0]
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        return explain_regressor(self, rows)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.epsilon != 0 and not is_positive(self.epsilon):
+            raise InputError(f"epsilon is {self.epsilon!r}. Give a number, 0 or more.")
+        if not isinstance(self.scale_target, bool | np.bool_):
+            raise InputError(f"scale_target is {self.scale_target!r}. Give true or false.")
+
+    def _fit_path(self, path: Sequence[Self], data: TrainingSet) -> None:
+        rows = np.flatnonzero(data.weights)
+        y, weights = check_numbers(data.y, len(data.X))[rows], data.weights[rows]
+        centre = float((weights / weights.sum()) @ y)
+        unit = _spread(y - centre, weights) if self.scale_target else 1.0
+        target = (y - centre) / unit
+        if np.abs(target).max() > 1e100:
+            raise InputError("The target's values are too large to square. Set scale_target=True.")
+        space, origin = self._space(data)
+        solver = Solver(space, rows)
+        solution: Solution | None = None
+        for model in path:
+            limits = model.C * weights
+            solution = model._solve(solver, target, (-limits, limits), float(model.epsilon), solution)
+            model._record([solution.outcome], [solution.objective])
+            support = np.flatnonzero(solution.dual.beta)
+            model.kernel_, model.origin_, model.epsilon_ = space.kernel, origin, model.epsilon * unit
+            model.support_, model.support_vectors_ = rows[support], data.X[rows[support]]
+            model.n_support_, model.dual_coef_ = (
+                np.array([len(support)]),
+                solution.dual.beta[None, support] * unit,
+            )
+            model.bias_ = np.array([solution.outcome.intercept * unit + centre])
+
+
+def _spread(deviations: np.ndarray, weights: np.ndarray) -> float:
+    """The standard deviation, without squaring huge values; 1 for a constant target."""
+    largest = np.abs(deviations).max()
+    return (
+        float(largest * np.sqrt(np.average((deviations / largest) ** 2, weights=weights))) if largest else 1.0
+    )

@@ -1,0 +1,124 @@
+"""Sequential minimal optimisation of the dual that classification and regression share:
+
+    maximise  t·β - ε Σ|β| - ½ βᵀKβ   subject to  Σβ = 0,  lower <= β <= upper.
+
+For a classifier t holds the labels ±1, β = tα and ε = 0. For regression t is the target and β = α - α̂.
+The residual t - Kβ is kept up to date. Raising β_i gains residual_i + rise_i for each unit, and lowering
+it loses residual_i + fall_i, where rise and fall are ±ε, or infinite at a bound. β is optimal when no gain
+exceeds a loss (the KKT conditions), and the intercept then lies between the two.
+"""
+
+import numpy as np
+
+from assay.models.svm.cache import Cache, slot_for
+from assay.models.svm.kernels import Kernel
+from assay.models.threads import vector_kernel
+
+LEAST_CURVATURE = 1e-12
+"""Equal rows give a curvature of zero, and the sigmoid kernel can give a negative one."""
+
+_PLACE_BITS = (1 << 31) - 1
+
+
+@vector_kernel
+def take_steps(
+    cache: Cache,
+    kernel: Kernel,
+    beta: np.ndarray,
+    residual: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    pending: np.ndarray,
+    epsilon: float,
+    tol: float,
+    most_steps: int,
+) -> tuple[int, bool, float]:
+    """Add `pending` to β, then improve it. Return the steps, whether it converged, and the intercept.
+
+    Each step raises the β with the largest gain, and lowers the one with which the objective grows most
+    (the second-order rule of Fan, Chen and Lin, 2005).
+    """
+    size, diagonal = len(beta), cache.diagonal
+    for place in range(len(pending)):
+        change = pending[place]
+        if change != 0:
+            row = cache.values[slot_for(cache, kernel, place)]
+            beta[place] += change
+            for t in range(size):
+                residual[t] -= change * row[t]
+
+    rise, fall = np.empty(size), np.empty(size)
+    i = np.intp(0)
+    for t in range(size):
+        rise[t], fall[t] = _slopes(beta[t], lower[t], upper[t], epsilon)
+        if residual[t] + rise[t] > residual[i] + rise[i]:
+            i = t
+
+    steps, converged = 0, False
+    while steps < most_steps:
+        row_i = cache.values[slot_for(cache, kernel, i)]
+        gain, diagonal_i, best = residual[i] + rise[i], diagonal[i], np.int64(0)
+        for t in range(size):
+            violation = gain - residual[t] - fall[t]
+            curvature = diagonal_i + diagonal[t] - 2 * row_i[t]
+            growth = violation * violation / (curvature if curvature > LEAST_CURVATURE else LEAST_CURVATURE)
+            best = max(best, _ranked(growth if violation > tol else -1.0, t))
+        converged = best == 0
+        if converged:
+            break
+        j = best & _PLACE_BITS
+        row_j = cache.values[slot_for(cache, kernel, j)]
+
+        # A step ends at a bound, or at zero, where the slope of |β| changes.
+        ceiling, floor = 0.0 if beta[i] < 0 else upper[i], 0.0 if beta[j] > 0 else lower[j]
+        room_i, room_j = ceiling - beta[i], beta[j] - floor
+        curvature = diagonal_i + diagonal[j] - 2 * row_i[j]
+        step = (gain - residual[j] - fall[j]) / (
+            curvature if curvature > LEAST_CURVATURE else LEAST_CURVATURE
+        )
+        step = min(step, min(room_i, room_j))
+        beta[i] = ceiling if step == room_i else beta[i] + step
+        beta[j] = floor if step == room_j else beta[j] - step
+        rise[i], fall[i] = _slopes(beta[i], lower[i], upper[i], epsilon)
+        rise[j], fall[j] = _slopes(beta[j], lower[j], upper[j], epsilon)
+
+        # Gains are ranked by how far they exceed a value just below that of j, which can now rise.
+        base, best = residual[j] - step * (row_i[j] - row_j[j]) + rise[j] - tol, j
+        for t in range(size):
+            updated = residual[t] - step * (row_i[t] - row_j[t])
+            residual[t] = updated
+            best = max(best, _ranked(updated + rise[t] - base, t))
+        i = best & _PLACE_BITS
+        steps += 1
+    return steps, converged, intercept_of(beta, residual, lower, upper, epsilon)
+
+
+@vector_kernel
+def intercept_of(
+    beta: np.ndarray, residual: np.ndarray, lower: np.ndarray, upper: np.ndarray, epsilon: float
+) -> float:
+    """The mean over the free support vectors; without any, the middle of the range that the others allow."""
+    total, free, gain, loss = 0.0, 0, -np.inf, np.inf
+    for t in range(len(beta)):
+        rise, fall = _slopes(beta[t], lower[t], upper[t], epsilon)
+        if beta[t] != 0 and lower[t] < beta[t] < upper[t]:
+            total += residual[t] + rise
+            free += 1
+        gain = residual[t] + rise if residual[t] + rise > gain else gain
+        loss = residual[t] + fall if residual[t] + fall < loss else loss
+    if free:
+        return total / free
+    return loss if gain == -np.inf else gain if loss == np.inf else (gain + loss) / 2
+
+
+@vector_kernel
+def _slopes(beta: float, lower: float, upper: float, epsilon: float) -> tuple[float, float]:
+    rise = -np.inf if beta >= upper else epsilon if beta < 0 else -epsilon
+    fall = np.inf if beta <= lower else -epsilon if beta > 0 else epsilon
+    return rise, fall
+
+
+@vector_kernel
+def _ranked(value: float, place: int) -> int:
+    """An integer that sorts as a positive value does and ends in its place: such a maximum vectorises."""
+    return (np.float64(value).view(np.int64) & ~_PLACE_BITS) | place

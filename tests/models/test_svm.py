@@ -1,0 +1,297 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+from scipy.special import expit
+from shared_data import shared_table
+from sklearn import svm as libsvm
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss
+from sklearn.multiclass import OneVsRestClassifier
+
+from assay.blocks import Bars, Finding
+from assay.errors import InputError
+from assay.models import SVC, SVR, threads
+from assay.models.base import Shape, TrainingRows
+from assay.models.svm.cache import Cache
+
+GRAMS = {
+    "linear": lambda X, Z: X @ Z.T,
+    "poly": lambda X, Z: (0.05 * X @ Z.T + 1) ** 3,
+    "rbf": lambda X, Z: np.exp(-0.05 * cdist(X, Z, "sqeuclidean")),
+    "laplacian": lambda X, Z: np.exp(-0.05 * cdist(X, Z)),
+    "sigmoid": lambda X, Z: np.tanh(0.005 * X @ Z.T - 1),
+}
+
+
+def kernel_settings(kernel):
+    return {"kernel": kernel} | (
+        {"gamma": 0.005, "coef0": -1} if kernel == "sigmoid" else {"gamma": 0.05, "coef0": 1}
+    )
+
+
+def scaled(name, target):
+    frame = shared_table(f"tables/{name}.csv")
+    y, X = frame.pop(target).to_numpy(), frame.to_numpy(float)
+    return (X - X.mean(axis=0)) / np.where(X.std(axis=0) > 0, X.std(axis=0), 1), y
+
+
+def noisy(rows, columns, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, columns))
+    return X, X[:, 0] + X[:, -1] ** 2 - 1 + 0.5 * rng.normal(size=rows)
+
+
+def objective(model, gram, target, epsilon=0.0):
+    beta, support = model.dual_coef_[0], model.support_
+    return (
+        beta @ target[support]
+        - epsilon * np.abs(beta).sum()
+        - beta @ gram[np.ix_(support, support)] @ beta / 2
+    )
+
+
+def assert_kkt(model, residuals, lower, upper, epsilon=0.0):
+    beta = np.zeros(len(residuals))
+    beta[model.support_] = model.dual_coef_[0]
+    assert abs(beta.sum()) < 1e-8
+    assert (lower <= beta).all()
+    assert (beta <= upper).all()
+    slack = 1.01 * model.tol
+    assert (residuals <= np.where(beta < 0, -epsilon, epsilon) + slack)[beta < upper].all()
+    assert (residuals >= np.where(beta > 0, epsilon, -epsilon) - slack)[beta > lower].all()
+
+
+@pytest.mark.parametrize("C", [0.1, 10])
+@pytest.mark.parametrize("kernel", GRAMS)
+def test_classifier_reaches_libsvms_dual_objective(kernel, C):
+    X, y = scaled("wdbc", "diagnosis")
+    gram, ours = GRAMS[kernel](X, X), SVC(C=C, **kernel_settings(kernel)).fit(X, y)
+    theirs = libsvm.SVC(C=C, kernel="precomputed").fit(gram, y)
+    signs = np.where(y == ours.classes_[1], 1.0, -1.0)
+    assert objective(ours, gram, signs) == pytest.approx(objective(theirs, gram, signs), rel=1e-4)
+    assert ours.dual_objective_[0] == pytest.approx(objective(ours, gram, signs), rel=1e-6)
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(gram), atol=0.05)
+
+
+@pytest.mark.parametrize("kernel", GRAMS)
+def test_regressor_reaches_libsvms_dual_objective(kernel):
+    X, y = scaled("diabetes", "progression")
+    gram, ours = GRAMS[kernel](X, X), SVR(C=20, epsilon=5, **kernel_settings(kernel)).fit(X, y)
+    theirs = libsvm.SVR(C=20, epsilon=5, kernel="precomputed").fit(gram, y)
+    assert objective(ours, gram, y, 5) == pytest.approx(objective(theirs, gram, y, 5), rel=1e-4)
+    assert ours.dual_objective_[0] == pytest.approx(objective(ours, gram, y, 5), rel=1e-6)
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(gram), atol=0.05)
+
+
+SHAPES = [
+    (2, 1, 200),
+    (30, 2, 200),
+    (500, 3, 0.001),
+    (500, 50, 200),
+    (500, 50, 1),
+    (500, 50, 0.1),
+    (4500, 5, 5),
+]
+
+
+@pytest.mark.parametrize(("rows", "columns", "cache_size"), SHAPES)
+def test_solutions_meet_the_kkt_conditions_whatever_the_size_and_cache(rows, columns, cache_size):
+    X, y = noisy(rows, columns)
+    limits = 5 * np.random.default_rng(1).choice([0.5, 1, 2], rows)
+    svr = SVR(C=5, cache_size=cache_size).fit(X, y, limits / 5)
+    assert_kkt(svr, y - svr.predict(X), -limits, limits, 0.1)
+    signs = np.where(y > np.median(y), 1.0, -1.0)
+    svc = SVC(C=5, cache_size=cache_size).fit(X, signs, limits / 5)
+    assert_kkt(svc, signs - svc.decision_function(X), -limits * (signs < 0), limits * (signs > 0))
+
+
+def test_no_cache_exceeds_cache_size(monkeypatch):
+    sizes, build = [], Cache.build
+
+    def recording(*arguments):
+        sizes.append((cache := build(*arguments)).values.nbytes)
+        return cache
+
+    monkeypatch.setattr(Cache, "build", recording)
+    SVR(cache_size=1).fit(*noisy(2500, 3))
+    assert 0 < max(sizes) <= 2**20
+
+
+def test_threads_do_not_change_a_large_fit(monkeypatch):
+    X, y = noisy(2600, 4)
+    classes = np.digitize(y, [-1.5, 2.5])
+    first = SVC(probability=True, random_state=0).fit(X, classes).predict_proba(X)
+    monkeypatch.setattr(threads, "THREADS", 1)
+    np.testing.assert_array_equal(
+        SVC(probability=True, random_state=0).fit(X, classes).predict_proba(X), first
+    )
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_one_vs_one_has_libsvms_attributes_and_votes(kernel):
+    X, y = scaled("wine", "cultivar")
+    settings = {"kernel": kernel, "tol": 1e-8, "class_weight": {1: 0.1, 2: 3}, "C": 0.5}
+    ours, theirs = SVC(**settings).fit(X + 3, y), libsvm.SVC(**settings).fit(X + 3, y)
+    for name in ["support_", "n_support_", "dual_coef_", "intercept_", *["coef_"] * (kernel == "linear")]:
+        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-3)
+    for shape in ("ovr", "ovo"):
+        values = [
+            model.set_params(decision_function_shape=shape).decision_function(X + 3)
+            for model in (ours, theirs)
+        ]
+        np.testing.assert_allclose(*values, atol=1e-3)
+
+
+def test_one_vs_rest_is_a_machine_for_each_class():
+    X, y = scaled("iris", "species")
+    expected = OneVsRestClassifier(libsvm.SVC()).fit(X, y).decision_function(X)
+    np.testing.assert_allclose(SVC(multi_class="ovr").fit(X, y).decision_function(X), expected, atol=0.01)
+
+
+def test_hard_margin_separates_xor_with_every_row_on_the_margin():
+    X, y = [[-1, -1], [-1, 1], [1, -1], [1, 1]], [-1, 1, 1, -1]
+    model = SVC(C=np.inf, kernel="poly", degree=2, gamma=1, coef0=1, tol=1e-9).fit(X, y)
+    np.testing.assert_allclose(np.abs(model.dual_coef_), 1 / 8, atol=1e-8)
+    np.testing.assert_allclose(model.decision_function(X), y, atol=1e-8)
+
+
+@pytest.mark.parametrize("rows", [60, 2500])
+def test_an_impossible_hard_margin_stops_at_the_cap_and_is_a_finding(rows):
+    X, y = noisy(rows, 2)
+    with pytest.warns(ConvergenceWarning, match="No hard margin"):
+        model = SVC(C=np.inf, kernel="linear", max_iter=5000).fit(X, y > 0)
+    assert model.n_iter_.tolist() == [5000]
+    finding = model.explain(TrainingRows(pd.DataFrame(X), y > 0))[0]
+    assert isinstance(finding, Finding)
+    assert finding.code == "svm_iteration_cap"
+
+
+def test_an_indefinite_kernel_and_contradictory_rows_still_converge():
+    X, y = noisy(100, 3)
+    for kernel in GRAMS:
+        model = SVC(kernel=kernel, gamma=2).fit(np.r_[X, X[:20]], np.r_[y > 0, y[:20] <= 0])
+        assert model.fit_status_ == 0
+
+
+@pytest.mark.parametrize(
+    "model", [SVC(tol=1e-9), SVC(tol=1e-9, class_weight="balanced"), SVR(tol=1e-9, scale_target=True)]
+)
+def test_a_weight_counts_as_repeated_rows(model):
+    X, y = noisy(80, 3)
+    y, method = (y > 0, "decision_function") if isinstance(model, SVC) else (y, "predict")
+    counts = np.random.default_rng(0).integers(0, 4, 80)
+    weighted = getattr(model.fit(X, y, counts), method)(X)
+    repeated = getattr(model.fit(X.repeat(counts, axis=0), y.repeat(counts)), method)(X)
+    np.testing.assert_allclose(weighted, repeated, atol=1e-6)
+
+
+@pytest.mark.parametrize("multi_class", ["ovo", "ovr"])
+@pytest.mark.parametrize("probability", [False, True])
+def test_classes_without_weight_are_never_predicted(multi_class, probability):
+    X, y = noisy(100, 2)
+    classes = np.digitize(y, [-1, 0, 1])
+    model = SVC(multi_class=multi_class, probability=probability, random_state=0).fit(
+        X, classes, classes % 2 == 0
+    )
+    assert set(model.predict(X)) == {0, 2}
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "laplacian"])
+def test_a_huge_offset_costs_no_precision(kernel):
+    X, y = noisy(100, 2)
+    near = SVR(kernel=kernel, gamma=0.5, tol=1e-6).fit(X, y).predict(X)
+    far = SVR(kernel=kernel, gamma=0.5, tol=1e-6).fit(X + 1e9, y + 1e9).predict(X + 1e9)
+    np.testing.assert_allclose(far - 1e9, near, atol=1e-3)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e200])
+def test_a_studys_regressor_ignores_the_targets_units(unit):
+    X, y = noisy(200, 3)
+    model = SVR(**SVR.plan(Shape(200, 3)).settings | {"tol": 1e-8})
+    np.testing.assert_allclose(
+        model.fit(X, (y + 7) * unit).predict(X) / unit - 7, model.fit(X, y).predict(X), atol=1e-6
+    )
+
+
+def test_a_constant_target_needs_no_support_vectors():
+    model = SVR(scale_target=True).fit(noisy(20, 2)[0], np.full(20, 0.1))
+    assert model.predict([[5, 5]]) == pytest.approx(0.1)
+    assert len(model.support_) == 0
+
+
+@pytest.mark.parametrize("rows", [800, 4000])
+def test_probabilities_approach_the_true_ones_even_when_the_machine_overfits(rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows + 4000, 6))
+    truth = expit(2 * X[:, 0] - 1)
+    y = rng.random(len(X)) < truth
+    model = SVC(C=30, kernel="laplacian", probability=True, random_state=0).fit(X[:rows], y[:rows])
+    assert (model.decision_function(X[:rows]) > 0).tolist() == y[:rows].tolist()
+    stated = model.predict_proba(X[rows:])[:, 1]
+    for part in np.array_split(np.argsort(stated), 4):
+        assert stated[part].mean() == pytest.approx(truth[rows:][part].mean(), abs=0.06)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_many_class_probabilities_are_as_good_as_libsvms_and_agree_with_predict():
+    X, y = scaled("digits", "digit")
+    ours, theirs = (kind(probability=True, random_state=0).fit(X[::2], y[::2]) for kind in (SVC, libsvm.SVC))
+    probabilities = ours.predict_proba(X[1::2])
+    assert log_loss(y[1::2], probabilities) <= log_loss(y[1::2], theirs.predict_proba(X[1::2]))
+    np.testing.assert_array_equal(ours.predict(X[1::2]), probabilities.argmax(axis=1))
+
+
+@pytest.mark.parametrize("y", ["ab", "abc", "aab", "aabbc", "aaaaaaabbc"])
+def test_classes_of_one_row_get_probabilities(y):
+    X = np.arange(len(y))[:, None]
+    probabilities = SVC(probability=True, random_state=0).fit(X, list(y)).predict_proba(X)
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+
+
+def test_a_path_of_settings_reaches_the_optima_of_separate_fits():
+    X, y = noisy(300, 4)
+    search = [{"C": 1}, {"C": 30}, {"C": 0.1}, {"C": 1, "gamma": 1}, {"C": 1, "kernel": "poly"}]
+    for kind, target, more in [
+        (SVC, np.digitize(y, [-1, 1]), []),
+        (SVR, y, [{"epsilon": 9}, {"epsilon": 0}]),
+    ]:
+        for settings, shared in zip(search + more, kind().fit_each(search + more, X, target), strict=True):
+            np.testing.assert_allclose(
+                shared.dual_objective_, kind(**settings).fit(X, target).dual_objective_, rtol=1e-4
+            )
+
+
+def test_a_linear_machine_shows_its_largest_weights():
+    X, y = noisy(200, 100)
+    frame = pd.DataFrame(X).add_prefix("c")
+    bars = SVR(kernel="linear", C=0.01).fit(frame, y).explain(TrainingRows(frame, y))[-1]
+    assert isinstance(bars, Bars)
+    assert (bars.labels[0], len(bars.labels)) == ("c0", 20)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (SVC(kernel="rfb"), "Did you mean 'rbf'"),
+        (SVC(C=0), "C is 0"),
+        (SVC(C=np.nan), "C is nan"),
+        (SVC(gamma="wide"), "gamma is"),
+        (SVC(degree=1.5), "degree is"),
+        (SVC(max_iter=0), "max_iter is"),
+        (SVC(multi_class="all"), "multi_class"),
+        (SVC(class_weight={7: 1}), "class_weight"),
+        (SVC(class_weight={0: 0}), "only one class"),
+        (SVC(kernel="poly", degree=900, gamma=9), "overflow"),
+        (SVR(epsilon=-1), "epsilon is"),
+        (SVR(tol=0), "tol is"),
+    ],
+)
+def test_bad_settings_are_named(model, message):
+    with pytest.raises(InputError, match=message):
+        model.fit([[0], [1], [2]], [0, 1, 1])
+
+
+def test_values_that_overflow_are_refused():
+    with pytest.raises(InputError, match="Scale the columns"):
+        SVC().fit([[0], [1e300], [-1e300]], [0, 1, 1])
