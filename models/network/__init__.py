@@ -1,0 +1,1 @@
+"""Discrete Bayesian networks: structure, parameters, inference and the BIF format."""

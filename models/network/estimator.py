@@ -1,0 +1,183 @@
+"""A Bayesian network learned from a table."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from assay.blocks import Block
+from assay.errors import InputError, unknown
+from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.inputs import check_weights
+from assay.models.network.coding import code_rows, learn_states, named_columns
+from assay.models.network.constraints import Constraints, arc_matrix
+from assay.models.network.explain import describe
+from assay.models.network.fitted import FittedNetwork, check_count
+from assay.models.network.learning import METHODS, STRUCTURES, Learner
+from assay.models.network.parameters import PRIORS
+from assay.models.network.scores import SCORES, network_score
+from assay.models.network.tables import CODE, MISSING, MOST_STATES, NetworkTables
+
+
+class BayesianNetwork(FittedNetwork):
+    """P(x) = prod_v P(x_v | the parents of v), over columns of categories.
+
+    structure: "hill_climb" searches for the best `scoring` ("bic" or "mdl", "aic", "bdeu", "k2", "entropy"),
+        and with `escape` goes on from the first local maximum. "chow_liu" takes the tree of most mutual
+        information. "mutual_information" tests conditional independence at the `significance` level.
+        A list of arcs is taken as it is.
+    required, forbidden: arcs, each ("parent", "child") or "parent -> child".
+    prior: "uniform" adds 1 to each count, "jeffreys" 1/2, and "bdeu" spreads `equivalent_sample_size` over
+        each table. "mle" adds nothing.
+    incomplete: rows with missing cells are used by "em" (at most `max_iter` steps, until a row gains less
+        than `tol`) or by "gibbs" (`n_sweeps`); "drop" leaves them out.
+    hidden: the number of states of each variable that is never seen. One that is given no arc becomes a
+        parent of every column.
+
+    >>> import pandas as pd
+    >>> days = pd.DataFrame({"rain": list("yyyynnnnnn") * 5, "wet": list("yyyyynnnnn") * 5})
+    >>> network = BayesianNetwork(prior="mle").fit(days)
+    >>> network.arcs_
+    [('rain', 'wet')]
+    >>> network.query(["rain"], given={"wet": "y"}).round(3).to_dict()
+    {'n': 0.2, 'y': 0.8}
+    """
+
+    def __init__(
+        self,
+        structure: Any = "hill_climb",
+        *,
+        scoring: str = "bic",
+        escape: bool = True,
+        significance: float = 0.01,
+        max_parents: int = 5,
+        required: Any = None,
+        forbidden: Any = None,
+        prior: str | None = "uniform",
+        equivalent_sample_size: float = 1.0,
+        incomplete: str = "em",
+        hidden: Mapping[str, int] | None = None,
+        max_iter: int = 200,
+        tol: float = 1e-6,
+        n_sweeps: int = 90,
+        random_state: int | None = 0,
+    ) -> None:
+        self.structure = structure
+        self.scoring = scoring
+        self.escape = escape
+        self.significance = significance
+        self.max_parents = max_parents
+        self.required = required
+        self.forbidden = forbidden
+        self.prior = prior
+        self.equivalent_sample_size = equivalent_sample_size
+        self.incomplete = incomplete
+        self.hidden = hidden
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_sweeps = n_sweeps
+        self.random_state = random_state
+
+    @classmethod
+    def plan(cls, shape: Shape) -> Plan:
+        # A pass over the rows costs rows x columns, and a search makes a number in proportion to the columns.
+        max_rows = max(1_000, 50_000_000 // max(shape.columns, 16) ** 2)
+        search = [{"scoring": "bic"}, {"scoring": "aic"}, {"scoring": "bdeu"}]
+        settings = {
+            "prior": "bdeu",
+            "equivalent_sample_size": 10.0,
+            "tol": 1e-4,
+            "escape": shape.columns <= 100,
+        }
+        return Plan(settings, search, max_rows)
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        self._check_settings()
+        states, codes = self._learn_columns(X)
+        names, weights = list(states), check_weights(sample_weight, len(codes))
+        if not weights.all():
+            codes, weights = codes[weights > 0], weights[weights > 0]
+        sizes = np.array([len(own) for own in states.values()])
+        learner = Learner(self, names, sizes, codes, weights, np.random.default_rng(self.random_state))
+        if self.incomplete == "drop":
+            learner = learner.complete_rows()
+
+        constraints = self._constraints(names)
+        layout = learner.lay_out(constraints.required)  # Refuses a cycle before any search.
+        if isinstance(self.structure, str):
+            layout = learner.lay_out(learner.find_arcs(constraints))
+        self.method_, (self.counts_, self.objective_trace_, self.converged_) = learner.count(layout)
+        self.n_iter_ = len(self.objective_trace_)
+        values = layout.normalise(self.counts_ + learner.prior(layout))
+        self.network_ = NetworkTables(names, list(states.values()), layout, values)
+        return self
+
+    def structure_score(self, X: Any, scoring: str | None = None) -> float:
+        """The graph's score on complete rows, in natural logs. Higher is better."""
+        scoring = _choice("scoring", scoring or self.scoring, SCORES)
+        codes = code_rows(X, self._network, ())
+        if codes.min() < 0:
+            raise InputError("A structure's score needs complete rows. Drop the others, or use score.")
+        layout = self._network.layout
+        counts = layout.count(codes, np.ones(len(codes)))
+        return network_score(layout, counts, scoring, self.equivalent_sample_size)
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        return describe(self)
+
+    def _learn_columns(self, X: Any) -> tuple[dict[str, list[Any]], np.ndarray]:
+        columns = named_columns(X)
+        hidden = {str(name): size for name, size in (self.hidden or {}).items()}
+        for name in hidden.keys() & columns.keys():
+            if columns.pop(name).notna().any():
+                raise InputError(f"Hidden variable {name!r} is a column with values. Drop it, or rename one.")
+        learned = {name: learn_states(name, column) for name, column in columns.items()}
+        self.feature_names_in_, self.n_features_in_ = np.array(list(columns), object), len(columns)
+        self.hidden_ = list(hidden)
+        for name, size in hidden.items():
+            learned[name] = [f"s{state + 1}" for state in range(size)], np.full(len(X), MISSING, CODE)
+        codes = np.array([own for _, own in learned.values()], CODE).T
+        return {name: own for name, (own, _) in learned.items()}, np.ascontiguousarray(codes)
+
+    def _constraints(self, names: list[str]) -> Constraints:
+        required, forbidden = arc_matrix(self.required, names), arc_matrix(self.forbidden, names)
+        if not isinstance(self.structure, str):
+            required |= arc_matrix(self.structure, names)
+        for u, v in np.argwhere(required & forbidden):
+            raise InputError(f"The arc {names[u]} -> {names[v]} is both required and forbidden. Choose one.")
+        seen = self.n_features_in_
+        for node in range(seen, len(names)):
+            if not (required[node].any() or required[:, node].any()):
+                required[node, :seen] = ~forbidden[node, :seen]
+        return Constraints(required, forbidden, self.max_parents)
+
+    def _check_settings(self) -> None:
+        if isinstance(self.structure, str):
+            _choice("structure", self.structure, STRUCTURES)
+        _choice("scoring", self.scoring, SCORES)
+        _choice("prior", self.prior or "mle", PRIORS)
+        _choice("method for incomplete rows", self.incomplete, METHODS)
+        for name in ("max_parents", "max_iter", "n_sweeps"):
+            check_count(name, getattr(self, name))
+        for name, high in (("significance", 1), ("equivalent_sample_size", math.inf), ("tol", math.inf)):
+            value = getattr(self, name)
+            if not isinstance(value, Real) or not (0 < float(value) < high or (name, value) == ("tol", 0)):
+                raise InputError(f"{name} is {value!r}. Give a number above 0{' and below 1' * (high == 1)}.")
+        if self.hidden is not None and not (
+            isinstance(self.hidden, Mapping)
+            and all(
+                isinstance(size, int | np.integer) and 2 <= size <= MOST_STATES
+                for size in self.hidden.values()
+            )
+        ):
+            raise InputError(
+                f"hidden is {self.hidden!r}. Give each name 2 or more states, as in {{'type': 3}}."
+            )
+
+
+def _choice(what: str, value: Any, choices: tuple[str, ...]) -> str:
+    if value not in choices:
+        raise unknown(what, value, choices)
+    return value
