@@ -23,7 +23,7 @@ def draw_graph(sheet: Sheet, figure: Graph) -> None:
     joined = {name: place for place, name in enumerate(dict.fromkeys(end for arc in arcs for end in arc[:2]))}
     if arcs:
         strengths = np.nan_to_num(abs(floats([strength for _, _, strength in arcs])))
-        thickness = 0.8 + 3 * strengths / (strengths.max() or 1)
+        thickness = 0.8 + 3 * (strengths / (strengths.max() or 1))
         _draw_layers(sheet, list(joined), [(joined[tail], joined[head]) for tail, head, _ in arcs], thickness)
     left, middle = 1.0, sheet.height + (28 if arcs else 12)
     for name in figure.nodes:

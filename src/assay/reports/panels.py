@@ -14,7 +14,7 @@ from assay.reports.colours import BLUE, GREY, colour_points, coloured_dots, laye
 from assay.reports.plots import column_labels
 from assay.reports.scales import Scale, bottom_axis, floats, left_axis, left_axis_width
 from assay.reports.sheet import INK, MUTED, SMALL, WIDTH, Sheet
-from assay.reports.text import fitted, number, widest
+from assay.reports.text import fitted, number, scientific, widest
 
 MOST_CATEGORIES = 7
 
@@ -138,7 +138,8 @@ def draw_parallel_coordinates(sheet: Sheet, figure: ParallelCoordinates) -> None
     for place, values in zip(places, columns, strict=True):
         if step >= 34 and not np.isnan(values).all():
             for y, value in (top - 9, np.nanmax(values)), (bottom + 10, np.nanmin(values)):
-                sheet.text(place, y, number(value, 3), "center", room=step, size=SMALL, colour=MUTED)
+                label = number(value, 3) if abs(value) < 1e6 else scientific(value, 1)
+                sheet.text(place, y, label, "center", size=SMALL, colour=MUTED)
     sheet.height = bottom + 16
     column_labels(sheet, names, left, step)
 

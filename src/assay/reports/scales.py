@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from assay.reports.sheet import MUTED, RULE, SMALL, Sheet
-from assay.reports.text import number, text_width, widest
+from assay.reports.text import number, scientific, text_width, widest
 
 
 def floats(*parts: Any) -> np.ndarray:
@@ -71,13 +71,8 @@ def _tick_labels(values: np.ndarray, decades: bool) -> list[str]:
     if digits > 8:
         return [number(values[0], digits), *("+" + number(value - values[0], 2) for value in values[1:])]
     if largest >= 1e7:
-        return [_scientific(value, digits) if abs(value) > step / 1e6 else "0" for value in values]
+        return [scientific(value, digits) if abs(value) > step / 1e6 else "0" for value in values]
     return [number(value, max(digits, 7)) if abs(value) > step / 1e6 else "0" for value in values]
-
-
-def _scientific(value: float, digits: int) -> str:
-    mantissa, exponent = f"{value:.{digits}e}".split("e")
-    return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
 
 
 def bottom_axis(sheet: Sheet, x: Scale, top: float, bottom: float, spacing: float = 70) -> None:
@@ -89,7 +84,7 @@ def bottom_axis(sheet: Sheet, x: Scale, top: float, bottom: float, spacing: floa
     stride = max(math.ceil((widest((label for _, label in ticks), SMALL) + 6) / gap), 1)
     for place, label in ticks[::stride]:
         half = text_width(label, SMALL) / 2
-        centre = min(max(place, x.start - 10 + half), x.end + 10 - half)
+        centre = min(max(place, x.start - 6 + half), x.end + 6 - half)
         sheet.text(centre, bottom + 10, label, "center", size=SMALL, colour=MUTED)
 
 
