@@ -1,0 +1,1 @@
+"""Frequent itemsets, association rules, and recommendations from them."""

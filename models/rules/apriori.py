@@ -1,0 +1,118 @@
+"""Apriori."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_random_state
+
+from assay.blocks import Block, Table
+from assay.errors import unknown
+from assay.language import say
+from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.rules.lattice import Lattice, TooManyItemsets
+from assay.models.rules.levelwise import Search
+from assay.models.rules.miner import MAX_ITEMSETS, ItemsetMiner
+from assay.models.rules.recommender import check_share, check_whole
+
+SAMPLE_SLACK = 0.9
+
+
+class Apriori(ItemsetMiner):
+    """Find frequent itemsets size by size, counting only candidates whose subsets are all frequent.
+
+    Every `variant` gives the same itemsets: "plain", "hashing" (with `n_buckets`), "reduction", "partition"
+    (with `n_partitions`) or "sampling" (with `sample_share`). `passes_` shows the work that each one did.
+    The other parameters are those of `ItemsetMiner`.
+
+    >>> baskets = [["tea", "jam"], ["tea", "jam"], ["tea", "egg"], ["egg"]]
+    >>> Apriori(2).fit(baskets).passes_["candidates"].tolist()
+    [3, 3]
+    >>> Apriori(2, variant="hashing").fit(baskets).passes_["candidates"].tolist()
+    [3, 1]
+    """
+
+    def __init__(
+        self,
+        min_support: float | None = None,
+        *,
+        variant: str = "plain",
+        min_confidence: float = 0.5,
+        min_improvement: float = 0.0,
+        max_length: int | None = None,
+        max_itemsets: int = MAX_ITEMSETS,
+        n_buckets: int = 1 << 18,
+        n_partitions: int = 4,
+        sample_share: float = 0.25,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(
+            min_support,
+            min_confidence=min_confidence,
+            min_improvement=min_improvement,
+            max_length=max_length,
+            max_itemsets=max_itemsets,
+        )
+        self.variant = variant
+        self.n_buckets = n_buckets
+        self.n_partitions = n_partitions
+        self.sample_share = sample_share
+        self.random_state = random_state
+
+    @classmethod
+    def plan(cls, shape: Shape) -> Plan:
+        return replace(super().plan(shape), skip=say("It finds the same itemsets as FP-growth."))
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        passes = self.passes_.rename_axis(say("Items"))
+        passes.columns = [say("Baskets scanned"), say("Candidates counted"), say("Frequent")]
+        note = say("The variant used was {variant!r}.", variant=self.variant_)
+        return [*super().explain(rows), Table(say("Apriori's passes"), passes, note)]
+
+    def _mine(self, matrix: sparse.csc_array, max_length: int, limit: int) -> Lattice:
+        search = Search(
+            matrix[:, : (self.item_counts_ >= self.min_count_).sum()], self.min_count_, max_length, limit
+        )
+        self.variant_ = self.variant
+        try:
+            lattice = self._method()(search)
+        except TooManyItemsets:
+            if search.counted:
+                raise
+            # Only a part or the sample overflowed, as their lower thresholds allow. The whole may not.
+            self.variant_, lattice = "plain", search.plain()
+        sizes = pd.Index(
+            [size for size, counted in sorted(search.counted.items()) if counted], int, name="size"
+        )
+        frequent = {size: len(level.counts) for size, level in enumerate(lattice)}
+        work = [(search.scanned[size], search.counted[size], frequent.get(size, 0)) for size in sizes]
+        self.passes_ = pd.DataFrame(
+            np.array(work, int).reshape(-1, 3), sizes, ["baskets", "candidates", "frequent"]
+        )
+        return lattice
+
+    def _method(self) -> Callable[[Search], Lattice]:
+        buckets, parts = (
+            check_whole("n_buckets", self.n_buckets),
+            check_whole("n_partitions", self.n_partitions),
+        )
+        sampled = max(math.ceil(check_share("sample_share", self.sample_share) * self.n_baskets_), 1)
+
+        def sampling(search: Search) -> Lattice:
+            rows = check_random_state(self.random_state).permutation(self.n_baskets_)[:sampled]
+            return search.sampling(np.sort(rows), SAMPLE_SLACK)
+
+        methods: dict[str, Callable[[Search], Lattice]] = {
+            "plain": Search.plain,
+            "hashing": lambda search: search.hashing(buckets),
+            "reduction": Search.reduction,
+            "partition": lambda search: search.partition(parts),
+            "sampling": sampling,
+        }
+        if not isinstance(self.variant, str) or self.variant not in methods:
+            raise unknown("variant", self.variant, methods)
+        return methods[self.variant]

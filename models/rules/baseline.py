@@ -1,0 +1,34 @@
+"""What rules have to beat."""
+
+from typing import Any, Self
+
+from assay.blocks import Block, Text
+from assay.language import listed, say
+from assay.models.base import TrainingRows
+from assay.models.rules.associations import RuleGroup, popularity_rules
+from assay.models.rules.recommender import Recommender
+
+LISTED_ITEMS = 10
+
+
+class PopularItems(Recommender):
+    """Recommend the commonest items that a basket lacks. Its rules have no condition, so their lift is 1.
+
+    >>> PopularItems().fit([["tea"], ["tea", "jam"]]).predict([[], ["tea"]]).tolist()
+    ['tea', 'jam']
+    """
+
+    def fit(self, baskets: Any, y: None = None) -> Self:
+        self._learn_items(baskets)
+        return self
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        items = listed(self.items_[:3])
+        return [
+            Text(
+                say("Recommends the commonest items that a basket lacks, starting with {items}.", items=items)
+            )
+        ]
+
+    def _rules_in_use(self) -> list[RuleGroup]:
+        return [popularity_rules(self.item_counts_[:LISTED_ITEMS], self.n_baskets_)]

@@ -1,0 +1,211 @@
+"""Mining with FP-trees.
+
+A tree is built an item at a time rather than a basket at a time: every path that holds the item steps down
+to a child. That child, if it exists, is the node's newest, so nothing is searched, and the nodes of one item
+are adjacent, so they need no links. Conditional trees are stacked in the same arrays.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from assay.models.rules.baskets import compressed
+from assay.models.rules.lattice import ItemsetLevel, Lattice, TooManyItemsets, empty_set
+from assay.models.threads import kernel
+
+# Subsets are found before their supersets, so a search this deep has passed any limit on itemsets.
+DEEPEST = 40
+FIRST_ROOM = 1 << 21
+OUT_OF_NODES, OUT_OF_ROOM = -1, -2
+
+HEADER, PARENT, COUNT, CHILD = range(4)
+"""The columns of a node. CHILD is its newest child."""
+ITEM, SUPPORT, FIRST_NODE = range(3)
+"""The columns of a header: one frequent item of one tree."""
+
+
+def mine_trees(matrix: sparse.csc_array, min_count: int, max_length: int, limit: int) -> Lattice:
+    """The columns of `matrix` go from the commonest item to the rarest."""
+    baskets, frequent = matrix.shape[0], int((np.diff(matrix.indptr) >= min_count).sum())
+    bounds, holders = compressed(matrix)
+    bounds, entries = bounds[: frequent + 1], int(bounds[frequent])
+    room, node_room = min(limit, FIRST_ROOM), 2 * entries + DEEPEST
+    while True:
+        found = np.empty((4, room + 1), np.int32)
+        total = _grow(
+            bounds,
+            holders,
+            min_count,
+            min(max_length, DEEPEST),
+            np.empty((node_room, 4), np.int32),
+            np.empty(((DEEPEST + 1) * (frequent + 1), 3), np.int32),
+            np.zeros((3, (DEEPEST + 1) * (frequent + 1)), np.int32),
+            np.ones((3, baskets), np.int32),
+            np.empty((2, entries), np.int32),
+            np.zeros((DEEPEST + 1, 4), np.int64),
+            found,
+        )
+        if total == OUT_OF_NODES:
+            node_room *= 2
+        elif total != OUT_OF_ROOM:
+            return _by_size(found[:, :total], baskets)
+        elif room == limit:
+            raise TooManyItemsets
+        else:
+            room = min(4 * room, limit)
+
+
+def _by_size(found: np.ndarray, baskets: int) -> Lattice:
+    sizes, parents, items, counts = found
+    order = np.argsort(sizes.astype(np.uint8), kind="stable")
+    rows = np.zeros(len(order), np.int64)
+    lattice = [empty_set(baskets)]
+    for chosen in np.split(order, np.bincount(sizes).cumsum()[:-1])[1:]:
+        rows[chosen] = np.arange(len(chosen))
+        above = rows[parents[chosen]]
+        members = lattice[-1].extended(above, items[chosen])
+        lattice.append(ItemsetLevel(members, counts[chosen].astype(np.int64), above))
+    return lattice
+
+
+@kernel
+def _grow(
+    bounds: np.ndarray,
+    holders: np.ndarray,
+    min_count: int,
+    max_length: int,
+    nodes: np.ndarray,
+    headers: np.ndarray,
+    header_scratch: np.ndarray,
+    path_scratch: np.ndarray,
+    entry_scratch: np.ndarray,
+    stack: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    """Write each itemset's size, parent, last item and count to `found`, depth first, and return how many."""
+    tally, visits, cursor = header_scratch[0], header_scratch[1], header_scratch[2]
+    weights, tips, path_ends = path_scratch[0], path_scratch[1], path_scratch[2]
+    trail, delivered = entry_scratch[0], entry_scratch[1]
+
+    size = _plant(nodes, np.int64(0), tips, len(tips))
+    for item in range(len(bounds) - 1):
+        headers[item, ITEM], headers[item, FIRST_NODE] = item, size
+        headers[item, SUPPORT] = bounds[item + 1] - bounds[item]
+        size = _extend_paths(nodes, size, item, holders, bounds[item], bounds[item + 1], weights, tips)
+    headers[len(bounds) - 1, FIRST_NODE] = size
+
+    # A row of the stack is one tree: its first, next and end headers, and the itemset it is conditional on.
+    stack[0, 2], found[0, 0] = len(bounds) - 1, 0
+    depth, total = 0, 1
+    while depth >= 0:
+        first, header, end = stack[depth, 0], stack[depth, 1], stack[depth, 2]
+        if header == end:
+            depth -= 1
+            continue
+        if total == found.shape[1]:
+            return OUT_OF_ROOM
+        stack[depth, 1] += 1
+        found[0, total], found[1, total] = depth + 1, stack[depth, 3]
+        found[2, total], found[3, total] = headers[header, ITEM], headers[header, SUPPORT]
+        total += 1
+        if header == first or depth + 1 == max_length:
+            continue
+
+        # The conditional pattern base: the path above each of the item's nodes.
+        paths, steps = np.int64(0), 0
+        for node in range(headers[header, FIRST_NODE], headers[header + 1, FIRST_NODE]):
+            weight, above = nodes[node, COUNT], np.uint32(nodes[node, PARENT])
+            while nodes[above, HEADER] >= 0:
+                other = np.uint32(nodes[above, HEADER])
+                tally[other] += weight
+                visits[other] += 1
+                trail[steps] = other
+                steps += 1
+                above = np.uint32(nodes[above, PARENT])
+            weights[paths], path_ends[paths] = weight, steps
+            paths += 1
+
+        # Items are pruned by their total conditional support, never node by node.
+        new_end, kept = end + 1, 0
+        for other in range(first, header):
+            cursor[other] = -1
+            if tally[other] >= min_count:
+                headers[new_end, ITEM], headers[new_end, SUPPORT] = headers[other, ITEM], tally[other]
+                cursor[other] = kept
+                kept += visits[other]
+                new_end += 1
+            tally[other], visits[other] = 0, 0
+        size = np.int64(headers[end, FIRST_NODE])
+        if new_end > end + 2 and depth + 2 < max_length:  # Otherwise the headers alone give the itemsets.
+            if size + kept >= len(nodes):
+                return OUT_OF_NODES
+            _deliver(trail, path_ends, paths, cursor, delivered)
+            size = _plant(nodes, size, tips, paths)
+            new, start = end + 1, np.int64(0)
+            for other in range(first, header):
+                if cursor[other] >= 0:
+                    headers[new, FIRST_NODE], stop = size, np.int64(cursor[other])
+                    size = _extend_paths(nodes, size, new, delivered, start, stop, weights, tips)
+                    new, start = new + 1, stop
+        headers[new_end, FIRST_NODE] = size
+        depth += 1
+        stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] = (
+            end + 1,
+            end + 1,
+            new_end,
+            total - 1,
+        )
+    return total
+
+
+@kernel
+def _plant(nodes: np.ndarray, root: int, tips: np.ndarray, paths: int) -> int:
+    nodes[root, HEADER], nodes[root, CHILD] = -1, -1
+    for path in range(paths):
+        tips[path] = root
+    return root + 1
+
+
+@kernel
+def _deliver(
+    trail: np.ndarray, ends: np.ndarray, paths: int, cursor: np.ndarray, delivered: np.ndarray
+) -> None:
+    """Turn the items of each path into the paths of each frequent item."""
+    step = 0
+    for path in range(paths):
+        while step < ends[path]:
+            header = np.uint32(trail[step])
+            if cursor[header] >= 0:
+                delivered[np.uint32(cursor[header])] = path
+                cursor[header] += 1
+            step += 1
+
+
+@kernel
+def _extend_paths(
+    nodes: np.ndarray,
+    size: int,
+    header: int,
+    paths: np.ndarray,
+    start: int,
+    stop: int,
+    weights: np.ndarray,
+    tips: np.ndarray,
+) -> int:
+    """Add one item to the paths that hold it, and return the new number of nodes."""
+    first = size
+    for place in range(start, stop):
+        path = np.uint32(paths[place])
+        tip = np.uint32(tips[path])
+        if nodes[tip, CHILD] < first:
+            nodes[size, HEADER], nodes[size, PARENT], nodes[size, COUNT], nodes[size, CHILD] = (
+                header,
+                tip,
+                0,
+                -1,
+            )
+            nodes[tip, CHILD] = size
+            size += 1
+        child = np.uint32(nodes[tip, CHILD])
+        nodes[child, COUNT] += weights[path]
+        tips[path] = child
+    return size

@@ -1,0 +1,169 @@
+"""Apriori's search, and the ways of counting its candidates that make its variants."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import sparse
+
+from assay.models.rules.counting import Scanner, bucket_of
+from assay.models.rules.lattice import (
+    ItemsetLevel,
+    Lattice,
+    TooManyItemsets,
+    empty_set,
+    find_sorted,
+    subset_rows,
+)
+
+BATCH = 1 << 18
+
+Count = Callable[[np.ndarray], np.ndarray]
+"""The count of each candidate. It may be too low for one that is known not to be frequent."""
+
+
+@dataclass
+class Search:
+    """One search of a matrix whose columns are the frequent items. Each variant is a method."""
+
+    matrix: sparse.csc_array
+    min_count: int
+    max_length: int
+    limit: int
+    counted: Counter[int] = field(default_factory=Counter)
+    """By size, how many candidates were counted in the baskets."""
+    scanned: dict[int, int] = field(default_factory=dict)
+    """By size, in how many baskets."""
+
+    def __post_init__(self) -> None:
+        self.scanner = Scanner(self.matrix)
+
+    def plain(self) -> Lattice:
+        return self.climb(self.count)
+
+    def hashing(self, buckets: int) -> Lattice:
+        """A pair is counted only if the pairs that share its bucket are frequent together."""
+        totals = self.scanner.pair_buckets(buckets)
+
+        def count(members: np.ndarray) -> np.ndarray:
+            if members.shape[1] != 2:
+                return self.count(members)
+            counts = np.zeros(len(members), np.int64)
+            possible = totals[bucket_of(members, buckets)] >= self.min_count
+            counts[possible] = self.count(members[possible])
+            return counts
+
+        return self.climb(count)
+
+    def reduction(self) -> Lattice:
+        """A basket with no frequent itemset of one size has none of the next, and is dropped."""
+
+        def count(members: np.ndarray) -> np.ndarray:
+            length = members.shape[1]
+            if length > 1 and length not in self.scanned:
+                useful = self.scanner.useful
+                if not useful.all():
+                    self.scanner = Scanner(self.scanner.matrix[np.flatnonzero(useful)])
+                useful[:] = False
+            self._record(members)
+            return self.scanner.count(members, mark_from=self.min_count)
+
+        return self.climb(count)
+
+    def partition(self, parts: int) -> Lattice:
+        """A frequent itemset is frequent in at least one part, so only such itemsets are counted in full."""
+        baskets, found = self.matrix.shape[0], defaultdict(list)
+        for first in range(min(parts, baskets)):
+            # Dealing the baskets in turn keeps the parts alike when the file is sorted.
+            for level in self._within(np.arange(first, baskets, parts), 1.0).plain()[1:]:
+                found[level.members.shape[1]].append(level.members)
+        return self._verify(found, complete=True)
+
+    def sampling(self, rows: np.ndarray, slack: float) -> Lattice:
+        """Toivonen's method: count in full what is nearly frequent in a sample, and its negative border.
+
+        Those are the candidates of the search in the sample. If any of the border proves frequent, the
+        candidates that it leads to are counted too, so the result is exact.
+        """
+        sample, found = self._within(rows, slack), defaultdict(list)
+
+        def count(members: np.ndarray) -> np.ndarray:
+            found[members.shape[1]].append(members)
+            if sample.counted.total() > 4 * self.limit:
+                raise TooManyItemsets
+            return sample.count(members)
+
+        sample.climb(count)
+        return self._verify(found, complete=False)
+
+    def count(self, members: np.ndarray) -> np.ndarray:
+        self._record(members)
+        return self.scanner.count(members)
+
+    def climb(self, count: Count) -> Lattice:
+        """Join, prune, count and keep, for one size after another."""
+        lattice, subsets, total = [empty_set(self.matrix.shape[0])], np.empty((1, 0), np.int64), 0
+        while len(lattice) <= self.max_length:
+            below, kept = lattice[-1], []
+            for parents, items in _joins(below, self.matrix.shape[1]):
+                rows = subset_rows(below, subsets, parents, items)
+                possible = np.flatnonzero(rows.min(axis=1) >= 0)
+                members = below.extended(parents[possible], items[possible])
+                counts = count(members)
+                frequent = np.flatnonzero(counts >= self.min_count)
+                kept.append((members[frequent], counts[frequent], rows[possible[frequent]]))
+                total += len(frequent)
+                if total > self.limit:
+                    raise TooManyItemsets
+            members, counts, subsets = map(np.concatenate, zip(*kept, strict=True))
+            if not len(counts):
+                break
+            lattice.append(ItemsetLevel(members, counts, subsets[:, -1].copy()))
+        return lattice
+
+    def _within(self, rows: np.ndarray, slack: float) -> "Search":
+        """The search of some baskets at the same support, times `slack`."""
+        share = -(-self.min_count * len(rows) // self.matrix.shape[0])
+        return Search(self.matrix[rows], max(int(slack * share), 1), self.max_length, self.limit)
+
+    def _verify(self, found: dict[int, list[np.ndarray]], complete: bool) -> Lattice:
+        """Count the found itemsets in all baskets. Others are infrequent if the list is complete."""
+        known = {}
+        for length, tables in found.items():
+            members = np.concatenate(tables)
+            keys, rows = np.unique(_keys(members), return_index=True)
+            known[length] = keys, np.append(self.count(members[rows]), -1)
+
+        def count(members: np.ndarray) -> np.ndarray:
+            keys, totals = known.get(members.shape[1], (_keys(members[:0]), np.array([-1])))
+            counts = totals[find_sorted(keys, _keys(members))]
+            if not complete:
+                counts[counts < 0] = self.count(members[counts < 0])
+            return counts
+
+        return self.climb(count)
+
+    def _record(self, members: np.ndarray) -> None:
+        self.counted[members.shape[1]] += len(members)
+        self.scanned[members.shape[1]] = self.scanner.matrix.shape[0]
+
+
+def _joins(level: ItemsetLevel, items: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each itemset with the last item of each earlier one that has its parent, in batches to bound memory."""
+    if not level.members.shape[1]:
+        yield np.zeros(items, np.int64), np.arange(items)
+        return
+    eldest = np.searchsorted(level.parents, level.parents)
+    joins = np.arange(len(eldest)) - eldest
+    for rows in np.split(np.arange(len(joins)), np.flatnonzero(np.diff(joins.cumsum() // BATCH)) + 1):
+        parents = rows.repeat(joins[rows])
+        siblings = np.arange(len(parents)) + (eldest[rows] - joins[rows].cumsum() + joins[rows]).repeat(
+            joins[rows]
+        )
+        yield parents, level.members[siblings, -1]
+
+
+def _keys(members: np.ndarray) -> np.ndarray:
+    """Each row as bytes that sort as the rows do."""
+    return members.astype(">i4", order="C").view(f"S{4 * members.shape[1]}").ravel()

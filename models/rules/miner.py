@@ -1,0 +1,156 @@
+"""What Apriori and FP-growth share: everything but the search."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
+
+from assay.blocks import Block, Table, Text
+from assay.language import say
+from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.rules.associations import RuleGroup, all_rules, best_first, productive_rules, rule_table
+from assay.models.rules.baskets import item_lists
+from assay.models.rules.lattice import Lattice, TooManyItemsets, flattened, largest_superset_counts, size
+from assay.models.rules.recommender import Recommender, check_share, check_whole
+from assay.models.rules.support import explosion, least_count, readable_count
+
+MAX_ITEMSETS = 2_000_000
+LISTED_ITEMSETS = 100
+
+
+class ItemsetMiner(Recommender):
+    """Finds every itemset that is in at least `min_count_` baskets.
+
+    min_support:     a share of the baskets (float), a count (int), or None for about a hundred rules.
+    min_confidence:  of the rules that `predict` uses, and the default of `rules`.
+    min_improvement: how much more confident than every simpler rule a rule must be, not to be redundant.
+    max_length:      the most items in an itemset.
+    max_itemsets:    a support that gives more is refused, with one that would work.
+    """
+
+    def __init__(
+        self,
+        min_support: float | None = None,
+        *,
+        min_confidence: float = 0.5,
+        min_improvement: float = 0.0,
+        max_length: int | None = None,
+        max_itemsets: int = MAX_ITEMSETS,
+    ) -> None:
+        self.min_support = min_support
+        self.min_confidence = min_confidence
+        self.min_improvement = min_improvement
+        self.max_length = max_length
+        self.max_itemsets = max_itemsets
+
+    @classmethod
+    def plan(cls, shape: Shape) -> Plan:
+        return Plan({"min_improvement": 0.01})
+
+    def fit(self, baskets: Any, y: None = None) -> Self:
+        confidence = check_share("min_confidence", self.min_confidence)
+        improvement = check_share("min_improvement", self.min_improvement)
+        limit = check_whole("max_itemsets", self.max_itemsets)
+        matrix = self._learn_items(baskets)
+        longest = len(self.items_) if self.max_length is None else check_whole("max_length", self.max_length)
+        if self.min_support is None:
+            self.min_count_ = readable_count(matrix, longest, limit, confidence, improvement)
+        else:
+            self.min_count_ = least_count(self.min_support, self.n_baskets_)
+        try:
+            self.lattice_ = self._mine(matrix, longest, limit)
+        except TooManyItemsets:
+            raise explosion(matrix, self.min_count_, longest, limit) from None
+        vars(self).pop("_productive", None)
+        return self
+
+    @property
+    def itemsets_(self) -> pd.DataFrame:
+        """`items`, `count` and `support` of every frequent itemset, the shortest first."""
+        check_is_fitted(self)
+        counts = np.concatenate([level.counts for level in self.lattice_])[1:]
+        items = item_lists(*flattened([level.members for level in self.lattice_[1:]]), self._names())
+        return pd.DataFrame(
+            {"items": items, "count": counts, "support": counts / self.n_baskets_}, copy=False
+        )
+
+    @property
+    def maximal_itemsets_(self) -> pd.DataFrame:
+        """Those with no frequent superset."""
+        return self.marked_itemsets().query("maximal").iloc[:, :3].reset_index(drop=True)
+
+    @property
+    def closed_itemsets_(self) -> pd.DataFrame:
+        """Those with no superset in as many baskets."""
+        return self.marked_itemsets().query("closed").iloc[:, :3].reset_index(drop=True)
+
+    def marked_itemsets(self) -> pd.DataFrame:
+        """`itemsets_` with the columns `closed` and `maximal`."""
+        itemsets, largest = self.itemsets_, largest_superset_counts(self.lattice_)
+        return itemsets.assign(closed=largest < itemsets["count"], maximal=largest == 0)
+
+    def rules(self, min_confidence: float | None = None, *, redundant: bool = True) -> pd.DataFrame:
+        """Every rule that is confident enough, the most confident first.
+
+        With `redundant=False`: only rules for one item that improve on every rule with fewer conditions.
+        """
+        check_is_fitted(self)
+        confidence = check_share(
+            "min_confidence", self.min_confidence if min_confidence is None else min_confidence
+        )
+        if redundant:
+            groups = all_rules(self.lattice_, confidence, self.max_itemsets)
+        else:
+            groups = productive_rules(self.lattice_, confidence, self.min_improvement)
+        return rule_table(groups, self._names(), self.n_baskets_, best_first(groups))
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        summary = say(
+            "{itemsets:,} itemsets are frequent: they are in at least {count:,} of the {baskets:,} baskets, "
+            "a support of {support:.3g}.",
+            itemsets=size(self.lattice_),
+            count=self.min_count_,
+            baskets=self.n_baskets_,
+            support=self.min_count_ / self.n_baskets_,
+        )
+        itemsets = self.marked_itemsets()
+        sizes = itemsets["items"].list.len().astype(int).rename(say("Items"))
+        kinds = itemsets.groupby(sizes).agg(
+            frequent=("count", "size"), closed=("closed", "sum"), maximal=("maximal", "sum")
+        )
+        commonest = itemsets[(sizes > 1) & itemsets["closed"]].nlargest(LISTED_ITEMSETS, "count")
+        return [
+            Text(summary),
+            Table(
+                say("Itemsets by size"),
+                kinds.set_axis([say("Frequent"), say("Closed"), say("Maximal")], axis=1),
+                say(
+                    "A closed itemset has no superset in as many baskets. A maximal one has no frequent superset."
+                ),
+            ),
+            Table(
+                say("The commonest closed itemsets of several items"),
+                pd.DataFrame(
+                    {
+                        say("Items"): [", ".join(map(str, items)) for items in commonest["items"]],
+                        say("Baskets"): commonest["count"].to_numpy(),
+                        say("Support"): commonest["support"].to_numpy(),
+                    }
+                ),
+                searchable=True,
+            ),
+        ]
+
+    @cached_property
+    def _productive(self) -> list[RuleGroup]:
+        """Found on first use, so that those who want only itemsets do not pay for rules."""
+        return productive_rules(self.lattice_, self.min_confidence, self.min_improvement)
+
+    def _rules_in_use(self) -> list[RuleGroup]:
+        return self._productive
+
+    def _mine(self, matrix: sparse.csc_array, max_length: int, limit: int) -> Lattice:
+        raise NotImplementedError
