@@ -29,7 +29,7 @@ def chow_liu(scores: FamilyScores, constraints: Constraints) -> np.ndarray:
         if parts[u] != parts[v]:
             parts[parts == parts[v]] = parts[u]
             edges[u, v] = edges[v, u] = True
-    return _choose_parents(_direct(edges, [], constraints), scores, constraints, significance=1.0)
+    return _add_arcs(constraints.required, _direct(edges, [], constraints), scores, constraints, 1.0)
 
 
 def conditional_tests(scores: FamilyScores, constraints: Constraints, significance: float) -> np.ndarray:
@@ -37,35 +37,45 @@ def conditional_tests(scores: FamilyScores, constraints: Constraints, significan
 
     The test is G = 2 N I(X; Y | Z) against chi-square. Edges are removed only after each size of Z has
     been tried for all variables, so the skeleton does not depend on the order of the columns.
+
+    A variable that others determine passes tests that it should fail, and loses its edges. So the graph is
+    then thickened: an arc is added wherever the child still depends on a variable, given its parents.
     """
     information = _pairwise(scores, constraints)
     required = constraints.required | constraints.required.T
     edges = (information > 0) | required
+
+    def strongest_neighbours(node: int) -> list[int]:
+        neighbours = edges[node].nonzero()[0]
+        by_strength = np.argsort(-information[node, neighbours], kind="stable")
+        return sorted(neighbours[by_strength[:STRONGEST_NEIGHBOURS]].tolist())
+
     separators: dict[tuple[int, int], set[int]] = {}
     for size in range(MOST_CONDITIONS + 1):
         separated = np.zeros_like(edges)
         for node in np.flatnonzero(edges.sum(axis=1) > size).tolist():
-            neighbours = edges[node].nonzero()[0]
-            strongest = neighbours[np.argsort(-information[node, neighbours], kind="stable")]
-            for given in combinations(sorted(strongest[:STRONGEST_NEIGHBOURS].tolist()), size):
+            for given in combinations(strongest_neighbours(node), size):
                 excess = _excess(scores, node, given, significance)
-                # -inf marks a table too large to test: such an edge stays.
-                for other in (edges[node] & ~required[node] & (excess <= 0) & (excess > -np.inf)).nonzero()[
-                    0
-                ]:
+                independent = edges[node] & ~required[node] & (excess <= 0) & (excess > -np.inf)
+                for other in independent.nonzero()[0].tolist():
                     separated[node, other] = separated[other, node] = True
-                    separators.setdefault((min(node, other), max(node, other)), set()).update(given)
+                    separators.setdefault((min(node, other), max(node, other)), set(given))
         edges &= ~separated
 
-    # In u - node - v with u and v apart, the arcs meet at the node if it never helped to separate them.
-    colliders = [
-        (min(information[u, node], information[v, node]), u, node, v)
-        for node in range(len(edges))
-        for u, v in combinations(edges[node].nonzero()[0].tolist(), 2)
-        if not edges[u, v] and node not in separators.get((u, v), ())
-    ]
-    wanted = [(end, node) for _, u, node, v in sorted(colliders, reverse=True) for end in (u, v)]
-    return _choose_parents(_direct(edges, wanted, constraints), scores, constraints, significance)
+    # In u - node - v with u and v apart, the arcs meet at the node if knowing it makes them dependent.
+    colliders = []
+    for node in range(len(edges)):
+        for u, v in combinations(strongest_neighbours(node), 2):
+            separator = separators.get((u, v), set())
+            if not edges[u, v] and node not in separator:
+                dependence = _excess(scores, u, tuple(sorted(separator | {node})), significance)[v]
+                colliders.append((dependence, u, node, v))
+    colliders.sort(reverse=True)
+    wanted = [(end, node) for dependence, u, node, v in colliders if dependence > 0 for end in (u, v)]
+    arcs = _add_arcs(
+        constraints.required, _direct(edges, wanted, constraints), scores, constraints, significance
+    )
+    return _add_arcs(arcs, np.ones_like(arcs), scores, constraints, significance / len(arcs))
 
 
 def _pairwise(scores: FamilyScores, constraints: Constraints) -> np.ndarray:
@@ -126,16 +136,25 @@ def _direct(edges: np.ndarray, wanted: list[tuple[int, int]], constraints: Const
     return arcs
 
 
-def _choose_parents(
-    offered: np.ndarray, scores: FamilyScores, constraints: Constraints, significance: float
+def _add_arcs(
+    arcs: np.ndarray, offered: np.ndarray, scores: FamilyScores, constraints: Constraints, significance: float
 ) -> np.ndarray:
-    """Take each variable's parents strongest first, while they pass the test and the limits allow."""
-    arcs = constraints.required.copy()
-    for node, parents in enumerate(parents_of(arcs)):
-        while len(parents) < constraints.max_parents:
-            rest = (offered[:, node] & ~arcs[:, node] & ~constraints.forbidden[:, node]).nonzero()[0]
-            if not rest.size or (excess := _excess(scores, node, parents, significance)[rest]).max() <= 0:
-                break
-            arcs[rest[excess.argmax()], node] = True
-            parents = tuple(arcs[:, node].nonzero()[0].tolist())
+    """Add offered arcs, strongest first, that pass the test given the child's parents so far."""
+    arcs, offered, parents = arcs.copy(), offered & ~constraints.forbidden, parents_of(arcs)
+
+    def strengths(node: int) -> np.ndarray:
+        if len(parents[node]) >= constraints.max_parents or not (offered[:, node] & ~arcs[:, node]).any():
+            return np.zeros(len(arcs))
+        return np.where(offered[:, node], _excess(scores, node, parents[node], significance), 0)
+
+    by_child = np.array([strengths(node) for node in range(len(arcs))])
+    while by_child.max() > 0:
+        child, parent = divmod(int(by_child.argmax()), len(arcs))
+        above = ancestry(parents, [parent])
+        if child in above:
+            offered[parent, list(above)] = by_child[list(above), parent] = False
+            continue
+        arcs[parent, child] = True
+        parents[child] = tuple(sorted((*parents[child], parent)))
+        by_child[child] = strengths(child)
     return arcs

@@ -18,8 +18,8 @@ def hill_climb(scores: FamilyScores, constraints: Constraints, escape: bool) -> 
     """Return the arcs of a local maximum.
 
     A greedy climb directs its first arcs arbitrarily, and then adds arcs to make up for the wrong ones.
-    To escape, the arcs out of one variable (or into it) are banned for one climb and allowed for the next,
-    and the result is kept if it scores higher. Variables whose arcs have changed are tried again.
+    To escape, some arcs around a variable are banned for one climb and allowed for the next, and the
+    result is kept if it scores higher. Variables whose arcs have changed are tried again.
     """
     climb = _Climb(scores, constraints)
     climb.to_the_top()
@@ -28,8 +28,11 @@ def hill_climb(scores: FamilyScores, constraints: Constraints, escape: bool) -> 
         if not waiting:
             break
         node, before = waiting.popleft(), climb.arcs.copy()
-        climb.try_without(np.s_[node, :])
-        climb.try_without(np.s_[:, node])
+        own = np.arange(len(before)) == node
+        climb.try_without(own[:, None])  # Any arc out of it.
+        climb.try_without(climb.arcs & (own | climb.arcs[:, node]))  # The arcs into it and into its parents.
+        near = own | climb.arcs[node] | climb.arcs[:, node]
+        climb.try_without(climb.arcs & near & near[:, None])  # The arcs among it and its neighbours.
         changed = before != climb.arcs
         touched = (changed.any(axis=0) | changed.any(axis=1)).nonzero()[0].tolist()
         waiting.extend([other for other in touched if other not in waiting])
@@ -58,16 +61,15 @@ class _Climb:
                 self.arcs[child, parent] = True
                 self._rescore(parent)
 
-    def try_without(self, banned: tuple) -> None:
-        removed = np.zeros_like(self.arcs)
-        removed[banned] = self.arcs[banned] & ~self.fixed[banned]
+    def try_without(self, banned: np.ndarray) -> None:
+        removed = self.arcs & banned & ~self.fixed
         if not removed.any():
             return
-        before, fixed = (self.arcs, self.gains.copy(), self.family_scores.copy()), self.fixed.copy()
+        before, fixed = (self.arcs, self.gains.copy(), self.family_scores.copy()), self.fixed
         self.arcs = self.arcs ^ removed
         for child in removed.any(axis=0).nonzero()[0].tolist():
             self._rescore(child)
-        self.fixed[banned] = True
+        self.fixed = fixed | banned
         self.to_the_top()
         self.fixed = fixed
         self.to_the_top()
