@@ -12,7 +12,7 @@ from assay.errors import InputError
 from assay.models.rules.baskets import compressed, item_lists
 from assay.models.rules.counting import Scanner
 from assay.models.rules.lattice import Lattice, flattened, subset_tables
-from assay.models.threads import kernel
+from assay.models.threads import lean_kernel
 
 
 @storable
@@ -149,7 +149,7 @@ def matching_rules(
     return chosen
 
 
-@kernel
+@lean_kernel
 def _match(
     basket_bounds: np.ndarray,
     items: np.ndarray,

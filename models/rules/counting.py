@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from assay.models.rules.baskets import compressed
-from assay.models.threads import kernel
+from assay.models.threads import inner_kernel, kernel, lean_kernel
 
 NEVER = 1 << 62
 
@@ -39,7 +39,7 @@ def bucket_of(pairs: np.ndarray, buckets: int) -> np.ndarray:
     return (rarer * (rarer - 1) // 2 + commoner) % buckets
 
 
-@kernel
+@lean_kernel
 def _hash_pairs(bounds: np.ndarray, items: np.ndarray, totals: np.ndarray) -> None:
     for basket in range(len(bounds) - 1):
         for place in range(bounds[basket], bounds[basket + 1]):
@@ -110,7 +110,7 @@ def _count(
         start = stop
 
 
-@kernel
+@inner_kernel
 def _bits_set(word: np.uint64) -> np.int64:
     """The compiler recognises this sum of ever wider fields as the processor's own instruction."""
     word -= word >> np.uint64(1) & np.uint64(0x5555555555555555)

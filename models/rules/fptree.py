@@ -5,16 +5,21 @@ to a child. That child, if it exists, is the node's newest, so nothing is search
 are adjacent, so they need no links. Conditional trees are stacked in the same arrays.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import sparse
 
+from assay.models import threads
 from assay.models.rules.baskets import compressed
 from assay.models.rules.lattice import ItemsetLevel, Lattice, TooManyItemsets, empty_set
-from assay.models.threads import kernel
+from assay.models.threads import inner_kernel, lean_kernel
 
 # Subsets are found before their supersets, so a search this deep has passed any limit on itemsets.
 DEEPEST = 40
 FIRST_ROOM = 1 << 21
+# Each thread builds a tree of its own, which pays only for large trees and few threads.
+PIECE_ENTRIES, MOST_PIECES = 30_000, 4
 OUT_OF_NODES, OUT_OF_ROOM = -1, -2
 
 HEADER, PARENT, COUNT, CHILD = range(4)
@@ -27,13 +32,39 @@ def mine_trees(matrix: sparse.csc_array, min_count: int, max_length: int, limit:
     """The columns of `matrix` go from the commonest item to the rarest."""
     baskets, frequent = matrix.shape[0], int((np.diff(matrix.indptr) >= min_count).sum())
     bounds, holders = compressed(matrix)
-    bounds, entries = bounds[: frequent + 1], int(bounds[frequent])
+
+    def mine(items: tuple[int, int]) -> np.ndarray:
+        return _mine_items(bounds[: items[1] + 1], holders, items[0], baskets, min_count, max_length, limit)
+
+    # The work up to an item grows about as the square of the entries up to it.
+    pieces = min(threads.THREADS, MOST_PIECES, 1 + bounds[frequent] // PIECE_ENTRIES)
+    cuts = np.searchsorted(bounds, bounds[frequent] * np.sqrt(np.arange(pieces + 1) / pieces))
+    found = threads.parallel_map(mine, pairwise(cuts.tolist()))
+    if sum(piece.shape[1] - 1 for piece in found) > limit:
+        raise TooManyItemsets
+    for piece, offset in zip(found[1:], np.cumsum([piece.shape[1] for piece in found]), strict=False):
+        piece[1, piece[0] > 1] += offset
+    return _by_size(np.hstack(found), baskets)
+
+
+def _mine_items(
+    bounds: np.ndarray,
+    holders: np.ndarray,
+    start: int,
+    baskets: int,
+    min_count: int,
+    max_length: int,
+    limit: int,
+) -> np.ndarray:
+    """The itemsets whose rarest item is `start` or later, as `_grow` writes them."""
+    frequent, entries = len(bounds) - 1, int(bounds[-1])
     room, node_room = min(limit, FIRST_ROOM), 2 * entries + DEEPEST
     while True:
         found = np.empty((4, room + 1), np.int32)
         total = _grow(
             bounds,
             holders,
+            start,
             min_count,
             min(max_length, DEEPEST),
             np.empty((node_room, 4), np.int32),
@@ -47,7 +78,7 @@ def mine_trees(matrix: sparse.csc_array, min_count: int, max_length: int, limit:
         if total == OUT_OF_NODES:
             node_room *= 2
         elif total != OUT_OF_ROOM:
-            return _by_size(found[:, :total], baskets)
+            return found[:, :total]
         elif room == limit:
             raise TooManyItemsets
         else:
@@ -67,10 +98,11 @@ def _by_size(found: np.ndarray, baskets: int) -> Lattice:
     return lattice
 
 
-@kernel
+@lean_kernel
 def _grow(
     bounds: np.ndarray,
     holders: np.ndarray,
+    first_item: int,
     min_count: int,
     max_length: int,
     nodes: np.ndarray,
@@ -94,7 +126,7 @@ def _grow(
     headers[len(bounds) - 1, FIRST_NODE] = size
 
     # A row of the stack is one tree: its first, next and end headers, and the itemset it is conditional on.
-    stack[0, 2], found[0, 0] = len(bounds) - 1, 0
+    stack[0, 1], stack[0, 2], found[0, 0] = first_item, len(bounds) - 1, 0
     depth, total = 0, 1
     while depth >= 0:
         first, header, end = stack[depth, 0], stack[depth, 1], stack[depth, 2]
@@ -157,7 +189,7 @@ def _grow(
     return total
 
 
-@kernel
+@inner_kernel
 def _plant(nodes: np.ndarray, root: int, tips: np.ndarray, paths: int) -> int:
     nodes[root, HEADER], nodes[root, CHILD] = -1, -1
     for path in range(paths):
@@ -165,7 +197,7 @@ def _plant(nodes: np.ndarray, root: int, tips: np.ndarray, paths: int) -> int:
     return root + 1
 
 
-@kernel
+@inner_kernel
 def _deliver(
     trail: np.ndarray, ends: np.ndarray, paths: int, cursor: np.ndarray, delivered: np.ndarray
 ) -> None:
@@ -180,7 +212,7 @@ def _deliver(
             step += 1
 
 
-@kernel
+@inner_kernel
 def _extend_paths(
     nodes: np.ndarray,
     size: int,
