@@ -115,7 +115,8 @@ def _decode(node: Any, arrays: Mapping[str, np.ndarray]) -> Any:
         return node
     match node["$"]:
         case "object":
-            return _build(node["class"], {key: _decode(item, arrays) for key, item in node["state"].items()})
+            cls = _find_class(node["class"])  # First, because its module defines the classes of its parts.
+            return _build(cls, {key: _decode(item, arrays) for key, item in node["state"].items()})
         case "float":
             return float(node["text"])
         case "tuple":
@@ -147,13 +148,16 @@ _PANDAS: dict[str, Callable[..., object]] = {
 }
 
 
-def _build(name: str, state: dict[str, Any]) -> object:
+def _find_class(name: str) -> type:
     for importer in _importers:
         if name not in _classes:
             importer(name)
     if name not in _classes:
         raise InputError(f"The stored file names a class {name!r} that this assay lacks. Upgrade assay.")
-    cls = _classes[name]
+    return _classes[name]
+
+
+def _build(cls: type, state: dict[str, Any]) -> object:
     if issubclass(cls, tuple):
         return cls(**state)
     instance: object = object.__new__(cls)
