@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from assay.blocks import Finding
 from assay.codec import storable
+from assay.language import say
 
 
 @storable
@@ -18,6 +20,8 @@ class Check:
     """What must hold, as a sentence that names the column."""
     remedy: str
     severity: Literal["critical", "warning"] = "critical"
+    edited: bool = False
+    """Whether the user may have written it, so that an expectation which cannot be computed is no bug."""
 
 
 @storable
@@ -28,3 +32,16 @@ class Outcome:
     observed: str
     examples: list[tuple[int, str]] = field(default_factory=list)
     """Rows, counted from 1 below the header, with their values."""
+
+    def finding(self) -> Finding:
+        message = say(
+            "A data check failed. Rule: {rule} Found: {observed}.",
+            rule=self.check.rule,
+            observed=self.observed,
+        )
+        if self.examples:
+            shown = ", ".join(
+                say("row {row} ({value!r})", row=row, value=value[:60]) for row, value in self.examples
+            )
+            message += " " + say("For example: {rows}.", rows=shown)
+        return Finding(self.check.code, message, self.check.remedy, self.check.severity)

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import great_expectations as gx
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
+from great_expectations.exceptions import GreatExpectationsError
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
+from assay.errors import InputError
 from assay.expectations.check import Check, Outcome
-from assay.language import counted
+from assay.language import counted, say
 
 _EXAMPLES = 3
 # Great Expectations keeps its current context in a global.
@@ -40,7 +42,12 @@ def validate(frame: pd.DataFrame, checks: Sequence[Check], suite_name: str) -> V
         context.variables.progress_bars = ProgressBarsConfig(globally=False)
         asset = context.data_sources.add_pandas("source").add_dataframe_asset("table")
         batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
-        suite = gx.ExpectationSuite(suite_name, expectations=configurations)
+        try:
+            suite = gx.ExpectationSuite(suite_name, expectations=configurations)
+        except GreatExpectationsError as error:
+            raise InputError(
+                f"The contract holds an expectation that is not valid. Correct it: {error}"
+            ) from error
         report = batch.validate(
             suite, result_format={"result_format": "SUMMARY", "partial_unexpected_count": _EXAMPLES}
         )
@@ -57,6 +64,8 @@ def _outcome(frame: pd.DataFrame, check: Check, result: Any) -> Outcome:
     problems = result.exception_info or {}
     # An expectation that could not be computed comes back as an ordinary failure.
     for problem in [problems] if "raised_exception" in problems else problems.values():
+        if problem["raised_exception"] and check.edited:
+            return Outcome(check, False, problem["exception_message"])
         if problem["raised_exception"]:
             raise RuntimeError(f"{check.expectation} {check.arguments}: {problem['exception_message']}")
     found = result.result
@@ -64,7 +73,7 @@ def _outcome(frame: pd.DataFrame, check: Check, result: Any) -> Outcome:
         observed = f"{counted(found['unexpected_count'], 'exception')}"
         places = found.get("partial_unexpected_index_list", [])
     else:
-        value = found.get("observed_value")
+        value = found.get("observed_value", say("it is not"))
         observed, places = (
             f"{value:,.6g}" if isinstance(value, float) else str(value),
             range(min(len(frame), _EXAMPLES)),

@@ -12,6 +12,7 @@ from assay.data.steps.outliers import HandleOutliers
 from assay.data.steps.scale import Scale
 from assay.data.steps.select import SelectFeatures
 from assay.data.steps.stable import StableWeights
+from assay.data.steps.states import NameStates
 
 __all__ = [
     "Balance",
@@ -22,6 +23,7 @@ __all__ = [
     "Extract",
     "HandleOutliers",
     "Impute",
+    "NameStates",
     "Scale",
     "SelectFeatures",
     "StableWeights",

@@ -20,10 +20,16 @@ class SourceUnavailableError(InputError):
     """The source failed for a reason that may pass, so reading it is worth another try."""
 
 
+class TrackingError(AssayError):
+    """MLflow cannot be reached, or refused a call."""
+
+
 class DataCheckError(AssayError):
     """A critical data check stopped the run before training."""
 
     exit_status = 3
+    result: object = None
+    """The stopped run's `Result`."""
 
 
 def unknown(what: str, name: object, known: Iterable[object]) -> InputError:

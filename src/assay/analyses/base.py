@@ -197,6 +197,10 @@ class Analysis:
             standings, key=lambda standing: -float(f"{self.merit(standing.mean(self.metric)):.12g}")
         )
 
+    def method_notes(self, training_rows: int) -> list[str]:
+        """Sentences that a reader needs to interpret the leaderboard."""
+        return []
+
     # evaluate
 
     def evaluate(self, evidence: Evidence) -> Evaluation:

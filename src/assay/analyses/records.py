@@ -118,3 +118,5 @@ class SavedModel:
     """As the reader learned them."""
     settings: dict[str, Any]
     """Those of the study's settings that bear on reading and predicting."""
+    levels: dict[str, np.ndarray] = field(default_factory=dict)
+    """The categories that each feature had in training."""

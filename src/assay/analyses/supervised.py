@@ -227,6 +227,18 @@ class Supervised(Analysis):
             self.score(model, scored, [self.metric, *self.fold_metrics]), self.score(model, seen)
         )
 
+    def method_notes(self, training_rows: int) -> list[str]:
+        notes = []
+        if self.study.tune and training_rows <= NESTED_TUNING_ROWS:
+            notes.append(say("Each fold tuned its own parameters, on its own training rows."))
+        elif self.study.tune:
+            notes.append(
+                say("Parameters were tuned once, on the training rows, which flatters these scores slightly.")
+            )
+        if training_rows > _FOLD_SCORE_ROWS * self.study.folds:
+            notes.append(say("Each fold scored a random {rows:,} of its rows.", rows=_FOLD_SCORE_ROWS))
+        return notes
+
     def evaluate(self, evidence: Evidence) -> Evaluation:
         return judging.judge(self, evidence)
 

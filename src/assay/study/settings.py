@@ -4,6 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field, FiniteFloat, JsonValue, NonNegativeInt, PositiveInt
 
+from assay.study.network import Networking
 from assay.study.preparing import Layout, Preparing, Splitting
 from assay.study.reading import ColumnChoice, Reading
 from assay.study.section import Section
@@ -47,12 +48,17 @@ class Study(Section):
     """After the evaluation, fit the winner again on all rows and save that model."""
     language: Literal["en", "zh"] = "en"
     """The language of the report and the findings."""
+    notify: Annotated[str, Field(pattern=r"^(https?://|\$\{)")] | None = None
+    """A webhook that is sent JSON when a run fails. Write ${NAME} to take it from the environment."""
+    dask: str | None = None
+    """The address of a Dask scheduler whose workers share the workspace, such as tcp://10.0.0.5:8786."""
     read: Reading = Reading()
     columns: dict[str, ColumnChoice] = Field(default_factory=dict)
     split: Splitting = Splitting()
     prepare: Preparing = Preparing()
     layout: Layout = Layout()
     # A kind with settings of its own has a section of the same name. Every stage depends on it.
+    network: Networking = Networking()
 
     @property
     def key_columns(self) -> list[str]:

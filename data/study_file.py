@@ -1,0 +1,68 @@
+"""The commented study file that `assay init` writes."""
+
+import json
+import os
+import re
+from pathlib import Path, PurePath
+
+from pydantic import BaseModel
+
+from assay.data.reading import Dataset
+from assay.data.reading.sources import without_secrets
+from assay.study import Study
+
+_WRITTEN_APART = ("format", "name", "source", "columns")
+
+
+def study_name(study: Study) -> str:
+    stem = PurePath(without_secrets(str(study.source)).removeprefix("sample:").split("?")[0]).name.split(".")[
+        0
+    ]
+    return study.name or re.sub(r"[^\w-]+", "-", stem).strip("-")[:100] or "study"
+
+
+def study_file_text(study: Study, data: Dataset, folder: Path) -> str:
+    source = without_secrets(str(study.source))
+    if Path(source).is_absolute() and Path(source).drive == folder.drive:
+        source = os.path.relpath(source, folder)
+    lines = [
+        "# Run this with `assay run FILE`. A setting that is commented out shows its default.",
+        f"format: {study.format}",
+        f"name: {_value(study_name(study))}  # {Study.model_fields['name'].description}",
+        f"source: {_value(source)}",
+        "",
+        *_settings(study, ""),
+        "",
+        "# The guesses about each column. type: number, category, date or text. Only a feature is learned from.",
+        *(f"# {' '.join(note.split())}" for note in data.notes),
+        "columns:",
+    ]
+    for column in data.columns:
+        # Being constant or empty is a fact about today's rows, so it is not pinned.
+        role = "" if column.role in ("constant", "empty") else f", role: {column.role}"
+        choice = "{}" if column.role == "empty" else f"{{type: {column.type}{role}}}"
+        lines.append(f"  {_value(column.name)}: {choice}  # {' '.join(column.summary.split())}")
+    return (
+        "".join(char for char in "\n".join(lines) if char == "\n" or char.isprintable() or char.isspace())
+        + "\n"
+    )
+
+
+def _settings(section: BaseModel, indent: str) -> list[str]:
+    lines = []
+    for name, field in type(section).model_fields.items():
+        value = getattr(section, name)
+        if isinstance(value, BaseModel):
+            lines += ["", f"{indent}{name}:", *_settings(value, indent + "  ")]
+        elif indent or name not in _WRITTEN_APART:
+            mark = "# " if value == field.get_default(call_default_factory=True) else ""
+            lines.append(
+                f"{indent}{mark}{name}: {_value(value)}  # {' '.join((field.description or '').split())}"
+            )
+    return lines
+
+
+def _value(value: object) -> str:
+    """JSON is YAML too, and quotes whatever needs it."""
+    text = json.dumps(value, ensure_ascii=False)
+    return text if text.isprintable() else json.dumps(value)

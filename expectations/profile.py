@@ -1,0 +1,102 @@
+"""How each column's values are spread, and whether later rows are spread differently."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from assay.blocks import Block, Finding, Heatmap
+from assay.codec import storable
+from assay.data.columns import Column
+from assay.language import listed, say
+
+_BINS, _LEVELS = 10, 15
+# For all columns together, so that one night in a thousand raises a false alarm.
+_LEVEL = 0.001
+_LEAST_SHIFT = 0.1
+_LEAST_ROWS = 30
+_PLOTS = 6
+
+
+@storable
+@dataclass(frozen=True)
+class Spread:
+    """Counts by interval or by common category; then of the other categories; last, of missing cells."""
+
+    cuts: list[float] | None
+    levels: list[str]
+    counts: list[int]
+
+    def count(self, column: pd.Series) -> np.ndarray:
+        if self.cuts is None:
+            places = pd.Index(self.levels, dtype=str).get_indexer(column.astype(str))
+            places, size = np.where(places < 0, len(self.levels), places), len(self.levels) + 1
+        else:
+            places, size = np.searchsorted(self.cuts, column.to_numpy(np.float64)), len(self.cuts) + 1
+        return np.bincount(np.where(column.isna(), size, places), minlength=size + 1)
+
+    def labels(self) -> list[str]:
+        if self.cuts is None:
+            return [*self.levels, say("(other)"), say("(missing)")]
+        return [*(f"≤ {cut:.4g}" for cut in self.cuts), say("higher"), say("(missing)")]
+
+
+def profile(frame: pd.DataFrame, columns: Iterable[Column]) -> dict[str, Spread]:
+    """Dates move on by nature, so they have no spread."""
+    spreads = {}
+    for column in columns:
+        values = frame[column.name].iloc[:: 1 + len(frame) // 100_000]
+        if column.type == "number":
+            cuts = values.quantile(np.arange(1, _BINS) / _BINS, "lower").dropna().unique()
+            empty = Spread([float(cut) for cut in cuts], [], [])
+        elif column.type == "category":
+            empty = Spread(None, values.dropna().astype(str).value_counts().index[:_LEVELS].tolist(), [])
+        else:
+            continue
+        spreads[column.name] = Spread(empty.cuts, empty.levels, empty.count(values).tolist())
+    return spreads
+
+
+def drift(reference: dict[str, Spread], counts: dict[str, np.ndarray]) -> list[Block]:
+    """A column has drifted when the change is both beyond chance and large: a tenth of its rows have moved."""
+    shifts, plots = {}, {}
+    for name, now in counts.items():
+        table = np.array([reference[name].counts, now], np.float64)
+        if table.sum(axis=1).min() < _LEAST_ROWS:
+            continue
+        shares = table / table.sum(axis=1, keepdims=True)
+        shift = np.abs(shares[0] - shares[1]).sum() / 2
+        if shift >= _LEAST_SHIFT and _homogeneity(table) < _LEVEL / len(counts):
+            shifts[name] = shift
+            plots[name] = pd.DataFrame(shares, [say("Before"), say("Now")], reference[name].labels()).loc[
+                :, table.any(axis=0)
+            ]
+    if not shifts:
+        return []
+    names = sorted(shifts, key=lambda name: -shifts[name])
+    message = say(
+        "The distribution has drifted in {columns}. In {first!r}, {share:.0%} of the rows have moved.",
+        columns=listed(names),
+        first=names[0],
+        share=shifts[names[0]],
+    )
+    remedy = say("Look for a fault upstream. If the change is real, `assay accept` a run on the new rows.")
+    figures = [
+        Heatmap(say("Shares of rows in {column}", column=name), plots[name]) for name in names[:_PLOTS]
+    ]
+    return [Finding("drift", message, remedy), *figures]
+
+
+def _homogeneity(table: np.ndarray) -> float:
+    """The p-value of Pearson's test, with thin cells pooled so that the approximation holds."""
+    thin = table.sum(axis=0) * table.sum(axis=1).min() / table.sum() < 3
+    pooled = table[:, ~thin]
+    if pooled.shape[1] < 2:
+        pooled = table[:, table.any(axis=0)]
+    elif table[:, thin].sum() * table.sum(axis=1).min() / table.sum() >= 1:
+        pooled = np.column_stack([pooled, table[:, thin].sum(axis=1)])
+    pooled = pooled + 1e-9
+    expected = np.outer(pooled.sum(axis=1), pooled.sum(axis=0)) / pooled.sum()
+    return float(chdtrc(pooled.shape[1] - 1, ((pooled - expected) ** 2 / expected).sum()))

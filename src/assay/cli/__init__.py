@@ -1,0 +1,64 @@
+"""The `assay` command. Each command imports what it needs when it runs, so that help is instant."""
+
+import errno
+import os
+import signal
+import sys
+from contextlib import suppress
+
+import typer
+
+from assay.cli import browse, operate, query, study, tables
+from assay.cli.options import JsonOption, WorkspaceOption
+from assay.cli.output import fail
+from assay.errors import AssayError, InputError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+
+@app.callback()
+def _options(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
+    """From a table to a tracked, explained, usable model. Try: assay run sample:penguins"""
+
+
+for _command in (study.run, study.predict, study.rerun, tables.inspect, tables.init, query.query):
+    app.command()(_command)
+for _other in (
+    browse.runs,
+    browse.show,
+    browse.models,
+    operate.ui,
+    operate.schedule,
+    operate.accept,
+    operate.clean,
+):
+    app.command()(_other)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        _dispatch()
+    except SystemExit as ending:
+        with suppress(BrokenPipeError):  # As after `assay predict ... | head`.
+            sys.stdout.flush()
+        # All is written. Unloading the frameworks takes a second, and an interrupted fit far longer.
+        os._exit(ending.code if isinstance(ending.code, int) else 1)
+
+
+def _dispatch() -> None:
+    try:
+        app(prog_name="assay")
+    except AssayError as error:
+        fail(error)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS):
+            raise
+        remedy = (
+            "Make room (`assay clean`) or choose another folder, then run again: finished tasks are kept."
+        )
+        fail(InputError(f"Cannot write {error.filename or 'a file'}: {os.strerror(error.errno)}. {remedy}"))

@@ -1,0 +1,105 @@
+"""run, rerun and predict."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from assay.cli.options import (
+    JsonOption,
+    KindOption,
+    RunArgument,
+    SetOption,
+    SourceArgument,
+    TargetOption,
+    WorkspaceOption,
+)
+from assay.cli.output import print_findings, print_json, print_line, print_result
+from assay.cli.working import showing_progress
+
+
+def run(
+    source: SourceArgument,
+    target: TargetOption = None,
+    kind: KindOption = None,
+    models: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The candidates; see `assay models`.")
+    ] = None,
+    assignments: SetOption = None,
+    workspace: WorkspaceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a study: check the data, compare models and write a report."""
+    from assay import api
+    from assay.study import parse_assignments
+
+    flags = {
+        name: value
+        for name, value in {"target": target, "kind": kind, "models": models}.items()
+        if value is not None
+    }
+    with showing_progress():
+        result = api.run(source, workspace=workspace, **flags | parse_assignments(assignments or []))
+    print_result(result)
+
+
+def rerun(
+    run: RunArgument,
+    task: Annotated[
+        str, typer.Argument(metavar="TASK", help="Such as evaluate, train:svm or cross-validate:c45.")
+    ],
+    assignments: SetOption = None,
+    downstream: Annotated[
+        bool, typer.Option("--downstream", help="Also run what depends on the task.")
+    ] = False,
+    workspace: WorkspaceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a new run by executing one task of an old one again."""
+    from assay import api
+    from assay.study import parse_assignments
+
+    with showing_progress():
+        result = api.rerun(
+            run, task, downstream=downstream, workspace=workspace, **parse_assignments(assignments or [])
+        )
+    print_result(result)
+
+
+def predict(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A run's id, `latest` or NAME@champion.")],
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="The rows to score.")],
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help=".csv, .parquet or .xlsx. Default: print.")
+    ] = None,
+    assignments: SetOption = None,
+    workspace: WorkspaceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Score new rows with a run's model."""
+    from assay.data.writing import csv_text
+    from assay.predictor import load_predictor
+    from assay.study import parse_assignments
+    from assay.workspace.home import Workspace
+
+    predictor, settings = load_predictor(Workspace.at(workspace), model), parse_assignments(assignments or [])
+    document: dict[str, object] = {"output": output and str(output.resolve())}
+    if output:
+        document["rows"] = predictor.predict_to_file(source, output, **settings)
+        print_line(f"Wrote {document['rows']:,} predictions to {output}", error=True)
+    elif as_json:
+        frame = predictor.predict(source, **settings)
+        document |= {
+            "rows": len(frame),
+            "predictions": json.loads(frame.to_json(orient="records", double_precision=15)),
+        }
+    else:
+        for place, batch in enumerate(predictor.predict_batches(source, **settings)):
+            sys.stdout.write(csv_text(batch, header=place == 0))
+    findings = [asdict(finding) for finding in predictor.findings]
+    print_findings(findings, error=True)
+    if as_json:
+        print_json(document | {"findings": findings})
