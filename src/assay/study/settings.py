@@ -4,6 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field, FiniteFloat, JsonValue, NonNegativeInt, PositiveInt
 
+from assay.study.cluster import Clustering
 from assay.study.network import Networking
 from assay.study.preparing import Layout, Preparing, Splitting
 from assay.study.reading import ColumnChoice, Reading
@@ -58,6 +59,7 @@ class Study(Section):
     prepare: Preparing = Preparing()
     layout: Layout = Layout()
     # A kind with settings of its own has a section of the same name. Every stage depends on it.
+    cluster: Clustering = Clustering()
     network: Networking = Networking()
 
     @property
