@@ -96,6 +96,14 @@ class Wording:
             paths.sort(key=lambda item: item[1])
         return [self._rule(leaf, path, incomplete) for leaf, path in paths]
 
+    def one_line(self) -> str:
+        """A very small tree, as each leaf's conditions and outcome."""
+        paths = self.paths(np.flatnonzero(self.tree.branches == 0).tolist())
+        return "; ".join(
+            f"{self._conditions(path, None) or say('All rows')} → {self._outcome(leaf)}"
+            for leaf, path in paths.items()
+        )
+
     def paths(self, nodes: list[int]) -> dict[int, Path]:
         """The way from the root to each of the nodes."""
         tree, splits = self.tree, np.flatnonzero(self.tree.branches)

@@ -17,12 +17,14 @@ NODE = np.dtype([("threshold", "f8"), ("feature", "i4"), ("child", "i4"), ("miss
 feature:   the column that is tested, or LEAF.
 threshold: a number takes branch 0 when it is at most this, and otherwise branch 1. NaN for a category.
 route:     for a category, where its entry starts in the tree's `routes` (see `route_entry`).
-missing:   the branch of a missing value, and of a level that the entry does not list. SPREAD sends such
-           a row down every branch, in proportion to the children's weights.
+missing:   the branch of a missing value, and of a level that the entry does not list. With SPREAD, a
+           missing value goes down every branch in proportion to the children's weights, and such a level
+           takes the node's own value.
 """
 
 _ROWS_IN_STEP = 256
 _ROWS_IN_BLOCK = 16384
+_MOST_PARTS = 100_000
 
 
 @storable
@@ -91,26 +93,41 @@ class Tree(NamedTuple):
 
     def apply(self, matrix: np.ndarray) -> np.ndarray:
         """The node at which each row stops: its leaf, unless a node on the way would spread it."""
-        return self._descend(matrix, np.arange(len(matrix)), np.zeros(len(matrix), np.int32))
+        return self.descend(matrix, np.arange(len(matrix)), np.zeros(len(matrix), np.int32))
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
         """The value of each row's leaf. A row that is spread gets the weighted mean over its leaves."""
         stops = self.apply(matrix)
         values = self.value.take(stops, axis=0)
         rows = np.flatnonzero(self.branches[stops])
-        stops, parts = stops[rows], np.ones(len(rows))
         values[rows] = 0
-        while len(rows):
-            counts, children = self.branches[stops], self.children(stops)
-            rows = np.repeat(rows, counts)
-            parts = np.repeat(parts / self.weight[stops], counts) * self.weight[children]
-            stops = self._descend(matrix, rows, children.astype(np.int32))
-            done = self.branches[stops] == 0
-            np.add.at(values, rows[done], parts[done, None] * self.value[stops[done]])
-            rows, stops, parts = rows[~done], stops[~done], parts[~done]
+        width = values.shape[1]
+        for arrived, nodes, parts in self.arrivals(matrix, rows, stops[rows]):
+            cells = arrived[:, None] * width + np.arange(width)
+            np.add.at(values.reshape(-1), cells.ravel(), (parts[:, None] * self.value[nodes]).ravel())
         return values
 
-    def _descend(self, matrix: np.ndarray, rows: np.ndarray, at: np.ndarray) -> np.ndarray:
+    def arrivals(
+        self, matrix: np.ndarray, rows: np.ndarray, stops: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Spread rows on from where they stopped. Yield batches of (rows, final nodes, parts of the rows)."""
+        pending = [(rows, stops, np.ones(len(rows)))] if len(rows) else []
+        while pending:
+            rows, stops, parts = pending.pop()
+            if len(rows) > 1 and self.branches[stops].sum() > _MOST_PARTS:
+                pending += [(rows[half::2], stops[half::2], parts[half::2]) for half in (0, 1)]
+                continue
+            spreads = (self.branches[stops] > 0) & np.isnan(matrix[rows, self.nodes["feature"][stops]])
+            yield rows[~spreads], stops[~spreads], parts[~spreads]
+            if spreads.any():
+                rows, stops, parts = rows[spreads], stops[spreads], parts[spreads]
+                counts, children = self.branches[stops], self.children(stops)
+                rows = np.repeat(rows, counts)
+                parts = np.repeat(parts / self.weight[stops], counts) * self.weight[children]
+                pending.append((rows, self.descend(matrix, rows, children.astype(np.int32)), parts))
+
+    def descend(self, matrix: np.ndarray, rows: np.ndarray, at: np.ndarray) -> np.ndarray:
+        """Move each of the rows on from its node in `at` (int32), which is overwritten and returned."""
         cells, row_step, column_step = flat_cells(matrix)
 
         def descend_block(block: slice) -> None:

@@ -1,0 +1,1 @@
+"""Many trees that vote or add up: AdaBoost, random forests and gradient boosting."""

@@ -1,0 +1,100 @@
+"""Code each cell in one byte, so that a histogram can stand in for a sort."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from assay.models.threads import lean_kernel, parallel_map, row_blocks
+from assay.models.trees.structure import flat_cells
+
+BINS = 256
+_QUANTILE_ROWS = 100_000
+_CELLS_IN_BLOCK = 200_000
+_ROWS_IN_STEP = 256
+
+
+class BinnedColumns(NamedTuple):
+    """A column's last bin holds its missing values, and the levels too rare to get a bin of their own."""
+
+    cells: np.ndarray
+    """The bins column by column, and then again row by row."""
+    edges: np.ndarray
+    """(columns, BINS): the highest number of each bin, or its level; infinity from there on."""
+    sizes: np.ndarray
+    is_category: np.ndarray
+
+
+def bin_columns(
+    matrix: np.ndarray, levels: Sequence[object], max_bins: int, rng: np.random.Generator
+) -> BinnedColumns:
+    """Give each distinct value a bin where they are few enough, and otherwise cut near the quantiles.
+
+    >>> binned = bin_columns(np.array([[7.0], [np.nan], [2.0], [4.0]]), [None], 255, np.random.default_rng())
+    >>> binned.cells[:4].tolist(), binned.edges[0, :3].tolist()
+    ([2, 3, 0, 1], [3.0, 5.5, inf])
+    """
+    rows, columns = matrix.shape
+    is_category = np.array([known is not None for known in levels])
+    sample = (
+        matrix if rows <= _QUANTILE_ROWS else matrix[np.sort(rng.choice(rows, _QUANTILE_ROWS, replace=False))]
+    )
+    edges, sizes = np.full((columns, BINS), np.inf), np.empty(columns, np.int64)
+
+    def find_edges(block: slice) -> None:
+        ascending = np.array(sample.T[block], order="C")
+        ascending.sort(axis=1)
+        for column, values in enumerate(ascending, block.start):
+            known = values[: values.searchsorted(np.nan)]
+            found = _commonest(known) if is_category[column] else _cuts(known, max_bins)
+            edges[column, : len(found)] = found
+            sizes[column] = len(found) + (1 if is_category[column] else 2)
+
+    parallel_map(find_edges, row_blocks(columns, max(1, _CELLS_IN_BLOCK // len(sample))))
+    binned = BinnedColumns(np.empty(2 * rows * columns, np.uint8), edges, sizes, is_category)
+    cells, row_step, column_step = flat_cells(matrix)
+
+    def fill(block: slice) -> None:
+        _fill_bins(cells, row_step, column_step, block.start, block.stop, binned)
+
+    parallel_map(fill, row_blocks(rows, max(_ROWS_IN_STEP, _CELLS_IN_BLOCK // columns)))
+    return binned
+
+
+def _cuts(ascending: np.ndarray, max_bins: int) -> np.ndarray:
+    ends = np.flatnonzero(ascending[1:] != ascending[:-1])
+    if len(ends) >= max_bins:
+        wanted = np.arange(1, max_bins) * (len(ascending) / max_bins) - 1
+        ends = ends[np.unique(ends.searchsorted(wanted).clip(max=len(ends) - 1))]
+    low, high = ascending[ends], ascending[ends + 1]
+    middle = low / 2 + high / 2
+    return np.where((low <= middle) & (middle < high), middle, low)  # Adjacent floats round to either.
+
+
+def _commonest(codes: np.ndarray) -> np.ndarray:
+    counts = np.bincount(codes.astype(np.intp))
+    return np.sort(np.argsort(-counts, kind="stable")[: min(BINS - 1, np.count_nonzero(counts))])
+
+
+@lean_kernel
+def _fill_bins(
+    cells: np.ndarray, row_step: int, column_step: int, start: int, stop: int, binned: BinnedColumns
+) -> None:
+    columns = len(binned.sizes)
+    rows = len(cells) // columns
+    for first in range(start, stop, _ROWS_IN_STEP):
+        for column in range(columns):
+            edges, last, is_category = (
+                binned.edges[column],
+                binned.sizes[column] - 1,
+                binned.is_category[column],
+            )
+            for row in range(first, min(first + _ROWS_IN_STEP, stop)):
+                cell, below = cells[np.uint64(row * row_step + column * column_step)], 0
+                for bit in range(8):
+                    step = 128 >> bit
+                    below += step * (edges[below + step - 1] < cell)
+                if np.isnan(cell) or (is_category and edges[below] != cell):
+                    below = last
+                binned.cells[np.uint64(column * rows + row)] = below
+                binned.cells[np.uint64((rows + row) * columns + column)] = below

@@ -1,0 +1,286 @@
+"""Gradient boosting of trees (Friedman, 2001), with Newton steps and histograms (Ke and others, 2017)."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, softmax
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from assay.blocks import Block, Line, Lines, Text
+from assay.errors import InputError
+from assay.language import counted, say
+from assay.models import threads
+from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.ensembles.binning import BINS, BinnedColumns, bin_columns
+from assay.models.ensembles.histograms import Limits
+from assay.models.ensembles.leafwise import Problem, boost, make_space, update_means
+from assay.models.ensembles.members import Members
+from assay.models.ensembles.plans import boosting_plan
+from assay.models.ensembles.rounds import Booster
+from assay.models.threads import parallel_map, row_blocks
+from assay.models.trees import settings
+from assay.models.trees.describe import importance_bars
+from assay.models.trees.settings import UNLIMITED, Target
+
+_MIN_HESSIAN = 1e-3
+_AUTO_STOPPING_ROWS = 10_000
+_CELLS_IN_CALL = 20_000_000
+_MOST_NODES_IN_CALL = 20_000
+_CELLS_WORTH_THREADS = 1_000_000
+
+
+class _GradientBoosting(Booster):
+    _rounds_parameter = "max_iter"
+
+    def __init__(
+        self,
+        *,
+        learning_rate: float = 0.1,
+        max_iter: int = 100,
+        max_leaf_nodes: int | None = 31,
+        max_depth: int | None = None,
+        min_samples_leaf: int = 20,
+        l2_regularization: float = 0.0,
+        max_features: float = 1.0,
+        colsample_bytree: float = 1.0,
+        subsample: float = 1.0,
+        splitter: str = "best",
+        max_bins: int = 255,
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-7,
+        random_state: Any = None,
+    ) -> None:
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.max_leaf_nodes = max_leaf_nodes
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.l2_regularization = l2_regularization
+        self.max_features = max_features
+        self.colsample_bytree = colsample_bytree
+        self.subsample = subsample
+        self.splitter = splitter
+        self.max_bins = max_bins
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.tol = tol
+        self.random_state = random_state
+
+    @classmethod
+    def plan(cls, shape: Shape) -> Plan:
+        return boosting_plan(shape)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        matrix = self._learn_table(X)
+        target = settings.learn_target(self, y, sample_weight, len(matrix))
+        if not (kept := target.weights > 0).all():
+            matrix, target = (
+                matrix[kept],
+                target._replace(values=target.values[kept], weights=target.weights[kept]),
+            )
+        rng, limits = settings.generator(self.random_state), self._limits(target)
+        binned = bin_columns(
+            matrix, self.levels_, settings.whole("max_bins", self.max_bins, 2, BINS - 1), rng
+        )
+        held = self._hold_out(target, rng)
+        weights = target.weights.copy()
+        weights[held] = 0
+        start = _best_constant(target, weights)
+        scores = np.repeat(start[:, None], len(matrix), axis=1)
+        problem = Problem(
+            target.values, weights, target.classes > 0, scores, np.empty((len(start) + 1, len(matrix)))
+        )
+
+        parts, losses = [], [_mean_loss(scores, target, held)] if len(held) else []
+        patience = settings.whole("n_iter_no_change", self.n_iter_no_change, 1)
+        tolerance = settings.number("tol", self.tol, 0) * (losses[0] if losses and not target.classes else 1)
+        for members in self._run_rounds(binned, problem, limits, rng, one_at_a_time=len(held) > 0):
+            parts += members
+            if len(held):
+                losses.append(_mean_loss(scores, target, held))
+                if len(losses) > patience and min(losses[-patience:]) >= losses[-patience - 1] - tolerance:
+                    break
+        joined = Members.joined(parts)
+        self.members_ = joined._replace(values=joined.values * target.unit)
+        self.initial_scores_, self.n_trees_per_iteration_ = start * target.unit, len(start)
+        self.validation_loss_ = np.array(losses) if target.classes else np.sqrt(losses) * target.unit
+        return self._keep(len(joined.roots) // len(start))
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        trees = len(self.members_.roots)
+        summary = say(
+            "The sum of {trees}, with {leaves:,.0f} leaves each on average. Each round corrected the errors "
+            "left by those before it, at a learning rate of {rate:g}.",
+            trees=counted(trees, "tree"),
+            leaves=(len(self.members_.nodes) / trees + 1) / 2,
+            rate=self.learning_rate,
+        )
+        curve, y_label = self._training_curve(say("Training rows"), rows)
+        lines = [curve]
+        if len(self.validation_loss_):
+            lines.append(Line(say("Validation rows"), curve.x, self.validation_loss_[curve.x]))
+        figure = Lines(say("Loss as trees are added"), say("Round"), y_label, lines)
+        return [Text(summary), figure, *importance_bars(self, say("Share of the fall in loss"))]
+
+    def _training_curve(self, name: str, rows: TrainingRows) -> tuple[Line, str]:
+        raise NotImplementedError
+
+    def _keep(self, rounds: int) -> Self:
+        self.validation_loss_ = self.validation_loss_[: rounds + 1]
+        return super()._keep(rounds)
+
+    def _limits(self, target: Target) -> Limits:
+        min_rows = settings.whole("min_samples_leaf", self.min_samples_leaf, 1)
+        depth = UNLIMITED if self.max_depth is None else settings.whole("max_depth", self.max_depth, 1)
+        leaves = min(max(len(target.values) // min_rows, 1), 2 ** min(depth, 31))
+        if self.max_leaf_nodes is not None:
+            leaves = min(leaves, settings.whole("max_leaf_nodes", self.max_leaf_nodes, 2))
+        columns = int(
+            np.ceil(settings.share("colsample_bytree", self.colsample_bytree) * self.n_features_in_)
+        )
+        return Limits(
+            max_leaves=leaves,
+            max_depth=depth,
+            min_rows=min_rows,
+            min_hessian=_MIN_HESSIAN * float(target.weights.mean()),
+            l2=settings.number("l2_regularization", self.l2_regularization, 0) / target.weight_unit,
+            learning_rate=settings.positive("learning_rate", self.learning_rate),
+            subsample=settings.share("subsample", self.subsample),
+            tree_columns=columns,
+            split_columns=int(np.ceil(settings.share("max_features", self.max_features) * columns)),
+            random_splits=settings.choice("splitter", self.splitter, ("best", "random")) == "random",
+        )
+
+    def _hold_out(self, target: Target, rng: np.random.Generator) -> np.ndarray:
+        """The rows that decide when to stop: a share of each class, which always keeps one to learn from."""
+        rows, stops = len(target.values), self.early_stopping
+        if not (rows > _AUTO_STOPPING_ROWS if stops == "auto" else settings.flag("early_stopping", stops)):
+            return np.empty(0, np.intp)
+        share = settings.share("validation_fraction", self.validation_fraction)
+        groups = target.values.astype(np.intp) if target.classes else np.zeros(rows, np.intp)
+        order = rng.permutation(rows)
+        order, counts = order[groups[order].argsort(kind="stable")], np.bincount(groups)
+        ends = np.cumsum(counts) - counts + np.minimum(np.round(share * counts), counts - 1)
+        held = np.sort(order[np.arange(rows) < np.repeat(ends, counts)])
+        if not len(held):
+            raise InputError(
+                f"validation_fraction={share:g} of {rows} rows holds none out. "
+                "Raise it, or set early_stopping=False."
+            )
+        return held
+
+    def _run_rounds(
+        self,
+        binned: BinnedColumns,
+        problem: Problem,
+        limits: Limits,
+        rng: np.random.Generator,
+        one_at_a_time: bool,
+    ) -> Iterator[list[Members]]:
+        """Yield the trees of successive rounds. Small rounds run many to a call; large ones share threads."""
+        rounds, (outputs, rows) = settings.whole("max_iter", self.max_iter, 1), problem.scores.shape
+        cells = outputs * rows * limits.tree_columns
+        teams = row_blocks(
+            outputs, -(-outputs // threads.THREADS) if cells >= _CELLS_WORTH_THREADS else outputs
+        )
+        spaces = [make_space(binned, rows, limits) for _ in teams]
+        step = min(_CELLS_IN_CALL // cells, _MOST_NODES_IN_CALL // (outputs * limits.max_leaves))
+        update_means(problem)
+        for block in row_blocks(rounds, 1 if one_at_a_time or len(teams) > 1 else max(step, 1)):
+            seeds = rng.integers(2**63, size=(block.stop - block.start, outputs), dtype=np.uint64)
+            jobs = [(space, seeds[:, team], team.start) for space, team in zip(spaces, teams, strict=True)]
+            members = parallel_map(lambda job: boost(binned, problem, limits, *job), jobs)
+            if len(teams) > 1:
+                update_means(problem)
+            yield members
+
+
+class HistGradientBoostingClassifier(ClassifierMixin, _GradientBoosting):
+    """Lower the log loss by adding trees to the log-odds, or to each class's score under a softmax.
+
+    A leaf adds −`learning_rate`·G/(H + `l2_regularization`), where G and H sum its rows' first and second
+    derivatives of the loss. Each tree sees a `subsample` of the rows and `colsample_bytree` of the columns,
+    and each split `max_features` of those.
+
+    >>> model = HistGradientBoostingClassifier().fit([[x] for x in range(60)], ["low"] * 30 + ["high"] * 30)
+    >>> model.predict([[3], [55]]).tolist()
+    ['low', 'high']
+    """
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        scores = self._scores(X)
+        return expit(scores * [-1, 1]) if len(self.classes_) == 2 else softmax(scores, axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._labels(self._scores(X))
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """The predictions after each round."""
+        return map(self._labels, self._staged_scores(X))
+
+    def _labels(self, scores: np.ndarray) -> np.ndarray:
+        return self.classes_[
+            (scores[:, 0] > 0).astype(np.intp) if len(self.classes_) == 2 else scores.argmax(axis=1)
+        ]
+
+    def _training_curve(self, name: str, rows: TrainingRows) -> tuple[Line, str]:
+        curve = self._curve(
+            name, rows, lambda scores, y: _log_losses(scores.T, self.classes_.searchsorted(y))
+        )
+        return curve, say("Log loss")
+
+
+class HistGradientBoostingRegressor(RegressorMixin, _GradientBoosting):
+    """Lower the squared error by adding trees that are fitted to the residuals.
+
+    The parameters are those of `HistGradientBoostingClassifier`. `tol` is a share of the loss before the
+    first round, so that stopping does not depend on the target's units.
+
+    >>> model = HistGradientBoostingRegressor().fit([[x] for x in range(60)], [1] * 30 + [5] * 30)
+    >>> model.predict([[3], [55]]).round(2).tolist()
+    [1.0, 5.0]
+    """
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._scores(X)[:, 0]
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """The predictions after each round."""
+        return (scores[:, 0].copy() for scores in self._staged_scores(X))
+
+    def _training_curve(self, name: str, rows: TrainingRows) -> tuple[Line, str]:
+        unit = np.abs(np.asarray(rows.y, float)).max() or 1.0
+        curve = self._curve(name, rows, lambda scores, y: ((scores[:, 0] - y.astype(float)) / unit) ** 2)
+        return curve._replace(y=np.sqrt(curve.y) * unit), say("RMSE")
+
+
+def _best_constant(target: Target, weights: np.ndarray) -> np.ndarray:
+    """The scores that minimise the loss before any tree: one for each output."""
+    if not target.classes:
+        return np.array([np.average(target.values, weights=weights)])
+    totals = np.bincount(target.values.astype(np.intp), weights, target.classes)
+    logs = np.log(np.maximum(totals / totals.sum(), np.finfo(float).eps))
+    return np.diff(logs) if target.classes == 2 else logs - logs.mean()
+
+
+def _mean_loss(scores: np.ndarray, target: Target, rows: np.ndarray) -> float:
+    scores, values, weights = scores.take(rows, axis=1), target.values[rows], target.weights[rows]
+    losses = _log_losses(scores, values.astype(np.intp)) if target.classes else (scores[0] - values) ** 2
+    return float((losses * weights).sum() / weights.sum())
+
+
+def _log_losses(scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Each row's loss, from (outputs, rows) scores. A single output is the log-odds of the second class."""
+    if len(scores) == 1:
+        against = scores[0] * (1 - 2 * codes)
+        return np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
+    lowered = scores - scores.max(axis=0)
+    return np.log(np.exp(lowered).sum(axis=0)) - lowered[codes, np.arange(len(codes))]

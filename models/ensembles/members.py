@@ -1,0 +1,102 @@
+"""Many trees in one set of arrays, cut down to what prediction needs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from assay.codec import storable
+from assay.models import threads
+from assay.models.threads import lean_kernel, parallel_map, row_blocks
+from assay.models.trees.structure import LEAF, Tree, descend, flat_cells, moving_buffer, shares
+
+_FEWEST_ROWS_IN_BLOCK = 256
+_MOST_ROWS_IN_BLOCK = 4096
+
+
+@storable
+class Members(NamedTuple):
+    """Nodes and routes are as in a `Tree`, but a leaf's `child` is a row of `values`, which it may share."""
+
+    nodes: np.ndarray
+    routes: np.ndarray
+    roots: np.ndarray
+    values: np.ndarray
+    gains: np.ndarray
+    """What each node's split adds to the importance of its column."""
+
+    @classmethod
+    def of(
+        cls, trees: Tree, roots: np.ndarray, values: np.ndarray, rows: np.ndarray, gains: np.ndarray
+    ) -> "Members":
+        """Keep grown trees, whose leaves in turn predict `values[rows]`."""
+        nodes = trees.nodes.copy()
+        nodes["child"][trees.branches == 0] = rows
+        return cls(nodes, trees.routes, roots, values, gains)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Members"]) -> "Members":
+        if len(parts) == 1:
+            return parts[0]
+        whole = cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+        sizes = np.array([[len(array) for array in part[:4]] for part in parts])
+        nodes, routes, _, values = (sizes.cumsum(axis=0) - sizes).astype(np.int32).T
+        owner = np.repeat(np.arange(len(parts), dtype=np.int32), sizes[:, 0])
+        whole.nodes["child"] += np.where(whole.nodes["feature"] == LEAF, values[owner], nodes[owner])
+        whole.nodes["route"] += routes[owner]
+        return whole._replace(roots=whole.roots + np.repeat(nodes, sizes[:, 2]))
+
+    def first(self, trees: int) -> "Members":
+        stop = self.roots[trees] if trees < len(self.roots) else len(self.nodes)
+        return self._replace(nodes=self.nodes[:stop], roots=self.roots[:trees], gains=self.gains[:stop])
+
+    def importances(self, columns: int) -> np.ndarray:
+        return shares(np.bincount(self.nodes["feature"] - LEAF, self.gains, columns + 1)[1:])
+
+    def add_to(self, totals: np.ndarray, matrix: np.ndarray, trees: slice = slice(None)) -> np.ndarray:
+        """Add the value of each row's leaf in each of the trees to its `totals`, and return them.
+
+        Where `totals` is wider than the values, successive trees add to successive columns in rotation.
+        """
+        cells, row_step, column_step = flat_cells(matrix)
+        roots = self.roots[trees]
+
+        def add_block(block: slice) -> None:
+            starts = np.arange(block.start, block.stop) * row_step
+            at = np.empty(len(starts), np.int32)
+            _add_leaves(
+                self.nodes, self.routes, roots, self.values,
+                cells, column_step, starts, at, moving_buffer(), totals[block],
+            )  # fmt: skip
+
+        size = min(max(len(matrix) // threads.THREADS + 1, _FEWEST_ROWS_IN_BLOCK), _MOST_ROWS_IN_BLOCK)
+        parallel_map(add_block, row_blocks(len(matrix), size))
+        return totals
+
+
+@lean_kernel
+def _add_leaves(
+    nodes: np.ndarray,
+    routes: np.ndarray,
+    roots: np.ndarray,
+    values: np.ndarray,
+    cells: np.ndarray,
+    column_step: int,
+    starts: np.ndarray,
+    at: np.ndarray,
+    moving: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    width = values.shape[1]
+    for tree in range(len(roots)):
+        root, output = roots[tree], np.uint64(tree % totals.shape[1])
+        for row in range(len(at)):
+            at[row] = root
+        descend(nodes, routes, cells, column_step, starts, at, moving)
+        for row in range(len(at)):
+            leaf = np.uint32(nodes[np.uint32(at[row])].child)
+            if width == 1:
+                totals[row, output] += values[leaf, 0]
+            else:
+                for k in range(width):
+                    totals[row, k] += values[leaf, k]
