@@ -35,7 +35,7 @@ def factorise(columns: Columns, found: Moments, most: int) -> Factor:
     tolerances = np.maximum(_REDUNDANT, rounding)[:count]
     if found.correlation.size and (factor := _from_correlation(columns, found, tolerances)):
         return factor
-    triangle = _triangle(columns, found)
+    triangle = triangle_of(columns, found)
     kept = _drop_redundant(triangle, tolerances, most)
     upper = triangle[: len(kept)]
     return Factor(kept, invert(upper[:, kept]), upper[:, count:].ravel(), False)
@@ -93,7 +93,7 @@ def _cholesky_in_order(correlation: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return np.array(kept, np.intp), upper[: len(kept), kept]
 
 
-def _triangle(columns: Columns, found: Moments) -> np.ndarray:
+def triangle_of(columns: Columns, found: Moments) -> np.ndarray:
     """R of the standardised columns: factor each block, then the stack of their factors."""
     blocks = blocks_of(len(columns.X), 2 * columns.width, least_rows=8 * columns.width)
     parts = map_blocks(lambda rows: np.linalg.qr(found.standardise(columns, rows), "r"), blocks)

@@ -1,0 +1,178 @@
+"""Fisher's linear discriminants, as a classifier and as a projection."""
+
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from assay.blocks import Block, Finding, Table, Text
+from assay.errors import InputError
+from assay.language import counted, say
+from assay.models.base import Plan, Settings, Shape, TrainingRows
+from assay.models.linear.classifier import LinearClassifier
+from assay.models.linear.moments import Moments, moments
+from assay.models.linear.passes import far_origin
+from assay.models.linear.regressor import gram_rows
+from assay.models.linear.settings import check_count, check_range
+from assay.models.reduction.axes import with_fixed_signs
+from assay.models.reduction.figures import biplot, loadings
+from assay.models.reduction.projection import Projection
+
+
+class _Scatter(NamedTuple):
+    """The eigenvalues and eigenvectors (columns) of the pooled covariance of the standardised columns."""
+
+    found: Moments
+    sizes: np.ndarray
+    values: np.ndarray
+    vectors: np.ndarray
+
+
+class LinearDiscriminantAnalysis(LinearClassifier, Projection):
+    """Model the classes as Gaussians with one covariance, pooled with n - k degrees of freedom as in R.
+
+    `transform` projects on the directions that best separate the class means, scaled to unit variance within
+    classes. `shrinkage` moves the covariance that share of the way to its diagonal. Where the covariance is
+    singular, a direction's spread within classes is taken as `tol`, so one that separates them is still used.
+
+    >>> model = LinearDiscriminantAnalysis().fit([[0], [2], [6], [8]], ["a", "a", "b", "b"])
+    >>> model.predict([[3.9], [4.1]]).tolist()
+    ['a', 'b']
+    """
+
+    axis_prefix = "LD"
+
+    def __init__(
+        self,
+        *,
+        shrinkage: float | None = None,
+        priors: Any = None,
+        n_components: int | None = None,
+        tol: float = 1e-4,
+    ) -> None:
+        self.shrinkage = shrinkage
+        self.priors = priors
+        self.n_components = n_components
+        self.tol = tol
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return self._solve(self._scatter(X, y, sample_weight))
+
+    def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
+        template = clone(self)
+        scatter = template._scatter(X, y, fit.get("sample_weight"))
+        for settings in search:
+            yield copy(template).set_params(**settings)._solve(scatter)
+
+    @classmethod
+    def plan(cls, shape: Shape) -> Plan:
+        crowded = 5 * shape.columns > shape.rows
+        search = [{"shrinkage": share} for share in ((0.2, 0.02, 0.5, 0.9) if crowded else (0.0, 0.02, 0.2))]
+        return Plan(search[0] if crowded else {}, search, gram_rows(shape))
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        text = say(
+            "Each discriminant is the weighted sum of the columns that sets the class means furthest apart, "
+            "relative to the spread within classes. Of that separation, the first holds {share:.1%}.",
+            share=self.explained_variance_ratio_[0],
+        )
+        names = pd.Index(self.get_feature_names_out(), name=say("Discriminant"))
+        table = pd.DataFrame(
+            {
+                say("Share of the separation"): self.explained_variance_ratio_,
+                say("Spread between over within classes"): self.singular_values_,
+            },
+            names,
+        )
+        blocks = [
+            Text(text),
+            Table(say("Discriminants"), table),
+            *loadings(self, rows),
+            *biplot(self, rows),
+        ]
+        if self.exact_directions_:
+            message = say(
+                "In discriminant analysis, the classes differ along {count} in which no class varies, and "
+                "these decide the prediction.",
+                count=counted(self.exact_directions_, "direction"),
+            )
+            remedy = say("Check that no column gives the target away. With few rows, set shrinkage.")
+            blocks.insert(0, Finding("singular_scatter", message, remedy, "note"))
+        return blocks
+
+    def _scatter(self, X: Any, y: Any, sample_weight: Any) -> _Scatter:
+        columns, codes = self._read(X, y, sample_weight)
+        found = moments(columns, correlate=len(codes) >= columns.width, groups=codes)
+        sizes = np.bincount(codes, columns.weights).astype(float)
+        if found.correlation.size:
+            return _Scatter(found, sizes, *np.linalg.eigh(found.correlation))
+        by_row = found._replace(shift=found.shift[codes], offset=found.offset[codes])
+        Z = by_row.standardise(columns, slice(None)) / np.sqrt(columns.total)
+        values, left = np.linalg.eigh(Z @ Z.T)
+        real = values > 1e-12 * values[-1]
+        return _Scatter(found, sizes, values[real], Z.T @ left[:, real] / np.sqrt(values[real]))
+
+    def _solve(self, scatter: _Scatter) -> Self:
+        found, sizes = scatter.found, scatter.sizes
+        classes, total, reference = len(sizes), sizes.sum(), found.shift[0]
+        most = min(classes - 1, len(reference))
+        why = f"{classes} classes and {len(reference)} columns have {most} discriminants"
+        count = (
+            most if self.n_components is None else check_count("n_components", self.n_components, most, why)
+        )
+        self.priors_ = self._priors(sizes)
+
+        deviations = found.shift - reference + found.offset
+        centre = self.priors_ @ deviations
+        deviations -= centre
+        self.means_, self.xbar_ = found.means, reference + centre
+        # A column that is constant within classes is measured by its spread between them.
+        within = found.spreads * np.sqrt(total / (total - classes if total > classes else total))
+        scales = np.where(within > 0, within, np.abs(deviations).max(axis=0))
+        scales[scales <= np.finfo(float).eps * np.abs(reference)] = np.inf
+
+        whiten = self._whitener(scatter)
+        white = whiten(deviations / scales)
+        _, values, axes = np.linalg.svd(np.sqrt(self.priors_)[:, None] * white, full_matrices=False)
+        self.scalings_ = with_fixed_signs(whiten(axes[:count]) / scales).T
+        self.singular_values_ = values[:count] * np.sqrt(total / (classes - 1))
+        self.explained_variance_ratio_ = values[:count] ** 2 / (values @ values or 1)
+        self.exact_directions_ = int((values[:most] > 0.01 / self.tol).sum())
+
+        origin = far_origin(reference, np.where(scales < np.inf, scales, 0))
+        from_origin = reference - origin + centre
+        coef = whiten(white) / scales
+        level = np.log(self.priors_) - (white**2).sum(axis=1) / 2 - coef @ from_origin
+        if classes == 2:
+            coef, level = np.diff(coef, axis=0), np.diff(level)
+        self._set_scores(coef, origin, level)
+
+        # Rows are rebuilt by regressing the columns on the scores, over all classes together.
+        inside = ((self.scalings_.T * found.spreads) @ scatter.vectors * scatter.values) @ scatter.vectors.T
+        apart = np.sqrt(self.priors_)[:, None] * deviations
+        covariance = inside * found.spreads + (apart @ self.scalings_).T @ apart
+        pattern = np.linalg.lstsq(covariance @ self.scalings_, covariance)[0]
+        self._set_axes(self.scalings_.T, pattern, origin, from_origin)
+        return self
+
+    def _priors(self, sizes: np.ndarray) -> np.ndarray:
+        if self.priors is None:
+            return sizes / sizes.sum()
+        priors = np.array(
+            [check_range("A value of priors", prior, 0, above=True) for prior in np.ravel(self.priors)]
+        )
+        if len(priors) != len(sizes):
+            raise InputError(f"priors has {len(priors)} values. Give one for each of {len(sizes)} classes.")
+        return priors / priors.sum()
+
+    def _whitener(self, scatter: _Scatter) -> Callable[[np.ndarray], np.ndarray]:
+        """Multiplies rows by the inverse square root of the shrunken correlations."""
+        share = 0.0 if self.shrinkage is None else check_range("shrinkage", self.shrinkage, 0, 1)
+        floor = max(share, check_range("tol", self.tol, 0, 1, above=True) ** 2)
+        vectors, gains = scatter.vectors, np.maximum((1 - share) * scatter.values + share, floor) ** -0.5
+        # With more columns than rows, the directions beyond the eigenvectors have no spread.
+        beyond = 0.0 if vectors.shape[0] == vectors.shape[1] else floor**-0.5
+        return lambda rows: (rows @ vectors * (gains - beyond)) @ vectors.T + beyond * rows

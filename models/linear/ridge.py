@@ -1,0 +1,95 @@
+"""Ridge regression."""
+
+from functools import cache
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from assay.language import say
+from assay.models.base import Plan, Shape
+from assay.models.linear.factor import cholesky, triangle_of
+from assay.models.linear.moments import Columns, Moments
+from assay.models.linear.penalised import PATH_POINTS, PenalisedRegressor, Solver
+from assay.models.linear.regressor import gram_rows
+
+# A Cholesky pivot this small, relative to its diagonal, would leave fewer than about eight digits.
+_SMALLEST_PIVOT = 1e-7
+
+
+class Ridge(PenalisedRegressor):
+    """Minimise Σ w (y - b₀ - x·b)² + alpha ‖b‖².
+
+    With `standardize`, the penalty is on the coefficients of standardised columns, so units do not matter.
+
+    >>> Ridge(alpha=2).fit([[-1], [0], [1]], [-1, 0, 1]).coef_.round(6).tolist()
+    [0.5]
+    """
+
+    def __init__(self, alpha: float = 1.0, *, standardize: bool = False, fit_intercept: bool = True) -> None:
+        self.alpha = alpha
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+
+    @classmethod
+    def plan(cls, shape: Shape) -> Plan:
+        # A standardised column's sum of squares is the row count, so useful penalties are shares of that.
+        shares = [1e-5, 1e-3, 1e-2, 1e-1, 1.0, *([10.0] if 5 * shape.columns > shape.rows else [])]
+        alphas = dict.fromkeys([1.0, *(float(f"{share * max(shape.rows, 1):.1g}") for share in shares)])
+        return Plan({"standardize": True}, [{"alpha": alpha} for alpha in alphas], gram_rows(shape))
+
+    def _solver(self, columns: Columns, found: Moments) -> Solver:
+        units = self._penalty_units(found)[:-1] * np.sqrt(columns.total)
+        return (_solver_by_columns if found.correlation.size else _solver_by_rows)(columns, found, units)
+
+    def _path_alphas(self, columns: Columns, found: Moments) -> np.ndarray:
+        middle = columns.total * np.median(self._penalty_units(found)[:-1]) ** 2
+        return np.geomspace(
+            max(1e2 * middle, self.alpha), min(1e-4 * middle, self.alpha or np.inf), PATH_POINTS
+        )
+
+    def _overview(self) -> str:
+        return say(
+            "Ridge regression shrinks every coefficient towards zero (alpha = {alpha:.4g}). It accepts a "
+            "little bias for less variance, which pays most when terms are correlated.",
+            alpha=self.alpha,
+        )
+
+
+def _solver_by_columns(columns: Columns, found: Moments, units: np.ndarray) -> Solver:
+    """Solve (Z'Z + D) b = Z'y, or by QR of Z stacked on √D where that would lose digits."""
+    correlation = found.correlation
+    triangle = cache(lambda: triangle_of(columns, found))
+
+    def solve(alpha: float) -> tuple[np.ndarray, int]:
+        roots = np.sqrt(alpha) / units
+        coef = _solve_if_safe(correlation[:-1, :-1] + np.diag(roots**2), correlation[:-1, -1])
+        if coef is None:
+            upper = np.linalg.qr(np.vstack([triangle(), np.diag(np.append(roots, 0))]), "r")
+            coef = solve_triangular(upper[:-1, :-1], upper[:-1, -1])
+        return coef, 1
+
+    return solve
+
+
+def _solver_by_rows(columns: Columns, found: Moments, units: np.ndarray) -> Solver:
+    """With more columns than rows, b = Z'(ZZ' + alpha I)⁻¹y needs only a matrix of rows by rows."""
+    standard = found.standardise(columns, slice(None)) / np.sqrt(columns.total)
+    Z, y = standard[:, :-1] * units, standard[:, -1]
+    products = Z @ Z.T
+    decomposed = cache(lambda: np.linalg.svd(Z, full_matrices=False))
+
+    def solve(alpha: float) -> tuple[np.ndarray, int]:
+        if (dual := _solve_if_safe(products + alpha * np.eye(len(y)), y)) is not None:
+            return dual @ Z * units, 1
+        left, values, right = decomposed()
+        values = np.where(values > np.finfo(float).eps * max(Z.shape) * values[0], values, 0)
+        return (y @ left * values / (values**2 + alpha)) @ right * units, 1
+
+    return solve
+
+
+def _solve_if_safe(matrix: np.ndarray, target: np.ndarray) -> np.ndarray | None:
+    upper = cholesky(matrix)
+    if upper is None or (upper.diagonal() ** 2 < _SMALLEST_PIVOT * matrix.diagonal()).any():
+        return None
+    return lapack.dpotrs(upper, target)[0]

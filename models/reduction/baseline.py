@@ -1,0 +1,32 @@
+"""The reduction that keeps nothing: what any other has to beat."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from assay.blocks import Block, Text
+from assay.language import say
+from assay.models.base import TrainingRows
+from assay.models.linear.moments import Columns, moments
+from assay.models.linear.passes import read_matrix
+from assay.models.reduction.projection import Projection
+
+
+class ColumnMeans(Projection):
+    """Give every row one score, zero, and rebuild it as the column means.
+
+    >>> model = ColumnMeans().fit([[0, 10], [2, 30]])
+    >>> model.inverse_transform(model.transform([[5, 5]])).tolist()
+    [[1.0, 20.0]]
+    """
+
+    axis_prefix = "score"
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.mean_ = moments(Columns(read_matrix(self, X)), correlate=False).means
+        nothing = np.zeros((1, len(self.mean_)))
+        self._set_axes(nothing, nothing, nothing[0], self.mean_)
+        return self
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        return [Text(say("Keeps nothing of a row, and rebuilds every row as the column means."))]

@@ -1,0 +1,73 @@
+"""Principal component analysis."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from assay.blocks import Block, Text
+from assay.language import counted, say
+from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.linear.passes import far_origin, read_matrix
+from assay.models.linear.regressor import gram_rows
+from assay.models.linear.settings import check_flags
+from assay.models.reduction.axes import leading_axes, measure
+from assay.models.reduction.figures import spectrum_figures
+from assay.models.reduction.projection import Projection, wanted_axes
+
+
+class PCA(Projection):
+    """Project on the eigenvectors of the covariance matrix, largest eigenvalue first.
+
+    `n_components` is a count, or a share of the variance to exceed, or None for all.
+
+    >>> model = PCA(0.9).fit([[-2, -2], [-1, -1.2], [1, 1.2], [2, 2]])
+    >>> model.n_components_, model.components_.round(2).tolist()
+    (1, [[0.69, 0.72]])
+    """
+
+    axis_prefix = "PC"
+
+    def __init__(
+        self, n_components: float | None = None, *, whiten: bool = False, random_state: Any = None
+    ) -> None:
+        self.n_components = n_components
+        self.whiten = whiten
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        check_flags(self, "whiten")
+        X = read_matrix(self, X)
+        wanted = wanted_axes(self.n_components, X.shape)
+        found = measure(X, wanted)
+        values, self.components_ = leading_axes(X, found, True, wanted, self.random_state)
+
+        freedom, unit = max(len(X) - 1, 1), found.spreads.max() or 1.0
+        total = len(X) * np.sum((found.spreads / unit) ** 2)
+        deviations, left_out = values / np.sqrt(freedom), min(X.shape) - len(values)
+        self.mean_, self.singular_values_, self.n_samples_ = found.means, values, len(X)
+        self.explained_variance_ratio_ = (values / unit) ** 2 / (total or 1)
+        with np.errstate(over="ignore"):  # A variance beyond 1e308 is infinite; its share is not.
+            self.explained_variance_ = deviations**2
+            unexplained = max(1 - self.explained_variance_ratio_.sum(), 0) * total / freedom
+            self.noise_variance_ = float(unexplained / left_out * unit * unit) if left_out else 0.0
+
+        # An axis with no variance is left unscaled, since whitening it would magnify only rounding.
+        gains = np.where(self.whiten & (values > 1e-14 * values[0]), deviations, 1.0)[:, None]
+        origin = far_origin(found.shift, found.spreads)
+        centre = found.shift - origin + found.offset
+        self._set_axes(self.components_ / gains, self.components_ * gains, origin, centre)
+        return self
+
+    @classmethod
+    def plan(cls, shape: Shape) -> Plan:
+        return Plan(max_rows=gram_rows(shape))
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        text = say(
+            "Each principal component is the direction of greatest variance at right angles to those before "
+            "it. With {components}, {share:.1%} of the variance of {columns} is kept.",
+            components=counted(self.n_components_, "component"),
+            share=self.explained_variance_ratio_.sum(),
+            columns=counted(self.n_features_in_, "column"),
+        )
+        return [Text(text), *spectrum_figures(self, rows)]

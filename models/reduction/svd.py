@@ -1,0 +1,145 @@
+"""The singular value decomposition, as a function and as a reduction."""
+
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Tags
+from sklearn.utils.sparsefuncs import mean_variance_axis
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from assay.blocks import Block, Text
+from assay.errors import InputError, unknown
+from assay.language import counted, say
+from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.linear.passes import project, read_matrix
+from assay.models.linear.regressor import gram_rows
+from assay.models.linear.settings import check_count
+from assay.models.reduction.axes import lanczos_axes, leading_axes, measure, with_fixed_signs
+from assay.models.reduction.figures import spectrum_figures
+from assay.models.reduction.projection import Projection, wanted_axes
+
+_KINDS = ("full", "compact", "truncated")
+_MOST_FULL_CELLS = 2.5e8
+
+
+class SVD(NamedTuple):
+    """A = U Σ Vt, with `s` on the diagonal of Σ in descending order."""
+
+    U: np.ndarray
+    s: np.ndarray
+    Vt: np.ndarray
+
+    def product(self) -> np.ndarray:
+        """U Σ Vt. For a truncated decomposition, no matrix of that rank is nearer to A."""
+        return self.U[:, : len(self.s)] * self.s @ self.Vt[: len(self.s)]
+
+
+def svd(A: Any, kind: Literal["full", "compact", "truncated"] | None = None, rank: int | None = None) -> SVD:
+    """Decompose A. The default is compact, or truncated when a `rank` is given.
+
+    full: U and Vt are square. compact: only the singular values that are not zero, to rounding.
+    truncated: only the `rank` largest.
+
+    >>> A = [[1, 1], [2, 2], [0, 0]]
+    >>> svd(A, "full").U.shape, svd(A).U.shape, svd(A).s.round(4).tolist()
+    ((3, 3), (3, 1), [3.1623])
+    """
+    kind = kind or ("compact" if rank is None else "truncated")
+    if kind not in _KINDS:
+        raise unknown("kind of SVD", kind, _KINDS)
+    if (kind == "truncated") != (rank is not None):
+        raise InputError("A truncated SVD needs a rank, and the other kinds take none.")
+    A = check_array(A, dtype=np.float64, accept_sparse="csr" if rank else False, input_name="A")
+    if rank is not None:
+        check_count("rank", rank, min(A.shape), f"A is {A.shape[0]} by {A.shape[1]}")
+        axes = TruncatedSVD(rank).fit(A).components_
+        U, s, turn = np.linalg.svd(A @ axes.T, full_matrices=False)
+        Vt = turn @ axes
+    else:
+        if kind == "full" and max(A.shape) ** 2 > _MOST_FULL_CELLS:
+            raise InputError(f"The full SVD needs a square matrix of side {max(A.shape):,}. Use 'compact'.")
+        U, s, Vt = np.linalg.svd(A, full_matrices=kind == "full")
+    signed, paired = with_fixed_signs(Vt), len(s)
+    U[:, :paired] *= np.sign(np.einsum("ij,ij->i", signed[:paired], Vt[:paired]))
+    if kind != "compact":
+        return SVD(U, s, signed)
+    count = np.count_nonzero(s > np.finfo(float).eps * max(A.shape) * s[0])
+    return SVD(U[:, :count], s[:count], signed[:count])
+
+
+class TruncatedSVD(Projection):
+    """Project on the leading right singular vectors. Unlike PCA it does not centre, so X may be sparse.
+
+    `n_components` is a count or, for a dense X, a share of the sum of squares to exceed.
+
+    >>> TruncatedSVD(1).fit([[3, 0], [0, 2], [4, 0]]).singular_values_.round(6).tolist()
+    [5.0]
+    """
+
+    axis_prefix = "SV"
+
+    def __init__(self, n_components: float | None = 2, *, random_state: Any = None) -> None:
+        self.n_components = n_components
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        X = self._read(X, reset=True)
+        wanted = wanted_axes(self.n_components, X.shape)
+        if sparse.issparse(X) and wanted < 1:
+            raise InputError(
+                "A share of a sparse matrix needs its whole spectrum. Give n_components a count."
+            )
+        if sparse.issparse(X) and wanted < min(X.shape):
+            values, vectors = lanczos_axes(X, int(wanted), self.random_state)
+            spreads, along = np.sqrt(mean_variance_axis(X, 0)[1]), (X @ vectors.T).std(axis=0)
+        else:
+            X = X.toarray() if sparse.issparse(X) else X
+            found = measure(X, wanted)
+            values, vectors = leading_axes(X, found, False, wanted, self.random_state)
+            spreads, unit = found.spreads, found.spreads.max() or 1.0
+            if found.correlation.size:
+                weighted = vectors * (spreads / unit)
+                along = np.sqrt((weighted @ found.correlation * weighted).sum(axis=1).clip(0)) * unit
+            else:
+                along = project(X, found.shift, vectors / unit, 0.0).std(axis=0) * unit
+
+        unit = spreads.max() or 1.0
+        self.components_, self.singular_values_ = vectors, values
+        self.explained_variance_ratio_ = (along / unit) ** 2 / (np.sum((spreads / unit) ** 2) or 1)
+        with np.errstate(over="ignore"):  # A variance beyond 1e308 is infinite; its share is not.
+            self.explained_variance_ = along**2
+        self._set_axes(vectors, vectors, np.zeros(X.shape[1]), np.zeros(X.shape[1]))
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        matrix = self._read(X, reset=False)
+        return (
+            matrix @ self.axes_.T
+            if sparse.issparse(matrix)
+            else project(matrix, self.origin_, self.axes_, 0.0)
+        )
+
+    @classmethod
+    def plan(cls, shape: Shape) -> Plan:
+        return Plan(max_rows=gram_rows(shape))
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        text = say(
+            "The truncated SVD keeps {components}, which hold {share:.1%} of the variance. It does not centre "
+            "the columns, so it agrees with PCA only when their means are zero.",
+            components=counted(self.n_components_, "component"),
+            share=self.explained_variance_ratio_.sum(),
+        )
+        return [Text(text), *spectrum_figures(self, rows)]
+
+    def _read(self, X: Any, reset: bool) -> Any:
+        if sparse.issparse(X):
+            return validate_data(self, X, reset=reset, dtype=np.float64, accept_sparse="csr")
+        return read_matrix(self, X, reset)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
