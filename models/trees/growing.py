@@ -37,7 +37,7 @@ from assay.models.trees.structure import LEAF, NODE, Tree
 
 _TIE = 1e-11
 _LIGHTEST_SIDE = 1e-10  # A smaller share of a node's weight is lost in the rounding of its sums.
-_LOGS = np.arange(1 << 16) * np.log2(np.arange(1 << 16).clip(1))
+LOGS = np.arange(1 << 16) * np.log2(np.arange(1 << 16).clip(1))
 
 
 class Rules(NamedTuple):
@@ -130,7 +130,7 @@ def _make_space(table: RankedColumns, rules: Rules, seed: int) -> _Space:
         level_order=np.empty(levels, np.int64),
         level_sides=np.empty(levels, np.uint8),
         rank_sides=np.empty(levels, np.uint8),
-        logs=_LOGS,
+        logs=LOGS,
         state=np.array([seed], np.uint64),
     )
 

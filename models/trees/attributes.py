@@ -1,0 +1,149 @@
+"""How CLS, ID3 and C4.5 choose the attribute to test at a node.
+
+A category has a branch for each level, and a number has two. The gain is measured on the rows whose value is
+known and scaled by their share; the split information counts the others as one more branch.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from assay.models.threads import inner_kernel
+from assay.models.trees.ranking import ROW_BITS, ROW_MASK, RankedColumns, gather_keys, sort_keys
+from assay.models.trees.splitting import ENTROPY, NO_BAR, Terms, scan_classes, x_log_x
+from assay.models.trees.structure import LEAF
+
+CLS, ID3, C45 = range(3)
+SLACK = 1e-6
+"""Weights and scores that differ by less than this are equal."""
+
+
+class Policy(NamedTuple):
+    """How to grow and prune. A split needs two branches of `min_weight`."""
+
+    method: int
+    min_weight: float
+    max_depth: int
+    min_gain: float = 0.0
+    confidence: float = 0.0
+    """Of C4.5's error estimates, or 0 for no pruning."""
+    normal_deviate: float = 0.0
+    raises: bool = False
+
+
+SCORE = np.dtype([("gain", "f8"), ("ratio", "f8"), ("below", "i4"), ("above", "i4"), ("in_average", "i8")])
+"""A column's best split at the node in hand; `below` and `above` are the ranks around a threshold."""
+
+
+class Search(NamedTuple):
+    """Working arrays. `marks` and `total` describe the node in hand, as in `splitting.py`."""
+
+    marks: np.ndarray
+    total: np.ndarray
+    known: np.ndarray
+    left: np.ndarray
+    keys: np.ndarray
+    spare: np.ndarray
+    buckets: np.ndarray
+    logs: np.ndarray
+    scores: np.ndarray
+
+
+@inner_kernel
+def choose_column(table: RankedColumns, rows: np.ndarray, policy: Policy, search: Search, first: int) -> int:
+    """Fill in `scores` and return the column to test, or LEAF. CLS tries the columns in turn from `first`."""
+    scores, total_gain, averaged = search.scores, 0.0, 0
+    for turn in range(len(scores)):
+        column = (first + turn) % len(scores)
+        _score_column(table, column, rows, policy, search)
+        score = scores[column]
+        if not np.isnan(score.gain):
+            if policy.method == CLS:
+                return column
+            total_gain += score.in_average * score.gain
+            averaged += score.in_average
+    # A split that parts off a few rows has a high ratio for a trifling gain, so C4.5 asks for average gain.
+    least_gain = total_gain / averaged - 1e-3 if policy.method == C45 else policy.min_gain - SLACK
+    best, bar = LEAF, SLACK
+    for column in range(len(scores)):
+        merit = scores[column].ratio if policy.method == C45 else scores[column].gain
+        if scores[column].gain >= least_gain and merit > bar:
+            best, bar = column, merit + SLACK
+    return best
+
+
+@inner_kernel
+def _score_column(
+    table: RankedColumns, column: int, rows: np.ndarray, policy: Policy, search: Search
+) -> None:
+    """The scores are NaN where the column offers no admissible split."""
+    score, marks, known, logs = search.scores[column], search.marks, search.known, search.logs
+    score.gain = score.ratio = np.nan
+    keys, classes = search.keys[: len(rows)], len(known) - 2
+    low, high = gather_keys(table.ranks[column], rows, keys)
+    if low == high:
+        return
+    if sort_keys(keys, low, high, search.spare, search.buckets):
+        keys = search.spare[: len(rows)]
+    for k in range(classes + 1):
+        known[k] = search.total[k]
+    count, missing = len(keys), 0.0
+    if table.values[table.starts[column] + high] == np.inf:
+        while keys[count - 1] >> ROW_BITS == high:
+            count -= 1
+            mark = marks[keys[count] & ROW_MASK]
+            known[np.uint32(mark.value)] -= mark.weight
+            missing += mark.weight
+        known[classes] -= missing
+    keys, weight = keys[:count], search.total[classes]
+
+    if table.is_category[column]:
+        gain, branch_logs = _split_by_level(keys, marks, known, search.left, logs, policy.min_weight)
+    else:
+        least = policy.min_weight
+        if policy.method == C45:
+            least = max(least, min(0.1 * known[classes] / classes, 25.0))
+        terms = Terms(ENTROPY, classes, 1, least - SLACK, SLACK * weight)
+        bar, last = scan_classes(keys, np.int64(0), marks, search.left, known, terms, logs, NO_BAR + 0.0)
+        if last < 0:
+            return
+        thresholds, left, left_at_last = 0, 0.0, 0.0
+        for place in range(count - 1):
+            left += marks[keys[place] & ROW_MASK].weight
+            is_step = (keys[place] ^ keys[place + 1]) >> ROW_BITS != 0
+            thresholds += is_step & (min(left, known[classes] - left) >= terms.min_weight)
+            left_at_last = left if place == last else left_at_last
+        gain = bar - terms.tie
+        if policy.method == C45:  # Naming one of many thresholds costs bits (Quinlan, 1996).
+            gain -= np.log2(thresholds)
+            if gain < SLACK * weight:
+                return
+        score.below, score.above = keys[last] >> ROW_BITS, keys[last + 1] >> ROW_BITS
+        branch_logs = x_log_x(left_at_last, logs) + x_log_x(known[classes] - left_at_last, logs)
+    gain = 0.0 if gain < 0 else gain
+    score.gain = gain / weight
+    score.ratio = gain / (x_log_x(weight, logs) - branch_logs - x_log_x(missing, logs))
+
+
+@inner_kernel
+def _split_by_level(
+    keys: np.ndarray, marks: np.ndarray, known: np.ndarray, tally: np.ndarray, logs: np.ndarray, least: float
+) -> tuple[float, float]:
+    """The fall in weight times entropy (NaN without two heavy branches), and Σ w log₂ w over the branches."""
+    classes = len(known) - 2
+    gain, branch_logs, weight, heavy = x_log_x(known[classes], logs), 0.0, 0.0, 0
+    for k in range(classes):
+        gain -= x_log_x(known[k], logs)
+        tally[k] = 0.0
+    for place in range(len(keys)):
+        mark = marks[keys[place] & ROW_MASK]
+        tally[np.uint32(mark.value)] += mark.weight
+        weight += mark.weight
+        if place == len(keys) - 1 or (keys[place] ^ keys[place + 1]) >> ROW_BITS:
+            for k in range(classes):
+                gain += x_log_x(tally[k], logs)
+                tally[k] = 0.0
+            branch_logs += x_log_x(weight, logs)
+            heavy += weight >= least - SLACK
+            weight = 0.0
+    return gain - branch_logs if heavy >= 2 else np.nan, branch_logs

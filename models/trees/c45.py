@@ -1,0 +1,77 @@
+"""C4.5, release 8 (Quinlan, 1993 and 1996)."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from assay.blocks import Block
+from assay.language import say
+from assay.models.base import Plan, Shape
+from assay.models.trees.attributes import C45, Policy
+from assay.models.trees.describe import Wording
+from assay.models.trees.induction import MultiwayTree
+from assay.models.trees.settings import flag, number, positive
+
+
+class C45Classifier(MultiwayTree):
+    """Among the columns of at least average gain, test the one with the highest gain ratio. Then prune.
+
+    The ratio divides the gain by the entropy of the branches' sizes. A split needs two branches that weigh
+    `min_samples_leaf`. Pruning works up from the leaves: a subtree is replaced by a leaf, or by its largest
+    branch (raising), if that does not add to the upper `confidence` limit of its errors.
+
+    >>> X = [[1], [2], [3], [7], [8], [9], [float("nan")]]
+    >>> C45Classifier().fit(X, list("aaabbbb")).rules()
+    ['IF x0 ≤ 3 THEN y = a  (86% of 3.5 rows)', 'IF x0 > 3 THEN y = b  (100% of 3.5 rows)']
+    """
+
+    def __init__(
+        self,
+        *,
+        confidence: float = 0.25,
+        min_samples_leaf: float = 2,
+        prune: bool = True,
+        subtree_raising: bool = True,
+        max_depth: int | None = None,
+    ) -> None:
+        self.confidence = confidence
+        self.min_samples_leaf = min_samples_leaf
+        self.prune = prune
+        self.subtree_raising = subtree_raising
+        self.max_depth = max_depth
+
+    @classmethod
+    def plan(cls, shape: Shape) -> Plan:
+        """Quinlan's settings, a smaller tree for noisy tables, and a larger one for clean tables."""
+        most = max(2000, 2_400_000 // max(shape.columns, 20))
+        coarse = max(5, min(shape.rows, most) // 1000)
+        search = [
+            {"confidence": confidence, "min_samples_leaf": leaf}
+            for confidence, leaf in [(0.25, 2), (0.05, coarse), (0.25, 1)]
+        ]
+        return Plan(search=search if shape.rows >= 50 else (), max_rows=most)
+
+    def _policy(self) -> Policy:
+        confidence = number("confidence", positive("confidence", self.confidence), 0, 0.5)
+        return Policy(
+            C45,
+            positive("min_samples_leaf", self.min_samples_leaf),
+            self._depth_limit(),
+            confidence=confidence if flag("prune", self.prune) else 0.0,
+            normal_deviate=-float(ndtri(confidence)),
+            raises=flag("subtree_raising", self.subtree_raising),
+        )
+
+    def _score_tables(self, wording: Wording, scores: dict[int, np.ndarray]) -> list[Block]:
+        gains, ratios = ({node: score[name] for node, score in scores.items()} for name in ("gain", "ratio"))
+        gain_note = say(
+            "Scaled by the share of known values. A number pays for its choice of threshold. "
+            "A dash marks a column with no admissible split."
+        )
+        ratio_note = say(
+            "The highest ratio wins among the columns of at least average gain. "
+            "A subtree that pruning raised keeps the tests that it chose on fewer rows."
+        )
+        return [
+            wording.score_table(say("Information gain of each column, in bits"), gains, gain_note),
+            wording.score_table(say("Gain ratio of each column"), ratios, ratio_note),
+        ]

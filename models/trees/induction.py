@@ -1,0 +1,178 @@
+"""What CLS, ID3 and C4.5 share: running the walks of `multiway.py`, and reading the tree that they leave."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from assay.blocks import Block
+from assay.language import say
+from assay.models.base import TrainingRows
+from assay.models.inputs import check_classes, check_weights
+from assay.models.trees.attributes import C45, SCORE, Policy, Search
+from assay.models.trees.base import TreeClassifier
+from assay.models.trees.describe import Wording, importance_bars, is_small
+from assay.models.trees.growing import LOGS
+from assay.models.trees.multiway import DRAFT, FRAME, Walk, walk_tree
+from assay.models.trees.ranking import MOST_RADIX_BITS, RankedColumns, rank_columns
+from assay.models.trees.settings import UNLIMITED, whole
+from assay.models.trees.splitting import MARK
+from assay.models.trees.structure import LEAF, NODE, SPREAD, Tree
+
+_NO_LEVEL = -1
+
+
+class MultiwayTree(TreeClassifier):
+    """A branch for each level of a category, two for a number, and all of them for a missing value."""
+
+    max_depth: int | None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        policy, matrix = self._policy(), self._learn_table(X)
+        self.classes_, codes = check_classes(y, len(matrix))
+        weights = check_weights(sample_weight, len(matrix))
+        unit = _weight_unit(weights, policy)
+        table, walk, _ = _induce(matrix, self.levels_, codes, len(self.classes_), weights / unit, policy)
+        self.tree_ = _finished_tree(table, walk, unit)
+        self.feature_importances_ = self.tree_.importances(self.n_features_in_)
+        return self
+
+    def count_unrouted(self, X: Any) -> int:
+        """The number of rows that reach a test with a level for which it has no branch."""
+        matrix = self._code_table(X)
+        if all(levels is None for levels in self.levels_):
+            return 0
+        matrix = np.where(np.isnan(matrix) & pd.DataFrame(X).notna().to_numpy(), _NO_LEVEL, matrix)
+        stops = self.tree_.apply(matrix)
+        unrouted = np.zeros(len(matrix), bool)
+        for rows, nodes, _ in self.tree_.arrivals(matrix, np.arange(len(matrix)), stops):
+            unrouted[rows[self.tree_.branches[nodes] > 0]] = True
+        return int(unrouted.sum())
+
+    def explain(self, rows: TrainingRows) -> list[Block]:
+        wording = Wording(self, self.tree_, rows.target)
+        blocks = wording.blocks()
+        if is_small(self.tree_, self.n_features_in_):
+            blocks += self._score_tables(wording, self._node_scores(wording, rows))
+        return blocks + importance_bars(self, say("Share of the fall in entropy"))
+
+    def _policy(self) -> Policy:
+        """Check the parameters, and put them in the engine's terms."""
+        raise NotImplementedError
+
+    def _depth_limit(self) -> int:
+        return UNLIMITED if self.max_depth is None else whole("max_depth", self.max_depth, 1)
+
+    def _scoring_policy(self) -> Policy:
+        return self._policy()
+
+    def _score_tables(self, wording: Wording, scores: dict[int, np.ndarray]) -> list[Block]:
+        raise NotImplementedError
+
+    def _node_scores(self, wording: Wording, rows: TrainingRows) -> dict[int, np.ndarray]:
+        """Every column's scores at every split, from the rows and fractions of rows that reach it."""
+        tree, matrix = self.tree_, self._code_table(rows.X)
+        policy = self._scoring_policy()._replace(max_depth=1, confidence=0.0)
+        codes = pd.Index(self.classes_).get_indexer(pd.Index(np.asarray(rows.y)))
+        weights = check_weights(rows.sample_weight, len(matrix))
+        weights /= _weight_unit(weights, policy)
+        scores = {}
+        for node, path in wording.paths(np.flatnonzero(tree.branches).tolist()).items():
+            reaching = weights.copy()
+            for parent, branch in path:
+                reaching *= _shares_taking(tree, parent, branch, matrix)
+            scores[node] = _induce(matrix, self.levels_, codes, len(self.classes_), reaching, policy)[2]
+        return scores
+
+
+def _weight_unit(weights: np.ndarray, policy: Policy) -> float:
+    """C4.5's limits count cases. For CLS and ID3 only ratios matter, and the lightest row counts as one."""
+    return 1.0 if policy.method == C45 else float(max(weights[weights > 0].min(), 1e-6 * weights.max()))
+
+
+def _shares_taking(tree: Tree, node: int, branch: int, matrix: np.ndarray) -> np.ndarray:
+    test = tree.nodes[node]
+    cells = matrix[:, test["feature"]]
+    if np.isnan(test["threshold"]):
+        takes = cells == tree.routed_levels(node)[0][branch]
+    else:
+        takes = (cells > test["threshold"]) == branch
+    return np.where(np.isnan(cells), tree.weight[test["child"] + branch] / tree.weight[node], takes)
+
+
+def _induce(
+    matrix: np.ndarray,
+    levels: list[Any],
+    codes: np.ndarray,
+    classes: int,
+    weights: np.ndarray,
+    policy: Policy,
+) -> tuple[RankedColumns, Walk, np.ndarray]:
+    """Return the ranked rows of positive weight, the walk's nodes, and the scores of the last search."""
+    if not weights.all():
+        matrix, codes, weights = matrix[weights > 0], codes[weights > 0], weights[weights > 0]
+    rows, table = len(matrix), rank_columns(matrix, levels, keep_keys=False)
+    marks, scores = np.empty(rows, MARK), np.empty(len(levels), SCORE)
+    marks["value"], scores["gain"], scores["ratio"] = codes, np.nan, np.nan
+    # A category with nearly a level for each row would raise the average gain beyond the others' reach.
+    level_counts = np.diff(table.starts) - np.isinf(table.values[table.starts[1:] - 1])
+    ordinary = ~table.is_category | (level_counts < 0.3 * weights.sum())
+    scores["in_average"] = ordinary if ordinary.any() else True
+    total, known, left = np.empty((3, classes + 2))
+    keys, spare = np.empty((2, rows), np.int64)
+    search = Search(
+        marks, total, known, left, keys, spare, np.empty(1 << MOST_RADIX_BITS, np.int64), LOGS, scores
+    )
+
+    room = 4 * rows  # Fractions of rows may need more nodes and entries than any simple bound.
+    while True:
+        walk = _start_walk(weights, classes, room)
+        count = walk_tree(table, policy, search, walk, 1, False)
+        if count and policy.confidence:
+            count = walk_tree(table, policy, search, walk, count, True)
+        if count:
+            return table, walk._replace(nodes=walk.nodes[:count], tallies=walk.tallies[:count]), scores
+        room *= 4
+
+
+def _start_walk(weights: np.ndarray, classes: int, room: int) -> Walk:
+    rows, entries = len(weights), 4 * room
+    walk = Walk(
+        nodes=np.zeros(room, DRAFT),
+        tallies=np.zeros((room, classes)),
+        frames=np.zeros(rows + 2, FRAME),  # Each split leaves out a row, which bounds the depth.
+        rows=np.empty(entries, np.int64),
+        weights=np.empty(entries),
+        branches=np.empty(entries, np.int32),
+    )
+    walk.rows[:rows], walk.weights[:rows] = np.arange(rows), weights
+    walk.nodes["feature"][0] = LEAF
+    walk.frames["stop"][0] = walk.frames["free"][0] = rows
+    return walk
+
+
+def _finished_tree(table: RankedColumns, walk: Walk, unit: float) -> Tree:
+    """Put the drafts in the shared form, without those that pruning cut off."""
+    drafts, nodes = walk.nodes, np.zeros(len(walk.nodes), NODE)
+    for name in ("threshold", "feature", "child"):
+        nodes[name] = drafts[name]
+    nodes["missing"] = SPREAD
+    value = walk.tallies / walk.tallies.sum(axis=1, keepdims=True)
+    entropy = -(value * np.log2(np.where(value > 0, value, 1))).sum(axis=1)
+    tree = Tree(
+        nodes, np.empty(0, np.int32), drafts["branches"].copy(), value, drafts["weight"] * unit, entropy
+    )
+
+    on_levels = np.flatnonzero((tree.branches > 0) & np.isnan(drafts["threshold"]))
+    if len(on_levels):
+        counts, children = tree.branches[on_levels], tree.children(on_levels)
+        sizes, parents = 1 + 2 * counts, on_levels.repeat(counts)
+        nodes["route"][on_levels] = sizes.cumsum() - sizes
+        branches = children - nodes["child"][parents]
+        places = nodes["route"][parents] + 1 + branches
+        routes = np.empty(sizes.sum(), np.int32)
+        routes[nodes["route"][on_levels]] = counts
+        routes[places] = table.values[table.starts[nodes["feature"][parents]] + drafts["branch"][children]]
+        routes[places + tree.branches[parents]] = branches
+        tree = tree._replace(routes=routes)
+    return tree.pruned(tree.branches == 0)
