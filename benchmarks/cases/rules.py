@@ -5,11 +5,11 @@ from importlib.util import find_spec
 from itertools import chain
 
 import pandas as pd
-from benchmarks.harness import Case
 from tests.shared_baskets import basket_lines
 from tests.shared_data import shared_path
 
 from assay.models import Apriori, FPGrowth, PopularItems
+from benchmarks.harness import Case
 
 
 def baskets(file, rows=None):

@@ -11,7 +11,7 @@ from assay.reports.sheet import MUTED, SMALL, WIDTH, Sheet
 from assay.reports.text import fitted, text_width
 
 NODE_HEIGHT = 22
-TEXT_ROOM = 170
+TEXT_ROOM = 340
 WIDEST_UPRIGHT = 1000
 SWEEPS = 8
 

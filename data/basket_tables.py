@@ -1,0 +1,202 @@
+"""Baskets from a table: (order, item) rows, a column of lists, a 0/1 matrix, or categories."""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from assay.data.basket_lines import SAMPLE_LINES, Cells, split_lines
+from assay.data.basket_words import ABSENT, CUSTOMER, ITEM_CODE, ITEM_NAME, ORDER, PRESENT, SEPARATORS
+from assay.data.reading import Dataset
+from assay.errors import InputError, unknown
+from assay.language import counted, listed, say
+from assay.models.rules.baskets import as_baskets, value_text
+from assay.study.rules import Mining
+
+MOST_CODES = 10
+"""A number column with more distinct values is a measurement, which each fit cuts into intervals."""
+
+
+class BasketRows(NamedTuple):
+    baskets: Cells
+    others: pd.DataFrame
+    """A row for each basket: its ids, the columns that the study names, and its measurements."""
+    measured: list[str]
+    notes: list[str]
+
+
+class Learned(NamedTuple):
+    """What a model knows. A few new baskets say too little about their own form."""
+
+    items: Collection[str] = ()
+    measured: Collection[str] = ()
+
+
+def table_baskets(table: Dataset, mining: Mining, keep: Collection[str], learned: Learned) -> BasketRows:
+    frame, form = table.frame, mining.form
+    for what, name in ("order", mining.order), ("item", mining.item):
+        if name is not None and name not in frame:
+            raise unknown(f"{what} column", name, frame.columns)
+    free = [column.name for column in table.columns if column.name not in keep and column.role != "empty"]
+    if form in (None, "pairs", "lists") and not (form is None and _has_learned_columns(frame, learned)):
+        order, item = _order_and_item(frame[free], mining)
+        repeats = order is not None and frame[order].dropna().duplicated().any()
+        if (
+            item is not None
+            and form != "pairs"
+            and (form == "lists" or (not repeats and _holds_lists(frame[item], free)))
+        ):
+            cells = split_lines(
+                _texts(frame[item]).fillna("").str.strip("{}[]").tolist(), None, learned.items
+            )
+            note = say("Each cell of {column!r} was read as a basket.", column=item)
+            return BasketRows(cells, frame[list(dict.fromkeys(filter(None, [order, *keep])))], [], [note])
+        if order is not None and item is not None and (repeats or form or mining.order or learned.items):
+            return _pairs(frame, order, item, keep)
+        if form or mining.order or mining.item:
+            raise InputError(
+                f"Name the columns with rules.order and rules.item. The table has {listed(frame, 20)}."
+            )
+    return _wide(table, form, keep, learned)
+
+
+def _has_learned_columns(frame: pd.DataFrame, learned: Learned) -> bool:
+    return not _learned_columns(learned).isdisjoint(frame.columns)
+
+
+def _learned_columns(learned: Learned) -> set[str]:
+    prefixes = {item[: found.start()] for item in learned.items for found in re.finditer("=", item)}
+    return {*learned.items, *learned.measured, *prefixes}
+
+
+def _order_and_item(frame: pd.DataFrame, mining: Mining) -> tuple[str | None, str | None]:
+    def named(*words: re.Pattern[str]) -> str | None:
+        others = [
+            name for name in frame if name not in (mining.order, mining.item) and not _is_flag(frame[name])
+        ]
+        return next((name for word in words for name in others if word.fullmatch(name)), None)
+
+    order, item = mining.order or named(ORDER, CUSTOMER), mining.item or named(ITEM_NAME, ITEM_CODE)
+    rest = [name for name in frame if name not in (order, item)]
+    if any(_is_flag(frame[name]) for name in rest) or len(frame.columns) > 2:
+        return order, item
+    if len(frame.columns) == 1:
+        return None, frame.columns[0]
+    if order is None and rest and (mining.form or _could_be_orders(frame[rest[0]])):
+        order = rest.pop(0)
+    return order, item or (rest[0] if rest and order else None)
+
+
+def _could_be_orders(column: pd.Series) -> bool:
+    """A category has a few values, and an order has a few rows."""
+    return column.nunique() >= max(len(column) / 100, min(len(column) / 4, 20))
+
+
+def _holds_lists(column: pd.Series, names: list[str]) -> bool:
+    texts = _texts(column.head(SAMPLE_LINES)).dropna()
+    marks = f"[{SEPARATORS}]" if len(names) > 2 else f"[{SEPARATORS} ]"
+    return len(names) == 1 or texts.str.contains(marks).sum() > len(texts) / 4
+
+
+def _pairs(frame: pd.DataFrame, order: str, item: str, keep: Collection[str]) -> BasketRows:
+    notes = [
+        say(
+            "Rows with the same {order!r} were joined into a basket of their {item!r}. Set rules.order and "
+            "rules.item to use other columns.",
+            order=order,
+            item=item,
+        )
+    ]
+    if incomplete := int(frame[[order, item]].isna().any(axis=1).sum()):
+        notes.append(
+            say("Left out for lacking an order or an item: {rows}.", rows=counted(incomplete, "row"))
+        )
+    frame = frame[frame[order].notna()]
+    codes, orders = pd.factorize(frame[order])
+    baskets: Cells = [[] for _ in orders]
+    for code, name in zip(codes.tolist(), _texts(frame[item]).fillna("").tolist(), strict=True):
+        baskets[code].append(name)
+    return BasketRows(baskets, frame.drop_duplicates(order)[list(dict.fromkeys([order, *keep]))], [], notes)
+
+
+def _wide(table: Dataset, form: str | None, keep: Collection[str], learned: Learned) -> BasketRows:
+    frame, wanted = table.frame, _learned_columns(learned)
+    free = [column for column in table.columns if column.name not in keep]
+    ids = [
+        column.name
+        for column in free
+        if column.name not in wanted and _is_id(frame[column.name], column.role)
+    ]
+    usable = [column for column in free if column.name not in ids and column.type in ("number", "category")]
+    if learned.items:
+        if absent := [name for name in learned.measured if name not in frame]:
+            raise InputError(f"The table lacks the columns {listed(absent)}. Add them, even if empty.")
+        names = [column.name for column in free if column.name in wanted]
+        flags = [name for name in names if name in learned.items]
+        measured = list(learned.measured)
+    else:
+        names = [column.name for column in usable if column.role in ("feature", "constant")]
+        if form == "matrix" or (form is None and _is_matrix(frame[names])):
+            flags, measured = names, []
+        else:
+            flags, names = [], [column.name for column in usable if column.role == "feature"]
+            measured = [
+                name
+                for name in names
+                if frame[name].dtype.kind in "fiu" and frame[name].nunique() > MOST_CODES
+            ]
+
+    cells = {
+        name: _present(frame[name]) if name in flags else _texts(frame[name])
+        for name in names
+        if name not in measured
+    }
+    baskets = as_baskets(pd.DataFrame(cells, frame.index)).lists().tolist()
+    notes = [
+        say("Each column was read as an item, which a row holds or not. Set rules.form if that is wrong.")
+        if flags
+        else say("Each row was read as a basket of items column=value. Set rules.form if that is wrong.")
+    ]
+    if unused := [column.name for column in free if column.name not in names]:
+        notes.append(say("These columns give no items: {columns}.", columns=listed(unused)))
+    return BasketRows(baskets, frame[[*ids, *keep, *measured]], measured, notes)
+
+
+def _is_id(column: pd.Series, role: str) -> bool:
+    named = ORDER.fullmatch(str(column.name)) or CUSTOMER.fullmatch(str(column.name))
+    return role == "id" or (column.is_unique and not _is_flag(column) and bool(named))
+
+
+def _is_flag(column: pd.Series) -> bool:
+    return all(value_text(value).casefold() in PRESENT | ABSENT for value in column.dropna().unique())
+
+
+def _is_matrix(frame: pd.DataFrame) -> bool:
+    """Flags only, or quantities that are mostly zero."""
+    if all(_is_flag(column) for _, column in frame.items()):
+        return True
+    if any(dtype.kind not in "fiu" for dtype in frame.dtypes):
+        return False
+    values = frame.head(SAMPLE_LINES).to_numpy(float, na_value=0)
+    return bool((values >= 0).all() and (values == 0).mean() > 0.5)
+
+
+def _present(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind in "fiu":
+        return column.to_numpy(float, na_value=0) > 0
+    if not _is_flag(column):
+        raise InputError(
+            f"The column {column.name!r} holds values other than 0 and 1. Correct them, give it the role id, "
+            "or set rules.form=categories."
+        )
+    return _texts(column).str.casefold().isin(PRESENT).to_numpy()
+
+
+def _texts(column: pd.Series) -> pd.Series:
+    codes, levels = pd.factorize(column)
+    return pd.Series(
+        pd.array([value_text(level).strip() for level in levels], "str").take(codes, allow_fill=True),
+        column.index,
+    )

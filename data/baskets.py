@@ -1,0 +1,208 @@
+"""Read baskets in any of their forms into one: a row for each basket, with its items in one cell.
+
+Tabs separate the items, so that the table can be checked, hashed, stored and served like any other.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path, PurePath
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.blocks import Block
+from assay.data.basket_lines import SAMPLE_LINES, Cells, are_baskets, basket_lines, split_lines
+from assay.data.basket_tables import BasketRows, Learned, table_baskets
+from assay.data.basket_words import MISSING
+from assay.data.columns import Column
+from assay.data.reading import Dataset, read_table, read_text
+from assay.data.reading.sources import is_url, is_web
+from assay.data.samples import PREFIX
+from assay.data.steps import Step
+from assay.errors import InputError, unknown
+from assay.language import counted, say
+from assay.models.base import TrainingRows
+from assay.models.rules.baskets import as_baskets, value_text
+from assay.study.reading import ColumnChoice, Reading
+from assay.study.rules import Mining
+
+ITEMS, BASKET = "items", "basket"
+BETWEEN = "\t"
+NOTHING_LEARNED = Learned()
+
+_TABLE_SUFFIXES = {".parquet", ".pq", ".json", ".jsonl", ".ndjson", ".arff"}
+_EXCEL_SUFFIXES = {".xlsx", ".xlsm", ".xls"}
+
+Source = str | Path | pd.DataFrame
+
+
+def read_baskets(
+    source: Source,
+    reading: Reading,
+    mining: Mining,
+    choices: Mapping[str, ColumnChoice] = {},
+    keep: Collection[str] = (),
+    learned: Learned = NOTHING_LEARNED,
+) -> Dataset:
+    r"""The features are `items` and any measurements. `keep` names other columns that the study needs.
+
+    >>> orders = pd.DataFrame({"order": [7, 7, 8], "item": ["tea", "jam", "tea"]})
+    >>> read_baskets(orders, Reading(), Mining()).frame["items"].tolist()
+    ['tea\tjam', 'tea']
+    """
+    if isinstance(source, pd.DataFrame):
+        source = _with_lists_as_text(source)
+    as_table = mining.form not in (None, "lines") or mining.order or mining.item
+    rows = None if as_table else _basket_rows(source, reading, mining.form == "lines", learned)
+    if rows is not None:
+        found, columns, notes = _from_lines(rows, reading, learned), [], []
+    else:
+        table = read_table(source, reading, choices, keep=keep)
+        _check_kept(keep, table.frame)
+        found, columns, notes = table_baskets(table, mining, keep, learned), table.columns, table.notes
+    _check_kept(keep, found.others)
+    if ITEMS in found.others:
+        raise InputError(f"The column {ITEMS!r} has the name that the baskets get. Rename it.")
+
+    cells, repeated = _joined(found.baskets)
+    notes = [*notes, *found.notes]
+    if repeated:
+        notes.append(
+            say("An item counts once in a basket. Left out: {repeats}.", repeats=counted(repeated, "repeat"))
+        )
+    read = {column.name: column for column in columns}
+    others = [
+        replace(
+            read.get(name, Column(name, "text", "id")), role="feature" if name in found.measured else "id"
+        )
+        for name in found.others
+    ]
+    items = split_items(cells).array.__arrow_array__().combine_chunks().flatten()
+    summary = say(
+        "{distinct:,} items, {mean:.3g} in a basket",
+        distinct=len(items.unique()),
+        mean=len(items) / max(len(cells), 1),
+    )
+    frame = found.others.reset_index(drop=True).assign(**{ITEMS: cells})
+    return Dataset(frame, [*others, Column(ITEMS, "text", "feature", summary=summary)], notes)
+
+
+def split_items(cells: pd.Series) -> pd.Series:
+    """The cells of the column `items`, as lists."""
+    texts = pa.chunked_array(pa.array(cells)).combine_chunks().cast(pa.string())
+    lists = pc.split_pattern(pc.if_else(pc.equal(texts, ""), None, texts), BETWEEN)
+    return pd.Series(pd.arrays.ArrowExtensionArray(lists.fill_null([])), cells.index)
+
+
+class ListItems(Step):
+    """The last step before a miner: one column of lists, with an item column=value for each other column."""
+
+    def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
+        return rows._replace(X=self.apply(rows.X), sources=None)
+
+    def apply(self, X: pd.DataFrame) -> pd.DataFrame:
+        cells = X[ITEMS]
+        if X.shape[1] > 1:
+            more = as_baskets(X.drop(columns=ITEMS)).lists().array.__arrow_array__()
+            cells = (cells + BETWEEN + pc.binary_join(more, BETWEEN).to_numpy()).str.strip(BETWEEN)
+        return split_items(cells).to_frame(ITEMS)
+
+    def describe(self) -> list[Block]:
+        return []
+
+
+def _check_kept(keep: Collection[str], frame: pd.DataFrame) -> None:
+    for name in keep:
+        if name not in frame:
+            raise unknown("column", name, frame.columns)
+
+
+def _with_lists_as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    def text(cell: object) -> str:
+        items = cell if isinstance(cell, list | tuple | set | frozenset | np.ndarray) else []
+        return BETWEEN.join('"' + value_text(item).replace('"', '""') + '"' for item in items)
+
+    nested = [
+        name for name, column in frame.items() if column.dropna().head(1).map(pd.api.types.is_list_like).any()
+    ]
+    frame = frame.copy(deep=False)
+    for name in nested:
+        frame[name] = [text(cell) for cell in frame[name].tolist()]
+    return frame
+
+
+def _basket_rows(source: Source, reading: Reading, forced: bool, learned: Learned) -> Cells | None:
+    """The cells of a source that has a basket on each line, or None if it is a table."""
+    if isinstance(source, pd.DataFrame):
+        if source.shape[1] == 1 and not forced:
+            return None
+        named = not isinstance(source.columns, pd.RangeIndex)
+        header = [[str(name) for name in source.columns]] if named else []
+        sample = header + _frame_cells(source.head(SAMPLE_LINES))
+        return _frame_cells(source) if forced or are_baskets(sample, learned.items) else None
+    name = str(source)
+    suffixes = {
+        suffix.lower() for suffix in PurePath(name.partition("?")[0] if is_url(name) else name).suffixes[-2:]
+    }
+    if reading.format == "excel" or (reading.format is None and suffixes & _EXCEL_SUFFIXES):
+        rows = _sheet_cells(Path(name), reading.sheet)
+        return rows if rows and (forced or are_baskets(rows, learned.items)) else None
+    typed = reading.format != "csv" and (reading.format or suffixes & _TABLE_SUFFIXES)
+    if typed or name.startswith(PREFIX) or (is_url(name) and not is_web(name)):
+        return _frame_cells(read_table(source, reading).frame) if forced else None
+    lines = re.split("\r\n|\r|\n", read_text(source, reading))
+    lines = (lines if lines[-1] else lines[:-1])[: reading.last_line]
+    sample = split_lines(lines[:SAMPLE_LINES], reading.separator, learned.items)
+    if not forced and not are_baskets(sample, learned.items):
+        return None
+    return split_lines(lines, reading.separator, learned.items)
+
+
+def _sheet_cells(path: Path, sheet: str | None) -> Cells:
+    """No cells where the workbook cannot be opened, which the table reader then explains."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = (
+                book.get_sheet_by_name(name).to_python() for name in ([sheet] if sheet else book.sheet_names)
+            )
+            rows = [[value_text(cell).strip() for cell in row] for row in next(filter(None, sheets), [])]
+    except (OSError, CalamineError):
+        return []
+    return split_lines([row[0] for row in rows], None) if rows and len(rows[0]) == 1 else rows
+
+
+def _frame_cells(frame: pd.DataFrame) -> Cells:
+    return [
+        [value_text(cell).strip() for cell in row]
+        for row in frame.astype(object).to_numpy(na_value="").tolist()
+    ]
+
+
+def _from_lines(rows: Cells, reading: Reading, learned: Learned) -> BasketRows:
+    missing = (MISSING | set(reading.missing)) - {*reading.not_missing, *learned.items}
+    baskets, ids, notes = basket_lines(rows, reading.header, missing, learned.items)
+    notes.insert(0, say("Each line was read as a basket. Set rules.form or read.separator if that is wrong."))
+    # In prediction an empty line keeps its place, as a basket with nothing in it yet.
+    if ids is None and not learned.items and (blank := len(baskets) - sum(map(any, baskets))):
+        baskets = list(filter(any, baskets))
+        notes.append(say("Left out for holding no item: {lines}.", lines=counted(blank, "line")))
+    others = pd.DataFrame({} if ids is None else {BASKET: ids}, pd.RangeIndex(len(baskets)))
+    return BasketRows(baskets, others, [], notes)
+
+
+def _joined(baskets: Cells) -> tuple[pd.Series, int]:
+    cells, repeated = [], 0
+    for basket in baskets:
+        items = list(filter(None, basket))
+        distinct = dict.fromkeys(items)
+        repeated += len(items) - len(distinct)
+        cell = BETWEEN.join(distinct)
+        if cell.count(BETWEEN) >= max(len(distinct), 1):
+            cell = BETWEEN.join(item.replace(BETWEEN, " ") for item in distinct)
+        cells.append(cell)
+    return pd.Series(cells, dtype="str"), repeated

@@ -1,0 +1,67 @@
+"""A first look at baskets."""
+
+import unicodedata
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+
+from assay.blocks import Bars, Block, Distributions, Finding, Text
+from assay.language import listed, say
+from assay.models.rules.baskets import Baskets
+
+SHOWN_ITEMS = 20
+MOST_BINS = 40
+
+
+def describe_baskets(baskets: Baskets) -> list[Block]:
+    """The items must be ranked."""
+    total, items = baskets.matrix.shape[0], baskets.items.to_pylist()
+    sizes = np.bincount(baskets.matrix.indices, minlength=total)
+    width = int(sizes.max()) // MOST_BINS + 1
+    counts = np.bincount(sizes // width)
+    summary = say(
+        "The {baskets:,} training baskets hold {items:,} different items: {mean:.3g} on average, and {most:,} at most.",
+        baskets=total,
+        items=len(items),
+        mean=sizes.mean(),
+        most=sizes.max(),
+    )
+    histogram = pd.Series(counts, width * np.arange(len(counts)) + (width - 1) / 2)
+    return [
+        *_spelling_variants(items),
+        *_in_every_basket(items[: int((baskets.counts == total).sum())]),
+        Text(summary),
+        Bars(
+            say("The commonest items"),
+            say("Support"),
+            items[:SHOWN_ITEMS],
+            baskets.counts[:SHOWN_ITEMS] / total,
+        ),
+        *(
+            [Distributions(say("Basket sizes"), {say("Items"): histogram})]
+            if sizes.min() < sizes.max()
+            else []
+        ),
+    ]
+
+
+def _spelling_variants(items: list[str]) -> list[Finding]:
+    spellings = defaultdict(list)
+    for item in items:
+        spellings[" ".join(unicodedata.normalize("NFKC", item).casefold().split())].append(item)
+    variants = [
+        found for key, found in spellings.items() if len(found) > 1 and len(key.rpartition("=")[2]) > 1
+    ]
+    if not variants:
+        return []
+    message = say("These are probably one item: {items}.", items="; ".join(map(listed, variants[:3])))
+    return [
+        Finding("spelling_variants", message, say("Spell each value one way. They are treated as different."))
+    ]
+
+
+def _in_every_basket(items: list[str]) -> list[Finding]:
+    message = say("Every training basket holds {items}.", items=listed(items))
+    remedy = say("Such an item is in no useful rule and doubles the itemsets, so it is best removed.")
+    return [Finding("item_in_every_basket", message, remedy, "note")] if items else []

@@ -1,0 +1,121 @@
+"""A study of rules, stage by stage."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import fisher_exact
+from shared_data import shared_path
+
+from assay.analyses import analysis_for, rules_judging
+from assay.analyses.records import Candidate, Evidence, SavedModel, Standing
+from assay.blocks import Finding
+from assay.data.rows import Rows
+from assay.models import FPGrowth, PopularItems
+from assay.models.registry import find_algorithm
+from assay.models.rules.baskets import as_baskets
+from assay.reports import render_report
+from assay.study import build_study
+
+
+def studied(source, settings=None):
+    study, rng = build_study(None, {"kind": "rules", "folds": 2} | (settings or {})), np.random.default_rng(0)
+    analysis = analysis_for(study)
+    data = analysis.read(source)
+    split, _ = analysis.split(data, rng)
+    training, holdout = Rows(data, study, split.training), Rows(data, study, split.holdout)
+    recipe, _ = analysis.recipe(training, rng)
+    candidates = {name: Candidate(find_algorithm("rules", name), recipe, 0) for name in analysis.candidates()}
+    trained = {name: analysis.train(candidate, training) for name, candidate in candidates.items()}
+    standings = analysis.rank(
+        [
+            Standing(
+                name,
+                "ok",
+                folds=analysis.cross_validate(candidate, trained[name], split.folds.pairs(training)),
+            )
+            for name, candidate in candidates.items()
+        ]
+    )
+    winner = standings[0].model
+    final = trained[winner].model
+    evidence = Evidence(
+        training, holdout, split.folds, standings, candidates[winner], trained.get, final, rng
+    )
+    evaluation = analysis.evaluate(evidence)
+    assert analysis.explore(training, rng)
+    assert "<table" in render_report("", [], evaluation.sections).html
+    return analysis, SavedModel(final, data.columns, {}, {}), evaluation
+
+
+def codes(evaluation):
+    return {block.code for block in evaluation.verdict if isinstance(block, Finding)}
+
+
+def noise(rows):
+    return pd.DataFrame(np.random.default_rng(1).random((rows, 12)) < 0.4, columns=list("abcdefghijkl"))
+
+
+def test_groceries_give_readable_rules_that_hold_and_recommend(tmp_path):
+    analysis, saved, evaluation = studied(str(shared_path("baskets/groceries.csv")))
+    rules = evaluation.files["rules.csv"]
+    assert saved.model.name == "fpgrowth"
+    assert 100 <= len(rules) < 200
+    assert (rules["status"] == "holds").mean() > 0.7
+    assert evaluation.holdout["lift"] > 2
+
+    (tmp_path / "new.txt").write_text("whole milk\ncurd,yogurt,tropical fruit,moon rock\n")
+    (batch,) = analysis.read_new(saved, str(tmp_path / "new.txt"))
+    assert analysis.predict(saved, batch.frame)["prediction"].tolist() == ["other vegetables", "whole milk"]
+    assert "'moon rock'" in batch.notes[-1]
+
+
+def test_rules_mined_from_noise_are_not_confirmed():
+    _, _, evaluation = studied(noise(400))
+    assert {"no_better_than_baseline", "rules_do_not_hold"} <= codes(evaluation)
+
+
+def test_a_rule_that_stops_being_true_is_flagged():
+    table = noise(1000).assign(day=np.arange(1000))
+    table["b"] |= table["a"]
+    table.loc[:799, "d"] |= table["c"]
+    table.loc[800:, "d"] &= ~table["c"]
+    _, _, evaluation = studied(
+        table, {"split.time": "day", "rules.min_confidence": 0.9, "rules.min_support": 0.3}
+    )
+    status = evaluation.files["rules.csv"].set_index(["antecedent", "consequent"])["status"]
+    assert status.to_dict() == {("a", "b"): "holds", ("c", "d"): "fails"}
+
+
+def test_no_rules_is_a_finding_and_the_baseline_is_saved():
+    _, saved, evaluation = studied(noise(200), {"rules.min_support": 0.9})
+    assert (saved.model.name, codes(evaluation)) == ("baseline", {"no_rules"})
+
+
+@pytest.mark.parametrize("key", ["rules.min_support", "models.apriori.min_support"])
+def test_a_count_is_scaled_to_the_training_baskets(key):
+    _, saved, _ = studied(noise(500).assign(m=lambda table: table["a"]), {key: 100})
+    assert saved.model.estimator.min_count_ == 80
+
+
+def test_measurements_are_cut_into_items_and_a_blank_is_filled():
+    analysis, saved, evaluation = studied(str(shared_path("tables/iris.csv")))
+    assert evaluation.files["rules.csv"]["antecedent"].str.contains(r"=\(-inf").any()
+    new = pd.read_csv(shared_path("tables/iris.csv")).iloc[[1, 117]].assign(species=None)
+    (batch,) = analysis.read_new(saved, new)
+    assert analysis.predict(saved, batch.frame)["prediction"].tolist() == [
+        "species=setosa",
+        "species=virginica",
+    ]
+
+
+def test_the_p_value_is_fishers():
+    miner = FPGrowth(2, min_confidence=0.9).fit([["a", "b"], ["a", "b"], ["b"], ["c"]])
+    holdout = [["a", "b"]] * 7 + [["a"]] * 1 + [["b"]] * 3 + [[]] * 9
+    (p_value,) = rules_judging.tested_rules(miner, holdout)["p_value"]
+    assert p_value == pytest.approx(fisher_exact([[7, 1], [3, 9]], alternative="greater").pvalue)
+
+
+def test_the_hit_rate_counts_hidden_items_that_are_recommended():
+    model = PopularItems().fit([["a", "b"], ["a", "b"], ["c"]])
+    baskets = as_baskets([["a", "b"], ["c", "d"], ["c", "d"], ["b", "a"], ["a"]])
+    assert rules_judging.hit_rate(model, baskets, 1, np.random.default_rng(0)) == 0.5

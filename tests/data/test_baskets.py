@@ -1,0 +1,139 @@
+"""The same baskets, however they were saved."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from shared_baskets import FILES, basket_lines
+from shared_data import shared_path
+
+from assay.data.basket_tables import Learned
+from assay.data.baskets import read_baskets, split_items
+from assay.errors import InputError
+from assay.study.reading import Reading
+from assay.study.rules import Mining
+
+NAMES = ["whole milk", "面包", "jam", "=1+1", "tea", "egg", "<b>"]
+_rng = np.random.default_rng(0)
+BASKETS = [_rng.choice(NAMES, size, replace=False).tolist() for size in [1, *_rng.integers(1, 6, 38), 1]]
+PAIRS = [(1000 + order, item) for order, basket in enumerate(BASKETS) for item in basket]
+MATRIX = pd.DataFrame([[name in basket for name in NAMES] for basket in BASKETS], columns=NAMES)
+PADDED = pd.DataFrame([basket + [None] * (5 - len(basket)) for basket in BASKETS])
+
+
+def lines(separator=",", start=lambda place: ""):
+    return "".join(start(place) + separator.join(basket) + "\n" for place, basket in enumerate(BASKETS))
+
+
+TEXTS = {
+    "commas": lines(),
+    "spaced commas": lines(" , ").replace("\n", "\r\n"),
+    "tabs": lines("\t"),
+    "chinese commas": lines("，"),
+    "ids": lines(start=lambda place: f"T{place},"),
+    "ids and header": "TID,Items\n" + lines(start=lambda place: f"{place},"),
+    "counts": lines(start=lambda place: f"{len(BASKETS[place])},"),
+    "padded": PADDED.to_csv(index=False, header=False),
+    "padded with NA": PADDED.to_csv(index=False, header=False, na_rep="NA"),
+    "numbered header": PADDED.add_prefix("Item ").to_csv(index=False),
+    "lists": pd.DataFrame({"TID": range(40), "Items": map(",".join, BASKETS)}).to_csv(index=False),
+    "chinese lists": pd.DataFrame({"编号": range(40), "商品": map("、".join, BASKETS)}).to_csv(index=False),
+    "pairs": pd.DataFrame(PAIRS, columns=["order_id", "product"]).to_csv(index=False),
+    "pairs of other names": pd.DataFrame(PAIRS, columns=["a", "b"]).to_csv(index=False),
+    "pairs without header": pd.DataFrame(PAIRS).to_csv(index=False, header=False),
+    "pairs among columns": pd.DataFrame(PAIRS, columns=["订单号", "商品名称"])
+    .assign(数量=1, 单价=2.5)
+    .to_csv(index=False),
+    "matrix": MATRIX.astype(int).to_csv(index=False),
+    "matrix with ids": MATRIX.astype(int).rename_axis("TID").to_csv(),
+    "matrix of truths": MATRIX.to_csv(index=False),
+    "matrix of marks": MATRIX.replace({True: "t", False: None}).to_csv(index=False),
+    "matrix of quantities": (MATRIX * np.arange(1, 8)).to_csv(index=False),
+}
+
+
+def read(source, learned=(), reading=None, **mining):
+    return read_baskets(source, reading or Reading(), Mining(**mining), learned=Learned(learned))
+
+
+def sets(data):
+    return [set(basket) for basket in split_items(data.frame["items"]).tolist()]
+
+
+def saved(folder, text):
+    (folder / "baskets.csv").write_bytes(text.encode())
+    return folder / "baskets.csv"
+
+
+@pytest.mark.parametrize("learned", [(), NAMES], ids=["training", "prediction"])
+@pytest.mark.parametrize("form", TEXTS)
+def test_every_form_of_text_gives_the_same_baskets(form, learned, tmp_path):
+    assert sets(read(saved(tmp_path, TEXTS[form]), learned)) == list(map(set, BASKETS))
+
+
+def test_workbooks_and_frames_give_the_same_baskets(tmp_path):
+    pairs = pd.DataFrame(PAIRS, columns=["Invoice", "Description"])
+    PADDED.to_excel(tmp_path / "lines.xlsx", header=False, index=False)
+    pairs.to_excel(tmp_path / "pairs.xlsx", index=False)
+    pairs.to_parquet(tmp_path / "pairs.parquet")
+    lists = pd.DataFrame({"bought": BASKETS})
+    lists.to_parquet(tmp_path / "lists.parquet")
+    lists.to_json(tmp_path / "lists.jsonl", orient="records", lines=True)
+    for source in [*tmp_path.iterdir(), PADDED, pairs, MATRIX, lists]:
+        assert sets(read(source)) == list(map(set, BASKETS)), source
+
+
+@pytest.mark.parametrize("file", FILES)
+def test_real_files_are_read_as_lines(file):
+    path = shared_path(f"baskets/{file}")
+    assert read(path).frame["items"].tolist() == list(map("\t".join, basket_lines(path)))
+
+
+@pytest.mark.parametrize(
+    ("table", "item", "measured"),
+    [
+        ("vote", "crime=y", 0),
+        ("play_tennis", "outlook=sunny", 0),
+        ("watermelon_3.0", "色泽=青绿", 2),
+        ("iris", "species=setosa", 4),
+        ("credit_g", "installment_commitment=4", 3),
+    ],
+)
+def test_a_table_gives_an_item_for_each_category_and_keeps_its_measurements(table, item, measured):
+    data = read(shared_path(f"tables/{table}.csv"))
+    assert item in sets(data)[0]
+    assert sum(column.role == "feature" for column in data.columns) == 1 + measured
+
+
+def test_what_is_left_out_is_counted(tmp_path):
+    data = read(saved(tmp_path, 'tea,jam,tea\n\n"ham, smoked",NA\ntea\n12" pizza,tea,egg\n'))
+    assert sets(data) == [{"tea", "jam"}, {"ham, smoked"}, {"tea"}, {'12" pizza', "tea", "egg"}]
+    assert all(count in " ".join(data.notes) for count in ("1 repeat", "1 line", "1 cell"))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("whole milk\n", [{"whole milk"}]),
+        ("tea jam", [{"tea", "jam"}]),
+        ("tea,jam\n\nnew,egg\n", [{"tea", "jam"}, set(), {"new", "egg"}]),
+        ("new,tea\negg,jam\n", [{"new", "tea"}, {"egg", "jam"}]),
+        ("items\ntea\n", [{"tea"}]),
+        ("order,item\n1,whole milk\n2,tea\n", [{"whole milk"}, {"tea"}]),
+        ("tea,jam\n0,1\n", [{"jam"}]),
+    ],
+)
+def test_a_few_new_baskets_are_read_by_the_items_that_were_learned(text, expected, tmp_path):
+    assert sets(read(saved(tmp_path, text), NAMES)) == expected
+
+
+def test_settings_override_each_guess(tmp_path):
+    path = saved(tmp_path, "shop,who,what\nA,ann,tea\nA,bob,jam\nB,ann,egg\n")
+    assert sets(read(path, order="who", item="what")) == [{"tea", "egg"}, {"jam"}]
+    assert sets(read(path, form="categories"))[0] == {"shop=A", "who=ann", "what=tea"}
+    assert sets(read(path, form="lines", reading=Reading(header=True)))[0] == {"A", "ann", "tea"}
+    with pytest.raises(InputError, match="Did you mean 'who'"):
+        read(path, order="whom")
+    with pytest.raises(InputError, match=r"rules\.order and rules\.item"):
+        read(path, form="pairs")
+    with pytest.raises(InputError, match="'shop' holds values other than 0 and 1"):
+        read(path, form="matrix")
