@@ -95,7 +95,7 @@ def _is_matrix(rows: Cells, known: Collection[str]) -> bool:
 
 
 def _fill_like_baskets(rows: Cells) -> bool:
-    """Baskets fill a row from the left, repeat no item, hold no fractions, and have no row of names on top."""
+    """Baskets fill a row from the left, repeat no item, hold no fractions, and have no names on top."""
     filled = [[cell for cell in row if cell] for row in rows]
     gaps = [row[: len(cells)] != cells for row, cells in zip(rows, filled, strict=True)]
     repeats = sum(len(set(cells)) < len(cells) for cells in filled)

@@ -1,5 +1,6 @@
 """Between a user's table and the matrix of state numbers that the algorithms see."""
 
+import re
 import warnings
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from assay.models.network.tables import CODE, MISSING, MOST_STATES, NetworkTable
 
 MOST_WHOLE_NUMBERS = 100
 MOST_FRACTIONS = 10
+_NUMBER = r"[-+]?(?:inf|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
 
 
 def named_columns(X: Any) -> dict[str, pd.Series]:
@@ -41,7 +43,7 @@ def learn_states(name: str, column: pd.Series) -> tuple[list[Any], np.ndarray]:
         whole = all(isinstance(value, int) for value in values)
         if len(values) > (MOST_WHOLE_NUMBERS if whole else MOST_FRACTIONS):
             raise InputError(
-                f"Column {name!r} holds {len(values):,} different numbers, and a network needs states. Cut it "
+                f"Column {name!r} holds {len(values):,} different numbers; a network needs states. Cut it "
                 "into bins (pandas.qcut; a study does so itself), or make it categorical to keep every value."
             )
     states = list({str(value): value for value in values}.values())
@@ -86,6 +88,20 @@ def find_states(values: Sequence[Any], states: Sequence[Any]) -> list[int]:
         folded[text.casefold()] = MISSING if text.casefold() in folded else place
     texts = (str(value) if str(value) in exact else str(_plain(value)) for value in values)
     return [exact.get(text, folded.get(text.casefold(), MISSING)) for text in texts]
+
+
+def find_interval(value: Any, states: Sequence[Any]) -> int:
+    """The place of the state, written as an interval, that holds a number; or -1.
+
+    >>> find_interval("7", ["(-inf, 2.5]", "(2.5, 7]", "(7, inf)"]), find_interval("x", ["(0, 1]"])
+    (1, -1)
+    """
+    if re.fullmatch(_NUMBER, str(value)):
+        for place, state in enumerate(states):
+            ends = re.fullmatch(rf"\(({_NUMBER}), ({_NUMBER})[])]", str(state))
+            if ends and float(ends[1]) < float(value) <= float(ends[2]):
+                return place
+    return MISSING
 
 
 def distinct_rows(codes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

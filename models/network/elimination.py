@@ -71,7 +71,7 @@ def eliminate(
 def _order_by_least_fill(
     sizes: np.ndarray, members: np.ndarray, left: np.ndarray, order: np.ndarray
 ) -> float:
-    """Take next the variable that joins the fewest new pairs of states. Return the largest product's cells."""
+    """Take next the variable that joins the fewest new pairs of states. Return the largest product."""
     nodes = len(sizes)
     joined = np.zeros((nodes, nodes), np.bool_)
     for table in range(len(members)):

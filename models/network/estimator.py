@@ -1,7 +1,7 @@
 """A Bayesian network learned from a table."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any, Self
 
@@ -18,7 +18,7 @@ from assay.models.network.fitted import FittedNetwork, check_count
 from assay.models.network.learning import METHODS, STRUCTURES, Learner
 from assay.models.network.parameters import PRIORS
 from assay.models.network.scores import SCORES, network_score
-from assay.models.network.tables import CODE, MISSING, MOST_STATES, NetworkTables
+from assay.models.network.tables import CODE, MISSING, MOST_STATES, NetworkTables, lay_out, parents_of
 
 
 class BayesianNetwork(FittedNetwork):
@@ -124,6 +124,13 @@ class BayesianNetwork(FittedNetwork):
         counts = layout.count(codes, np.ones(len(codes)))
         return network_score(layout, counts, scoring, self.equivalent_sample_size)
 
+    def check_arcs(self, columns: Iterable[str]) -> None:
+        """Refuse, without fitting, arcs that name no variable, contradict each other or form a cycle."""
+        names = [*columns, *(self.hidden or ())]
+        if len(set(names)) < len(names):
+            raise InputError("A hidden variable has the name of a column. Give it another.")
+        lay_out(names, [1] * len(names), parents_of(self._constraints(names).required))
+
     def explain(self, rows: TrainingRows) -> list[Block]:
         return describe(self)
 
@@ -147,7 +154,7 @@ class BayesianNetwork(FittedNetwork):
             required |= arc_matrix(self.structure, names)
         for u, v in np.argwhere(required & forbidden):
             raise InputError(f"The arc {names[u]} -> {names[v]} is both required and forbidden. Choose one.")
-        seen = self.n_features_in_
+        seen = len(names) - len(self.hidden or ())
         for node in range(seen, len(names)):
             if not (required[node].any() or required[:, node].any()):
                 required[node, :seen] = ~forbidden[node, :seen]

@@ -15,7 +15,7 @@ from assay.errors import InputError, unknown
 from assay.language import listed
 from assay.models.base import Estimator, Form
 from assay.models.network import bif
-from assay.models.network.coding import code_rows, find_states
+from assay.models.network.coding import code_rows, find_interval, find_states
 from assay.models.network.inference import ApproximationWarning, exact_answer, infer_rows, sampled_answer
 from assay.models.network.sampling import draw_forwards
 from assay.models.network.tables import CODE, LARGEST_TABLE, MISSING, NetworkTables
@@ -95,7 +95,7 @@ class FittedNetwork(Estimator):
         """P(variables | given), by state; for several variables, their joint distribution.
 
         "auto" is exact unless the network is too wide, when it samples and warns. The result's `attrs` hold
-        the `method` used, the `evidence_probability` and, after sampling, the `effective_samples`.
+        the states `given`, the `evidence_probability`, the `method` and any `effective_samples`.
         """
         network = self._network
         if method not in QUERY_METHODS:
@@ -119,7 +119,11 @@ class FittedNetwork(Estimator):
         if answer.log_evidence == -np.inf:
             raise self._impossible(evidence)
         result = pd.Series(answer.probabilities, self._index(asked), name="probability", copy=False)
-        result.attrs = {"method": "exact", "evidence_probability": math.exp(answer.log_evidence)}
+        result.attrs = {
+            "given": {network.names[node]: network.states[node][state] for node, state in evidence.items()},
+            "evidence_probability": math.exp(answer.log_evidence),
+            "method": "exact",
+        }
         if answer.effective_samples is not None:
             result.attrs |= {"method": "sampling", "effective_samples": answer.effective_samples}
         return result
@@ -181,10 +185,11 @@ class FittedNetwork(Estimator):
         evidence = {}
         for name, state in given.items():
             node = self._node(name)
-            [evidence[node]] = find_states([state], self._network.states[node])
+            states = self._network.states[node]
+            [place] = find_states([state], states)
+            evidence[node] = find_interval(state, states) if place == MISSING else place
             if evidence[node] == MISSING:
-                states = listed(self._network.states[node], 20)
-                raise InputError(f"Unknown state {state!r} of {name!r}. Choose from {states}.")
+                raise InputError(f"Unknown state {state!r} of {name!r}. Choose from {listed(states, 20)}.")
         return evidence
 
     def _impossible(self, evidence: dict[int, int]) -> InputError:

@@ -112,7 +112,7 @@ def exact_rows(
 
 
 def infer_rows(network: NetworkTables, codes: np.ndarray, marginals: bool, seed: int | None) -> Inferred:
-    """Each row's likelihood and, if wanted, the posteriors of its missing cells. The counts are not for use."""
+    """Each row's likelihood and, if wanted, the posteriors of its missing cells. Ignore the counts."""
     layout, values = network.layout, network.values
     found = exact_rows(layout, values, codes, np.ones(len(codes)) if marginals else None, marginals)
     wide = np.flatnonzero(np.isnan(found.log_likelihood))

@@ -17,7 +17,7 @@ from assay.models.network.tables import ancestry, parents_of
 
 MOST_CONDITIONS = 3
 STRONGEST_NEIGHBOURS = 8
-"""Conditions are drawn from this many neighbours, so that the tests grow with the variables, not their cube."""
+"""Conditions are drawn from this many neighbours, so that each variable needs a bounded number of tests."""
 
 
 def chow_liu(scores: FamilyScores, constraints: Constraints) -> np.ndarray:
@@ -108,7 +108,7 @@ def _critical_value(freedom: int, significance: float) -> float:
 
 
 def _direct(edges: np.ndarray, wanted: list[tuple[int, int]], constraints: Constraints) -> np.ndarray:
-    """Direct every edge without a cycle: by the constraints, then as wanted, then making few new colliders."""
+    """Direct every edge without a cycle: by the constraints, then as wanted, then with few new colliders."""
     arcs = constraints.required.copy()
     parents = parents_of(arcs)
     for u, v in [*np.argwhere(edges & constraints.forbidden.T).tolist(), *wanted]:

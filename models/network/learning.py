@@ -48,7 +48,7 @@ class Learner(NamedTuple):
         return pseudo_counts(layout, self.settings.prior or "mle", self.settings.equivalent_sample_size)
 
     def find_arcs(self, constraints: Constraints) -> np.ndarray:
-        """With missing cells this is stochastic structural EM: complete the rows by one graph, learn the next.
+        """With missing cells, by stochastic structural EM: complete the rows by one graph, learn the next.
 
         The first graph takes "missing" as one more state, which keeps the signal of a mostly empty column.
         With a hidden variable it has only the required arcs, lest others explain what that one should.

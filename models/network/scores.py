@@ -130,7 +130,7 @@ def _score_changes(
     penalty: float,
     gains: np.ndarray,
 ) -> float:
-    """Return the family's score and fill `gains`. A cell's rows are counted by every state of every variable."""
+    """Return the family's score and fill `gains`. Each cell's rows are counted by every other variable."""
     rows, states, cells = len(weights), sizes[members[-1]], 1
     links = np.zeros(rows, np.int32)
     for member in members:

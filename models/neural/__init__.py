@@ -1,1 +1,1 @@
-"""Neural networks. `layers` describes one, `propagation` and `descent` run it, and `training` counts epochs."""
+"""Neural networks: `layers` wires one, `propagation` and `descent` run it, `training` counts the epochs."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from assay.errors import InputError
 from assay.language import say
-from assay.models.base import Form, Plan, Shape
+from assay.models.base import Form, Plan, Settings, Shape
+from assay.models.neural.budget import FIT_PRODUCTS, budget_for
 from assay.models.neural.estimator import NetworkClassifier
 from assay.models.neural.layers import POOLINGS, NetworkBuilder
 from assay.models.neural.settings import check_choice, check_count, check_counts
@@ -30,7 +31,7 @@ class CNNClassifier(NetworkClassifier):
     """
 
     image_shape: tuple[int, ...] | None = None
-    filters: tuple[int, ...] = (16, 32)
+    filters: tuple[int, ...] = (8, 16)
     kernel_size: int = 3
     pooling: str = "max"
     pool_size: int = 2
@@ -45,8 +46,16 @@ class CNNClassifier(NetworkClassifier):
     @classmethod
     def plan(cls, shape: Shape) -> Plan:
         if shape.layout is None or len(shape.layout) != 3:
-            return Plan(skip=say("The columns are not declared to be an image. Set layout.image if they are."))
-        return Plan({"image_shape": shape.layout})
+            return Plan(
+                skip=say("The columns are not declared to be an image. Set layout.image if they are.")
+            )
+        height, width, channels = shape.layout
+        row_products = height * width * (72 * channels + 352)  # The default layers, for each pixel.
+        epochs = min(max(8, 40_000 // max(shape.rows, 1)), 60)
+        # On images it is the likely winner, so it may take longer than other candidates.
+        budget = budget_for(shape.rows, row_products, epochs, 3 * FIT_PRODUCTS)
+        search: list[Settings] = [{}, {"filters": (16,)}, {"pooling": "average"}]
+        return Plan({"image_shape": shape.layout} | budget.settings(0.1), search, budget.max_rows)
 
     def _hidden_layers(self, builder: NetworkBuilder, activation: int) -> np.ndarray:
         self.image_shape_ = self._image_shape(len(builder.inputs))
@@ -78,7 +87,7 @@ class CNNClassifier(NetworkClassifier):
 
     def _describe(self) -> tuple[list[str], list[str]]:
         reading = say(
-            "Reads each row as an image of {shape} (height, width, channels). Each filter is a unit that sees "
+            "Reads each row as an image of {shape} (height, width, channels). Each filter sees "
             "{size} x {size} pixels and uses the same weights all over the image, so there are few to learn.",
             shape=_by(self.image_shape_),
             size=self.kernel_size,
@@ -86,7 +95,9 @@ class CNNClassifier(NetworkClassifier):
         if self.pooling == "max":
             pooling = say("Max pooling keeps the strongest response in each window, which favours edges.")
         else:
-            pooling = say("Average pooling keeps the mean response in each window, which favours whole areas.")
+            pooling = say(
+                "Average pooling keeps the mean response in each window, which favours whole areas."
+            )
         names = [
             say("Convolution {number}, pooled to {shape}", number=number, shape=_by(shape))
             for number, shape in enumerate(self.map_shapes_, 1)

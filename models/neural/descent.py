@@ -80,7 +80,9 @@ class NetworkLearner:
         self._plan[["softmax", "adam", "momentum"]] = softmax, descent.adam, descent.momentum
         self._plan[["penalty", "clip"]] = descent.alpha / mean_weight / descent.batch, descent.clip
         size = len(self.parameters)
-        self._gradient, self._velocity, self._squares, self._decayed = aligned_zeros(4 * size).reshape(4, size)
+        self._gradient, self._velocity, self._squares, self._decayed = aligned_zeros(4 * size).reshape(
+            4, size
+        )
         for layer in network.layers:
             layer.view(self._decayed)[:, :-1] = 1
         self._values = _slot_memory(network, descent.batch)
@@ -121,16 +123,21 @@ class NetworkLearner:
         return losses / self._weights[orders[0]].sum(dtype=np.float64)
 
 
-def network_outputs(network: WiredNetwork, X: np.ndarray, scaled: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+def network_outputs(
+    network: WiredNetwork, X: np.ndarray, scaled: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
     """The output layer's values (outputs x rows). A row's answer does not depend on the other rows."""
     plan, no_numbers = _plan(network, LANES), np.zeros(0)
+    # A model mapped from a file is read-only, which would compile the kernel a second time.
+    parts = network.steps, network.uses, network.wiring, network.parameters
+    arrays = [part if part.flags.writeable else np.array(part) for part in parts]
 
     def answer(rows: slice) -> np.ndarray:
         block = _for_kernel(scaled(X[rows]))
         outputs = np.empty(network.outputs * len(block), np.float32)
         _run_batches(
-            *(plan, network.steps, network.uses, network.wiring, network.parameters),
-            *(_slot_memory(network, LANES), block, np.arange(len(block))[None], outputs),
+            *(plan, *arrays, _slot_memory(network, LANES)),
+            *(block, np.arange(len(block))[None], outputs),
             *(_NOTHING, _NOTHING, no_numbers, no_numbers, *[_NOTHING] * 5),
         )
         return outputs.reshape(network.outputs, -1)
@@ -140,7 +147,9 @@ def network_outputs(network: WiredNetwork, X: np.ndarray, scaled: Callable[[np.n
     outputs = np.hstack(parallel_map(answer, blocks), dtype=np.float64)
     if not np.isfinite(outputs).all():
         row = np.isfinite(outputs).all(axis=0).argmin() + 1
-        raise InputError(f"Row {row} holds a value so large that the network overflows. Correct or remove it.")
+        raise InputError(
+            f"Row {row} holds a value so large that the network overflows. Correct or remove it."
+        )
     return outputs
 
 
@@ -226,7 +235,9 @@ def _run_batches(
                 for number in range(len(uses)):
                     add_weight_gradient(uses[number], wiring, values, errors, plan.slots, groups, gradient)
                 penalty = plan.penalty * batch_weight / plan.batch
-                size = _update(plan, rates[updates], penalty, parameters, gradient, velocity, squares, decayed)
+                size = _update(
+                    plan, rates[updates], penalty, parameters, gradient, velocity, squares, decayed
+                )
                 losses[epoch] += plan.penalty * batch_weight * size / 2
                 updates += 1
 

@@ -53,8 +53,8 @@ class ChannelScale(NamedTuple):
 class NeuralNetwork(EpochEstimator):
     """Minimises the mean loss plus α‖W‖² / (2 batch_size) by back-propagation, in single precision.
 
-    `solver` is "adam" or "sgd" (with Nesterov's `momentum`). The "cosine" `learning_rate` rises over the first
-    5% of `max_iter` epochs and falls to 0 at their end, so it does not stop when the training loss stalls.
+    `solver` is "adam" or "sgd" (with Nesterov's `momentum`). The "cosine" `learning_rate` rises over the
+    first 5% of `max_iter` epochs and falls to 0 at their end, so a stalled training loss does not stop it.
     """
 
     activation: str = "relu"
@@ -134,7 +134,9 @@ class NeuralNetwork(EpochEstimator):
 
     def _explain_network(self, loss_label: str) -> list[Block]:
         paragraphs, names = self._describe()
-        sizes = [(layer.inputs, layer.units, (layer.inputs + 1) * layer.units) for layer in self.network_.layers]
+        sizes = [
+            (layer.inputs, layer.units, (layer.inputs + 1) * layer.units) for layer in self.network_.layers
+        ]
         index = pd.Index([*names, say("Output")], name=say("Layer"))
         frame = pd.DataFrame(sizes, index, [say("Inputs to a unit"), say("Units"), say("Weights and biases")])
         return [*map(Text, paragraphs), Table(say("Layers"), frame), *self._explain_training(loss_label)]

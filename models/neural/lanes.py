@@ -19,7 +19,7 @@ LANES = 16
 _FUSE = ("contract",)
 
 inner_kernel = register_jitable(error_model="numpy", _nrt=False)
-"""For a function that only kernels call. It allocates nothing and has no Python wrapper, so it compiles fast."""
+"""For a function that only kernels call: with no Python wrapper or allocation, it compiles faster."""
 
 
 def aligned_zeros(size: int) -> np.ndarray:
@@ -87,7 +87,9 @@ def repeated(_: Any, array: Any, place: Any) -> Any:
     """array[place] in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _repeat(builder, builder.load(_address(context, builder, signature, arguments, ir.FloatType())))
+        return _repeat(
+            builder, builder.load(_address(context, builder, signature, arguments, ir.FloatType()))
+        )
 
     return _LANES(array, types.intp), emit
 
@@ -160,7 +162,10 @@ _LOG_2 = float(np.log(2))
 
 @register_jitable(forceinline=True)
 def decay(x: Any) -> Any:
-    """exp(-x), with x held within ±40 so that no later product is subnormal, which is slow."""
+    """exp(-x), with x held within ±40 so that no later product is subnormal, which is slow.
+
+    `assay.models.elementary.exp` takes one double; this takes lanes, and stops at single precision.
+    """
     limit = zeros() - 40.0
     power = larger(0.0 - larger(x, limit), limit) * (1 / _LOG_2)
     rounded = power + _ROUNDER

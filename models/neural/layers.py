@@ -26,7 +26,10 @@ TILE = 4
 STEP = np.dtype(
     [
         ("operation", np.int64),
-        ("wiring", np.int64),  # Where its rows start: one per place, of `reads` slots and then `writes` slots.
+        (
+            "wiring",
+            np.int64,
+        ),  # Where its rows start: one per place, of `reads` slots and then `writes` slots.
         ("places", np.int64),
         ("reads", np.int64),
         ("writes", np.int64),
@@ -54,7 +57,7 @@ class LayerWeights(NamedTuple):
 
 @storable
 class WiredNetwork(NamedTuple):
-    """`uses` has a record for each layer with weights, which spans every place and time that it is applied."""
+    """`uses` has a record for each layer with weights, spanning every place and time that it is applied."""
 
     steps: np.ndarray
     uses: np.ndarray
@@ -127,7 +130,7 @@ class NetworkBuilder:
         return state
 
     def finish(self, features: np.ndarray, outputs: int, random: np.random.RandomState) -> WiredNetwork:
-        """Add a linear output layer and draw the weights. Two outputs are 0 and one unit: a logistic output."""
+        """Add a linear output layer and draw the weights. Of two outputs the first is 0: a logistic unit."""
         zero = self._take_slots(1)[0]
         units = self.dense(features.ravel(), 1 if outputs == 2 else outputs, IDENTITY)
         parameters = aligned_zeros(_filled(self._parameters, LANES))
@@ -169,7 +172,9 @@ class NetworkBuilder:
 
     def _combine(self, operation: int, sources: np.ndarray) -> np.ndarray:
         self._layers.append(_Layer(operation))
-        return self._apply(self._layers[-1], sources.reshape(-1, sources.shape[-1]), 1).reshape(sources.shape[:-1])
+        return self._apply(self._layers[-1], sources.reshape(-1, sources.shape[-1]), 1).reshape(
+            sources.shape[:-1]
+        )
 
     def _apply(self, layer: _Layer, reads: np.ndarray, units: int) -> np.ndarray:
         writes = self._take_slots(len(reads) * units).reshape(-1, units)

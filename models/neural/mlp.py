@@ -1,25 +1,41 @@
 """The multilayer perceptron."""
 
+import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from assay.language import counted, say
 from assay.models.base import Plan, Shape
+from assay.models.neural.budget import FIT_PRODUCTS, budget_for
 from assay.models.neural.estimator import NetworkClassifier, NetworkRegressor, NeuralNetwork
 from assay.models.neural.layers import NetworkBuilder
 from assay.models.neural.settings import check_counts
 
+_SMALL_TABLE_ROWS = 5000
+
 
 @dataclass(eq=False, repr=False)
 class MultilayerPerceptron(NeuralNetwork):
-    """Fully connected hidden layers, each h = f(Wx + b). It takes the columns as they are: scale them first."""
+    """Fully connected hidden layers, each h = f(Wx + b). Scale the columns first."""
 
     hidden_layer_sizes: tuple[int, ...] = (100,)
 
     @classmethod
     def plan(cls, shape: Shape) -> Plan:
-        return Plan()
+        """A large step that anneals reaches a lower error than the defaults, in far fewer epochs."""
+        small = shape.rows <= _SMALL_TABLE_ROWS
+        sizes, epochs = ((64, 64), 60) if small else ((128, 64), max(15, 330_000 // shape.rows))
+        budget = budget_for(shape.rows, _weights(shape, sizes), epochs)
+        # Adam moves every weight by about the rate, so a unit with many inputs needs a lower one.
+        rate = round(0.01 * min(1, math.sqrt(100 / max(shape.columns, 1))), 5)
+        settings = {"hidden_layer_sizes": sizes, "learning_rate": "cosine", "learning_rate_init": rate}
+        search = [{}, {"hidden_layer_sizes": (128,), "alpha": budget.alpha(5)}]
+        larger, longer = (128, 128), 2 * budget.epochs
+        if _weights(shape, larger) * longer * budget.rows <= FIT_PRODUCTS:
+            search.append({"hidden_layer_sizes": larger, "max_iter": longer, "alpha": budget.alpha(0.3)})
+        return Plan(settings | budget.settings(1 if small else 0.3), search, budget.max_rows)
 
     def _hidden_layers(self, builder: NetworkBuilder, activation: int) -> np.ndarray:
         features = builder.inputs
@@ -31,8 +47,8 @@ class MultilayerPerceptron(NeuralNetwork):
         hidden = len(self.network_.layers) - 1
         paragraph = say(
             "The network has {layers}. Each unit applies the {activation} function to a weighted sum of the "
-            "layer before. Back-propagation gives the gradient of the loss for every weight, and each batch of "
-            "rows moves the weights against it. Weight decay (alpha = {alpha:.3g}) keeps them small.",
+            "layer before. Back-propagation gives the gradient of the loss for every weight, and each batch "
+            "of rows moves the weights against it. Weight decay (alpha = {alpha:.3g}) keeps them small.",
             layers=counted(hidden, "hidden layer"),
             activation=self.activation,
             alpha=self.alpha,
@@ -58,3 +74,8 @@ class MLPRegressor(NetworkRegressor, MultilayerPerceptron):
     >>> model.predict([[-0.5]]).round(-2).tolist()
     [500.0]
     """
+
+
+def _weights(shape: Shape, sizes: tuple[int, ...]) -> int:
+    widths = (shape.columns, *sizes, max(shape.classes, 1))
+    return sum(inputs * units for inputs, units in pairwise(widths))

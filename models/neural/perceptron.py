@@ -89,7 +89,9 @@ class Perceptron(ClassifierMixin, EpochEstimator):
         labels = [str(label) for label in self.classes_[-len(self.coef_) :][:_SHOWN_UNITS]]
         shown = np.argsort(-np.abs(self.coef_).max(axis=0), kind="stable")[:_SHOWN_COLUMNS]
         index = pd.Index([say("(bias)"), *np.array(feature_names(self))[shown].tolist()], name=say("Input"))
-        frame = pd.DataFrame(np.vstack([self.intercept_, self.coef_.T[shown]])[:, :_SHOWN_UNITS], index, labels)
+        frame = pd.DataFrame(
+            np.vstack([self.intercept_, self.coef_.T[shown]])[:, :_SHOWN_UNITS], index, labels
+        )
         note = say(
             "A positive weight speaks for the class. Shown: {inputs} of {all_inputs:,} inputs, "
             "the largest first, for {units} of {all_units:,} units.",
@@ -148,7 +150,7 @@ def _apply_rule(
     parameters: np.ndarray,
     losses: np.ndarray,
 ) -> int:
-    """Return the number of epochs run, which ends at the first without a mistake. Overflow gives a NaN loss."""
+    """Stop after an epoch without a mistake, and return how many ran. Overflow gives a NaN loss."""
     columns = X.shape[1]
     for epoch in range(len(orders)):
         wrong = decisions = 0.0

@@ -7,7 +7,8 @@ import numpy as np
 
 from assay.errors import InputError
 from assay.language import counted, say
-from assay.models.base import Form, Plan, Shape
+from assay.models.base import Form, Plan, Settings, Shape
+from assay.models.neural.budget import budget_for
 from assay.models.neural.estimator import NetworkClassifier, NetworkRegressor, NeuralNetwork
 from assay.models.neural.layers import NetworkBuilder
 from assay.models.neural.settings import check_choice, check_count, check_counts
@@ -28,6 +29,7 @@ class RecurrentNetwork(NeuralNetwork):
     cell: str = "gated"
     hidden_size: int = 32
     activation: str = "tanh"
+    alpha: float = 0.01
     batch_size: int | str = 32
     learning_rate: str = "cosine"
     learning_rate_init: float = 0.01
@@ -38,7 +40,17 @@ class RecurrentNetwork(NeuralNetwork):
 
     @classmethod
     def plan(cls, shape: Shape) -> Plan:
-        return Plan()
+        if shape.layout is None or len(shape.layout) != 2:
+            reason = say(
+                "The columns are not declared to be a sequence. Set layout.sequence if they are, "
+                "or layout.window to forecast a time series."
+            )
+            return Plan(skip=reason)
+        steps, channels = shape.layout
+        row_products = steps * 3 * cls.hidden_size * (cls.hidden_size + channels + 1)
+        budget = budget_for(shape.rows, row_products, epochs=min(max(15, 50_000 // max(shape.rows, 1)), 100))
+        search: list[Settings] = [{}, {"alpha": budget.alpha(0.05)}, {"cell": "plain"}]
+        return Plan({"sequence_shape": shape.layout} | budget.settings(0.5), search, budget.max_rows)
 
     def _hidden_layers(self, builder: NetworkBuilder, activation: int) -> np.ndarray:
         self.sequence_shape_ = self._sequence_shape(len(builder.inputs))
@@ -63,14 +75,16 @@ class RecurrentNetwork(NeuralNetwork):
 
     def _describe(self) -> tuple[list[str], list[str]]:
         reading = say(
-            "Reads each row as {steps} of {channels}. At each step the same weights combine the new values with "
-            "the state so far, which is the network's memory. The prediction comes from the last state.",
+            "Reads each row as {steps} of {channels}. At each step the same weights combine the new values "
+            "with the state so far, which is the network's memory. The prediction comes from the last state.",
             steps=counted(self.sequence_shape_[0], "step"),
             channels=counted(self.sequence_shape_[1], "channel"),
         )
         if self.cell == "plain":
             return [reading], [say("State")]
-        gates = say("Gates decide at each step how much of the state to recall and to keep, so memories last.")
+        gates = say(
+            "Gates decide at each step how much of the state to recall and to keep, so memories last."
+        )
         return [reading, gates], [say("Reset and update gates"), say("Proposed state")]
 
 

@@ -110,7 +110,9 @@ class EpochEstimator(Estimator):
         lines = [Line(say("Training rows"), epochs, np.array(self.loss_curve_)[epochs - 1])]
         summary, best = say("Training ran for {epochs}.", epochs=counted(self.n_iter_, "epoch")), None
         if self.validation_loss_curve_:
-            lines.append(Line(say("Validation rows"), epochs, np.array(self.validation_loss_curve_)[epochs - 1]))
+            lines.append(
+                Line(say("Validation rows"), epochs, np.array(self.validation_loss_curve_)[epochs - 1])
+            )
             best = int(np.argmin(self.validation_loss_curve_)) + 1
             summary = say(
                 "Training ran for {epochs}. Early stopping kept the weights of epoch {best}, "

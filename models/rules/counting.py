@@ -10,7 +10,7 @@ NEVER = 1 << 62
 
 
 class Scanner:
-    """Counts itemsets that share their rarest item together, with bitsets over just the baskets that hold it."""
+    """Counts together the itemsets with one rarest item, by bitsets over just the baskets that hold it."""
 
     def __init__(self, matrix: sparse.csc_array) -> None:
         self.matrix = matrix
@@ -94,7 +94,7 @@ def _count(
                     bits[used + column, word] = bits[used + column - 1, word] & bits[slot, word]
             total = 0
             for word in range(words):
-                total += _bits_set(bits[used + length - 1, word])
+                total += int(_bits_set(bits[used + length - 1, word]))
             counts[row] = total
             if total >= mark_from:
                 for word in range(words):

@@ -10,8 +10,8 @@ from assay.models.rules.miner import ItemsetMiner
 class FPGrowth(ItemsetMiner):
     """Find frequent itemsets without candidates. The parameters are those of `ItemsetMiner`.
 
-    The baskets are merged into a prefix tree, commonest items first. The paths above one item's nodes form its
-    conditional tree, whose frequent items each extend the itemset, and so on recursively.
+    The baskets are merged into a prefix tree, commonest items first. The paths above one item's nodes form
+    its conditional tree, whose frequent items each extend the itemset, and so on recursively.
 
     >>> model = FPGrowth(min_support=2).fit([["tea", "jam"], ["tea", "jam", "egg"], ["tea"]])
     >>> model.itemsets_["items"].tolist(), model.itemsets_["count"].tolist()

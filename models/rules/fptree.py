@@ -6,6 +6,7 @@ are adjacent, so they need no links. Conditional trees are stacked in the same a
 """
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -21,6 +22,8 @@ FIRST_ROOM = 1 << 21
 # Each thread builds a tree of its own, which pays only for large trees and few threads.
 PIECE_ENTRIES, MOST_PIECES = 30_000, 4
 OUT_OF_NODES, OUT_OF_ROOM = -1, -2
+
+_ZERO: Any = np.int64(0)  # With a literal 0, Numba would compile each helper twice.
 
 HEADER, PARENT, COUNT, CHILD = range(4)
 """The columns of a node. CHILD is its newest child."""
@@ -118,7 +121,7 @@ def _grow(
     weights, tips, path_ends = path_scratch[0], path_scratch[1], path_scratch[2]
     trail, delivered = entry_scratch[0], entry_scratch[1]
 
-    size = _plant(nodes, np.int64(0), tips, len(tips))
+    size = _plant(nodes, _ZERO, tips, len(tips))
     for item in range(len(bounds) - 1):
         headers[item, ITEM], headers[item, FIRST_NODE] = item, size
         headers[item, SUPPORT] = bounds[item + 1] - bounds[item]
@@ -143,14 +146,14 @@ def _grow(
             continue
 
         # The conditional pattern base: the path above each of the item's nodes.
-        paths, steps = np.int64(0), 0
+        paths, steps = _ZERO, 0
         for node in range(headers[header, FIRST_NODE], headers[header + 1, FIRST_NODE]):
             weight, above = nodes[node, COUNT], np.uint32(nodes[node, PARENT])
             while nodes[above, HEADER] >= 0:
-                other = np.uint32(nodes[above, HEADER])
-                tally[other] += weight
-                visits[other] += 1
-                trail[steps] = other
+                met = np.uint32(nodes[above, HEADER])
+                tally[met] += weight
+                visits[met] += 1
+                trail[steps] = met
                 steps += 1
                 above = np.uint32(nodes[above, PARENT])
             weights[paths], path_ends[paths] = weight, steps
@@ -166,16 +169,16 @@ def _grow(
                 kept += visits[other]
                 new_end += 1
             tally[other], visits[other] = 0, 0
-        size = np.int64(headers[end, FIRST_NODE])
+        size = headers[end, FIRST_NODE]
         if new_end > end + 2 and depth + 2 < max_length:  # Otherwise the headers alone give the itemsets.
             if size + kept >= len(nodes):
                 return OUT_OF_NODES
             _deliver(trail, path_ends, paths, cursor, delivered)
             size = _plant(nodes, size, tips, paths)
-            new, start = end + 1, np.int64(0)
+            new, start = end + 1, _ZERO
             for other in range(first, header):
                 if cursor[other] >= 0:
-                    headers[new, FIRST_NODE], stop = size, np.int64(cursor[other])
+                    headers[new, FIRST_NODE], stop = size, _ZERO + cursor[other]
                     size = _extend_paths(nodes, size, new, delivered, start, stop, weights, tips)
                     new, start = new + 1, stop
         headers[new_end, FIRST_NODE] = size

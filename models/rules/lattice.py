@@ -5,6 +5,7 @@ parent is the same list without its last item. Each level is sorted, so every mi
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +73,7 @@ def subset_rows(
 def subset_tables(lattice: Lattice) -> Iterator[np.ndarray]:
     """The `subset_rows` of each level, from the single items up."""
     subsets = np.empty((1, 0), np.int64)
-    for below, level in zip(lattice, lattice[1:], strict=False):
+    for below, level in pairwise(lattice):
         subsets = subset_rows(below, subsets, level.parents, level.members[:, -1])
         yield subsets
 

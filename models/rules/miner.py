@@ -64,7 +64,7 @@ class ItemsetMiner(Recommender):
             self.lattice_ = self._mine(matrix, longest, limit)
         except TooManyItemsets:
             raise explosion(matrix, self.min_count_, longest, limit) from None
-        vars(self).pop("_productive", None)
+        self.__dict__.pop("_productive", None)
         return self
 
     @property
@@ -127,9 +127,7 @@ class ItemsetMiner(Recommender):
             Table(
                 say("Itemsets by size"),
                 kinds.set_axis([say("Frequent"), say("Closed"), say("Maximal")], axis=1),
-                say(
-                    "A closed itemset has no superset in as many baskets. A maximal one has no frequent superset."
-                ),
+                say("Closed: no superset is in as many baskets. Maximal: no superset is frequent."),
             ),
             Table(
                 say("The commonest closed itemsets of several items"),

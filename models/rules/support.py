@@ -57,7 +57,10 @@ def readable_count(
 def explosion(matrix: sparse.csc_array, min_count: int, max_length: int, limit: int) -> InputError:
     """The refusal of a threshold that is too low, with one that has been tried and works."""
     baskets = matrix.shape[0]
-    cause = f"More than {limit:,} itemsets (max_itemsets) are in at least {min_count:,} of the {baskets:,} baskets."
+    cause = (
+        f"More than {limit:,} itemsets (max_itemsets) are in at least {min_count:,} of the "
+        f"{baskets:,} baskets."
+    )
     highest = int(np.diff(matrix.indptr).max())
     too_low, enough, found = min_count, highest + 1, 0
     while enough - too_low > max(enough // 20, 1) or (not found and enough - too_low > 1):

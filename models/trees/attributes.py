@@ -14,6 +14,7 @@ from assay.models.trees.splitting import ENTROPY, NO_BAR, Terms, scan_classes, x
 from assay.models.trees.structure import LEAF
 
 CLS, ID3, C45 = range(3)
+CELLS_FOR_A_ROW = 4
 SLACK = 1e-6
 """Weights and scores that differ by less than this are equal."""
 
@@ -39,6 +40,8 @@ class Search(NamedTuple):
     """Working arrays. `marks` and `total` describe the node in hand, as in `splitting.py`."""
 
     marks: np.ndarray
+    cells: np.ndarray
+    """A mark for each rank and class, where a column has few values."""
     total: np.ndarray
     known: np.ndarray
     left: np.ndarray
@@ -80,11 +83,17 @@ def _score_column(
     score, marks, known, logs = search.scores[column], search.marks, search.known, search.logs
     score.gain = score.ratio = np.nan
     keys, classes = search.keys[: len(rows)], len(known) - 2
-    low, high = gather_keys(table.ranks[column], rows, keys)
-    if low == high:
+    cells = (table.starts[column + 1] - table.starts[column]) * classes
+    if cells <= CELLS_FOR_A_ROW * len(rows):
+        count = _merge_equal_rows(table.ranks[column], rows, marks, search.cells[:cells], classes, keys)
+        keys, marks = keys[:count], search.cells
+    else:
+        low, high = gather_keys(table.ranks[column], rows, keys)
+        if low < high and sort_keys(keys, low, high, search.spare, search.buckets):
+            keys = search.spare[: len(rows)]
+    high = keys[-1] >> ROW_BITS
+    if keys[0] >> ROW_BITS == high:
         return
-    if sort_keys(keys, low, high, search.spare, search.buckets):
-        keys = search.spare[: len(rows)]
     for k in range(classes + 1):
         known[k] = search.total[k]
     count, missing = len(keys), 0.0
@@ -123,6 +132,25 @@ def _score_column(
     gain = 0.0 if gain < 0 else gain
     score.gain = gain / weight
     score.ratio = gain / (x_log_x(weight, logs) - branch_logs - x_log_x(missing, logs))
+
+
+@inner_kernel
+def _merge_equal_rows(
+    ranks: np.ndarray, rows: np.ndarray, marks: np.ndarray, cells: np.ndarray, classes: int, keys: np.ndarray
+) -> int:
+    """Let one cell stand for the rows of each rank and class, in place of a sort. Count the keys."""
+    for cell in range(len(cells)):
+        cells[cell].weight = 0.0
+    for place in range(len(rows)):
+        row = rows[place] & ROW_MASK
+        cells[np.uint64(ranks[row] * classes + np.int64(marks[row].value))].weight += marks[row].weight
+    count = 0
+    for rank in range(len(cells) // classes):
+        for cell in range(rank * classes, (rank + 1) * classes):
+            if cells[cell].weight > 0:
+                keys[count] = rank << ROW_BITS | cell
+                count += 1
+    return count
 
 
 @inner_kernel

@@ -9,7 +9,7 @@ from assay.blocks import Block
 from assay.language import say
 from assay.models.base import TrainingRows
 from assay.models.inputs import check_classes, check_weights
-from assay.models.trees.attributes import C45, SCORE, Policy, Search
+from assay.models.trees.attributes import C45, CELLS_FOR_A_ROW, SCORE, Policy, Search
 from assay.models.trees.base import TreeClassifier
 from assay.models.trees.describe import Wording, importance_bars, is_small
 from assay.models.trees.growing import LOGS
@@ -120,9 +120,10 @@ def _induce(
     scores["in_average"] = ordinary if ordinary.any() else True
     total, known, left = np.empty((3, classes + 2))
     keys, spare = np.empty((2, rows), np.int64)
-    search = Search(
-        marks, total, known, left, keys, spare, np.empty(1 << MOST_RADIX_BITS, np.int64), LOGS, scores
-    )
+    cells = np.empty((min(level_counts.max() + 1, CELLS_FOR_A_ROW * rows // classes), classes), MARK)
+    cells["value"] = np.arange(classes)
+    buckets = np.empty(1 << MOST_RADIX_BITS, np.int64)
+    search = Search(marks, cells.ravel(), total, known, left, keys, spare, buckets, LOGS, scores)
 
     room = 4 * rows  # Fractions of rows may need more nodes and entries than any simple bound.
     while True:

@@ -45,7 +45,7 @@ def test_accuracy_on_wekas_folds_matches_weka(name, tolerance):
     weka = shared_json("expected/weka_naive_bayes.json")["sets"][name]
     folds = np.array(shared_json("expected/weka_folds_seed1.json")["folds"][name])
     X, y = table(name, weka["target"])
-    X = X.astype({column: "category" for column in X.select_dtypes(exclude="number")})
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
     assert NaiveBayes().fit(X, y).score(X, y) == pytest.approx(weka["training_accuracy"], abs=tolerance)
     right = sum(
         (NaiveBayes().fit(X[folds != k], y[folds != k]).predict(X[folds == k]) == y[folds == k]).sum()

@@ -87,7 +87,8 @@ class Rules(Analysis):
         split, blocks = super().split(data, rng)
         if len(data.frame) < FEW_BASKETS:
             message = say(
-                "With {baskets:,} baskets, of which {held:,} are held out, rules arise by chance and can hardly be tested.",
+                "With {baskets:,} baskets, of which {held:,} are held out, rules arise by chance and can "
+                "hardly be tested.",
                 baskets=len(data.frame),
                 held=len(split.holdout),
             )

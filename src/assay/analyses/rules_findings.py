@@ -21,7 +21,8 @@ def describe_baskets(baskets: Baskets) -> list[Block]:
     width = int(sizes.max()) // MOST_BINS + 1
     counts = np.bincount(sizes // width)
     summary = say(
-        "The {baskets:,} training baskets hold {items:,} different items: {mean:.3g} on average, and {most:,} at most.",
+        "The {baskets:,} training baskets hold {items:,} different items: {mean:.3g} on average, and "
+        "{most:,} at most.",
         baskets=total,
         items=len(items),
         mean=sizes.mean(),

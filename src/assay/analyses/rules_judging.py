@@ -80,8 +80,8 @@ def judge(evidence: Evidence, study: Study) -> Evaluation:
         for key in dict.fromkeys([name, BASELINE])
     }
     note = say(
-        "Lift and confidence are pooled over the rules. hit_rate: one item of each basket is hidden, and found "
-        "among {count} recommendations. The baseline recommends the commonest items.",
+        "Lift and confidence are pooled over the rules. hit_rate: one item of each basket is hidden, and "
+        "found among {count} recommendations. The baseline recommends the commonest items.",
         count=study.rules.recommendations,
     )
     table = Table(say("Hold-out scores"), pd.DataFrame(measured).rename_axis(say("Metric")), note)
@@ -125,8 +125,8 @@ def _verdict(
     miner: Any, rules: pd.DataFrame, own: Scores, baseline: Scores, study: Study, held: int
 ) -> list[Block]:
     mined = say(
-        "{rules:,} rules have a confidence of at least {confidence:.4g} and a support of at least {support:.3g} "
-        "({count:,} of {baskets:,} training baskets), once redundant ones are dropped.",
+        "{rules:,} rules have a confidence of at least {confidence:.4g} and a support of at least "
+        "{support:.3g} ({count:,} of {baskets:,} training baskets), once redundant ones are dropped.",
         rules=len(rules),
         confidence=miner.min_confidence,
         support=miner.min_count_ / miner.n_baskets_,
@@ -136,7 +136,8 @@ def _verdict(
     if rules.empty:
         return [Text(mined)]
     tested = say(
-        "On {baskets:,} held-out baskets, {holds:,} of them hold, {fails:,} fail and {unconfirmed:,} are unconfirmed.",
+        "On {baskets:,} held-out baskets, {holds:,} of them hold, {fails:,} fail and {unconfirmed:,} are "
+        "unconfirmed.",
         baskets=held,
         holds=(rules["status"] == HOLDS).sum(),
         fails=(rules["status"] == FAILS).sum(),
@@ -157,8 +158,8 @@ def _verdict(
     if not math.isnan(own["hit_rate"]):
         sentences.append(
             say(
-                "An item hidden from a held-out basket is among {count} recommendations {own:.1%} of the time, "
-                "against {baseline:.1%} for the commonest items.",
+                "An item hidden from a held-out basket is among {count} recommendations {own:.1%} of the "
+                "time, against {baseline:.1%} for the commonest items.",
                 count=study.rules.recommendations,
                 own=own["hit_rate"],
                 baseline=baseline["hit_rate"],
@@ -215,8 +216,9 @@ def _rule_blocks(rules: pd.DataFrame) -> list[Block]:
     shown = shown.round({"confidence": 3, "holdout_confidence": 3, "lift": 2, "holdout_lift": 2})
     note = say(
         "Lift is the confidence over the item's share of all baskets. A rule holds if Fisher's exact test "
-        "confirms it on the held-out baskets, at a false discovery rate of 5%. It fails if its lift there is at "
-        "most 1, or its confidence clearly below the minimum. The first {count:,} are shown; rules.csv has all.",
+        "confirms it on the held-out baskets, at a false discovery rate of 5%. It fails if its lift there "
+        "is at most 1, or its confidence clearly below the minimum. "
+        "The first {count:,} are shown; rules.csv has all.",
         count=len(shown),
     )
     drawn = rules.head(DRAWN_RULES)

@@ -16,14 +16,19 @@ if TYPE_CHECKING:
 
 
 def query(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A network run, NAME@champion or a .bif file.")],
-    variables: Annotated[list[str], typer.Argument(metavar="VARIABLE...", help="Several are answered jointly.")],
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A network run, NAME@champion or a .bif file.")
+    ],
+    variables: Annotated[
+        list[str], typer.Argument(metavar="VARIABLE...", help="Several are answered jointly.")
+    ],
     given: Annotated[
         list[str] | None,
         typer.Option("--given", metavar="VAR=STATE", help="Evidence. A number finds its interval."),
     ] = None,
     samples: Annotated[
-        int | None, typer.Option(metavar="N", help="Estimate from this many samples, in place of the exact answer.")
+        int | None,
+        typer.Option(metavar="N", help="Estimate from this many samples, in place of the exact answer."),
     ] = None,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
@@ -59,8 +64,8 @@ def query(
         reason = "The network is too wide for an exact answer. " * (samples is None)
         worth = facts["effective_samples"]
         print_line(
-            f"{reason}Estimated from weighted samples worth {worth:,.0f} plain ones, so each figure is within "
-            f"about {worth**-0.5:.2g}. A larger --samples narrows that.",
+            f"{reason}Estimated from weighted samples worth {worth:,.0f} plain ones, so each figure is "
+            f"within about {worth**-0.5:.2g}. A larger --samples narrows that.",
             "yellow",
         )
 
@@ -75,7 +80,9 @@ def _open(model: str, workspace: Path | None) -> "BayesianNetwork":
 
     estimator = load_predictor(Workspace.at(workspace), model).estimator
     if not isinstance(estimator, BayesianNetwork):
-        raise InputError(f"The model of {model} is no network. Make one with `assay run FILE --kind network`.")
+        raise InputError(
+            f"The model of {model} is no network. Make one with `assay run FILE --kind network`."
+        )
     return estimator
 
 

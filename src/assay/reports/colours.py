@@ -105,7 +105,7 @@ def coloured_dots(sheet: Sheet, x: np.ndarray, y: np.ndarray, colouring: Colouri
 
 
 def layers(colouring: Colouring) -> list[tuple[np.ndarray, str]]:
-    """Deal the items into a few translucent layers, so that crowds look darker and no class hides the rest."""
+    """Deal the items into translucent layers, so that crowds look darker and no class hides the rest."""
     count = max(24 // len(colouring.colours), 2)
     members = [np.flatnonzero(colouring.codes == code) for code in range(len(colouring.colours))]
     return [

@@ -126,9 +126,9 @@ def draw_dendrogram(sheet: Sheet, figure: Dendrogram) -> None:
         y[leaves + merge] = y[pair].mean()
     bottom_axis(sheet, scale, 0, bottom)
     for cluster in np.unique(clusters[leaves:]):
-        node = np.flatnonzero(clusters[leaves:] == cluster)
-        one, other = pairs[node].T
-        across, down = x[np.c_[one, node + leaves, node + leaves, other]], y[np.c_[one, one, other, other]]
+        own = np.flatnonzero(clusters[leaves:] == cluster)
+        one, other = pairs[own].T
+        across, down = x[np.c_[one, own + leaves, own + leaves, other]], y[np.c_[one, one, other, other]]
         sheet.lines(across, down, nth_colour(cluster) if cluster >= 0 else MUTED, 1.3)
     if figure.cut is not None:
         sheet.segments(scale(figure.cut), 0, scale(figure.cut), bottom, ORANGE, linestyle=DASHED)

@@ -114,8 +114,8 @@ def draw_scatter_matrix(sheet: Sheet, figure: ScatterMatrix) -> None:
         sheet.boxes(edges[:-1], tops, edges[1:] - 0.6, y.start, tint(MUTED, 0.35))
         sheet.text(x.start, y.end + 9, name, room=min(WIDTH - x.start, 300), size=SMALL + 0.5, bold=True)
     if pairs := list(combinations(range(len(names)), 2)):
-        corners = np.array([(xs[across].start, ys[down].end) for across, down in pairs]).T
-        sheet.boxes(*corners, *(corners + side), "white", tint(MUTED, 0.3))
+        lefts, uppers = np.array([(xs[across].start, ys[down].end) for across, down in pairs]).T
+        sheet.boxes(lefts, uppers, lefts + side, uppers + side, "white", tint(MUTED, 0.3))
         x_pixels = np.array([xs[across](columns[across]) for across, _ in pairs])
         y_pixels = np.array([ys[down](columns[down]) for _, down in pairs])
         coloured_dots(sheet, x_pixels, y_pixels, colouring, 4.5 if len(figure.frame) <= 150 else 3)

@@ -120,8 +120,8 @@ def draw_heatmap(sheet: Sheet, figure: Heatmap) -> None:
         dark = (abs(codes - 12) > 8 if figure.diverging else codes > 14) & ~np.isnan(values)
         _cell_values(sheet, values, dark, left, top, width, height)
 
-    for row in range(0, rows, math.ceil(12 / height)):
-        sheet.text(left - 6, top + (row + 0.5) * height, frame.index[row], "right", room=170, size=SMALL)
+    for place in range(0, rows, math.ceil(12 / height)):
+        sheet.text(left - 6, top + (place + 0.5) * height, frame.index[place], "right", room=170, size=SMALL)
     if frame.index.name:
         sheet.text(8, (top + bottom) / 2, frame.index.name, "center", room=bottom, colour=MUTED, angle=90)
     sheet.height = bottom

@@ -129,7 +129,8 @@ class Sheet:
         marks = re.sub(r'<g id="\w+">', "<g>", document.getvalue().partition("</defs>")[2])
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" role="img" aria-label="{escape(printable(title))}" '
-            f'width="{width}" height="{height}" viewBox="0 0 {width} {height}" stroke-linejoin="round">{marks}'
+            f'width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
+            f'stroke-linejoin="round">{marks}'
         )
 
     def _add(self, path: Path, **style: Any) -> None:

@@ -8,6 +8,7 @@ from assay.study.cluster import Clustering
 from assay.study.network import Networking
 from assay.study.preparing import Layout, Preparing, Splitting
 from assay.study.reading import ColumnChoice, Reading
+from assay.study.reduce import Reducing
 from assay.study.rules import Mining
 from assay.study.section import Section
 
@@ -62,6 +63,7 @@ class Study(Section):
     # A kind with settings of its own has a section of the same name. Every stage depends on it.
     rules: Mining = Mining()
     cluster: Clustering = Clustering()
+    reduce: Reducing = Reducing()
     network: Networking = Networking()
 
     @property

@@ -1,0 +1,74 @@
+"""Naive Bayes against scikit-learn's Gaussian and categorical forms."""
+
+from functools import partial
+
+import numpy as np
+from sklearn.naive_bayes import CategoricalNB, GaussianNB
+from sklearn.preprocessing import OrdinalEncoder
+
+from assay.models import NaiveBayes
+from benchmarks.harness import Case
+from tests.shared_data import shared_table
+
+
+def table(name, target):
+    frame = shared_table(f"tables/{name}.csv")
+    return frame.drop(columns=target).to_numpy(float), frame[target].to_numpy()
+
+
+def blobs(rows, columns, classes):
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=rows)
+    return rng.normal(size=(rows, columns)) + rng.normal(size=(classes, columns))[y] / 4, y
+
+
+def mushrooms():
+    frame = shared_table("tables/mushroom.csv").dropna(axis=1)
+    return frame.drop(columns="class").astype("category"), frame["class"].to_numpy()
+
+
+def ours(X, y):
+    return NaiveBayes(var_smoothing=0).fit(X, y).predict_proba(X)
+
+
+def laplace_prior(y):
+    counts = np.unique(y, return_counts=True)[1] + 1
+    return counts / counts.sum()
+
+
+def gaussian(X, y, prior):
+    return GaussianNB(priors=prior, var_smoothing=0).fit(X, y).predict_proba(X)
+
+
+def categorical(X, y, prior):
+    codes = OrdinalEncoder().fit_transform(X)
+    return CategoricalNB(class_prior=prior).fit(codes, y).predict_proba(codes)
+
+
+def with_prior(data):
+    X, y = data()
+    return X, y, laplace_prior(y)
+
+
+def same_probabilities(answer, theirs, *_):
+    np.testing.assert_allclose(answer, theirs, atol=1e-8)
+
+
+def cases():
+    workloads = [
+        ("iris", partial(table, "iris", "species"), gaussian),
+        ("500k x 50", partial(blobs, 500_000, 50, 2), gaussian),
+        ("letter, 26 classes", partial(table, "letter", "class"), gaussian),
+        ("mushroom, categories", mushrooms, categorical),
+    ]
+    return [
+        Case(
+            f"naive Bayes fit and probabilities, {name}",
+            "NaiveBayes",
+            partial(with_prior, data),
+            lambda X, y, _: ours(X, y),
+            {"scikit-learn": peer},
+            same_probabilities,
+        )
+        for name, data, peer in workloads
+    ]

@@ -1,0 +1,64 @@
+"""PCA and the singular value decomposition."""
+
+from functools import partial
+
+import numpy as np
+from benchmarks.cases.linear import close, fitting, intelex, prediction_case, table, tall_classes
+from benchmarks.harness import Case
+from numpy.testing import assert_allclose
+from scipy.sparse.linalg import svds
+from sklearn import decomposition
+
+from assay import models
+
+WDBC = partial(table, "wdbc.csv", "diagnosis", standardised=True)
+FASHION = partial(table, "fashion_mnist_train6000.csv.gz", "label")
+
+
+def few_rows():
+    X, y = FASHION()
+    return X.T[::4].copy(), y[: len(X.T[::4])]
+
+
+SHAPES = {
+    "wdbc": (WDBC, 5),
+    "500k x 50": (tall_classes, 10),
+    "fashion": (FASHION, 50),
+    "197 x 6000": (few_rows, 10),
+}
+
+
+def keeps_as_much(ours, theirs, X, _):
+    def lost(model):
+        return np.sum((X - model.inverse_transform(model.transform(X))) ** 2)
+
+    assert lost(ours) <= lost(theirs) * (1 + 1e-9)
+
+
+def same_values(ours, theirs, *_):
+    assert_allclose(ours.s, np.sort(theirs[1])[::-1])
+
+
+def cases():
+    for estimator, exact in {"PCA": {}, "TruncatedSVD": {"algorithm": "arpack"}}.items():
+        usual = getattr(decomposition, estimator)
+        for name, (data, rank) in SHAPES.items():
+            peers = {"scikit-learn": fitting(usual, n_components=rank, random_state=0)}
+            if exact:
+                peers["scikit-learn ARPACK"] = fitting(usual, n_components=rank, **exact)
+            else:
+                peers |= intelex("decomposition", estimator, n_components=rank)
+            ours = fitting(getattr(models, estimator), n_components=rank)
+            yield Case(f"{estimator} fit, {name}", estimator, data, ours, peers, keeps_as_much)
+        for name in ("wdbc", "500k x 50"):
+            data, rank = SHAPES[name]
+            peer = partial(usual, **exact)
+            yield prediction_case(name, estimator, data, peer, "transform", close(1e-6), n_components=rank)
+    yield Case(
+        "svd of rank 50, fashion",
+        "svd",
+        FASHION,
+        lambda X, _: models.svd(X, rank=50),
+        {"SciPy svds": lambda X, _: svds(X, 50)},
+        same_values,
+    )

@@ -1,0 +1,156 @@
+"""Choose k and ε. The usual curves each propose a value, and the separation of the result decides."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from assay.analyses.cluster.scoring import cluster_count, mean_silhouette
+from assay.analyses.tuning import describe_settings
+from assay.blocks import Block, Line, Lines, Table
+from assay.language import say
+from assay.models.base import Estimator, Settings
+from assay.models.cluster import elbow, k_distances
+from assay.models.cluster.internal import cluster_means
+from assay.models.cluster.lloyd import squared_errors
+from assay.models.cluster.selection import eps_reaching
+
+COUNTS = ("n_clusters", "n_components")
+"""What the estimators call k."""
+_SILHOUETTE_ROWS = 1_000
+_CORE_SHARES = (0.5, 0.7, 0.85, 0.95, 1.0)
+_WIDENINGS = (1.5, 2.25)
+
+
+class Trial(NamedTuple):
+    settings: Settings
+    labels: np.ndarray
+    reasons: list[str]
+    """Which curves proposed it."""
+
+
+@dataclass
+class Search:
+    """Fits on X, and scores by `merit`, which takes the labels of the rows of X."""
+
+    estimator: Estimator
+    X: np.ndarray
+    merit: Callable[[np.ndarray], float]
+    trials: list[tuple[Trial, float]] = field(default_factory=list)
+    curves: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    def try_settings(self, settings: Settings, reason: str = "") -> None:
+        self._judge(Trial(settings, self._copy(settings).fit(self.X).labels_, [reason]))
+
+    def try_counts(self, settings: Settings, parameter: str, counts: range) -> None:
+        search = [{parameter: count} for count in counts]
+        fits = dict(zip(counts, self._copy(settings).fit_each(search, self.X), strict=True))
+        curves = self.curves[describe_settings(settings)] = _curves(fits, self.X)
+        proposals: dict[int, list[str]] = {}
+        for count, reason in _proposals(curves):
+            proposals.setdefault(count, []).append(reason)
+
+        def judge(count: int, reasons: list[str]) -> float:
+            return self._judge(Trial(settings | {parameter: count}, fits[count].labels_, reasons))
+
+        merits = {count: judge(count, list(dict.fromkeys(reasons))) for count, reasons in proposals.items()}
+        # The curves are often out by one, so climb from the best of their proposals.
+        while merits[best := max(merits, key=merits.__getitem__)] > 0:
+            untried = [count for count in (best + 1, best - 1) if count in fits and count not in merits]
+            if not untried:
+                break
+            merits |= {count: judge(count, [say("next to the best")]) for count in untried}
+
+    def try_radii(self, settings: Settings) -> None:
+        given = self._copy(settings).get_params()
+        least = min(given["min_samples"], len(self.X))
+        curve = k_distances(self.X, least, metric=given["metric"], p=given["p"])
+        radii = {curve[elbow(curve)]: say("knee of the k-distances")}
+        for share in _CORE_SHARES:
+            radii.setdefault(np.quantile(curve, share), say("{share:.0%} core points", share=share))
+        for widening in _WIDENINGS:
+            radii.setdefault(curve[-1] * widening, say("{times:g} × the largest k-distance", times=widening))
+        for radius, reason in radii.items():
+            self.try_settings(settings | {"eps": eps_reaching(radius)}, reason)
+
+    def best(self, needs_gain: bool) -> Trial:
+        """With `needs_gain`, the first proposal stands unless some merit is above 0."""
+        top = max(merit for _, merit in self.trials)
+        if needs_gain and top <= 0:
+            return self.trials[0][0]
+        equals = [trial for trial, merit in self.trials if merit == top]
+        # Of several ε that give one partition, the middle one is the least likely to give another next time.
+        radii = sorted((trial for trial in equals if "eps" in trial.settings), key=lambda t: t.settings["eps"])
+        return radii[len(radii) // 2] if radii else equals[0]
+
+    def blocks(self, chosen: Trial, metric: str) -> list[Block]:
+        lines = [
+            (
+                describe_settings(trial.settings),
+                ", ".join(trial.reasons),
+                cluster_count(trial.labels),
+                merit,
+                "✓" if trial is chosen else "",
+            )
+            for trial, merit in self.trials
+        ]
+        names = [say("Settings"), say("Proposed by"), say("Clusters"), metric, say("Chosen")]
+        note = say("Scored on {rows:,} training rows.", rows=len(self.X))
+        count = next((chosen.settings[name] for name in COUNTS if name in chosen.settings), None)
+        return [Table(say("Tuning"), pd.DataFrame(lines, columns=names), note), *self._figures(count)]
+
+    def _figures(self, chosen: int | None) -> Iterator[Lines]:
+        for column, title, label in [
+            ("errors", say("Elbow"), say("Sum of squares within the clusters")),
+            ("silhouette", say("Silhouette"), say("Mean silhouette")),
+            ("bic", say("BIC"), say("BIC (lower is better)")),
+        ]:
+            shown = {name: curves[column].dropna() for name, curves in self.curves.items() if column in curves}
+            lines = [Line(name, curve.index.to_numpy(), curve.to_numpy()) for name, curve in shown.items()]
+            if lines := [line for line in lines if len(line.x) > 1]:
+                yield Lines(title, say("Number of clusters"), label, lines, mark_x=chosen)
+
+    def _copy(self, settings: Settings) -> Any:
+        return clone(self.estimator).set_params(**settings)
+
+    def _judge(self, trial: Trial) -> float:
+        self.trials.append((trial, merit := self.merit(trial.labels)))
+        return merit
+
+
+def _curves(fits: dict[int, Any], X: np.ndarray) -> pd.DataFrame:
+    """A line for each k, and one for a single cluster. `jump` is the method's own sign of a natural k."""
+    step, lines = -(-len(X) // _SILHOUETTE_ROWS), {1: {"errors": _errors(X, np.zeros(len(X), np.intp))}}
+    for count, model in fits.items():
+        line = lines[count] = {"errors": _errors(X, model.labels_)}
+        line["silhouette"] = mean_silhouette(X[::step], model.labels_[::step])
+        if hasattr(model, "bic"):
+            line["bic"] = model.bic(X)
+        if hasattr(model, "distances_") and count < model.n_leaves_:
+            line["jump"] = model.distances_[1 - count] / max(model.distances_[-count], 1e-100)
+        if hasattr(model, "eigenvalues_") and count + 1 in fits:
+            below, above = fits[count + 1].eigenvalues_[-2:]
+            line["jump"] = above / max(below, 1e-100)
+    return pd.DataFrame.from_dict(lines, "index")
+
+
+def _proposals(curves: pd.DataFrame) -> Iterator[tuple[int, str]]:
+    """The first is the one to fall back on."""
+    for count in curves["silhouette"].fillna(-1).iloc[1:].nlargest(2).index:
+        yield count, say("silhouette")
+    errors = curves["errors"].to_numpy()
+    for curve in (errors, np.log(errors + 1e-9 * errors[0] + 1e-100)):
+        yield int(curves.index[max(elbow(curve), 1)]), say("elbow")
+    if "bic" in curves:
+        yield int(curves["bic"].idxmin()), say("BIC")
+    if "jump" in curves:
+        for count in curves["jump"].dropna().nlargest(2).index:
+            yield count, say("jump in heights or eigenvalues")
+
+
+def _errors(X: np.ndarray, labels: np.ndarray) -> float:
+    codes = pd.factorize(labels)[0]
+    return float(squared_errors(X, cluster_means(X, codes), codes).sum())

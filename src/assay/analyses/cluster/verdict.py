@@ -1,0 +1,191 @@
+"""The verdict on a clustering study's winner, and every row's cluster."""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from assay.analyses.cluster import profile, scoring
+from assay.analyses.records import Evaluation, Evidence, Model, Scores, Standing
+from assay.blocks import Block, Finding, Heatmap, Line, Lines, Section, Table, Text
+from assay.data.rows import Rows
+from assay.data.steps.base import unused_name
+from assay.language import counted, say
+from assay.models.cluster.external import label_codes
+from assay.models.cluster.pairs import summarise_pairs
+from assay.models.registry import BASELINE
+from assay.models.threads import row_blocks
+
+if TYPE_CHECKING:
+    from assay.analyses.cluster import Cluster
+
+_BATCH_CELLS, _PROFILE_ROWS, _CSV_ROWS = 2_000_000, 50_000, 200_000
+_STABLE, _MUCH_NOISE, _FEW_ROWS = 0.75, 0.2, 100
+
+
+def evaluate(analysis: "Cluster", evidence: Evidence) -> Evaluation:
+    trained, holdout = evidence.trained(evidence.winner.algorithm.name), evidence.holdout
+    everything = replace(holdout, positions=np.union1d(evidence.training.positions, holdout.positions))
+    informed, prepared = analysis.fit(evidence.winner, trained.settings, everything)
+    scores = analysis.judge(trained.model, informed, prepared.sources, evidence.training, holdout)
+    scores = {name: score for name, score in scores.items() if name == analysis.metric or not math.isnan(score)}
+    labels = _assign(evidence.final, everything)
+    sections = [Section(say("How the methods compare"), [_comparison(evidence.standings), _scores(scores)])]
+    if np.ptp(labels):
+        sections.insert(0, Section(say("What the clusters are"), _portrait(evidence, everything, labels)))
+    if (target := analysis.study.target) and everything.column(target).count() > 1:
+        sections.append(Section(say("Against the reference labels"), _agreement(everything.column(target), labels)))
+    name = "clusters.csv" if len(labels) <= _CSV_ROWS else "clusters.parquet"
+    verdict = [*_summary(evidence, labels, scores), *_doubts(analysis, evidence, labels)]
+    return Evaluation(scores, verdict, sections, {name: _listing(everything, labels)})
+
+
+def _assign(model: Model, rows: Rows) -> np.ndarray:
+    size = max(_BATCH_CELLS // model.estimator.n_features_in_, 1)
+    batches = (replace(rows, positions=rows.positions[block]) for block in row_blocks(len(rows), size))
+    return np.concatenate([model.estimator.predict(model.prepare(batch)) for batch in batches])
+
+
+def _listing(rows: Rows, labels: np.ndarray) -> pd.DataFrame:
+    ids = [column.name for column in rows.data.columns if column.role == "id"]
+    frame, used = rows.data.frame[ids].take(rows.positions).reset_index(drop=True), set(ids)
+    frame.insert(0, unused_name("row", used), rows.positions + 1)
+    frame[unused_name("cluster", used)] = labels
+    return frame
+
+
+def _summary(evidence: Evidence, labels: np.ndarray, scores: Scores) -> list[Block]:
+    algorithm = evidence.winner.algorithm
+    if algorithm.name == BASELINE:
+        return [Text(say("No method does better than leaving all {rows:,} rows in one cluster.", rows=len(labels)))]
+    sentences = [
+        say(
+            "The winner is {name} ({title}), which puts the {rows:,} rows in {clusters}.",
+            name=algorithm.name,
+            title=algorithm.described(),
+            rows=len(labels),
+            clusters=counted(scoring.cluster_count(labels), "cluster"),
+        )
+    ]
+    if noise := int(np.sum(labels < 0)):
+        sentences.append(say("It leaves {rows} as noise, labelled -1.", rows=counted(noise, "row")))
+    if "stability" in scores:
+        sentences.append(
+            say(
+                "On {rows:,} held-out rows its stability is {stability:.2f}, where 1 means that fitting again"
+                " changes no row's cluster. Its separation is {separation:.2f} bits, where 0 or less means that"
+                " no gaps divide the clusters.",
+                rows=min(len(evidence.holdout), scoring.JUDGED_ROWS),
+                stability=scores["stability"],
+                separation=scores["separation"],
+            )
+        )
+    return [Text(" ".join(sentences))]
+
+
+def _doubts(analysis: "Cluster", evidence: Evidence, labels: np.ndarray) -> list[Block]:
+    winner, settings = evidence.standings[0], analysis.study.cluster
+    doubts: list[Block] = []
+    if winner.model == BASELINE:
+        message = say("No cluster structure was found: no method divides the rows along stable gaps.")
+        remedy = say("To cut the rows into segments all the same, set cluster.n_clusters. Or try fewer columns.")
+        doubts.append(Finding("no_structure", message, remedy))
+    elif winner.mean("structure") <= 0:
+        message = say("These clusters are not divided by gaps: the cuts between them run through dense rows.")
+        doubts.append(Finding("no_structure", message, say("Read them as segments of convenience, not as kinds.")))
+    if winner.mean("stability") < _STABLE:
+        message = say(
+            "The clusters change when some rows are left out: their stability over the folds is {stability:.2f}.",
+            stability=winner.mean("stability"),
+        )
+        doubts.append(Finding("unstable_clusters", message, say("Do not rely on the cluster of any one row.")))
+    if (noise := float(np.mean(labels < 0))) > _MUCH_NOISE:
+        message = say("{share:.0%} of the rows are noise, and belong to no cluster.", share=noise)
+        doubts.append(Finding("much_noise", message, say("Raise models.dbscan.eps to take more of them in.")))
+    if scoring.cluster_count(labels) == settings.max_clusters and not analysis.is_dictated(winner.model):
+        message = say("The winner has as many clusters as were tried, and there may be more.")
+        doubts.append(Finding("cluster_limit", message, say("Raise cluster.max_clusters."), "note"))
+    if len(labels) < _FEW_ROWS:
+        message = say("With {rows:,} rows, only a very wide gap can be told from chance.", rows=len(labels))
+        doubts.append(Finding("too_few_rows", message, say("Look at the dendrograms, or collect more rows.")))
+    return doubts
+
+
+def _portrait(evidence: Evidence, rows: Rows, labels: np.ndarray) -> list[Block]:
+    places = evidence.rng.permutation(len(rows))[:_PROFILE_ROWS]
+    X, sizes, few = rows.take(places).X, profile.largest_clusters(labels), places[: scoring.JUDGED_ROWS]
+    prepared = evidence.final.preparation.apply(X.iloc[: len(few)])
+    overview, *details = profile.describe_clusters(X, labels[places], sizes)
+    if len(places) < len(rows):
+        details.append(Text(say("The profiles describe {count:,} rows, drawn at random.", count=len(places))))
+    picture = profile.projection(X.iloc[: len(few)], prepared, labels[few])
+    return [overview, picture, *details, *_tightness(prepared.to_numpy(np.float64), labels[few], sizes.index)]
+
+
+def _tightness(X: np.ndarray, labels: np.ndarray, shown: pd.Index) -> list[Block]:
+    if scoring.cluster_count(labels) < 2:
+        return []
+    names, codes = np.unique(labels[labels >= 0]), label_codes(labels[labels >= 0])
+    pairs = summarise_pairs(np.ascontiguousarray(X[labels >= 0]), codes, 2.0)
+    frame = pd.DataFrame(
+        {
+            say("Mean silhouette"): np.bincount(codes, pairs.silhouettes) / np.bincount(codes),
+            say("Mean distance within"): pairs.mean_within,
+            say("Diameter"): pairs.diameters,
+            say("Nearest row outside"): pairs.nearest_outside,
+        },
+        pd.Index(names, name=say("Cluster")),
+    )
+    lines, start = [], 0
+    for code in np.flatnonzero(np.isin(names, shown)):
+        values = np.sort(pairs.silhouettes[codes == code])[::-1]
+        drawn = np.unique(np.linspace(0, len(values) - 1, 40).astype(np.intp))
+        lines.append(Line(str(names[code]), start + drawn, values[drawn]))
+        start += len(values)
+    note = say("Near 1, a row is well inside its cluster. Long or curved clusters score low even when they are real.")
+    units = say("Euclidean distances between the prepared values of {count:,} rows.", count=len(codes))
+    return [
+        Lines(say("Silhouette of each row"), say("Rows, by cluster"), say("Silhouette"), lines, mark_y=0.0, note=note),
+        Table(say("Tightness of each cluster"), frame[np.isin(names, shown)], units),
+    ]
+
+
+def _comparison(standings: list[Standing]) -> Table:
+    metrics = list(dict.fromkeys(name for standing in standings for name in standing.folds[0].validation))
+    means = {standing.model: [standing.mean(metric) for metric in metrics] for standing in standings}
+    note = say(
+        "Means over the folds. Separation is the information in the clusters, in bits, counted for a method where"
+        " a gap divides two clusters and against it where none does; noise earns nothing. Stability is the adjusted"
+        " Rand index, on held-out rows, between a fit that saw them and one that did not. Structure is their"
+        " product. Silhouette, Davies-Bouldin and Dunn favour round clusters."
+    )
+    frame = pd.DataFrame.from_dict(means, "index", columns=metrics).rename_axis(say("Model"))
+    return Table(say("Scores of each method"), frame, note)
+
+
+def _scores(scores: Scores) -> Table:
+    note = say(
+        "Where fewer than {count:,} rows are held out, training rows make up that number for the separation.",
+        count=scoring.JUDGED_ROWS,
+    )
+    return Table(say("Hold-out scores"), pd.DataFrame([scores]), note)
+
+
+def _agreement(reference: pd.Series, labels: np.ndarray) -> list[Block]:
+    note = say(
+        "Over all rows that have a value of {column!r}, which played no part in finding or choosing the clusters.",
+        column=reference.name,
+    )
+    counts = pd.DataFrame({"class": reference.to_numpy(), "cluster": labels}).value_counts()
+    classes = counts.groupby(level="class").sum().nlargest(profile.MOST_CLUSTERS).index.sort_values()
+    clusters = profile.largest_clusters(labels).index
+    counts = counts[counts.index.isin(classes, level="class") & counts.index.isin(clusters, level="cluster")]
+    table = counts.unstack(fill_value=0).reindex(index=classes, columns=clusters, fill_value=0)
+    table.index = pd.Index([f"{name:g}" if isinstance(name, float) else str(name) for name in classes], name=reference.name)
+    table.columns = pd.Index([profile.cluster_name(label) for label in clusters], name=say("Cluster"))
+    return [
+        Table(say("External indices"), pd.DataFrame([scoring.external_scores(reference, labels)]), note),
+        Heatmap(say("Rows by reference label and cluster"), table),
+    ]

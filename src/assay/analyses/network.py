@@ -1,0 +1,171 @@
+"""Bayesian networks. Every usable column is a variable; a target is the one that `predict` answers for."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from assay.analyses import network_judging, tuning
+from assay.analyses.base import Analysis
+from assay.analyses.records import Candidate, Evaluation, Evidence, Model, SavedModel, Scores
+from assay.blocks import Block, Text
+from assay.data.reading import Dataset, read_as
+from assay.data.recipe import Recipe
+from assay.data.rows import Rows
+from assay.data.steps import Discretize, DropConstants, NameStates, Step
+from assay.errors import InputError, unknown
+from assay.expectations.check import Check
+from assay.language import say
+from assay.models.base import Form, Settings, TrainingRows
+from assay.models.network.estimator import BayesianNetwork
+from assay.models.registry import BASELINE
+
+_PREPARING_ROWS = 200_000
+_TUNING_ROWS = 40_000
+_FOLD_SCORE_ROWS = 50_000
+
+
+class Network(Analysis):
+    metrics: ClassVar = {"log_likelihood": True}
+
+    def checks(self, data: Dataset) -> list[Check]:
+        return Analysis(self.study.model_copy(update={"target": None})).checks(data)
+
+    def steps(self, form: Form) -> list[Step]:
+        prepare = self.study.prepare
+        refused = {
+            "select": prepare.select,
+            "balance": prepare.balance != "none",
+            "extract": prepare.extract != "none",
+            "stable": prepare.stable,
+            "indicator": prepare.indicator,
+            "discretize=mdl": prepare.discretize == "mdl",
+        }
+        for setting, given in refused.items():
+            if given:
+                raise InputError(f"A network models the columns as they are, so remove prepare.{setting}.")
+        # A column that is constant in one fold stays, since an arc may name it.
+        shared = [step for step in super().steps(form) if not isinstance(step, Discretize | DropConstants)]
+        width = prepare.discretize == "width"
+        return [*shared, NameStates("width" if width else "quantile", prepare.bins, prepare.max_levels)]
+
+    def recipe(self, rows: Rows, rng: np.random.Generator) -> tuple[Recipe, list[Block]]:
+        recipe = Recipe({"table": self.steps("table")}, {})
+        preparation, prepared = recipe.learn("table", self._preparing_rows(rows), rng)
+        recipe.widths["table"] = prepared.X.shape[1]
+        if self.study.target is not None and self.study.target not in prepared.X:
+            raise InputError(
+                f"The target {self.study.target!r} is a date, an id, free text or constant, so it is no "
+                "variable of the network. Choose another, or leave out --target."
+            )
+        # A wrong arc stops the study here, and does not leave the baseline as its winner.
+        BayesianNetwork(**self._knowledge()).check_arcs(prepared.X.columns)
+        introduction = say(
+            "A network takes states, so numbers are cut into intervals. Every fit, in every fold, learns "
+            "them again from its own training rows; shown here are those of {rows:,} training rows. Missing "
+            "cells stay missing.",
+            rows=len(prepared.X),
+        )
+        return recipe, [Text(introduction), *preparation.describe()]
+
+    def estimator(self, candidate: Candidate, settings: Settings) -> Any:
+        known = {} if candidate.algorithm.name == BASELINE else self._knowledge()
+        return super().estimator(candidate, known | settings)
+
+    def fit(self, candidate: Candidate, settings: Settings, rows: Rows) -> tuple[Model, TrainingRows]:
+        """Likelihoods compare only over the same states, so all candidates learn those from one sample."""
+        rng = np.random.default_rng(self.study.seed)
+        preparing, sample = self._preparing_rows(rows), _all_variables(self.sample(candidate, rows))
+        preparation, prepared = candidate.recipe.learn("table", preparing, rng)
+        if len(preparing) < len(rows) or len(sample) < len(rows):
+            prepared = TrainingRows(preparation.apply(sample.X))
+        estimator = self.estimator(candidate, settings).fit(prepared.X)
+        return Model(candidate.algorithm.name, preparation, estimator, len(sample)), prepared
+
+    def choose_settings(self, candidate: Candidate, rows: Rows) -> tuple[Settings, list[Block]]:
+        plan, rng = self.plan(candidate, rows), np.random.default_rng(candidate.seed)
+        space = tuning.search_space(plan.search, self.study, candidate.algorithm.name)
+        sample = self.sample(candidate, rows).sample(_TUNING_ROWS, rng)
+        divider = self.study.split.group or self.study.split.time
+        if len(space) < 2 or (divider and sample.column(divider).nunique() < 2):
+            return plan.settings | (space[0] if space else {}), []
+
+        def score_each(changes: list[Settings], learned: Rows, scored: Rows) -> list[float]:
+            models = (self.fit(candidate, plan.settings | change, learned)[0] for change in changes)
+            return [self.score(model, scored)[self.metric] for model in models]
+
+        best, scores = tuning.race(space, tuning.inner_splits(sample, False, rng), score_each, self.merit)
+        return plan.settings | space[best], [tuning.race_table(space, best, scores, self.metric)]
+
+    def states(self, model: Model, rows: Rows) -> pd.DataFrame:
+        """The rows as the network sees them."""
+        return model.prepare(_all_variables(rows))
+
+    def score(self, model: Model, rows: Rows) -> Scores:
+        # Seeded by the study alone, so that every candidate is scored on the same rows.
+        scored = rows.sample(_FOLD_SCORE_ROWS, np.random.default_rng(self.study.seed))
+        return {self.metric: model.estimator.score(self.states(model, scored))}
+
+    def method_notes(self, training_rows: int) -> list[str]:
+        notes = [
+            say(
+                "log_likelihood is the mean natural logarithm of the probability that a network gives to a "
+                "row's known cells. Nearer zero is better. It compares networks over the same states only: "
+                "more intervals always lower it."
+            )
+        ]
+        if self.study.tune:
+            notes.append(
+                say("Parameters were tuned once, on the training rows, which flatters these scores slightly.")
+            )
+        if training_rows > _FOLD_SCORE_ROWS * self.study.folds:
+            notes.append(say("Each fold scored a random {rows:,} of its rows.", rows=_FOLD_SCORE_ROWS))
+        return notes
+
+    def evaluate(self, evidence: Evidence) -> Evaluation:
+        return network_judging.judge(self, evidence)
+
+    def read_new(self, saved: SavedModel, source: str | pd.DataFrame) -> Iterator[Dataset]:
+        target, features = self.study.target, saved.model.preparation.features
+        if target is not None and target not in saved.model.estimator.states_:
+            raise unknown("variable to predict:", target, saved.model.estimator.states_)
+        ids = [column.name for column in saved.columns if column.role == "id"]
+        wanted = [column for column in saved.columns if column.name in {*ids, *features}]
+        return read_as(source, wanted, self.study.read, optional=ids if target is None else [*ids, target])
+
+    def predict(self, saved: SavedModel, frame: pd.DataFrame) -> pd.DataFrame:
+        """The target with the probability of each state; without one, the table with its gaps filled."""
+        target, (preparation, network) = self.study.target, (saved.model.preparation, saved.model.estimator)
+        naming = preparation.steps[-1]
+        assert isinstance(naming, NameStates)
+
+        def typical(name: str, codes: np.ndarray) -> pd.Series:
+            return (
+                pd.Series(naming.typical_.get(name, network.states_[name])).take(codes).set_axis(frame.index)
+            )
+
+        table = frame.reindex(columns=preparation.features)
+        states = preparation.apply(table)
+        if target is not None:
+            shares = network.predict_proba(states, target)
+            prediction = typical(target, shares.to_numpy().argmax(axis=1)).rename("prediction")
+            return pd.concat([prediction, shares.add_prefix("probability_")], axis=1)
+        for name, filled in network.predict(states).items():
+            if name in network.hidden_:
+                table[name] = filled
+            elif name in table:
+                known = table[name] if name in naming.cuts_ else table[name].astype(object)
+                table[name] = known.where(known.notna(), typical(name, filled.cat.codes.to_numpy()))
+        return table
+
+    def _knowledge(self) -> Settings:
+        return {name: value for name, value in self.study.network.model_dump(mode="json").items() if value}
+
+    def _preparing_rows(self, rows: Rows) -> Rows:
+        return _all_variables(rows).sample(_PREPARING_ROWS, np.random.default_rng(self.study.seed))
+
+
+def _all_variables(rows: Rows) -> Rows:
+    return replace(rows, study=rows.study.model_copy(update={"target": None}))
