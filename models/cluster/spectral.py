@@ -58,7 +58,10 @@ class SpectralClustering(ClusterMixin, Estimator):
 
     @classmethod
     def plan(cls, shape: Shape) -> Plan:
-        search = [{"n_neighbors": count} for count in (10, 5)]
+        search: list[Settings] = [{"n_neighbors": count} for count in (10, 5)]
+        if shape.rows <= 600 and shape.columns <= 3:
+            # Among few rows, a sparse cluster's neighbours reach across gaps. These weights fade instead.
+            search += [{"affinity": "rbf", "gamma": gamma} for gamma in (10.0, 40.0)]
         return Plan({"affinity": "nearest_neighbors", "n_init": 4}, search, max_rows=5_000)
 
     def fit(self, X: Any, y: Any = None) -> Self:

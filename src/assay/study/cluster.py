@@ -12,5 +12,5 @@ class Clustering(Section):
 
     n_clusters: Annotated[int, Field(ge=2)] | None = None
     """Cut the rows into this many clusters, whether or not gaps lie between them. Unset: chosen from the data."""
-    max_clusters: Annotated[int, Field(ge=2, le=200)] = 20
-    """The largest number of clusters that is tried."""
+    max_clusters: Annotated[int, Field(ge=2, le=200)] = 50
+    """The largest number of clusters that is tried. Beyond 20, only where the best number is near 20."""

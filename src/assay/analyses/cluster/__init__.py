@@ -10,7 +10,7 @@ import pandas as pd
 
 from assay.analyses import tuning
 from assay.analyses.base import Analysis
-from assay.analyses.cluster import scoring, verdict
+from assay.analyses.cluster import dealing, scoring, verdict
 from assay.analyses.cluster.choice import COUNTS, Search
 from assay.analyses.cluster.scoring import JUDGED_ROWS
 from assay.analyses.cluster.separation import LEAST_CLUSTER, Terrain
@@ -25,12 +25,16 @@ from assay.analyses.records import (
     Standing,
     Trained,
 )
-from assay.blocks import Block
+from assay.blocks import Block, Text
+from assay.data.reading import Dataset
+from assay.data.recipe import Recipe, steps_for
 from assay.data.rows import Rows
+from assay.data.splitting import Split
 from assay.language import say
 from assay.models.base import Estimator, Plan, Settings, TrainingRows
 from assay.models.cluster import adjusted_rand_score
 from assay.models.registry import BASELINE
+from assay.study.preparing import Preparing
 
 _SWEEP_ROWS = 3_000
 """A method that is fitted afresh for every k tries them on this many rows."""
@@ -47,6 +51,18 @@ class Cluster(Analysis):
         "davies_bouldin": False,
         "dunn": True,
     }
+
+    def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
+        (split, blocks), rows = super().split(data, rng), Rows.all(data, self.study)
+        if len(rows) > dealing.MOST_ROWS or self.study.split.group or self.study.split.time:
+            return split, blocks
+        # The default steps, so that studies which prepare the rows differently still share their folds.
+        prepared = Recipe({"scaled": steps_for("scaled", Preparing())}, {}).learn("scaled", rows, rng)[1]
+        text = say(
+            "Neighbouring rows were dealt to the hold-out and the folds in turn, so that leaving some out opens"
+            " no false gap in a thin cluster."
+        )
+        return dealing.deal_evenly(_matrix(prepared.X), split, rng), [*blocks, Text(text)]
 
     def plan(self, candidate: Candidate, rows: Rows) -> Plan:
         plan, name = super().plan(candidate, rows), candidate.algorithm.name
@@ -74,13 +90,15 @@ class Cluster(Analysis):
         prepared = candidate.recipe.learn(estimator.takes, sample, rng)[1]
         X, (metric, merit) = _matrix(prepared.X), self._tuning_merit(prepared, rng)
         search, parameter = Search(estimator, X, merit), _count_parameter(candidate)
-        most = min(self.study.cluster.max_clusters, len(X) // (2 * LEAST_CLUSTER), len(prepared.X.drop_duplicates()))
+        most = min(
+            self.study.cluster.max_clusters, len(X) // (2 * LEAST_CLUSTER), len(prepared.X.drop_duplicates())
+        )
         fixed = self.study.models.get(name, {})
         first = [{key: value for key, value in each.items() if key not in fixed} for each in plan.search[:1]]
         for settings in tuning.search_space(plan.search, self.study, name) or first or [{}]:
             given = plan.settings | settings
             if parameter and parameter not in given:
-                search.try_counts(settings, parameter, range(2, max(most, 2) + 1))
+                search.try_counts(settings, parameter, max(most, 2))
             elif given.get("eps") == "auto" and "eps" not in fixed:
                 search.try_radii(settings)
             else:
@@ -102,7 +120,9 @@ class Cluster(Analysis):
         model, prepared = self.fit(candidate, trained.settings, learned)
         return FoldScores(self.judge(model, trained.model, prepared.sources, learned, scored), {})
 
-    def judge(self, model: Model, informed: Model, sources: Mapping[str, str] | None, learned: Rows, scored: Rows) -> Scores:
+    def judge(
+        self, model: Model, informed: Model, sources: Mapping[str, str] | None, learned: Rows, scored: Rows
+    ) -> Scores:
         """Score a model on rows that it has not seen. `informed` has the same settings, and may have seen them."""
         rng = np.random.default_rng(self.study.seed)  # So that every candidate is scored on the same rows.
         scored = scored.sample(JUDGED_ROWS, rng)
@@ -125,12 +145,13 @@ class Cluster(Analysis):
         return scores | scoring.external_scores(scored.column(target), held) if target else scores
 
     def rank(self, standings: list[Standing]) -> list[Standing]:
-        """Where nothing beats one cluster, one cluster wins, unless the user has said how to cut the rows."""
+        """Where nothing beats one cluster, one cluster wins, unless the user has asked for a cut or a method."""
         ranked = super().rank(standings)
         if self.metric not in ("structure", "separation") or ranked[0].mean(self.metric) > 0:
             return ranked
-        asked = [standing for standing in standings if self.is_dictated(standing.model)][:1]
-        return [*asked, *(standing for standing in ranked if not asked or standing is not asked[0])]
+        names = [standing.model for standing in standings if standing.model != BASELINE]
+        asked = [*filter(self.is_dictated, names), *(names if self.study.candidates else ())][:1]
+        return sorted(ranked, key=lambda standing: standing.model not in asked)
 
     def is_dictated(self, name: str) -> bool:
         given = {*self.study.models.get(name, {}), *self.study.search.get(name, {})}
@@ -139,7 +160,9 @@ class Cluster(Analysis):
     def method_notes(self, training_rows: int) -> list[str]:
         return [
             say("Each method's number of clusters, or its ε, was chosen once, on the training rows."),
-            say("Structure is separation times stability. One cluster scores 0, and arbitrary cuts score less."),
+            say(
+                "Structure is separation times stability. One cluster scores 0, and arbitrary cuts score less."
+            ),
         ]
 
     def evaluate(self, evidence: Evidence) -> Evaluation:

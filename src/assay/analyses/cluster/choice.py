@@ -20,6 +20,7 @@ from assay.models.cluster.selection import eps_reaching
 
 COUNTS = ("n_clusters", "n_components")
 """What the estimators call k."""
+_USUAL_MOST = 20
 _SILHOUETTE_ROWS = 1_000
 _CORE_SHARES = (0.5, 0.7, 0.85, 0.95, 1.0)
 _WIDENINGS = (1.5, 2.25)
@@ -45,9 +46,20 @@ class Search:
     def try_settings(self, settings: Settings, reason: str = "") -> None:
         self._judge(Trial(settings, self._copy(settings).fit(self.X).labels_, [reason]))
 
-    def try_counts(self, settings: Settings, parameter: str, counts: range) -> None:
-        search = [{parameter: count} for count in counts]
-        fits = dict(zip(counts, self._copy(settings).fit_each(search, self.X), strict=True))
+    def try_counts(self, settings: Settings, parameter: str, most: int) -> None:
+        """From 2 clusters up to `most`. The larger numbers are fitted only if the smaller ones run out."""
+        fits: dict[int, Any] = {}
+        earlier = len(self.trials)
+        for stop in sorted({min(most, _USUAL_MOST), most}):
+            counts = range(len(fits) + 2, stop + 1)
+            search = [{parameter: count} for count in counts]
+            fits |= zip(counts, self._copy(settings).fit_each(search, self.X), strict=True)
+            del self.trials[earlier:]
+            best, merit = self._climb(settings, parameter, fits)
+            if best < 0.8 * stop or merit <= 0:
+                break
+
+    def _climb(self, settings: Settings, parameter: str, fits: dict[int, Any]) -> tuple[int, float]:
         curves = self.curves[describe_settings(settings)] = _curves(fits, self.X)
         proposals: dict[int, list[str]] = {}
         for count, reason in _proposals(curves):
@@ -63,6 +75,7 @@ class Search:
             if not untried:
                 break
             merits |= {count: judge(count, [say("next to the best")]) for count in untried}
+        return best, merits[best]
 
     def try_radii(self, settings: Settings) -> None:
         given = self._copy(settings).get_params()
@@ -83,7 +96,9 @@ class Search:
             return self.trials[0][0]
         equals = [trial for trial, merit in self.trials if merit == top]
         # Of several ε that give one partition, the middle one is the least likely to give another next time.
-        radii = sorted((trial for trial in equals if "eps" in trial.settings), key=lambda t: t.settings["eps"])
+        radii = sorted(
+            (trial for trial in equals if "eps" in trial.settings), key=lambda t: t.settings["eps"]
+        )
         return radii[len(radii) // 2] if radii else equals[0]
 
     def blocks(self, chosen: Trial, metric: str) -> list[Block]:
@@ -108,7 +123,9 @@ class Search:
             ("silhouette", say("Silhouette"), say("Mean silhouette")),
             ("bic", say("BIC"), say("BIC (lower is better)")),
         ]:
-            shown = {name: curves[column].dropna() for name, curves in self.curves.items() if column in curves}
+            shown = {
+                name: curves[column].dropna() for name, curves in self.curves.items() if column in curves
+            }
             lines = [Line(name, curve.index.to_numpy(), curve.to_numpy()) for name, curve in shown.items()]
             if lines := [line for line in lines if len(line.x) > 1]:
                 yield Lines(title, say("Number of clusters"), label, lines, mark_x=chosen)

@@ -71,14 +71,18 @@ def projection(X: pd.DataFrame, prepared: pd.DataFrame, labels: np.ndarray) -> S
             say("Component {number} ({share:.0%} of the variance)", number=number, share=share)
             for number, share in enumerate(pca.explained_variance_ratio_, 1)
         ]
-        note = " ".join([say("Clusters that overlap in this projection may be apart in other directions."), note])
+        note = " ".join(
+            [say("Clusters that overlap in this projection may be apart in other directions."), note]
+        )
     else:
         shown = (X[prepared.columns] if prepared.columns.isin(X.columns).all() else prepared).iloc[:_DOTS]
         x, y = shown.to_numpy(np.float64).T[[0, -1]]
         names = list(shown.columns)
         if len(names) == 1:
             y, names = np.linspace(0, 1, len(x)), [names[0], say("Random spread")]
-    return Scatter(say("Map of the clusters"), names[0], names[1], x, y, colours, say("Cluster"), note=note.strip())
+    return Scatter(
+        say("Map of the clusters"), names[0], names[1], x, y, colours, say("Cluster"), note=note.strip()
+    )
 
 
 def _summarise(column: pd.Series, groups: pd.Categorical) -> Feature:
@@ -124,12 +128,19 @@ def _summarise_categories(name: str, column: pd.Series, groups: pd.Categorical) 
     differences = (shares - overall[:, None]) / np.sqrt(np.maximum(overall * (1 - overall), 1e-9))[:, None]
     traits = []
     for cluster, level in enumerate((shares - overall[:, None]).argmax(axis=0)):
-        details = {"column": name, "value": levels[level], "share": shares[level, cluster], "all": overall[level]}
+        details = {
+            "column": name,
+            "value": levels[level],
+            "share": shares[level, cluster],
+            "all": overall[level],
+        }
         text = say("{column} is {value} ({share:.0%} against {all:.0%})", **details)
         # A rare value stands many deviations out, yet may describe few of the cluster's rows.
         traits.append((differences[level, cluster] * shares[level, cluster], text))
     typical = [f"{levels[each.argmax()]} ({each.max():.0%})" for each in (*shares.T, overall)]
-    lines = pd.DataFrame(differences, [f"{name} = {level}" for level in levels])[overall >= min(0.02, overall.max())]
+    lines = pd.DataFrame(differences, [f"{name} = {level}" for level in levels])[
+        overall >= min(0.02, overall.max())
+    ]
     return Feature(name, typical[:-1], typical[-1], lines, traits)
 
 
@@ -140,7 +151,9 @@ def _strength(differences: pd.DataFrame, sizes: pd.Series) -> np.ndarray:
 
 def _traits(features: list[Feature], place: int) -> str:
     strongest = sorted((feature.traits[place] for feature in features), key=lambda trait: -trait[0])[:_TRAITS]
-    return "; ".join(text for size, text in strongest if size >= _NOTABLE) or say("near the average in every column")
+    return "; ".join(text for size, text in strongest if size >= _NOTABLE) or say(
+        "near the average in every column"
+    )
 
 
 def _heatmap(features: list[Feature], sizes: pd.Series, names: pd.Index) -> Heatmap:

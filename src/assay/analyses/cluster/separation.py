@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import minimum_spanning_tree
-from scipy.special import entr
+from scipy.special import entr, kl_div
 
 from assay.models.cluster.distances import distance_matrix
 from assay.models.reduction.pca import PCA
@@ -25,6 +25,7 @@ _MOST_DIRECTIONS = 40
 # Each pair is the value at which the evidence for a gap is neutral, and how much more makes it complete.
 _DEPTH = 0.45, 0.3
 _STANDARD_ERRORS = 2.3, 1.5
+_MISSING_ROWS = 3.0, 3.0
 
 
 class Terrain:
@@ -78,10 +79,12 @@ class Terrain:
         for a, b in _neighbouring(codes, faces, reach):
             pair = np.flatnonzero((codes == a) | (codes == b))
             in_b = codes[pair] == b
-            most = _thinning(outside[pair[faces[pair] == np.where(in_b, a, b)]])
+            facing = outside[pair[faces[pair] == np.where(in_b, a, b)]]
+            most = _thinning(facing)
             evidence = -1.0 if measured is None else _valley(measured[a, pair] - measured[b, pair], in_b)
             if evidence < most:
-                evidence = max(evidence, _valley(self._across(pair, in_b), in_b))
+                straight = min(_valley(self._across(pair, in_b), in_b), _beyond_chance(facing, len(labels)))
+                evidence = max(evidence, straight)
             yield min(evidence, most), a, b
 
     def _across(self, pair: np.ndarray, in_b: np.ndarray) -> np.ndarray:
@@ -113,7 +116,10 @@ def _valley(places: np.ndarray, in_b: np.ndarray) -> float:
     peak = min(in_first[1, 0] - in_first[0, 0], in_second[1, -1] - in_second[0, -1])
     # A row that lies beyond the window, among the other cluster's, counts as one in it.
     floor = (len(first) - in_first[0] + in_second[1])[1:-1].min()
-    return min(_evidence(1 - floor / peak, _DEPTH), _evidence((peak - floor) / np.sqrt(peak + floor), _STANDARD_ERRORS))
+    return min(
+        _evidence(1 - floor / peak, _DEPTH),
+        _evidence((peak - floor) / np.sqrt(peak + floor), _STANDARD_ERRORS),
+    )
 
 
 def _thinning(distances: np.ndarray) -> float:
@@ -125,6 +131,21 @@ def _thinning(distances: np.ndarray) -> float:
     if not len(distances):
         return 1.0
     return _evidence(1 - 5 * np.mean(distances < 0.4 * np.median(distances)), _DEPTH)
+
+
+def _beyond_chance(distances: np.ndarray, rows: int) -> float:
+    """Whether more rows are missing from a gap than from the widest that chance leaves among so many.
+
+    Seen along a straight line, two arcs of one ring have a valley between them, wherever a chance gap
+    parted them. Such a gap lacks about ln(rows) rows.
+    """
+    if not len(distances) or (median := np.median(distances)) <= 1.01 * distances.min():
+        return 1.0
+    window = max(0.4 * median, distances.min())
+    # Each side of the gap counts it once, hence the halves.
+    seen = np.sum(distances < window) / 2
+    expected = max(len(distances) / 4 - seen, 0.0) * window / (median - window)
+    return _evidence(kl_div(min(seen, expected), expected) - np.log(rows), _MISSING_ROWS)
 
 
 def _evidence(value: float, scale: tuple[float, float]) -> float:

@@ -30,13 +30,17 @@ def evaluate(analysis: "Cluster", evidence: Evidence) -> Evaluation:
     everything = replace(holdout, positions=np.union1d(evidence.training.positions, holdout.positions))
     informed, prepared = analysis.fit(evidence.winner, trained.settings, everything)
     scores = analysis.judge(trained.model, informed, prepared.sources, evidence.training, holdout)
-    scores = {name: score for name, score in scores.items() if name == analysis.metric or not math.isnan(score)}
+    scores = {
+        name: score for name, score in scores.items() if name == analysis.metric or not math.isnan(score)
+    }
     labels = _assign(evidence.final, everything)
     sections = [Section(say("How the methods compare"), [_comparison(evidence.standings), _scores(scores)])]
     if np.ptp(labels):
         sections.insert(0, Section(say("What the clusters are"), _portrait(evidence, everything, labels)))
     if (target := analysis.study.target) and everything.column(target).count() > 1:
-        sections.append(Section(say("Against the reference labels"), _agreement(everything.column(target), labels)))
+        sections.append(
+            Section(say("Against the reference labels"), _agreement(everything.column(target), labels))
+        )
     name = "clusters.csv" if len(labels) <= _CSV_ROWS else "clusters.parquet"
     verdict = [*_summary(evidence, labels, scores), *_doubts(analysis, evidence, labels)]
     return Evaluation(scores, verdict, sections, {name: _listing(everything, labels)})
@@ -59,7 +63,11 @@ def _listing(rows: Rows, labels: np.ndarray) -> pd.DataFrame:
 def _summary(evidence: Evidence, labels: np.ndarray, scores: Scores) -> list[Block]:
     algorithm = evidence.winner.algorithm
     if algorithm.name == BASELINE:
-        return [Text(say("No method does better than leaving all {rows:,} rows in one cluster.", rows=len(labels)))]
+        return [
+            Text(
+                say("No method does better than leaving all {rows:,} rows in one cluster.", rows=len(labels))
+            )
+        ]
     sentences = [
         say(
             "The winner is {name} ({title}), which puts the {rows:,} rows in {clusters}.",
@@ -88,19 +96,25 @@ def _summary(evidence: Evidence, labels: np.ndarray, scores: Scores) -> list[Blo
 def _doubts(analysis: "Cluster", evidence: Evidence, labels: np.ndarray) -> list[Block]:
     winner, settings = evidence.standings[0], analysis.study.cluster
     doubts: list[Block] = []
-    if winner.model == BASELINE:
+    if scoring.cluster_count(labels) < 2:
         message = say("No cluster structure was found: no method divides the rows along stable gaps.")
-        remedy = say("To cut the rows into segments all the same, set cluster.n_clusters. Or try fewer columns.")
+        remedy = say(
+            "To cut the rows into segments all the same, set cluster.n_clusters. Or try fewer columns."
+        )
         doubts.append(Finding("no_structure", message, remedy))
     elif winner.mean("structure") <= 0:
         message = say("These clusters are not divided by gaps: the cuts between them run through dense rows.")
-        doubts.append(Finding("no_structure", message, say("Read them as segments of convenience, not as kinds.")))
+        doubts.append(
+            Finding("no_structure", message, say("Read them as segments of convenience, not as kinds."))
+        )
     if winner.mean("stability") < _STABLE:
         message = say(
             "The clusters change when some rows are left out: their stability over the folds is {stability:.2f}.",
             stability=winner.mean("stability"),
         )
-        doubts.append(Finding("unstable_clusters", message, say("Do not rely on the cluster of any one row.")))
+        doubts.append(
+            Finding("unstable_clusters", message, say("Do not rely on the cluster of any one row."))
+        )
     if (noise := float(np.mean(labels < 0))) > _MUCH_NOISE:
         message = say("{share:.0%} of the rows are noise, and belong to no cluster.", share=noise)
         doubts.append(Finding("much_noise", message, say("Raise models.dbscan.eps to take more of them in.")))
@@ -144,10 +158,19 @@ def _tightness(X: np.ndarray, labels: np.ndarray, shown: pd.Index) -> list[Block
         drawn = np.unique(np.linspace(0, len(values) - 1, 40).astype(np.intp))
         lines.append(Line(str(names[code]), start + drawn, values[drawn]))
         start += len(values)
-    note = say("Near 1, a row is well inside its cluster. Long or curved clusters score low even when they are real.")
+    note = say(
+        "Near 1, a row is well inside its cluster. Long or curved clusters score low even when they are real."
+    )
     units = say("Euclidean distances between the prepared values of {count:,} rows.", count=len(codes))
     return [
-        Lines(say("Silhouette of each row"), say("Rows, by cluster"), say("Silhouette"), lines, mark_y=0.0, note=note),
+        Lines(
+            say("Silhouette of each row"),
+            say("Rows, by cluster"),
+            say("Silhouette"),
+            lines,
+            mark_y=0.0,
+            note=note,
+        ),
         Table(say("Tightness of each cluster"), frame[np.isin(names, shown)], units),
     ]
 
@@ -183,7 +206,9 @@ def _agreement(reference: pd.Series, labels: np.ndarray) -> list[Block]:
     clusters = profile.largest_clusters(labels).index
     counts = counts[counts.index.isin(classes, level="class") & counts.index.isin(clusters, level="cluster")]
     table = counts.unstack(fill_value=0).reindex(index=classes, columns=clusters, fill_value=0)
-    table.index = pd.Index([f"{name:g}" if isinstance(name, float) else str(name) for name in classes], name=reference.name)
+    table.index = pd.Index(
+        [f"{name:g}" if isinstance(name, float) else str(name) for name in classes], name=reference.name
+    )
     table.columns = pd.Index([profile.cluster_name(label) for label in clusters], name=say("Cluster"))
     return [
         Table(say("External indices"), pd.DataFrame([scoring.external_scores(reference, labels)]), note),
