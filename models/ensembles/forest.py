@@ -11,6 +11,7 @@ from assay.errors import InputError
 from assay.language import counted, say
 from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.ensembles.members import Members
+from assay.models.ensembles.plans import forest_plan
 from assay.models.inputs import TableEstimator
 from assay.models.threads import parallel_map, row_blocks
 from assay.models.trees.describe import importance_bars
@@ -47,7 +48,7 @@ class _Forest(TableEstimator):
 
     @classmethod
     def plan(cls, shape: Shape) -> Plan:
-        return Plan()
+        return forest_plan(shape)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         matrix = self._learn_table(X)

@@ -17,8 +17,8 @@ from assay.models.trees.splitting import order_by, uniform
 
 LANES = 4
 COLUMNS_IN_STEP = 4
-ROWS_IN_STEP = 4096
-_SPARSE_NODE = 8  # With under one row in this many, reading row by row touches fewer cache lines.
+ROWS_IN_STEP = 2048
+_SPARSE_NODE = 16  # With under one row in this many, reading row by row touches fewer cache lines.
 _TIE = 1 + 1e-11
 _FEWEST_ROWS_OF_LEVEL = 10
 _LEVEL_SMOOTHING = 10
@@ -68,6 +68,7 @@ def build_histogram(
     columns: np.ndarray,
     offsets: np.ndarray,
     gathered: np.ndarray,
+    packed: np.ndarray,
     histogram: np.ndarray,
 ) -> None:
     """`slopes` holds each row's gradient and Hessian. Columns go in fours, whose bins fit the cache."""
@@ -83,30 +84,22 @@ def build_histogram(
         for place in range(len(some)):
             gathered[place, 0], gathered[place, 1] = slopes[some[place], 0], slopes[some[place], 1]
         for group in range(0, len(columns), COLUMNS_IN_STEP):
-            cells_0, sums_0 = cells[base + columns[group] * column_step :], histogram[offsets[group] :]
-            cells_1, sums_1 = (
-                cells[base + columns[group + 1] * column_step :],
-                histogram[offsets[group + 1] :],
-            )
-            cells_2, sums_2 = (
-                cells[base + columns[group + 2] * column_step :],
-                histogram[offsets[group + 2] :],
-            )
-            cells_3, sums_3 = (
-                cells[base + columns[group + 3] * column_step :],
-                histogram[offsets[group + 3] :],
-            )
+            cells_0, sums_0 = cells[base + columns[group] * column_step :], offsets[group]
+            cells_1, sums_1 = cells[base + columns[group + 1] * column_step :], offsets[group + 1]
+            cells_2, sums_2 = cells[base + columns[group + 2] * column_step :], offsets[group + 2]
+            cells_3, sums_3 = cells[base + columns[group + 3] * column_step :], offsets[group + 3]
             for place in range(len(some)):
-                cell, gradient, hessian = (
-                    np.uint64(some[place] * row_step),
-                    gathered[place, 0],
-                    gathered[place, 1],
-                )
-                bin_0, bin_1, bin_2, bin_3 = cells_0[cell], cells_1[cell], cells_2[cell], cells_3[cell]
-                _add_to_bin(sums_0, LANES * bin_0, gradient, hessian)
-                _add_to_bin(sums_1, LANES * bin_1, gradient, hessian)
-                _add_to_bin(sums_2, LANES * bin_2, gradient, hessian)
-                _add_to_bin(sums_3, LANES * bin_3, gradient, hessian)
+                cell = np.uint64(some[place] * row_step)
+                packed[place] = cells_0[cell] | cells_1[cell] << 8 | cells_2[cell] << 16 | cells_3[cell] << 24
+            # Bins are read two rows ahead, so that no addition waits to learn its address.
+            following, after = np.int64(packed[0]), np.int64(packed[1])
+            for place in range(len(some)):
+                bins, following, after = following, after, np.int64(packed[place + 2])
+                gradient, hessian = gathered[place, 0], gathered[place, 1]
+                _add_to_bin(histogram, sums_0 + LANES * (bins & 255), gradient, hessian)
+                _add_to_bin(histogram, sums_1 + LANES * (bins >> 8 & 255), gradient, hessian)
+                _add_to_bin(histogram, sums_2 + LANES * (bins >> 16 & 255), gradient, hessian)
+                _add_to_bin(histogram, sums_3 + LANES * (bins >> 24), gradient, hessian)
 
 
 @inner_kernel

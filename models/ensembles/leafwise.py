@@ -47,6 +47,7 @@ class Space(NamedTuple):
     spare: np.ndarray
     slopes: np.ndarray
     gathered: np.ndarray
+    packed: np.ndarray
     buds: np.ndarray
     sides: np.ndarray
     histograms: np.ndarray
@@ -70,6 +71,7 @@ def make_space(binned: BinnedColumns, rows: int, limits: Limits) -> Space:
         spare=np.empty(rows, np.uint32),
         slopes=np.empty((rows, 2)),
         gathered=np.empty((ROWS_IN_STEP, 2)),
+        packed=np.empty(ROWS_IN_STEP + 2, np.uint32),
         buds=np.empty(2 * limits.max_leaves, BUD),
         sides=np.empty((2 * limits.max_leaves, BINS), np.uint8),
         histograms=memory[start : start + limits.max_leaves * length].reshape(-1, length),
@@ -230,12 +232,17 @@ def _grow(
     while True:
         has_room = size < 2 * limits.max_leaves - 1 and buds[larger].depth < limits.max_depth
         if has_room and buds[larger].stop - buds[larger].start >= 2 * limits.min_rows:
-            rows, built = (
-                space.rows[buds[smaller].start : buds[smaller].stop],
-                space.histograms[buds[smaller].slot],
-            )
+            rows = space.rows[buds[smaller].start : buds[smaller].stop]
+            built = space.histograms[buds[smaller].slot]
             build_histogram(
-                binned.cells, rows, space.slopes, space.columns, space.offsets, space.gathered, built
+                binned.cells,
+                rows,
+                space.slopes,
+                space.columns,
+                space.offsets,
+                space.gathered,
+                space.packed,
+                built,
             )
             inherited = space.histograms[buds[larger].slot]
             for place in range(space.offsets[limits.tree_columns] if size > 1 else 0):
