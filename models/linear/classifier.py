@@ -9,7 +9,7 @@ from assay.errors import InputError
 from assay.models.base import Estimator
 from assay.models.inputs import check_classes, check_weights
 from assay.models.linear.moments import Columns, weighted_columns
-from assay.models.linear.passes import blocks_of, map_blocks, project, read_matrix
+from assay.models.linear.passes import blocks_of, map_blocks, project, project_block, read_matrix
 
 
 class LinearClassifier(ClassifierMixin, Estimator):
@@ -26,24 +26,27 @@ class LinearClassifier(ClassifierMixin, Estimator):
         return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self._softmax(self.decision_function(X), log=False)
+        return self._softmax(X, log=False)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        return self._softmax(self.decision_function(X), log=True)
+        return self._softmax(X, log=True)
 
-    def _softmax(self, scores: np.ndarray, log: bool) -> np.ndarray:
-        result = np.empty((len(scores), len(self.classes_)))
+    def _softmax(self, X: Any, log: bool) -> np.ndarray:
+        matrix = read_matrix(self, X, reset=False)
+        # A row for each class, because NumPy reduces long rows far faster than short ones.
+        result, scored = np.zeros((len(self.classes_), len(matrix))), slice(-len(self.coef_), None)
 
         def fill(rows: slice) -> None:
-            # A row for each class, because NumPy reduces long rows far faster than short ones.
-            logits = np.zeros(result[rows].shape[::-1])
-            logits[int(scores.ndim == 1) :] = scores[rows].T
+            logits = result[:, rows]
+            project_block(matrix[rows], self.origin_, self.coef_, self.level_, logits[scored].T)
             logits -= logits.max(axis=0)
-            odds = np.exp(logits)
-            result[rows] = (logits - np.log(odds.sum(axis=0)) if log else odds / odds.sum(axis=0)).T
+            if log:
+                logits -= np.log(np.exp(logits).sum(axis=0))
+            else:
+                logits *= 1 / np.exp(logits, out=logits).sum(axis=0)
 
-        map_blocks(fill, blocks_of(len(result), 4 * result.shape[1]))
-        return result
+        map_blocks(fill, blocks_of(len(matrix), matrix.shape[1] // 4 + len(result)))
+        return result.T
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Columns, np.ndarray]:
         """Learn `classes_`, and return the rows that have weight with their places among the classes."""

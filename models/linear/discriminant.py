@@ -14,7 +14,7 @@ from assay.language import counted, say
 from assay.models.base import Plan, Settings, Shape, TrainingRows
 from assay.models.linear.classifier import LinearClassifier
 from assay.models.linear.moments import Moments, moments
-from assay.models.linear.passes import far_origin
+from assay.models.linear.passes import far_origin, row_products
 from assay.models.linear.regressor import gram_rows
 from assay.models.linear.settings import check_count, check_range
 from assay.models.reduction.axes import with_fixed_signs
@@ -110,8 +110,8 @@ class LinearDiscriminantAnalysis(LinearClassifier, Projection):
         if found.correlation.size:
             return _Scatter(found, sizes, *np.linalg.eigh(found.correlation))
         by_row = found._replace(shift=found.shift[codes], offset=found.offset[codes])
-        Z = by_row.standardise(columns, slice(None)) / np.sqrt(columns.total)
-        values, left = np.linalg.eigh(Z @ Z.T)
+        Z = by_row.standardise(columns, slice(None), columns.total**-0.5)
+        values, left = np.linalg.eigh(row_products(Z))
         real = values > 1e-12 * values[-1]
         return _Scatter(found, sizes, values[real], Z.T @ left[:, real] / np.sqrt(values[real]))
 

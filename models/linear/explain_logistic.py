@@ -1,21 +1,17 @@
 """What a logistic fit says: its coefficients, and the tests of the same model without a penalty."""
 
-import warnings
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 
 from assay.blocks import Bars, Block, Finding, Heatmap, Section, Text
-from assay.language import counted, listed, say
+from assay.language import counted, say
 from assay.models.base import TrainingRows
 from assay.models.inputs import feature_names
-from assay.models.linear.inference import INTERCEPT
 from assay.models.linear.moments import Columns, moments
+from assay.models.linear.separation import separation_findings
 from assay.models.linear.tables import long_table, redundant_terms
-from assay.models.linear.wald import LogisticSummary
 
 if TYPE_CHECKING:
     from assay.models.linear.logistic import LogisticRegression
@@ -33,7 +29,7 @@ def explain_logistic(model: "LogisticRegression", rows: TrainingRows) -> list[Bl
         blocks.append(Finding("not_converged", message, say("Raise max_iter, or lower C."), "note"))
     blocks.append(_effects(model, rows))
     if not model.is_penalised:
-        return [*blocks, *_tests(model, model.summary(sources=rows.sources))]
+        return [*blocks, *_tests(model, rows)]
 
     estimates = model.summary().coefficients[["estimate"]]
     table = long_table(
@@ -82,16 +78,14 @@ def _tests_of_refit(model: "LogisticRegression", rows: TrainingRows) -> list[Blo
         chosen[np.flatnonzero(~pd.Series(y).duplicated())] = True  # No class may go missing.
         X, y = X[chosen], y[chosen]
         blocks.append(Text(say("That fit uses a random sample of {rows}.", rows=counted(len(X), "row"))))
-    refit = clone(model).set_params(penalty=None, class_weight=None, tol=1e-4, max_iter=100)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # `_tests` reports it.
-        refit.fit(X, y)
-    return [*blocks, *_tests(refit, refit.summary(sources=rows.sources), refitted=True)]
+    return [*blocks, *_tests(model.without_penalty(X, y), rows._replace(X=X, y=y), refitted=True)]
 
 
-def _tests(model: "LogisticRegression", summary: LogisticSummary, refitted: bool = False) -> list[Block]:
+def _tests(model: "LogisticRegression", rows: TrainingRows, refitted: bool = False) -> list[Block]:
+    summary = model.summary(sources=rows.sources)
     blocks: list[Block] = [redundant_terms(summary.redundant)] if summary.redundant else []
-    if summary.separated:
-        blocks.append(_separation(summary, refitted))
+    if separation := separation_findings(model, summary.separated, rows, refitted):
+        blocks += separation
     elif not model.evidence_.root.size:
         text = say("Wald tests are withheld: the fit has too many coefficients, or did not converge.")
         blocks.append(Text(text))
@@ -120,22 +114,6 @@ def _tests(model: "LogisticRegression", summary: LogisticSummary, refitted: bool
         note = say("Each row tests all the coefficients of one column together.")
         blocks.append(long_table(say("Tests of each column"), terms, note, terms["χ²"].to_numpy()))
     return blocks
-
-
-def _separation(summary: LogisticSummary, refitted: bool) -> Finding:
-    names = [name for name in summary.separated if name != INTERCEPT] or summary.separated
-    message = say(
-        "In logistic regression, the classes are perfectly or almost perfectly separated along {names}. "
-        "Without a penalty these coefficients are unbounded or barely determined, so their Wald tests are "
-        "withheld.",
-        names=listed(names),
-    )
-    if refitted:
-        remedy = say(
-            "The penalised model still predicts soundly. Check that no column gives the target away."
-        )
-        return Finding("separation", message, remedy, "note")
-    return Finding("separation", message, say("Use a penalty (a finite C), or merge rare categories."))
 
 
 def _reading(model: "LogisticRegression") -> str:

@@ -100,9 +100,9 @@ class _Problem:
     def __init__(self, columns: Columns, found: Moments) -> None:
         self.is_wide = not found.correlation.size
         if self.is_wide:
-            standard = found.standardise(columns, slice(None)) / np.sqrt(columns.total)
-            self.Z = standard[:, :-1]
-            self.target = standard[:, -1] @ self.Z
+            standard = found.standardise(columns, slice(None), columns.total**-0.5)
+            self.terms = np.ascontiguousarray(standard[:, :-1].T)
+            self.target = self.terms @ standard[:, -1]
         else:
             self.correlation = np.ascontiguousarray(found.correlation[:-1, :-1])
             self.target = found.correlation[-1, :-1]
@@ -112,17 +112,20 @@ class _Problem:
         sweeps = 0
         while True:
             support = np.flatnonzero(coef)
-            fitted = self.Z[:, support] @ coef[support] @ self.Z if self.is_wide else self.correlation @ coef
-            slack = self.target - fitted
+            if self.is_wide:
+                slack = self.target - self.terms @ (coef[support] @ self.terms[support])
+            else:
+                slack = self.target - self.correlation @ coef
             excess = np.abs(slack) - thresholds
             excess[support] = np.abs(slack - thresholds * np.sign(coef))[support]
             if excess.max() <= tol or sweeps >= most:
                 return max(sweeps, 1), excess.max()
             if self.is_wide:
                 excess[support] = np.inf
-                chosen = np.sort(np.argsort(-excess, kind="stable")[: len(support) * 3 // 2 + 20])
-                part = self.Z[:, chosen]
-                correlation = part.T @ part
+                size = min(len(coef), len(support) * 3 // 2 + 20)
+                chosen = np.sort(np.argpartition(-excess, size - 1)[:size])
+                part = self.terms[chosen]
+                correlation = part @ part.T
             else:
                 chosen, correlation = np.arange(len(coef)), self.correlation
             working, slack, limits = coef[chosen], slack[chosen], thresholds[chosen]

@@ -12,7 +12,7 @@ from assay.errors import unknown
 from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.inputs import feature_names
 from assay.models.linear.explain_regression import explain_least_squares
-from assay.models.linear.inference import RegressionSummary, critical_value, summarise
+from assay.models.linear.inference import RegressionSummary, critical_value
 from assay.models.linear.passes import read_matrix
 from assay.models.linear.regressor import LinearRegressor, gram_rows
 from assay.models.linear.solution import least_squares
@@ -44,7 +44,7 @@ class LinearRegression(LinearRegressor):
     def summary(self, level: float = 0.95, sources: Mapping[str, str] | None = None) -> RegressionSummary:
         """Test the fit. Columns that `sources` maps to one name share one partial F test."""
         check_is_fitted(self)
-        return summarise(self.solution_, feature_names(self), level, sources)
+        return RegressionSummary(self.solution_, feature_names(self), level, sources)
 
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: Literal["prediction", "confidence"] = "prediction"

@@ -6,19 +6,21 @@ penalty is on each class's distance from the mean of all the classes, so it favo
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
-from assay.models.linear.factor import cholesky, invert
-from assay.models.linear.passes import blocks_of, sum_blocks
+from assay.models.linear.factor import cholesky
+from assay.models.linear.passes import blocks_of, map_blocks, sum_blocks
 
 Preconditioner = Callable[[np.ndarray], np.ndarray]
 """Multiplies a gradient by an estimate of the inverse Hessian."""
 
 _MOST_EXACT_PARAMETERS = 500
 _MOST_FACTORED_COLUMNS = 1500
+_MOST_FACTORED_CELLS = 5e7
+_BLOCK_ROWS_PER_COLUMN = 6
 
 
 @dataclass(frozen=True)
@@ -50,86 +52,152 @@ class Likelihood:
 
     @cached_property
     def _lengths(self) -> np.ndarray:
-        return np.einsum("ij,ij->i", self.Z, self.Z)
+        parts = map_blocks(lambda rows: np.einsum("ij,ij->i", self.Z[rows], self.Z[rows]), self._blocks)
+        return np.concatenate(parts)
+
+    @cached_property
+    def _rough_Z(self) -> np.ndarray:
+        return self.Z.astype(np.float32)
+
+    @cached_property
+    def _blocks(self) -> list[slice]:
+        return blocks_of(len(self.Z), self.shape[1] // 4 + self.classes)
+
+    @cached_property
+    def _observed(self) -> dict[int, np.ndarray]:
+        """By each block's first row: the places of the rows' own classes in its flattened logits."""
+        parts = {rows.start: self.codes[rows] for rows in self._blocks}
+        return {start: codes * len(codes) + np.arange(len(codes)) for start, codes in parts.items()}
 
     def evaluate(self, coef: np.ndarray, chances: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the objective and its gradient, and fill `chances` (class by row) with the probabilities."""
+        observed_by_block = self._observed
 
         def of_block(rows: slice) -> tuple[float, np.ndarray]:
             Z, weights = self.Z[rows], self.weights[rows]
             logits = np.zeros((self.classes, len(Z)))
             np.matmul(coef, Z.T, out=logits[1:])
             logits -= logits.max(axis=0)
-            observed = self.codes[rows] * len(Z) + np.arange(len(Z))
+            observed = observed_by_block[rows.start]
             own = logits.take(observed)
             totals = np.exp(logits, out=logits).sum(axis=0)
-            np.multiply(logits, 1 / totals, out=chances[:, rows])
-            logits *= weights / totals
+            np.multiply(np.multiply(logits, 1 / totals, out=chances[:, rows]), weights, out=logits)
             logits.ravel()[observed] -= weights
             return weights @ (np.log(totals) - own), logits[1:] @ Z
 
-        loss, gradient = sum_blocks(of_block, blocks_of(len(self.Z), self.shape[1] // 4 + self.classes))
+        loss, gradient = sum_blocks(of_block, self._blocks)
         pull = self._coupling @ coef * self.penalties
         return loss + np.vdot(pull, coef) / 2, gradient + pull
 
     def hessian(self, chances: np.ndarray, most_rows: int | None = None) -> np.ndarray:
         """Σ w (diag p - pp') ⊗ zz' and the penalty's share, estimated from a sample above `most_rows`."""
         Z, chances, weights = self._sample(chances, most_rows)
-        free, width = self.shape
+        if self.classes == 2:
+            hessian = _products(Z, weights * chances[0] * chances[1])
+            hessian.flat[:: len(hessian) + 1] += self.penalties
+            return hessian
+        (free, width), unit = self.shape, weights.mean()
+        # Single precision is plenty for an estimate, where a penalty keeps it far from singular.
+        rough = len(Z) < len(self.Z) and self.penalties[1:].min(initial=np.inf) > 1e-8 * weights.sum()
+        precision = np.float32 if rough else np.float64
 
-        def of_block(rows: slice) -> tuple[np.ndarray, ...]:
-            if free == 1:
-                part = Z[rows] * np.sqrt(weights[rows] * chances[0, rows] * chances[1, rows])[:, None]
-                return (part.T @ part,)
-            part = Z[rows] * np.sqrt(weights[rows, None])
-            spread = np.einsum("ki,ij->ikj", chances[1:, rows], part, order="C").reshape(len(part), -1)
-            return spread.T @ spread, spread.T @ part
+        def of_block(rows: slice) -> tuple[np.ndarray]:
+            part = np.ascontiguousarray(Z[rows].T * np.sqrt(weights[rows] / unit), precision)
+            # Subnormal numbers would slow the product a hundredfold.
+            shares = chances[:, rows].clip(1e-12 if rough else 1e-100).astype(precision)
+            spread = (shares[:, None] * part).reshape(-1, len(shares[0]))
+            return (spread @ spread.T,)
 
-        hessian, *within = sum_blocks(of_block, blocks_of(len(Z), self.parameters))
-        by_class = hessian.reshape(free, width, free, width)
-        if within:
-            hessian *= -1
-            by_class[range(free), :, range(free), :] += within[0].reshape(free, width, width)
-        by_class[:, range(width), :, range(width)] += self.penalties[:, None, None] * self._coupling
-        return hessian
+        (products,) = sum_blocks(of_block, blocks_of(len(Z), self.parameters // 4))
+        by_class = np.multiply(products, -unit, dtype=float).reshape(self.classes, width, self.classes, width)
+        # Each row of diag p - pp' sums to zero, which gives its diagonal without cancellation.
+        own = np.arange(self.classes)
+        by_class[own, :, own, :] = 0
+        by_class[own, :, own, :] = -by_class.sum(axis=2)
+        by_class, terms = by_class[1:, :, 1:, :], np.arange(width)
+        by_class[:, terms, :, terms] += self.penalties[:, None, None] * self._coupling
+        return by_class.reshape(free * width, -1)
 
     def preconditioner(self, chances: np.ndarray, most_rows: int) -> Preconditioner:
         if self.has_small_hessian:
             upper = damped_cholesky(self.hessian(chances, most_rows))
             return lambda gradient: lapack.dpotrs(upper, gradient.ravel())[0].reshape(self.shape)
-        return self._shared_preconditioner(chances, most_rows)
-
-    def _shared_preconditioner(self, chances: np.ndarray, most_rows: int) -> Preconditioner:
-        """One matrix of the columns' products serves every class, rescaled to that class's own diagonal."""
-        Z, chances, weights = self._sample(chances, most_rows)
-        curvature = chances * (1 - chances) * weights
-        diagonals = curvature @ Z**2 + self.penalties + 1e-12 * weights.mean()
-        scales = np.sqrt(diagonals.mean(axis=0) / diagonals)
-        root = None
-        if Z.shape[1] <= min(_MOST_FACTORED_COLUMNS, 2 * len(self.Z)):
-            part = Z * np.sqrt(curvature.mean(axis=0))[:, None]
-            root = invert(damped_cholesky(part.T @ part + np.diag(self.penalties)))
+        # Each class gets its own block of the Hessian or, where that is too large, the block's diagonal.
+        width, unit = self.shape[1], self.weights.mean()
+        curvatures = chances * (1 - chances) * (self.weights / unit)
+        ridge = self.penalties / unit + 1e-12
+        solvers: list[Preconditioner]
+        if width <= _MOST_FACTORED_COLUMNS and self.classes * width**2 <= _MOST_FACTORED_CELLS:
+            solvers = map_blocks(lambda curvature: self._block_solver(curvature, ridge), list(curvatures))
+        else:
+            (sums,) = sum_blocks(lambda rows: (curvatures[:, rows] @ self.Z[rows] ** 2,), self._blocks)
+            solvers = [partial(np.multiply, 1 / (diagonal + ridge)) for diagonal in sums]
 
         def apply(gradient: np.ndarray) -> np.ndarray:
-            full = np.vstack([-gradient.sum(axis=0), gradient])
-            step = full / diagonals if root is None else (full * scales) @ root @ root.T * scales
+            full = np.vstack([-gradient.sum(axis=0), gradient]) / unit
+            step = np.array([solve(row) for solve, row in zip(solvers, full, strict=True)], float)
             return step[1:] - step[0]
 
         return apply
+
+    def _block_solver(self, curvature: np.ndarray, ridge: np.ndarray) -> Preconditioner:
+        """In single precision, since it only steers."""
+        rows, inclusion = _draw(curvature * self._lengths, _BLOCK_ROWS_PER_COLUMN * len(ridge))
+        # Scaled to a diagonal near 1, so that no penalty or weight is out of range.
+        total = curvature.sum() + 1e-12
+        scales = (total + ridge) ** -0.5
+        part = self._rough_Z[rows]
+        part *= np.sqrt((curvature[rows] / inclusion / total).clip(1e-20), dtype=np.float32)[:, None]
+        part *= (np.sqrt(total) * scales).astype(np.float32)
+        block = part.T @ part
+        block.flat[:: len(ridge) + 1] += ridge * scales**2
+        for damping in (1e-4, 1e-2, 1.0):
+            block.flat[:: len(ridge) + 1] *= 1 + damping
+            upper, failed = lapack.spotrf(block.T, clean=False)
+            if not failed:
+                break
+        return lambda row: scales * blas.strsv(upper, blas.strsv(upper, scales * row, trans=1))
 
     def _sample(self, chances: np.ndarray, size: int | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Pick rows in proportion to their share of the Hessian, so that rare categories are not missed."""
         if size is None or len(self.Z) <= size:
             return self.Z, chances, self.weights
-        share = self.weights * (1 + 1e-12 - np.einsum("ki,ki->i", chances, chances)) * (self._lengths + 1e-12)
-        inclusion = np.minimum(share * (size / share.sum()), 1)
-        rows = np.flatnonzero(np.diff(np.floor(np.cumsum(inclusion) + 0.5), prepend=0))
-        return self.Z[rows], chances[:, rows], self.weights[rows] / inclusion[rows]
+        share = 1 + 1e-12 - np.einsum("ki,ki->i", chances, chances)
+        share *= self.weights
+        share *= self._lengths
+        rows, inclusion = _draw(share, size)
+        return self.Z[rows], chances[:, rows], self.weights[rows] / inclusion
+
+
+def _draw(shares: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """At most `size` rows, at even steps along their summed shares, and each one's chance of being drawn."""
+    if len(shares) <= size:
+        return np.arange(len(shares)), np.ones(len(shares))
+    reached = np.cumsum(shares)
+    if not reached[-1] > 0:
+        return np.arange(size), np.ones(size)
+    stride = reached[-1] / size
+    rows = np.unique(reached.searchsorted((np.arange(size) + 0.5) * stride))
+    return rows, np.minimum(shares[rows] / stride, 1)
+
+
+def _products(Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Σ w zz'."""
+
+    def of_block(rows: slice) -> tuple[np.ndarray]:
+        part = Z[rows] * np.sqrt(weights[rows])[:, None]
+        return (part.T @ part,)
+
+    return sum_blocks(of_block, blocks_of(*Z.shape))[0]
 
 
 def damped_cholesky(hessian: np.ndarray) -> np.ndarray:
     """Factor a Hessian that rounding may have left singular, raising its diagonal as little as will do."""
-    floor = hessian.diagonal().clip(1e-3 * np.median(hessian.diagonal()).clip(1e-200))
+    diagonal = hessian.diagonal()
+    upper = cholesky(hessian)
+    if upper is not None and (upper.diagonal() ** 2 > 1e-12 * diagonal.max(initial=0)).all():
+        return upper
+    floor = diagonal.clip(1e-3 * np.median(diagonal).clip(1e-200))
     for damping in np.logspace(-14, 2, 9):
         if (upper := cholesky(hessian + np.diag(damping * floor))) is not None:
             return upper

@@ -22,7 +22,7 @@ from assay.models.linear.moments import Columns
 from assay.models.linear.newton import minimise
 from assay.models.linear.passes import far_origin
 from assay.models.linear.settings import check_count, check_flags, check_range
-from assay.models.linear.wald import LogisticSummary, gather_evidence, no_evidence, summarise
+from assay.models.linear.wald import LogisticSummary, gather_evidence, no_evidence
 
 
 class LogisticRegression(LinearClassifier):
@@ -60,7 +60,7 @@ class LogisticRegression(LinearClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._solve(*self._prepare(X, y, sample_weight))
-        return self
+        return self._warn_if_unconverged()
 
     def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
         """Standardise once, and start each fit from that of the nearest C."""
@@ -77,14 +77,20 @@ class LogisticRegression(LinearClassifier):
             strength = np.log(model._strength())
             start = solved[min(solved, key=lambda other: abs(other - strength))] if solved else None
             solved[strength] = model._solve(*problem, start)
-            yield model
+            yield model._warn_if_unconverged()
 
     def summary(self, level: float = 0.95, sources: Mapping[str, str] | None = None) -> LogisticSummary:
         """Test a fit without a penalty; with one, every test is NaN. `sources` groups columns into terms."""
         check_is_fitted(self)
         scores = np.column_stack([self.intercept_, self.coef_])
         contrasts = scores if len(scores) == 1 else scores[1:] - scores[0]
-        return summarise(self.evidence_, contrasts, feature_names(self), self.classes_, level, sources)
+        return LogisticSummary(self.evidence_, contrasts, feature_names(self), self.classes_, level, sources)
+
+    def without_penalty(self, X: Any, y: Any) -> Self:
+        """A new fit of the same terms by plain maximum likelihood, for tests. It does not warn."""
+        model = type(self)(None, fit_intercept=self.fit_intercept)
+        model._solve(*model._prepare(X, y, None))
+        return model
 
     @property
     def is_penalised(self) -> bool:
@@ -101,6 +107,12 @@ class LogisticRegression(LinearClassifier):
 
     def explain(self, rows: TrainingRows) -> list[Block]:
         return explain_logistic(self, rows)
+
+    def _warn_if_unconverged(self) -> Self:
+        if not self.converged_:
+            message = f"Logistic regression stopped at step {self.n_iter_[0]}. Raise max_iter or lower C."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return self
 
     def _strength(self) -> float:
         """1 / C, or zero without a penalty."""
@@ -153,9 +165,6 @@ class LogisticRegression(LinearClassifier):
                 likelihood, coef, tolerance, most_steps, start is not None
             )
         self.n_iter_ = np.array([steps])
-        if not self.converged_:
-            message = f"Logistic regression had not converged after {steps} steps. Raise max_iter or lower C."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
         origin = far_origin(found.shift, found.spreads)
         by_class = coef if classes == 2 else np.vstack([np.zeros(coef.shape[1]), coef])

@@ -64,11 +64,11 @@ class Moments(NamedTuple):
         """What to divide by: the spreads, or 1 for a constant column."""
         return np.where(self.spreads > 0, self.spreads, 1.0)
 
-    def standardise(self, columns: Columns, rows: slice) -> np.ndarray:
-        """These rows of Z, the matrix for which Z'Z is the correlation times the total weight."""
+    def standardise(self, columns: Columns, rows: slice, gains: float | np.ndarray = 1.0) -> np.ndarray:
+        """These rows of Z times the gains, where Z'Z is the correlation times the total weight."""
         block = columns.less(rows, self.shift)
         block -= self.offset
-        block /= np.where(self.spreads > 0, self.spreads, np.inf)
+        block /= np.where(self.spreads > 0, self.spreads, np.inf) / gains
         if columns.weights is not None:
             block *= np.sqrt(columns.weights[rows, None])
         return block

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from assay.models.linear.likelihood import Likelihood, Preconditioner
+from assay.models.linear.likelihood import Likelihood
 
 _REMEMBERED_STEPS = 20
+_STEPS_PER_BLOCK_HESSIAN = 10
 _MOST_HALVINGS = 50
 _LONGEST_STEP = 50.0
 
@@ -21,6 +22,15 @@ class Optimum(NamedTuple):
     coef: np.ndarray
     steps: int
     converged: bool
+
+
+class _Step(NamedTuple):
+    """A step, and what it changed in the gradient before and after preconditioning."""
+
+    step: np.ndarray
+    change: np.ndarray
+    guess_change: np.ndarray
+    curvature: float
 
 
 def minimise(
@@ -38,14 +48,15 @@ def minimise(
     one_row = likelihood.weights.mean()
 
     wait = _steps_per_hessian(likelihood, min(rows, sample))
-    history: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_REMEMBERED_STEPS)
+    history: deque[_Step] = deque(maxlen=_REMEMBERED_STEPS)
     renew_at = 0
     for count in range(most_steps):
         if count == renew_at:
             precondition = likelihood.preconditioner(chances, sample)
             renew_at += wait if likelihood.has_small_hessian else wait * (1 + count // wait)
             history.clear()
-        direction = -_inverse_hessian_times(gradient, precondition, history)
+            guess = precondition(gradient)
+        direction = -_inverse_hessian_times(gradient, guess, history)
         decrement = -np.vdot(direction, gradient)
         if decrement <= tolerance * (value + one_row):
             return Optimum(coef + direction, count + 1, True)
@@ -58,8 +69,11 @@ def minimise(
         else:
             return Optimum(coef, count + 1, False)
         step, change = length * direction, trial_gradient - gradient
-        if np.vdot(step, change) > 0:
-            history.append((step, change))
+        if count + 1 < renew_at:
+            guess_change = precondition(change)
+            guess = guess + guess_change
+            if (curvature := np.vdot(step, change)) > 0:
+                history.append(_Step(step, change, guess_change, curvature))
         coef, value, gradient = coef + step, trial, trial_gradient
     return Optimum(coef, most_steps, False)
 
@@ -71,12 +85,12 @@ def _hessian_rows(likelihood: Likelihood) -> int:
 
 def _steps_per_hessian(likelihood: Likelihood, sample: int) -> int:
     """Spend about as long on Hessians as on gradients. Costs are in floating-point operations."""
-    rows, width = likelihood.Z.shape
-    size = likelihood.parameters if likelihood.has_small_hessian else width
+    if not likelihood.has_small_hessian:
+        return _STEPS_PER_BLOCK_HESSIAN
+    (rows, width), size = likelihood.Z.shape, likelihood.parameters
     hessian = sample * size**2 + size**3 + 1000 * rows
-    gradient = rows * (16 * width + 4 * likelihood.parameters + 300 * likelihood.classes) + 4e6
-    steps = max(1, round(hessian / gradient))
-    return steps if likelihood.has_small_hessian else max(8, min(steps, 20))
+    gradient = rows * (16 * width + 4 * size + 300 * likelihood.classes) + 4e6
+    return max(1, round(hessian / gradient))
 
 
 def _start_from_sample(likelihood: Likelihood, start: np.ndarray, stride: int) -> np.ndarray:
@@ -93,18 +107,16 @@ def _start_from_sample(likelihood: Likelihood, start: np.ndarray, stride: int) -
     return minimise(few, start, 1e-3, 30, warm=True).coef
 
 
-def _inverse_hessian_times(
-    gradient: np.ndarray, precondition: Preconditioner, history: deque[tuple[np.ndarray, np.ndarray]]
-) -> np.ndarray:
-    """The two-loop recursion of L-BFGS."""
-    result, shares = gradient.copy(), []
-    for step, change in reversed(history):
-        shares.append(np.vdot(step, result) / np.vdot(step, change))
-        result -= shares[-1] * change
-    result = precondition(result)
-    if history:
-        step, change = history[-1]
-        result *= np.vdot(step, change) / np.vdot(change, precondition(change))
-    for (step, change), share in zip(history, reversed(shares), strict=True):
-        result += (share - np.vdot(change, result) / np.vdot(step, change)) * step
+def _inverse_hessian_times(gradient: np.ndarray, guess: np.ndarray, history: deque[_Step]) -> np.ndarray:
+    """The two-loop recursion of L-BFGS. `guess` is the preconditioned gradient."""
+    if not history:
+        return guess
+    rest, result, shares = gradient.copy(), guess.copy(), []
+    for past in reversed(history):
+        shares.append(np.vdot(past.step, rest) / past.curvature)
+        rest -= shares[-1] * past.change
+        result -= shares[-1] * past.guess_change
+    result *= history[-1].curvature / np.vdot(history[-1].change, history[-1].guess_change)
+    for past, share in zip(history, reversed(shares), strict=True):
+        result += (share - np.vdot(past.change, result) / past.curvature) * past.step
     return result

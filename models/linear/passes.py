@@ -18,12 +18,17 @@ _MOST_PARTIAL_SUMS = 16
 
 def read_matrix(estimator: Estimator, X: Any, reset: bool = True) -> np.ndarray:
     """Return X as floats, which may be the caller's. The first pass over them finds NaN and infinity."""
-    if not reset:
+    state = vars(estimator)
+    if not (reset or "origin_" in state):
         check_is_fitted(estimator)
-    if isinstance(X, pd.DataFrame):
-        plain = X.size > 0 and all(dtype == np.float64 for dtype in set(X.dtypes))
+    if type(X) is np.ndarray:
+        plain = X.ndim == 2 and X.size > 0 and X.dtype == np.float64
+        # With no names to compare, scikit-learn's checks come to this, and take longer than a small fit.
+        if plain and "feature_names_in_" not in state and (reset or X.shape[1] == estimator.n_features_in_):
+            state["n_features_in_"] = X.shape[1]
+            return X
     else:
-        plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype == np.float64
+        plain = isinstance(X, pd.DataFrame) and X.size > 0 and set(X.dtypes.tolist()) == {np.dtype(float)}
     if plain:
         return np.asarray(validate_data(estimator, X, reset=reset, skip_check_array=True))
     return validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
@@ -32,7 +37,7 @@ def read_matrix(estimator: Estimator, X: Any, reset: bool = True) -> np.ndarray:
 def blocks_of(rows: int, columns: int, least_rows: int = 512) -> list[slice]:
     """Cut the rows into blocks of nearly equal size that stay in the cache."""
     count = -(-rows // max(least_rows, _BLOCK_CELLS // max(columns, 1)))
-    return row_blocks(rows, -(-rows // count))
+    return [slice(0, rows)] if count == 1 else row_blocks(rows, -(-rows // count))
 
 
 def map_blocks(function: Callable[[Any], _Result], blocks: list[Any]) -> list[_Result]:
@@ -45,6 +50,8 @@ def map_blocks(function: Callable[[Any], _Result], blocks: list[Any]) -> list[_R
 
 def sum_blocks(function: Callable[[slice], tuple], blocks: list[slice]) -> list[Any]:
     """Add up the function's results place by place, in an order that does not depend on the threads."""
+    if len(blocks) == 1:
+        return list(function(blocks[0]))
 
     def add_up(run: slice) -> list[Any]:
         first, *others = blocks[run]
@@ -58,6 +65,12 @@ def sum_blocks(function: Callable[[slice], tuple], blocks: list[slice]) -> list[
     return [sum(parts[1:], parts[0]) for parts in zip(*map_blocks(add_up, runs), strict=True)]
 
 
+def row_products(Z: np.ndarray) -> np.ndarray:
+    """ZZ' of a wide matrix. BLAS shares so small a result poorly among its own threads."""
+    blocks = blocks_of(Z.shape[1], len(Z), least_rows=2 * len(Z))
+    return sum_blocks(lambda columns: (Z[:, columns] @ Z[:, columns].T,), blocks)[0]
+
+
 def far_origin(means: np.ndarray, spreads: np.ndarray) -> np.ndarray:
     """The point to subtract before a product: zero, unless some mean is large enough to cost digits."""
     return np.where((np.abs(means) / 1e3 > spreads) & (spreads > 0), means, 0.0)
@@ -66,14 +79,17 @@ def far_origin(means: np.ndarray, spreads: np.ndarray) -> np.ndarray:
 def project(X: np.ndarray, origin: np.ndarray, slopes: np.ndarray, levels: Any) -> np.ndarray:
     """Return (X - origin) @ slopes.T + levels, and refuse rows that are not finite."""
     scores = np.empty((len(X), *slopes.shape[:-1]))
-    shifted = origin.any()
-
-    def fill(block: slice) -> bool:
-        with np.errstate(invalid="ignore"):
-            np.matmul(X[block] - origin if shifted else X[block], slopes.T, out=scores[block])
-        scores[block] += levels
-        return bool(np.isfinite(scores[block]).all())
-
-    if not all(map_blocks(fill, blocks_of(len(X), X.shape[1] // 2))):
-        assert_all_finite(X, input_name="X")
+    blocks = blocks_of(len(X), X.shape[1] // 4 + slopes.size // X.shape[1])
+    map_blocks(lambda rows: project_block(X[rows], origin, slopes, levels, scores[rows]), blocks)
     return scores
+
+
+@np.errstate(invalid="ignore")
+def project_block(
+    X: np.ndarray, origin: np.ndarray, slopes: np.ndarray, levels: Any, out: np.ndarray
+) -> None:
+    np.matmul(X - origin if np.count_nonzero(origin) else X, slopes.T, out=out)
+    out += levels
+    # A value that is not finite spoils every score of its row, so one score finds it.
+    if not np.isfinite(out if out.ndim == 1 else out[:, 0]).all():
+        assert_all_finite(X, input_name="X")

@@ -9,6 +9,7 @@ from assay.language import say
 from assay.models.base import Plan, Shape
 from assay.models.linear.factor import cholesky, triangle_of
 from assay.models.linear.moments import Columns, Moments
+from assay.models.linear.passes import row_products
 from assay.models.linear.penalised import PATH_POINTS, PenalisedRegressor, Solver
 from assay.models.linear.regressor import gram_rows
 
@@ -73,9 +74,9 @@ def _solver_by_columns(columns: Columns, found: Moments, units: np.ndarray) -> S
 
 def _solver_by_rows(columns: Columns, found: Moments, units: np.ndarray) -> Solver:
     """With more columns than rows, b = Z'(ZZ' + alpha I)⁻¹y needs only a matrix of rows by rows."""
-    standard = found.standardise(columns, slice(None)) / np.sqrt(columns.total)
-    Z, y = standard[:, :-1] * units, standard[:, -1]
-    products = Z @ Z.T
+    standard = found.standardise(columns, slice(None), np.append(units, 1) / np.sqrt(columns.total))
+    Z, y = standard[:, :-1], standard[:, -1]
+    products = row_products(Z)
     decomposed = cache(lambda: np.linalg.svd(Z, full_matrices=False))
 
     def solve(alpha: float) -> tuple[np.ndarray, int]:

@@ -1,7 +1,7 @@
 """Wald and likelihood-ratio tests of a logistic fit without a penalty, and the signs of separation."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from assay.models.linear.design import Design
 from assay.models.linear.factor import invert
 from assay.models.linear.inference import INTERCEPT, coefficient_tests, group_by_source, joint_statistic
 from assay.models.linear.likelihood import Likelihood, damped_cholesky
+from assay.models.linear.settings import check_range
 
 MOST_TESTED_PARAMETERS = 1500
 # A term is separated when fitted probabilities of 0 and 1 have multiplied its variance this much, and one
@@ -34,27 +35,6 @@ class LogisticEvidence(NamedTuple):
     null_deviance: float
 
 
-@dataclass(frozen=True)
-class LogisticSummary:
-    """What R's `glm` and `multinom` report. Each class is compared with the first. A withheld test is NaN."""
-
-    coefficients: pd.DataFrame
-    """estimate, std_error, statistic (z), p_value, low, high; by class and term for three classes or more."""
-    odds_ratios: pd.DataFrame
-    """The exponentials of estimate, low and high."""
-    terms: pd.DataFrame
-    """Wald's χ² test of each source column over all classes: df, statistic, p_value."""
-    separated: list[str]
-    redundant: list[str]
-    deviance: float
-    null_deviance: float
-    log_likelihood: float
-    aic: float
-    lr_statistic: float
-    lr_df: int
-    lr_p_value: float
-
-
 def gather_evidence(
     likelihood: Likelihood, design: Design, coef: np.ndarray, converged: bool
 ) -> LogisticEvidence:
@@ -67,7 +47,8 @@ def gather_evidence(
     null_deviance = -2 * totals @ np.log(shares)
 
     count, (free, width) = len(design.found.spreads), likelihood.shape
-    estimated = np.append(design.intercept, np.isin(np.arange(count), design.kept))
+    estimated = np.zeros(count + 1, bool)
+    estimated[0], estimated[design.kept + 1] = design.intercept, True
     errors, separated, root = np.full((free, width), np.nan), np.zeros((free, width), bool), np.empty(0)
     if converged and 0 < likelihood.parameters <= MOST_TESTED_PARAMETERS:
         # Slopes stay in standard units until the end, so that no square overflows.
@@ -95,49 +76,69 @@ def no_evidence(classes: int, columns: int, intercept: bool) -> LogisticEvidence
     return LogisticEvidence(estimated, errors, np.zeros(errors.shape, bool), np.empty(0), np.nan, np.nan)
 
 
-def summarise(
-    evidence: LogisticEvidence,
-    contrasts: np.ndarray,
-    names: list[str],
-    classes: np.ndarray,
-    level: float,
-    sources: Mapping[str, str] | None,
-) -> LogisticSummary:
-    """`contrasts` holds each later class's intercept and slopes against the first class."""
-    estimated, intercept = evidence.estimated, bool(evidence.estimated[0])
-    labels = np.array([INTERCEPT, *names], object)
-    estimates, errors = np.full((2, *contrasts.shape), np.nan)
-    estimates[:, estimated], errors[:, estimated] = contrasts[:, estimated], evidence.errors
-    shown = slice(0 if intercept else 1, None)
-    index = pd.Index(labels[shown], name="term")
-    if len(classes) > 2:
-        index = pd.MultiIndex.from_product([classes[1:], index], names=["class", "term"])
-    coefficients = coefficient_tests(index, estimates[:, shown].ravel(), errors[:, shown].ravel(), level)
-    with np.errstate(over="ignore"):
-        odds_ratios = np.exp(coefficients[["estimate", "low", "high"]])
+class LogisticSummary:
+    """What R's `glm` and `multinom` report. Each class is compared with the first. A withheld test is NaN.
 
-    z = contrasts[:, estimated] / evidence.errors
-    groups = group_by_source(labels[estimated][int(intercept) :].tolist(), sources)
-    sizes = np.array([len(places) * len(z) for places in groups.values()], int)
-    statistics = np.full(len(groups), np.nan)
-    for row, places in enumerate(groups.values()):
-        at = np.add(places, intercept)
-        if np.isfinite(z[:, at]).all():
-            statistics[row] = joint_statistic(z[:, at].ravel(), evidence.root[:, at].reshape(sizes[row], -1))
-    terms = {"df": sizes, "statistic": statistics, "p_value": special.chdtrc(sizes, statistics)}
+    `separated` and `redundant` name the terms without a test. The `lr_` values test the model as a whole.
+    """
 
-    gain = np.maximum(evidence.null_deviance - evidence.deviance, 0)
-    return LogisticSummary(
-        coefficients=coefficients,
-        odds_ratios=odds_ratios,
-        terms=pd.DataFrame(terms, pd.Index(list(groups), name="term")),
-        separated=labels[estimated][evidence.separated.any(axis=0)].tolist(),
-        redundant=labels[1:][~estimated[1:]].tolist(),
-        deviance=evidence.deviance,
-        null_deviance=evidence.null_deviance,
-        log_likelihood=-evidence.deviance / 2,
-        aic=evidence.deviance + 2 * z.size,
-        lr_statistic=float(gain),
-        lr_df=int(sizes.sum()),
-        lr_p_value=float(special.chdtrc(sizes.sum(), gain)) if len(groups) else np.nan,
-    )
+    def __init__(
+        self,
+        evidence: LogisticEvidence,
+        contrasts: np.ndarray,
+        names: list[str],
+        classes: np.ndarray,
+        level: float,
+        sources: Mapping[str, str] | None,
+    ) -> None:
+        """`contrasts` holds each later class's intercept and slopes against the first class."""
+        self._evidence, self._contrasts, self._classes, self._sources = evidence, contrasts, classes, sources
+        self._level = check_range("level", level, 0, 1, above=True)
+        self._labels, estimated = np.array([INTERCEPT, *names], object), evidence.estimated
+        self.separated: list[str] = self._labels[estimated][evidence.separated.any(axis=0)].tolist()
+        self.redundant: list[str] = self._labels[1:][~estimated[1:]].tolist()
+        self.deviance, self.null_deviance = evidence.deviance, evidence.null_deviance
+        self.log_likelihood, self.aic = -self.deviance / 2, self.deviance + 2 * evidence.errors.size
+        self.lr_statistic = float(np.maximum(self.null_deviance - self.deviance, 0))
+        self.lr_df = len(contrasts) * int(estimated[1:].sum())
+        self.lr_p_value = float(special.chdtrc(self.lr_df, self.lr_statistic)) if self.lr_df else np.nan
+
+    def __repr__(self) -> str:
+        fit = (
+            f"deviance {self.deviance:.6g}, likelihood ratio {self.lr_statistic:.4g}, p {self.lr_p_value:.3g}"
+        )
+        return f"{self.coefficients}\n{fit}"
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        """estimate, std_error, statistic (z), p_value, low, high; by class and term for three classes or more."""
+        estimated = self._evidence.estimated
+        estimates, errors = np.full((2, *self._contrasts.shape), np.nan)
+        estimates[:, estimated], errors[:, estimated] = self._contrasts[:, estimated], self._evidence.errors
+        shown = slice(0 if estimated[0] else 1, None)
+        index = pd.Index(self._labels[shown], object, name="term")
+        if len(self._classes) > 2:
+            index = pd.MultiIndex.from_product([self._classes[1:], index], names=["class", "term"])
+        return coefficient_tests(index, estimates[:, shown].ravel(), errors[:, shown].ravel(), self._level)
+
+    @cached_property
+    def odds_ratios(self) -> pd.DataFrame:
+        """The exponentials of estimate, low and high."""
+        with np.errstate(over="ignore"):
+            return np.exp(self.coefficients[["estimate", "low", "high"]])
+
+    @cached_property
+    def terms(self) -> pd.DataFrame:
+        """Wald's χ² test of each source column over all classes: df, statistic, p_value."""
+        evidence, intercept = self._evidence, int(self._evidence.estimated[0])
+        z = self._contrasts[:, evidence.estimated] / evidence.errors
+        groups = group_by_source(self._labels[evidence.estimated][intercept:].tolist(), self._sources)
+        sizes = np.array([len(places) * len(z) for places in groups.values()], int)
+        statistics = np.full(len(groups), np.nan)
+        for row, places in enumerate(groups.values()):
+            at = np.add(places, intercept)
+            if np.isfinite(z[:, at]).all():
+                root = evidence.root[:, at].reshape(sizes[row], -1)
+                statistics[row] = joint_statistic(z[:, at].ravel(), root)
+        terms = {"df": sizes, "statistic": statistics, "p_value": special.chdtrc(sizes, statistics)}
+        return pd.DataFrame(terms, pd.Index(list(groups), name="term"))

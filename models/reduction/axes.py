@@ -12,7 +12,7 @@ from scipy import linalg
 from sklearn.utils import check_random_state
 
 from assay.models.linear.moments import Columns, Moments, moments
-from assay.models.linear.passes import blocks_of, sum_blocks
+from assay.models.linear.passes import blocks_of, row_products, sum_blocks
 
 _TRUSTED = 1e-7
 _NOISE = 1e-28
@@ -88,7 +88,7 @@ def _wide(Z: np.ndarray, wanted: float) -> Axes:
         scores = vectors.T @ Z
         return scores @ scores.T
 
-    squares, left = _eigenvectors(Z @ Z.T, products_along, wanted)
+    squares, left = _eigenvectors(row_products(Z), products_along, wanted)
     values, scaled = np.sqrt(squares), left.T @ Z
     if squares[-1] > _TRUSTED * squares[0]:
         return Axes(values, scaled / values[:, None])

@@ -136,12 +136,59 @@ def test_a_penalised_fit_has_no_tests_of_its_own_and_explains_with_a_refit():
     assert_allclose(table.frame["p_value"], sm.Logit(y, sm.add_constant(X)).fit(disp=False).pvalues, 1e-6)
 
 
-@pytest.mark.parametrize(("name", "target"), [("iris", "species"), ("wdbc", "diagnosis")])
-def test_the_explanation_names_separation(name, target):
+def separation(X, y, sources=None, **settings):
+    X = pd.DataFrame(X).rename(columns=str)
+    blocks = LogisticRegression(**settings).fit(X, y).explain(TrainingRows(X, y, sources=sources))
+    (finding,) = (block for block in blocks if isinstance(block, Finding))
+    assert finding.code == "separation"
+    return finding
+
+
+@pytest.mark.parametrize("penalty", ["l2", None])
+@pytest.mark.parametrize(
+    ("name", "target", "words"),
+    [("iris", "species", "separate 'setosa' perfectly"), ("wdbc", "diagnosis", "all 569 training rows")],
+)
+def test_a_class_picked_out_without_a_mistake_is_a_warning(name, target, words, penalty):
     X = shared_table(f"tables/{name}.csv")
-    y = X.pop(target).to_numpy()
-    blocks = LogisticRegression(standardize=True).fit(X, y).explain(TrainingRows(X, y))
-    assert [block.code for block in blocks if isinstance(block, Finding)] == ["separation"]
+    finding = separation(X.drop(columns=target), X[target].to_numpy(), standardize=True, penalty=penalty)
+    assert finding.severity == "warning"
+    assert words in finding.message
+
+
+@pytest.mark.parametrize("penalty", ["l2", None])
+@pytest.mark.parametrize("rare", ["a first", "z last"])
+def test_a_rare_category_with_one_outcome_is_a_note_that_names_its_column(rare, penalty):
+    X, y = drawn(300, 1)
+    kinds = np.where(np.arange(300) < 4, rare, np.resize(["m", "n"], 300))
+    y[:4] = 1
+    dummies = pd.get_dummies(kinds, drop_first=True, dtype=float)
+    finding = separation(dummies.assign(x=X[:, 0]), y, dict.fromkeys(dummies, "kind"), penalty=penalty)
+    assert finding.severity == "note"
+    assert "A category of 'kind' never occurs" in finding.message
+
+
+def test_a_few_rows_cut_off_by_many_terms_are_a_note():
+    X, _ = drawn(60, 20)
+    finding = separation(X, np.where(np.arange(60) < 3, "rare", "usual"))
+    assert finding.severity == "note"
+    assert "too few rows of 'rare' to" in finding.message
+
+
+def test_classes_that_barely_overlap_are_a_note():
+    y = np.arange(100) >= 50
+    y[[49, 50]] = True, False
+    assert separation(np.arange(100.0), y).severity == "note"
+
+
+@pytest.mark.parametrize("shape", [(9000, 8, 12), (700, 60, 10)])
+@pytest.mark.parametrize("weight", [1e-60, 1e60])
+def test_hessians_in_single_precision_reach_the_optimum_at_any_scale(shape, weight):
+    X, y = drawn(*shape)
+    X[:, 0] *= 1e-30
+    reference = linear_model.LogisticRegression(solver="newton-cg", tol=1e-8).fit(X, y)
+    model = LogisticRegression(C=1 / weight, tol=1e-6).fit(X, y, np.full(len(X), weight))
+    assert_allclose(model.predict_proba(X), reference.predict_proba(X), atol=1e-4)
 
 
 def test_stopping_early_warns():
