@@ -6,14 +6,15 @@ from importlib.util import find_spec
 
 import numpy as np
 import statsmodels.api as sm
-from benchmarks.harness import Case
 from numpy.testing import assert_allclose
 from sklearn import datasets, discriminant_analysis, linear_model, metrics
 from tests.shared_data import shared_table
 
 from assay import models
+from benchmarks.harness import Case
 
 
+@cache
 def table(name, target, standardised=False):
     X = shared_table(f"tables/{name}")
     y = X.pop(target).to_numpy()
@@ -44,9 +45,11 @@ def fitting(estimator, **settings):
 
 def intelex(module, name, **settings):
     """The peer from scikit-learn-intelex, or none where that is not installed."""
-    if find_spec("sklearnex") is None:
-        return {}
-    return {"intelex": fitting(getattr(import_module(f"sklearnex.{module}"), name), **settings)}
+
+    def fit(X, y):
+        return getattr(import_module(f"sklearnex.{module}"), name)(**settings).fit(X, y)
+
+    return {"intelex": fit} if find_spec("sklearnex") else {}
 
 
 def prediction_case(name, estimator, data, peer, method, check, **settings):
@@ -102,7 +105,7 @@ def log_loss(model, X, y):
 
 
 def regression_cases():
-    for name, data in {"diabetes": DIABETES, "500k x 50": TALL}.items():
+    for name, data in {"small (diabetes)": DIABETES, "500k x 50": TALL}.items():
         peers = {"statsmodels": statsmodels_tests(sm.OLS)}
         ours = with_tests(models.LinearRegression)
         yield Case(f"LinearRegression with tests, {name}", "LinearRegression", data, ours, peers, same_table)
@@ -117,11 +120,10 @@ def regression_cases():
         wide = {"200 x 5000": WIDE}
         if estimator == "LinearRegression":
             wide = {"5000 x 500": partial(regression, 5000, 500)}
-        for name, data in ({"diabetes": DIABETES, "500k x 50": TALL} | wide).items():
+        for name, data in ({"small (diabetes)": DIABETES, "500k x 50": TALL} | wide).items():
             peers = {"scikit-learn": fitting(usual)} | intelex("linear_model", estimator)
             ours, check = fitting(getattr(models, estimator)), objective_is_no_higher(objective)
             yield Case(f"{estimator} fit, {name}", estimator, data, ours, peers, check)
-        for name, data in {"diabetes": DIABETES, "500k x 50": TALL}.items():
             yield prediction_case(name, estimator, data, usual, "predict", close(0.5))
 
 
@@ -132,13 +134,18 @@ def logistic_cases():
         X, y = WDBC()
         return X[:, [0, 1, 4, 6]], y == "malignant"
 
-    for name, data in {"wdbc, 4 columns": few_columns, "500k x 50": tall_classes}.items():
+    for name, data in {"small (wdbc, 4 columns)": few_columns, "500k x 50": tall_classes}.items():
         peers = {"statsmodels": statsmodels_tests(sm.Logit, disp=False)}
         ours = with_tests(partial(models.LogisticRegression, penalty=None))
         yield Case(f"{estimator} with tests, {name}", estimator, data, ours, peers, same_table)
 
     check = objective_is_no_higher(lambda model, X, y: log_loss(model, X, y) + np.sum(model.coef_**2) / 2)
-    for name, data in {"wdbc": WDBC, "500k x 50": tall_classes, "letter": LETTER, "fashion": FASHION}.items():
+    for name, data in {
+        "small (wdbc)": WDBC,
+        "500k x 50": tall_classes,
+        "letter": LETTER,
+        "fashion": FASHION,
+    }.items():
         peers = {"scikit-learn": fitting(usual)}
         if name != "fashion":  # Its Hessian would have 7,850 rows.
             peers["scikit-learn Newton"] = fitting(usual, solver="newton-cholesky")
@@ -146,7 +153,7 @@ def logistic_cases():
         yield Case(
             f"{estimator} fit, {name}", estimator, data, fitting(models.LogisticRegression), peers, check
         )
-    for name, data in {"wdbc": WDBC, "500k x 50": tall_classes, "letter": LETTER}.items():
+    for name, data in {"small (wdbc)": WDBC, "500k x 50": tall_classes, "letter": LETTER}.items():
         yield prediction_case(name, estimator, data, usual, "predict_proba", close(0.1))
 
 
@@ -158,9 +165,14 @@ def discriminant_cases():
 
     ours = fitting(models.LinearDiscriminantAnalysis)
     peers = {"scikit-learn": fitting(usual), "scikit-learn lsqr": fitting(usual, solver="lsqr")}
-    for name, data in {"wdbc": WDBC, "500k x 50": tall_classes, "letter": LETTER, "fashion": FASHION}.items():
+    for name, data in {
+        "small (wdbc)": WDBC,
+        "500k x 50": tall_classes,
+        "letter": LETTER,
+        "fashion": FASHION,
+    }.items():
         yield Case(f"{estimator} fit, {name}", estimator, data, ours, peers, same_classes)
-    for name, data in {"wdbc": WDBC, "500k x 50": tall_classes, "letter": LETTER}.items():
+    for name, data in {"small (wdbc)": WDBC, "500k x 50": tall_classes, "letter": LETTER}.items():
         yield prediction_case(name, estimator, data, usual, "predict_proba", close(0.01))
 
 

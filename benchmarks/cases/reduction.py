@@ -3,15 +3,14 @@
 from functools import partial
 
 import numpy as np
-from benchmarks.cases.linear import close, fitting, intelex, prediction_case, table, tall_classes
-from benchmarks.harness import Case
 from numpy.testing import assert_allclose
 from scipy.sparse.linalg import svds
 from sklearn import decomposition
 
 from assay import models
+from benchmarks.cases.linear import WDBC, close, fitting, intelex, prediction_case, table, tall_classes
+from benchmarks.harness import Case
 
-WDBC = partial(table, "wdbc.csv", "diagnosis", standardised=True)
 FASHION = partial(table, "fashion_mnist_train6000.csv.gz", "label")
 
 
@@ -21,7 +20,7 @@ def few_rows():
 
 
 SHAPES = {
-    "wdbc": (WDBC, 5),
+    "small (wdbc)": (WDBC, 5),
     "500k x 50": (tall_classes, 10),
     "fashion": (FASHION, 50),
     "197 x 6000": (few_rows, 10),
@@ -50,9 +49,9 @@ def cases():
                 peers |= intelex("decomposition", estimator, n_components=rank)
             ours = fitting(getattr(models, estimator), n_components=rank)
             yield Case(f"{estimator} fit, {name}", estimator, data, ours, peers, keeps_as_much)
-        for name in ("wdbc", "500k x 50"):
+        for name in ("small (wdbc)", "500k x 50", "197 x 6000"):
             data, rank = SHAPES[name]
-            peer = partial(usual, **exact)
+            peer = partial(usual, **exact or {"svd_solver": "arpack" if "6000" in name else "auto"})
             yield prediction_case(name, estimator, data, peer, "transform", close(1e-6), n_components=rank)
     yield Case(
         "svd of rank 50, fashion",

@@ -61,7 +61,8 @@ def _tests_of_refit(model: "LogisticRegression", rows: TrainingRows) -> list[Blo
     parameters = (len(model.classes_) - 1) * (model.n_features_in_ + model.fit_intercept)
     if parameters > _MOST_REFITTED_PARAMETERS or model.n_features_in_ + 1 >= len(rows.X):
         text = say(
-            "Tests are withheld: {parameters} are too many to test on {rows}. Select fewer columns to get them.",
+            "Tests are withheld: {parameters} are too many to test on {rows}. Select fewer columns to get "
+            "them.",
             parameters=counted(parameters, "coefficient"),
             rows=counted(len(rows.X), "row"),
         )
@@ -123,7 +124,8 @@ def _reading(model: "LogisticRegression") -> str:
             label=str(model.classes_[1]),
         )
     return say(
-        "An estimate is the change in the log odds of the class against {label!r} for one more unit of the term.",
+        "An estimate is the change in the log odds of the class against {label!r} for one more unit of "
+        "the term.",
         label=str(model.classes_[0]),
     )
 

@@ -26,7 +26,8 @@ class Lasso(PenalisedRegressor):
     With `standardize`, the penalty applies to standardised columns and target. Then alpha is a correlation:
     a term enters when its correlation with the target, less what the others explain, exceeds it.
 
-    >>> Lasso(alpha=0.5).fit([[-1, 0.1], [1, 0.1], [-1, -0.1], [1, -0.1]], [-2, 2, -2, 2]).coef_.round(6).tolist()
+    >>> X, y = [[-1, 0.1], [1, 0.1], [-1, -0.1], [1, -0.1]], [-2, 2, -2, 2]
+    >>> Lasso(alpha=0.5).fit(X, y).coef_.round(6).tolist()
     [1.5, 0.0]
     """
 
@@ -86,8 +87,9 @@ class Lasso(PenalisedRegressor):
 
     def _overview(self) -> str:
         return say(
-            "The lasso (alpha = {alpha:.4g}) keeps {kept:,} of {terms:,} terms and sets the rest to zero. Among "
-            "correlated terms it tends to keep just one, so a dropped term may still be related to the target.",
+            "The lasso (alpha = {alpha:.4g}) keeps {kept:,} of {terms:,} terms and sets the rest to zero. "
+            "Among correlated terms it tends to keep just one, so a dropped term may still be related to the "
+            "target.",
             alpha=self.alpha,
             kept=np.count_nonzero(self.coef_),
             terms=len(self.coef_),
@@ -108,7 +110,7 @@ class _Problem:
             self.target = found.correlation[-1, :-1]
 
     def descend(self, coef: np.ndarray, thresholds: np.ndarray, tol: float, most: int) -> tuple[int, float]:
-        """Improve `coef` in place. Return the sweeps used, and how far it is from the optimality conditions."""
+        """Improve `coef` in place. Return the sweeps used, and how far it is from optimal."""
         sweeps = 0
         while True:
             support = np.flatnonzero(coef)
@@ -137,7 +139,7 @@ class _Problem:
 def _solve_on_support(
     correlation: np.ndarray, slack: np.ndarray, thresholds: np.ndarray, coef: np.ndarray
 ) -> None:
-    """With the signs fixed the objective is quadratic. Step to its minimum, dropping terms that reach zero."""
+    """With fixed signs the objective is quadratic. Step to its minimum, dropping terms that reach zero."""
     for _ in range(_MOST_DROPS_PER_ROUND):
         support = np.flatnonzero(coef)
         kept = correlation[support][:, support]

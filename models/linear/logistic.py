@@ -118,7 +118,7 @@ class LogisticRegression(LinearClassifier):
         """1 / C, or zero without a penalty."""
         if self.penalty not in ("l2", None):
             raise InputError(f"penalty is {self.penalty!r}. Give 'l2', or None for no penalty.")
-        if self.penalty is None or self.C == np.inf:
+        if self.penalty is None or np.inf == self.C:
             return 0.0
         return 1 / check_range("C", self.C, 0, above=True)
 

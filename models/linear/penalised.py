@@ -59,8 +59,8 @@ class PenalisedRegressor(LinearRegressor):
             [INTERCEPT, *names],
         )
         note = say(
-            "An estimate is the change in {target!r} for one more unit of the term; standardised, both are in "
-            "standard deviations. Penalised estimates have no valid t tests: see least squares for those.",
+            "An estimate is the change in {target!r} for one more unit of the term; standardised, both are "
+            "in standard deviations. Penalised estimates have no valid t tests: see least squares for those.",
             target=rows.target,
         )
         table = table[[self.fit_intercept, *(self.coef_ != 0)]]

@@ -111,7 +111,7 @@ class LogisticSummary:
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:
-        """estimate, std_error, statistic (z), p_value, low, high; by class and term for three classes or more."""
+        """estimate, std_error, statistic (z), p_value, low, high. With many classes, by class and term."""
         estimated = self._evidence.estimated
         estimates, errors = np.full((2, *self._contrasts.shape), np.nan)
         estimates[:, estimated], errors[:, estimated] = self._contrasts[:, estimated], self._evidence.errors

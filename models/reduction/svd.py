@@ -127,8 +127,8 @@ class TruncatedSVD(Projection):
 
     def explain(self, rows: TrainingRows) -> list[Block]:
         text = say(
-            "The truncated SVD keeps {components}, which hold {share:.1%} of the variance. It does not centre "
-            "the columns, so it agrees with PCA only when their means are zero.",
+            "The truncated SVD keeps {components}, which hold {share:.1%} of the variance. It does not "
+            "centre the columns, so it agrees with PCA only when their means are zero.",
             components=counted(self.n_components_, "component"),
             share=self.explained_variance_ratio_.sum(),
         )

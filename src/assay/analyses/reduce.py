@@ -91,8 +91,8 @@ class Reduce(Analysis):
     def method_notes(self, training_rows: int) -> list[str]:
         note = say(
             "The reconstruction error is the mean squared difference between the prepared columns of unseen "
-            "rows and the same rows rebuilt from their scores. PCA minimises it. LDA aims to separate classes "
-            "instead, so give --models lda to save that projection."
+            "rows and the same rows rebuilt from their scores. PCA minimises it. LDA aims to separate "
+            "classes instead, so give --models lda to save that projection."
         )
         return [note]
 

@@ -130,7 +130,8 @@ def _doubts(rank: int, columns: int, seen: Scores, unseen: Scores) -> list[Block
         doubts.append(Finding("little_reduction", message, remedy, "note"))
     if seen["explained_variance"] - unseen["explained_variance"] > _OVERFIT_GAP:
         message = say(
-            "The components keep {seen:.1%} of the variance of the training rows, but {unseen:.1%} for others.",
+            "The components keep {seen:.1%} of the variance of the training rows, but {unseen:.1%} for "
+            "others.",
             seen=seen["explained_variance"],
             unseen=unseen["explained_variance"],
         )
