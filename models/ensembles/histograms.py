@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from assay.models.threads import inner_kernel
+from assay.models.threads import inner_kernel, lean_kernel
 from assay.models.trees.splitting import order_by, uniform
 
 LANES = 4
@@ -60,7 +60,7 @@ def _add_to_bin(_: Any, histogram: Any, place: Any, gradient: Any, hessian: Any)
     return types.void(histogram, types.int64, types.float64, types.float64), generate
 
 
-@inner_kernel
+@lean_kernel
 def build_histogram(
     cells: np.ndarray,
     rows: np.ndarray,
@@ -77,8 +77,8 @@ def build_histogram(
     base, row_step, column_step = 0, 1, height
     if _SPARSE_NODE * len(rows) < height:
         base, row_step, column_step = height * width, width, 1
-    for place in range(offsets[len(columns)]):
-        histogram[place] = 0.0
+    for place in range(offsets[0], offsets[len(columns)]):
+        histogram[np.uint64(place)] = 0.0
     for first in range(0, len(rows), ROWS_IN_STEP):
         some = rows[first : first + ROWS_IN_STEP]
         for place in range(len(some)):

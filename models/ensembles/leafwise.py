@@ -2,12 +2,15 @@
 
 Only the smaller child's histogram is built; the other is the parent's minus that. Rows outside a tree's
 sample are partitioned with the rest, so every row's score is updated without walking the tree.
+
+The kernel pauses before a large histogram, for Python to share its columns among threads, and then resumes.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from assay.models import threads
 from assay.models.elementary import exp
 from assay.models.ensembles.binning import BINS, BinnedColumns
 from assay.models.ensembles.histograms import (
@@ -21,11 +24,18 @@ from assay.models.ensembles.histograms import (
     search_numbers,
 )
 from assay.models.ensembles.members import Members
-from assay.models.threads import inner_kernel, lean_kernel
+from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
 from assay.models.trees.splitting import uniform
 from assay.models.trees.structure import LEAF, NODE
 
 _CACHE_LINE = 64
+_CELLS_WORTH_SHARING = 200_000
+
+_PROGRESS = np.dtype(
+    [(name, "i8") for name in ("tree", "count", "routed", "leaves")]
+    + [(name, "i8") for name in ("size", "free", "smaller", "larger", "is_paused", "rows_to_pause")]
+)
+"""The trees, nodes, route cells and leaves that are written; then the state of the tree in hand."""
 
 
 class Problem(NamedTuple):
@@ -58,6 +68,7 @@ class Space(NamedTuple):
     level_order: np.ndarray
     level_sums: np.ndarray
     state: np.ndarray
+    progress: np.ndarray
 
 
 def make_space(binned: BinnedColumns, rows: int, limits: Limits) -> Space:
@@ -70,8 +81,8 @@ def make_space(binned: BinnedColumns, rows: int, limits: Limits) -> Space:
         rows=np.empty(rows, np.uint32),
         spare=np.empty(rows, np.uint32),
         slopes=np.empty((rows, 2)),
-        gathered=np.empty((ROWS_IN_STEP, 2)),
-        packed=np.empty(ROWS_IN_STEP + 2, np.uint32),
+        gathered=np.empty((threads.THREADS, ROWS_IN_STEP, 2)),
+        packed=np.empty((threads.THREADS, ROWS_IN_STEP + 2), np.uint32),
         buds=np.empty(2 * limits.max_leaves, BUD),
         sides=np.empty((2 * limits.max_leaves, BINS), np.uint8),
         histograms=memory[start : start + limits.max_leaves * length].reshape(-1, length),
@@ -82,6 +93,7 @@ def make_space(binned: BinnedColumns, rows: int, limits: Limits) -> Space:
         level_order=np.empty(BINS, np.int64),
         level_sums=np.empty(LANES * BINS),
         state=np.empty(1, np.uint64),
+        progress=np.empty(1, _PROGRESS),
     )
 
 
@@ -106,9 +118,27 @@ def boost(
         np.empty((nodes, 1)),
         np.empty(nodes),
     )
-    count, routed, leaves = _boost(binned, problem, limits, space, seeds.copy(), first_output, members)
-    sizes = (count, routed, trees, leaves, count)
+    space.progress.fill(0)
+    progress, seeds = space.progress[0], seeds.copy()
+    is_alone = seeds.shape[1] == len(problem.scores)
+    can_share = is_alone and threads.THREADS > 1 and len(space.columns) > COLUMNS_IN_STEP
+    progress["rows_to_pause"] = _CELLS_WORTH_SHARING // len(space.columns) if can_share else 2**62
+    while not _boost(binned, problem, limits, space, seeds, first_output, members):
+        _share_histogram(binned, space, space.buds[progress["smaller"]])
+    sizes = (progress["count"], progress["routed"], trees, progress["leaves"], progress["count"])
     return Members(*(array[:size].copy() for array, size in zip(members, sizes, strict=True)))
+
+
+def _share_histogram(binned: BinnedColumns, space: Space, bud: np.void) -> None:
+    rows, histogram = space.rows[bud["start"] : bud["stop"]], space.histograms[bud["slot"]]
+    each = COLUMNS_IN_STEP * -(-len(space.columns) // (COLUMNS_IN_STEP * threads.THREADS))
+
+    def build(job: tuple[slice, np.ndarray, np.ndarray]) -> None:
+        part, gathered, packed = job
+        columns, offsets = space.columns[part], space.offsets[part.start :]
+        build_histogram(binned.cells, rows, space.slopes, columns, offsets, gathered, packed, histogram)
+
+    parallel_map(build, zip(row_blocks(len(space.columns), each), space.gathered, space.packed, strict=False))
 
 
 @lean_kernel
@@ -149,33 +179,40 @@ def _boost(
     seeds: np.ndarray,
     first_output: int,
     members: Members,
-) -> tuple[int, int, int]:
-    """Return the numbers of nodes, route cells and leaves that were written."""
-    count, routed, leaves = np.int64(0), np.int64(0), 0
-    outputs = seeds.shape[1]
-    for tree in range(seeds.size):
-        output, space.state[0] = first_output + tree % outputs, seeds[tree // outputs, tree % outputs]
-        _draw_columns(binned.sizes, limits.tree_columns, space.columns, space.offsets, space.state)
-        _start_root(problem, output, limits.subsample, space.rows, space.slopes, space.buds[0], space.state)
-        size, routed = _grow(binned, limits, space, members, count, routed)
+) -> bool:
+    """Return whether every tree is grown, or False at a pause."""
+    outputs, progress = seeds.shape[1], space.progress[0]
+    for tree in range(progress.tree, seeds.size):
+        output = first_output + tree % outputs
+        if not progress.is_paused:
+            space.state[0] = seeds[tree // outputs, tree % outputs]
+            _draw_columns(binned.sizes, limits.tree_columns, space.columns, space.offsets, space.state)
+            _start_root(
+                problem, output, limits.subsample, space.rows, space.slopes, space.buds[0], space.state
+            )
+            progress.tree, progress.size, progress.smaller, progress.larger = tree, 1, 0, 0
+            progress.free = limits.max_leaves - 1
+            for place in range(progress.free):
+                space.free_slots[place] = progress.free - place
+        if not _grow(binned, limits, space, members):
+            return False
         scores = problem.scores[output]
-        for at in range(size):
-            node, bud = members.nodes[count + at], space.buds[at]
+        for at in range(progress.size):
+            node, bud = members.nodes[progress.count + at], space.buds[at]
             if node.feature == LEAF:
-                value = (
-                    -limits.learning_rate * bud.gradient / max(bud.hessian + limits.l2, limits.min_hessian)
-                )
-                node.child, members.values[leaves, 0] = leaves, value
-                leaves += 1
+                step = -bud.gradient / max(bud.hessian + limits.l2, limits.min_hessian)
+                value = members.values[progress.leaves, 0] = limits.learning_rate * step
+                node.child = progress.leaves
+                progress.leaves += 1
                 for place in range(bud.start, bud.stop):
                     scores[space.rows[np.uint64(place)]] += value
                 for place in range(bud.rest_start, bud.rest_stop):
                     scores[space.rows[np.uint64(place)]] += value
-        members.roots[tree] = count
-        count += size
+        members.roots[tree] = progress.count
+        progress.count += progress.size
         if output == len(problem.scores) - 1 and outputs == len(problem.scores):
             update_means(problem)
-    return count, routed, leaves
+    return True
 
 
 @inner_kernel
@@ -221,30 +258,25 @@ def _start_root(
 
 
 @inner_kernel
-def _grow(
-    binned: BinnedColumns, limits: Limits, space: Space, members: Members, first: int, routed: int
-) -> tuple[int, int]:
-    """Grow from the root's bud, writing nodes from `first` on. Return their number and the routes' end."""
-    buds, height, free = space.buds, len(space.rows), limits.max_leaves - 1
-    for place in range(free):
-        space.free_slots[place] = free - place
-    size, smaller, larger = 1, np.int64(0), np.int64(0)
+def _grow(binned: BinnedColumns, limits: Limits, space: Space, members: Members) -> bool:
+    """Grow the tree in hand. Return whether it is complete, or False at a pause."""
+    buds, height, progress = space.buds, len(space.rows), space.progress[0]
+    first = progress.count
     while True:
-        has_room = size < 2 * limits.max_leaves - 1 and buds[larger].depth < limits.max_depth
-        if has_room and buds[larger].stop - buds[larger].start >= 2 * limits.min_rows:
-            rows = space.rows[buds[smaller].start : buds[smaller].stop]
-            built = space.histograms[buds[smaller].slot]
-            build_histogram(
-                binned.cells,
-                rows,
-                space.slopes,
-                space.columns,
-                space.offsets,
-                space.gathered,
-                space.packed,
-                built,
-            )
-            inherited = space.histograms[buds[larger].slot]
+        size, smaller, larger = progress.size, buds[progress.smaller], buds[progress.larger]
+        has_room = size < 2 * limits.max_leaves - 1 and larger.depth < limits.max_depth
+        if has_room and larger.stop - larger.start >= 2 * limits.min_rows:
+            rows, built = space.rows[smaller.start : smaller.stop], space.histograms[smaller.slot]
+            if len(rows) < progress.rows_to_pause:
+                build_histogram(
+                    binned.cells, rows, space.slopes, space.columns, space.offsets,
+                    space.gathered[0], space.packed[0], built,
+                )  # fmt: skip
+            else:
+                progress.is_paused = not progress.is_paused
+                if progress.is_paused:
+                    return False
+            inherited = space.histograms[larger.slot]
             for place in range(space.offsets[limits.tree_columns] if size > 1 else 0):
                 inherited[place] -= built[place]
         for at in range(max(0, size - 2), size):
@@ -258,22 +290,22 @@ def _grow(
             ):
                 _search(binned.is_category, limits, space, at)
             if bud.gain <= 0:
-                space.free_slots[free] = bud.slot
-                free += 1
+                space.free_slots[progress.free] = bud.slot
+                progress.free += 1
         best = 0
         for at in range(size):
             best = at if buds[at].gain > buds[best].gain else best
         parent, node, sides = buds[best], members.nodes[first + best], space.sides[best]
         if parent.gain <= 0 or size == 2 * limits.max_leaves - 1:
-            return size, routed
+            return True
 
         column, left, right = parent.column, buds[size], buds[size + 1]
         bins = binned.sizes[column] - 1
         node.feature, node.child = column, first + size
         node.missing = parent.missing if parent.missing >= 0 else 2 * parent.left_hessian <= parent.hessian
         if binned.is_category[column]:
-            node.threshold, node.route = np.nan, routed
-            routed = _write_route(binned.edges[column], sides, bins, members.routes, routed)
+            node.threshold, node.route = np.nan, progress.routed
+            progress.routed = _write_route(binned.edges[column], sides, bins, members.routes, progress.routed)
         else:
             node.threshold = binned.edges[column, parent.cut]
             for place in range(bins):
@@ -290,12 +322,12 @@ def _grow(
         left.gradient, right.gradient = parent.left_gradient, parent.gradient - parent.left_gradient
         left.hessian, right.hessian = parent.left_hessian, parent.hessian - parent.left_hessian
         left.depth = right.depth = parent.depth + 1
-        smaller = size + (left.stop - left.start > right.stop - right.start)
-        larger = 2 * size + 1 - smaller
-        free -= 1
-        buds[smaller].slot, buds[larger].slot = space.free_slots[free], parent.slot
+        progress.smaller = size + (left.stop - left.start > right.stop - right.start)
+        progress.larger = 2 * size + 1 - progress.smaller
+        progress.free -= 1
+        buds[progress.smaller].slot, buds[progress.larger].slot = space.free_slots[progress.free], parent.slot
         members.gains[first + best], parent.gain = parent.gain, 0.0
-        size += 2
+        progress.size += 2
 
 
 @inner_kernel

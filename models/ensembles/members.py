@@ -7,11 +7,13 @@ import numpy as np
 
 from assay.codec import storable
 from assay.models import threads
-from assay.models.threads import lean_kernel, parallel_map, row_blocks
+from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
 from assay.models.trees.structure import LEAF, Tree, descend, flat_cells, moving_buffer, shares
 
 _FEWEST_ROWS_IN_BLOCK = 256
 _MOST_ROWS_IN_BLOCK = 4096
+_ROWS_IN_SWEEP = 512
+_MOST_NODES_TO_SWEEP = 200
 
 
 @storable
@@ -58,24 +60,33 @@ class Members(NamedTuple):
 
         Where `totals` is wider than the values, successive trees add to successive columns in rotation.
         """
-        cells, row_step, column_step = flat_cells(matrix)
         roots = self.roots[trees]
+        if not len(self.routes) and len(self.nodes) <= _MOST_NODES_TO_SWEEP * len(self.roots):
 
-        def add_block(block: slice) -> None:
+            def sweep_block(block: slice) -> None:
+                columns = np.array(matrix[block].T, order="C")
+                at = np.empty(columns.shape[1], np.int64)
+                _sweep(self.nodes, roots, self.values, columns, at, totals[block])
+
+            parallel_map(sweep_block, row_blocks(len(matrix), _ROWS_IN_SWEEP))
+            return totals
+        cells, row_step, column_step = flat_cells(matrix)
+
+        def walk_block(block: slice) -> None:
             starts = np.arange(block.start, block.stop) * row_step
             at = np.empty(len(starts), np.int32)
-            _add_leaves(
+            _walk(
                 self.nodes, self.routes, roots, self.values,
                 cells, column_step, starts, at, moving_buffer(), totals[block],
             )  # fmt: skip
 
         size = min(max(len(matrix) // threads.THREADS + 1, _FEWEST_ROWS_IN_BLOCK), _MOST_ROWS_IN_BLOCK)
-        parallel_map(add_block, row_blocks(len(matrix), size))
+        parallel_map(walk_block, row_blocks(len(matrix), size))
         return totals
 
 
 @lean_kernel
-def _add_leaves(
+def _walk(
     nodes: np.ndarray,
     routes: np.ndarray,
     roots: np.ndarray,
@@ -87,16 +98,50 @@ def _add_leaves(
     moving: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    width = values.shape[1]
     for tree in range(len(roots)):
-        root, output = roots[tree], np.uint64(tree % totals.shape[1])
+        root = roots[tree]
         for row in range(len(at)):
             at[row] = root
         descend(nodes, routes, cells, column_step, starts, at, moving)
+        _add_leaves(nodes, values, at, tree, totals)
+
+
+@lean_kernel
+def _sweep(
+    nodes: np.ndarray,
+    roots: np.ndarray,
+    values: np.ndarray,
+    columns: np.ndarray,
+    at: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """Test every row at every node. In a small tree on numbers, vector instructions make that beat a walk."""
+    for tree in range(len(roots)):
+        here = last = np.int64(roots[tree])
         for row in range(len(at)):
-            leaf = np.uint32(nodes[np.uint32(at[row])].child)
-            if width == 1:
-                totals[row, output] += values[leaf, 0]
-            else:
-                for k in range(width):
-                    totals[row, k] += values[leaf, k]
+            at[row] = here
+        while here <= last:
+            node = nodes[here]
+            if node.feature != LEAF:
+                cells, threshold, step = columns[node.feature], node.threshold, node.child - here
+                last = max(last, node.child + 1)
+                if node.missing:
+                    for row in range(len(at)):
+                        at[row] += (step + 1 - (cells[row] <= threshold)) & -np.int64(at[row] == here)
+                else:
+                    for row in range(len(at)):
+                        at[row] += (step + (cells[row] > threshold)) & -np.int64(at[row] == here)
+            here += 1
+        _add_leaves(nodes, values, at, tree, totals)
+
+
+@inner_kernel
+def _add_leaves(nodes: np.ndarray, values: np.ndarray, at: np.ndarray, tree: int, totals: np.ndarray) -> None:
+    width, output = values.shape[1], np.uint64(tree % totals.shape[1])
+    for row in range(len(at)):
+        leaf = np.uint32(nodes[np.uint32(at[row])].child)
+        if width == 1:
+            totals[row, output] += values[leaf, 0]
+        else:
+            for k in range(width):
+                totals[row, k] += values[leaf, k]

@@ -14,7 +14,7 @@ _WORK_OF_A_FIT = 4e9
 _WORK_OF_A_SMALL_FIT = 2e8  # Every fold of a small table tunes for itself, which multiplies the fits.
 _SMALL_ROWS = 2_000
 _STOPPING_ROWS = 50_000
-_FEWEST_ROWS = 3_000
+_FEWEST_ROWS = 5_000
 _FEWEST_TREES = 100
 _MOST_BOOSTED_CLASSES = 100
 
@@ -24,51 +24,46 @@ def forest_plan(shape: Shape) -> Plan:
     root = max(1, math.isqrt(shape.columns))
     many = min(math.ceil(shape.columns * (0.4 if shape.classes else 0.6)), max(root, 24))
     work_of_a_row = 130 * (many + 2 + shape.classes / 10)
-    most = max(_FEWEST_ROWS, int(round(_WORK_OF_A_FIT / _FEWEST_TREES / work_of_a_row, -3)))
+    most = _most_rows(work_of_a_row)
     rows = min(shape.rows, most)
-    trees = int(np.clip(round(_WORK_OF_A_SMALL_FIT / (rows * work_of_a_row), -2), _FEWEST_TREES, 300))
+    trees = _count_trees(_WORK_OF_A_SMALL_FIT / (rows * work_of_a_row), 300)
     # A measured target leaves no node pure, so larger leaves keep the forest of a large table small.
     leaf = 1 if shape.classes else 1 + rows // 8_000
     classic: Settings = {"splitter": "best", "bootstrap": True, "min_samples_leaf": leaf}
     classic["max_features"] = root if shape.classes else many
     extreme = {"splitter": "random", "bootstrap": False, "min_samples_leaf": leaf, "max_features": many}
-    smoother = [] if shape.classes else [extreme | {"min_samples_leaf": leaf + 3}]
-    return Plan({"n_estimators": trees} | classic, [extreme, *smoother, classic], max_rows=most)
+    smoother = extreme | ({"max_features": root} if shape.classes else {"min_samples_leaf": leaf + 3})
+    return Plan({"n_estimators": trees} | classic, [extreme, smoother, classic], max_rows=most)
 
 
 def boosting_plan(shape: Shape) -> Plan:
     """As many small steps as the work allows, with two kinds of tree. Validation chooses where to stop."""
     outputs = shape.classes if shape.classes > 2 else 1
-    columns = shape.columns
-    if outputs > 1 and columns >= 8:  # A round's many trees see every column between them.
-        columns = math.ceil(columns / 2)
-    columns = max(1, min(columns, max(64, 640 // outputs)))
-    work_of_a_row = outputs * (3.5 * columns + 45)
-    most = max(_FEWEST_ROWS, int(round(_WORK_OF_A_FIT / _FEWEST_TREES / work_of_a_row, -3)))
-    if outputs > 1:
-        most = max(most, 5_000)
+    affordable = min(1.0, max(64, 640 // outputs) / max(shape.columns, 1))
+    # Trees that see different columns make different errors. A round of many trees can spare more of them.
+    varied = min(affordable, 1.0 if shape.columns < 6 else 0.65 if outputs == 1 else 0.5)
+    work_of_a_row = outputs * (3.5 * varied * shape.columns + 45)
+    most = _most_rows(work_of_a_row)
     rows = min(shape.rows, most)
     is_small = rows <= _SMALL_ROWS
-    affordable = (_WORK_OF_A_SMALL_FIT if is_small else _WORK_OF_A_FIT) / (rows * work_of_a_row)
+    work = _WORK_OF_A_SMALL_FIT if is_small else _WORK_OF_A_FIT
     # Classes are soon fitted exactly, and then further rounds change little.
-    rounds = int(np.clip(round(affordable, -2), _FEWEST_TREES, 300 if shape.classes else 800))
+    rounds = _count_trees(work / (rows * work_of_a_row), 300 if shape.classes and rows < 20_000 else 800)
 
     common: Settings = {
         "learning_rate": round(float(np.clip(20 / rounds, 0.05, 0.2)), 2),
         "max_iter": rounds,
         "l2_regularization": 1.0 if outputs == 1 else 0.1,
         "subsample": 0.8,
-        "colsample_bytree": min(1.0, round(columns / max(shape.columns, 1), 4)),
-        "max_features": 0.5 if outputs == 1 else 1.0,
-        "max_bins": 63 if columns > 24 and rows <= 10_000 else 255,
+        "max_bins": 63 if affordable < 1 or (is_small and shape.columns > 24) else 255,
         "early_stopping": rows > _STOPPING_ROWS,
     }
     leaf = int(np.clip(rows // 10, 1, 5 if is_small else 10))
     if is_small:
-        kinds = [_trees("best", 6, leaf), _trees("random", 16, min(leaf, 3))]
+        kinds = [_trees("best", 6, leaf, affordable), _trees("random", 16, min(leaf, 3), varied)]
     else:
         large = int(np.clip(rows // 250, 16, 63 if outputs == 1 else 31))
-        kinds = [_trees("best", large, leaf), _trees("random" if rows < 10_000 else "best", 8, leaf)]
+        kinds = [_trees("best", large, leaf, varied), _trees("best", large // 2, leaf // 2, affordable)]
     stages = [rounds] if rows > _STOPPING_ROWS else [rounds, rounds // 2, rounds // 4, rounds // 8]
     search = [kind | {"max_iter": stage} for kind in kinds for stage in stages]
     skip = None
@@ -77,5 +72,20 @@ def boosting_plan(shape: Shape) -> Plan:
     return Plan(common | kinds[0], search, most, skip)
 
 
-def _trees(splitter: str, leaves: int, min_rows: int) -> Settings:
-    return {"splitter": splitter, "max_leaf_nodes": leaves, "min_samples_leaf": min_rows}
+def _most_rows(work_of_a_row: float) -> int:
+    return max(_FEWEST_ROWS, int(round(_WORK_OF_A_FIT / _FEWEST_TREES / work_of_a_row, -3)))
+
+
+def _count_trees(affordable: float, most: int) -> int:
+    return int(np.clip(round(affordable, -2), _FEWEST_TREES, most))
+
+
+def _trees(splitter: str, leaves: int, min_rows: int, columns: float) -> Settings:
+    """Where a tree sees every column, each of its splits draws half of them instead."""
+    return {
+        "splitter": splitter,
+        "max_leaf_nodes": leaves,
+        "min_samples_leaf": min_rows,
+        "colsample_bytree": float(f"{columns:.2g}"),
+        "max_features": 0.5 if columns == 1 else 1.0,
+    }

@@ -23,7 +23,7 @@ missing:   the branch of a missing value, and of a level that the entry does not
 """
 
 _ROWS_IN_STEP = 256
-_ROWS_IN_BLOCK = 16384
+_ROWS_IN_BLOCK = 4096
 _MOST_PARTS = 100_000
 
 
