@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.preprocessing import OrdinalEncoder
+from tests.shared_data import shared_table
 
 from assay.models import NaiveBayes
 from benchmarks.harness import Case
-from tests.shared_data import shared_table
 
 
 def table(name, target):
@@ -56,7 +56,7 @@ def same_probabilities(answer, theirs, *_):
 
 def cases():
     workloads = [
-        ("iris", partial(table, "iris", "species"), gaussian),
+        ("small (iris)", partial(table, "iris", "species"), gaussian),
         ("500k x 50", partial(blobs, 500_000, 50, 2), gaussian),
         ("letter, 26 classes", partial(table, "letter", "class"), gaussian),
         ("mushroom, categories", mushrooms, categorical),

@@ -41,12 +41,12 @@ def wide_numbers():
 
 
 WORKLOADS = [
-    ("SVC", "iris", partial(table, "iris.csv", "species", 120)),
-    ("SVC", "wdbc", partial(table, "wdbc.csv", "diagnosis", 455)),
+    ("SVC", "small (iris)", partial(table, "iris.csv", "species", 120)),
+    ("SVC", "small (wdbc)", partial(table, "wdbc.csv", "diagnosis", 455)),
     ("SVC", "20k x 30", tall_classes),
     ("SVC", "letter (26 classes)", partial(table, "letter.csv", "class", 16_000)),
     ("SVC", "2k x 784 images", partial(table, "fashion_mnist_test2000.csv.gz", "label", 1_600)),
-    ("SVR", "concrete", partial(table, "concrete.csv", "strength", 824)),
+    ("SVR", "small (concrete)", partial(table, "concrete.csv", "strength", 824)),
     ("SVR", "10k x 10", tall_numbers),
     ("SVR", "2k x 300", wide_numbers),
 ]
@@ -111,7 +111,7 @@ def cases():
     ]:
         data = partial(table, f"{name}.csv", target, rows)
         yield Case(
-            f"SVC fit with probabilities, {name}",
+            f"SVC fit with probabilities, {f'small ({name})' if rows < 1000 else name}",
             "SVC",
             data,
             ours,

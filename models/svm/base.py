@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from assay.errors import InputError, unknown
 from assay.models.base import Estimator, Plan, Settings, Shape
 from assay.models.inputs import check_weights
-from assay.models.svm.cache import Space, shared_products
+from assay.models.svm.cache import DIRECT_ROWS, Space, shared_products
 from assay.models.svm.kernels import (
     KERNEL_NAMES,
     LAPLACIAN,
@@ -48,12 +48,12 @@ class TrainingSet:
             deviations = self.X - (shares @ self.X).sum()
             return float(shares @ np.einsum("ij,ij->i", deviations, deviations))
 
-    def space(self, kernel: Kernel, capacity: int) -> tuple[Space, np.ndarray]:
+    def space(self, kernel: Kernel, capacity: int, slack: float) -> tuple[Space, np.ndarray]:
         origin = choose_origin(self.X, kernel.kind)
         if self._prepared is None or not np.array_equal(origin, self._prepared[0]):
             points = points_about(self.X, origin)
             self._prepared = origin, points, shared_products(points, capacity)
-        return Space.build(kernel, *self._prepared[1:], capacity), origin
+        return Space.build(kernel, *self._prepared[1:], capacity, slack), origin
 
 
 class SupportVectorMachine(Estimator):
@@ -134,7 +134,9 @@ class SupportVectorMachine(Estimator):
         if not (isinstance(self.max_iter, Integral) and (self.max_iter > 0 or self.max_iter == -1)):
             raise InputError(f"max_iter is {self.max_iter!r}. Give a positive whole number, or -1.")
 
-    def _space(self, data: TrainingSet) -> tuple[Space, np.ndarray]:
+    def _space(
+        self, data: TrainingSet, path: Sequence[Self], weights: np.ndarray
+    ) -> tuple[Space, np.ndarray]:
         kind = KERNEL_NAMES.index(self.kernel)
         if isinstance(self.gamma, str):
             spread = data.X.shape[1] * ((data.variance() or 1.0) if self.gamma == "scale" else 1.0)
@@ -143,7 +145,9 @@ class SupportVectorMachine(Estimator):
         else:
             gamma = self.gamma
         kernel = Kernel(kind, float(gamma), float(self.coef0), int(self.degree))
-        return data.space(kernel, int(self.cache_size * 2**20 / 8))
+        # Independent errors in kernel values move a residual by their size times ‖β‖, at most C ‖weights‖.
+        slack = self.tol / (2 * max(model.C for model in path) * float(np.linalg.norm(weights)))
+        return data.space(kernel, int(self.cache_size * 2**20 / 8), slack)
 
     def _most_steps(self, rows: int) -> int:
         return max(10_000_000, 100 * rows) if self.max_iter == -1 else int(self.max_iter)
@@ -183,12 +187,14 @@ class SupportVectorMachine(Estimator):
 def study_plan(shape: Shape, settings: Settings) -> Plan:
     """A wide Laplacian kernel is rarely far from the best; Gaussian ones of three widths cover the rest."""
     paths = [("laplacian", 0.2, [30, 3]), ("rbf", 0.3, [3, 50]), ("rbf", 1.0, [3]), ("rbf", 3.0, [10])]
+    if shape.rows > DIRECT_ROWS:  # Here time matters, so a tie goes to the kernel with the fewest vectors.
+        paths.insert(0, paths.pop(2))
     search = [
         {"kernel": kernel, "gamma_factor": factor, "C": C} for kernel, factor, values in paths for C in values
     ]
     # The work grows with the square of the rows, and more classes make more machines but smaller ones.
     # An exponential costs about as much as 35 columns.
-    rows = 57_000 * math.sqrt(max(shape.classes, 2) / (shape.columns + 35))
+    rows = 42_000 * math.sqrt(max(shape.classes, 1) / (shape.columns + 35))
     # No score notices a looser `tol`, and the cap stops a hopeless setting within seconds.
     shared = {"C": 3, "tol": 0.01, "max_iter": 1_000_000, "cache_size": 300}
     return Plan(shared | settings, search, max_rows=min(max(int(round(rows, -3)), 1000), 20_000))

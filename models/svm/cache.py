@@ -6,17 +6,23 @@ import numpy as np
 
 from assay.errors import InputError
 from assay.models.svm.kernels import (
+    GAUSSIAN,
+    TILE_ROWS,
+    TILE_VALUES,
     Kernel,
     Points,
     apply_kernel,
     kernel_block,
     kernel_sums,
+    map_blocks,
     map_tiles,
 )
-from assay.models.threads import vector_kernel
+from assay.models.threads import inner_kernel, row_blocks
 
 WIDE = 48
 """From this many columns on, a whole matrix product costs less than the few rows that SMO asks for."""
+DIRECT_ROWS = 2000
+"""Up to this size, SMO is tried on all the rows first, and kernel values are not computed in blocks."""
 
 
 class Space(NamedTuple):
@@ -24,18 +30,33 @@ class Space(NamedTuple):
 
     kernel: Kernel
     points: Points
+    rough: Points
+    """The points for whole blocks of kernel values: in single precision, where the solution cannot tell."""
     products: np.ndarray
     diagonal: np.ndarray
     capacity: int
     """How many kernel values a cache may hold."""
 
     @classmethod
-    def build(cls, kernel: Kernel, points: Points, products: np.ndarray, capacity: int) -> "Space":
+    def build(
+        cls, kernel: Kernel, points: Points, products: np.ndarray, capacity: int, slack: float
+    ) -> "Space":
+        """`slack` is the error in a kernel value that would not matter."""
         diagonal = points.norms[None].copy()  # With these norms, every distance comes out as zero.
         apply_kernel(diagonal, 0, 1, np.zeros(1), 2 * points.norms, *kernel)
         if not np.abs(diagonal).max() < 1e150:
             raise InputError("The kernel's values overflow. Scale the columns, or lower gamma or degree.")
-        return cls(kernel, points, products, diagonal[0], capacity)
+        # Rounding a squared distance loses a share of the norms that it is computed from.
+        largest = points.norms.max()
+        error = np.finfo(np.float32).eps * (1 + kernel.gamma * largest)
+        single = (
+            kernel.kind == GAUSSIAN
+            and len(diagonal[0]) > DIRECT_ROWS
+            and error < slack
+            and 1e-20 < largest < 1e20
+        )
+        rough = Points(*(part.astype(np.float32) for part in points)) if single else points
+        return cls(kernel, points, rough, products, diagonal[0], capacity)
 
     @property
     def is_wide(self) -> bool:
@@ -43,10 +64,10 @@ class Space(NamedTuple):
 
     def sums(self, coefficients: np.ndarray, vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Σ_s coefficients[s] K(vectors[s], row) for each of the rows."""
-        support = self.points.take(vectors)
+        support = self.rough.take(vectors)
 
         def block_sums(block: slice) -> np.ndarray:
-            return kernel_sums(self.kernel, coefficients[None], support, self.points.take(rows[block]))[0]
+            return kernel_sums(self.kernel, coefficients[None], support, self.rough.take(rows[block]))[0]
 
         return np.concatenate(map_tiles(block_sums, len(rows), len(vectors)))
 
@@ -72,6 +93,8 @@ class Cache(NamedTuple):
     slot_norms: np.ndarray
     last_used: np.ndarray
     """A tick for each slot, 0 while it is empty; the last entry is the clock."""
+    slopes: np.ndarray
+    """Two spare lines for SMO, which allocates nothing."""
 
     @classmethod
     def build(cls, space: Space, rows: np.ndarray) -> "Cache":
@@ -88,26 +111,29 @@ class Cache(NamedTuple):
             np.empty(slots, np.intp),
             np.empty(slots),
             np.zeros(slots + 1, np.int64),
+            np.empty((2, size)),
         )
 
     def preload(self, space: Space, places: np.ndarray) -> None:
         """Fill an empty cache with the first of these rows, by matrix products: faster than one at a time."""
-        everyone, places = space.points.take(self.rows), places[: len(self.values)]
-
-        def fill(block: slice) -> None:
-            kernel_block(space.kernel, everyone.take(places[block]), everyone, self.values[block])
-
-        if space.is_wide and len(places) == len(self.rows):
+        everyone, places = space.rough.take(self.rows), places[: len(self.values)]
+        single = everyone.X.dtype == np.float32
+        if space.is_wide and len(places) == len(self.rows) and not single:
             places = np.arange(len(places))  # A symmetric product takes half the time.
             kernel_block(space.kernel, everyone, everyone, self.values)
         else:
-            map_tiles(fill, len(places), len(self.rows))
+
+            def fill(block: slice) -> None:
+                self.values[block] = kernel_block(space.kernel, everyone.take(places[block]), everyone)
+
+            height = max(TILE_VALUES // len(self.rows), min(everyone.X.shape[1], TILE_ROWS))
+            map_blocks(fill, row_blocks(len(places), height))
         self.slot_of[places] = np.arange(len(places))
         self.slot_owner[: len(places)] = places
         self.last_used[: len(places)] = self.last_used[-1] = 1
 
 
-@vector_kernel
+@inner_kernel
 def slot_for(cache: Cache, kernel: Kernel, place: int) -> int:
     """The slot that holds a row's kernel values, which are computed if they are not there."""
     last_used, slot = cache.last_used, cache.slot_of[place]
@@ -137,12 +163,8 @@ def slot_for(cache: Cache, kernel: Kernel, place: int) -> int:
         # Four columns a pass. Past the last column, its line is read again with a factor of zero.
         last = len(source) - 1
         for k in range(0, len(source), 4):
-            a, b, c, d = (
-                source[k],
-                source[min(k + 1, last)],
-                source[min(k + 2, last)],
-                source[min(k + 3, last)],
-            )
+            a, b = source[k], source[k + 1 if k + 1 <= last else last]
+            c, d = source[k + 2 if k + 2 <= last else last], source[k + 3 if k + 3 <= last else last]
             at_a, at_b = a[place], b[place] if k + 1 <= last else 0.0
             at_c, at_d = c[place] if k + 2 <= last else 0.0, d[place] if k + 3 <= last else 0.0
             for t in range(len(row)):

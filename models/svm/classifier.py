@@ -159,7 +159,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
             folds = held_out_rows(codes[order], check_random_state(self.random_state))
             held_out = np.zeros((len(folds), len(codes)), bool)
             held_out[:, order] = folds
-        space, origin = self._space(data)
+        space, origin = self._space(data, path, weights)
 
         def fit_contest(contest: _Contest) -> list[_Fitted]:
             return _fit_contest(path, space, contest, weights[contest.rows], held_out.take(contest.rows, 1))
@@ -185,7 +185,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
             if self.probability:
                 scores = [np.empty((0, len(classes)))]
                 for (_, fold), rows in zip(fold_machines, held_out, strict=True):
-                    scores.append(fold.evaluate(space.points.take(rows), fold.margins))
+                    scores.append(fold.evaluate(space.rough.take(rows), fold.margins))
                 scored = held_out.nonzero()[1]
                 model.calibration_ = calibrate(np.concatenate(scores), codes[scored], weights[scored])
 
@@ -269,7 +269,7 @@ def _assemble(
         coefficients[lines, rows] = betas
         support = np.flatnonzero(coefficients.any(axis=0))
         support = support[np.argsort(codes[support], kind="stable")]
-        vectors, sizes = space.points.take(support), np.bincount(codes[support], minlength=classes)
+        vectors, sizes = space.rough.take(support), np.bincount(codes[support], minlength=classes)
         machines = Machines(
             space.kernel, vectors, coefficients.take(support, axis=1), biases, sizes, pairwise
         )

@@ -8,13 +8,14 @@ import numpy as np
 
 from assay.codec import storable
 from assay.errors import InputError
-from assay.models.elementary import exp
-from assay.models.threads import one_blas_thread, parallel_map, row_blocks, vector_kernel
+from assay.models.elementary import exp, single_decay
+from assay.models.threads import lean_kernel, one_blas_thread, parallel_map, row_blocks
 
 KERNEL_NAMES = ("linear", "poly", "rbf", "laplacian", "sigmoid")
 LINEAR, POLYNOMIAL, GAUSSIAN, LAPLACIAN, SIGMOID = range(5)
 
 TILE_ROWS, TILE_VECTORS = 256, 512
+TILE_VALUES = TILE_ROWS * TILE_VECTORS
 """A tile of kernel values stays in the processor's cache between its three passes."""
 
 _Result = TypeVar("_Result")
@@ -54,11 +55,14 @@ def points_about(X: np.ndarray, origin: np.ndarray) -> Points:
     return Points(moved, norms)
 
 
-def kernel_block(kernel: Kernel, left: Points, right: Points, out: np.ndarray) -> np.ndarray:
-    """Fill `out` with K(left[i], right[j])."""
-    np.matmul(left.X, right.X.T, out=out)
-    apply_kernel(out, 0, len(out), left.norms, right.norms, *kernel)
-    return out
+def kernel_block(kernel: Kernel, left: Points, right: Points, out: np.ndarray | None = None) -> np.ndarray:
+    """K(left[i], right[j]). Only the Gaussian kernel takes points in single precision."""
+    values = np.matmul(left.X, right.X.T, out=out)
+    if values.dtype == np.float32:
+        _apply_single_gaussian(values, left.norms, right.norms, np.float32(kernel.gamma))
+    else:
+        apply_kernel(values, 0, len(values), left.norms, right.norms, *kernel)
+    return values
 
 
 def kernel_sums(kernel: Kernel, coefficients: np.ndarray, vectors: Points, points: Points) -> np.ndarray:
@@ -66,23 +70,25 @@ def kernel_sums(kernel: Kernel, coefficients: np.ndarray, vectors: Points, point
     if kernel.kind == LINEAR:
         return coefficients @ vectors.X @ points.X.T
     sums = np.zeros((len(coefficients), len(points.X)))
-    tile = np.empty((min(TILE_VECTORS, len(vectors.X)), len(points.X)))
+    coefficients = coefficients.astype(points.X.dtype, copy=False)
     for part in row_blocks(len(vectors.X), TILE_VECTORS):
-        values = kernel_block(kernel, vectors.take(part), points, tile[: part.stop - part.start])
-        sums += coefficients[:, part] @ values
+        sums += coefficients[:, part] @ kernel_block(kernel, vectors.take(part), points)
     return sums
 
 
 def map_tiles(function: Callable[[slice], _Result], rows: int, vectors: int) -> list[_Result]:
     """Apply the function to blocks of rows, each with enough kernel values to be worth a thread."""
-    blocks = row_blocks(rows, TILE_ROWS * max(1, TILE_VECTORS // max(vectors, 1)))
+    return map_blocks(function, row_blocks(rows, TILE_ROWS * max(1, TILE_VECTORS // max(vectors, 1))))
+
+
+def map_blocks(function: Callable[[slice], _Result], blocks: list[slice]) -> list[_Result]:
     if len(blocks) == 1:
         return [function(blocks[0])]
     with one_blas_thread():
         return parallel_map(function, blocks)
 
 
-@vector_kernel
+@lean_kernel
 def apply_kernel(
     products: np.ndarray,
     start: int,
@@ -113,3 +119,13 @@ def apply_kernel(
         elif kind == SIGMOID:
             for t in range(len(values)):
                 values[t] = 1 - 2 / (exp(2 * (gamma * values[t] + coef0)) + 1)
+
+
+@lean_kernel
+def _apply_single_gaussian(
+    products: np.ndarray, row_norms: np.ndarray, column_norms: np.ndarray, gamma: np.float32
+) -> None:
+    for row in range(len(products)):
+        values, norm = products[row], row_norms[row]
+        for t in range(len(values)):
+            values[t] = single_decay(gamma * (norm + column_norms[t] - values[t] - values[t]))

@@ -84,7 +84,7 @@ class SVR(RegressorMixin, SupportVectorMachine):
         target = (y - centre) / unit
         if np.abs(target).max() > 1e100:
             raise InputError("The target's values are too large to square. Set scale_target=True.")
-        space, origin = self._space(data)
+        space, origin = self._space(data, path, weights)
         solver = Solver(space, rows)
         solution: Solution | None = None
         for model in path:

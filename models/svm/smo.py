@@ -12,7 +12,7 @@ import numpy as np
 
 from assay.models.svm.cache import Cache, slot_for
 from assay.models.svm.kernels import Kernel
-from assay.models.threads import vector_kernel
+from assay.models.threads import inner_kernel, lean_kernel
 
 LEAST_CURVATURE = 1e-12
 """Equal rows give a curvature of zero, and the sigmoid kernel can give a negative one."""
@@ -20,7 +20,7 @@ LEAST_CURVATURE = 1e-12
 _PLACE_BITS = (1 << 31) - 1
 
 
-@vector_kernel
+@lean_kernel
 def take_steps(
     cache: Cache,
     kernel: Kernel,
@@ -47,7 +47,7 @@ def take_steps(
             for t in range(size):
                 residual[t] -= change * row[t]
 
-    rise, fall = np.empty(size), np.empty(size)
+    rise, fall = cache.slopes[0], cache.slopes[1]
     i = np.intp(0)
     for t in range(size):
         rise[t], fall[t] = _slopes(beta[t], lower[t], upper[t], epsilon)
@@ -62,7 +62,7 @@ def take_steps(
             violation = gain - residual[t] - fall[t]
             curvature = diagonal_i + diagonal[t] - 2 * row_i[t]
             growth = violation * violation / (curvature if curvature > LEAST_CURVATURE else LEAST_CURVATURE)
-            best = max(best, _ranked(growth if violation > tol else -1.0, t))
+            best = _better(best, growth if violation > tol else -1.0, t)
         converged = best == 0
         if converged:
             break
@@ -76,7 +76,8 @@ def take_steps(
         step = (gain - residual[j] - fall[j]) / (
             curvature if curvature > LEAST_CURVATURE else LEAST_CURVATURE
         )
-        step = min(step, min(room_i, room_j))
+        step = step if step < room_i else room_i
+        step = step if step < room_j else room_j
         beta[i] = ceiling if step == room_i else beta[i] + step
         beta[j] = floor if step == room_j else beta[j] - step
         rise[i], fall[i] = _slopes(beta[i], lower[i], upper[i], epsilon)
@@ -87,13 +88,13 @@ def take_steps(
         for t in range(size):
             updated = residual[t] - step * (row_i[t] - row_j[t])
             residual[t] = updated
-            best = max(best, _ranked(updated + rise[t] - base, t))
+            best = _better(best, updated + rise[t] - base, t)
         i = best & _PLACE_BITS
         steps += 1
     return steps, converged, intercept_of(beta, residual, lower, upper, epsilon)
 
 
-@vector_kernel
+@lean_kernel
 def intercept_of(
     beta: np.ndarray, residual: np.ndarray, lower: np.ndarray, upper: np.ndarray, epsilon: float
 ) -> float:
@@ -111,14 +112,15 @@ def intercept_of(
     return loss if gain == -np.inf else gain if loss == np.inf else (gain + loss) / 2
 
 
-@vector_kernel
+@inner_kernel
 def _slopes(beta: float, lower: float, upper: float, epsilon: float) -> tuple[float, float]:
     rise = -np.inf if beta >= upper else epsilon if beta < 0 else -epsilon
     fall = np.inf if beta <= lower else -epsilon if beta > 0 else epsilon
     return rise, fall
 
 
-@vector_kernel
-def _ranked(value: float, place: int) -> int:
-    """An integer that sorts as a positive value does and ends in its place: such a maximum vectorises."""
-    return (np.float64(value).view(np.int64) & ~_PLACE_BITS) | place
+@inner_kernel
+def _better(best: int, value: float, place: int) -> int:
+    """Rank by an integer that sorts as a positive value does and ends in its place, so as to vectorise."""
+    rank = (np.float64(value).view(np.int64) & ~_PLACE_BITS) | place
+    return rank if rank > best else best

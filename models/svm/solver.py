@@ -9,11 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from assay.models.svm.cache import Cache, Space
+from assay.models.svm.cache import DIRECT_ROWS, Cache, Space
 from assay.models.svm.smo import intercept_of, take_steps
 
-DIRECT_ROWS = 2000
-"""Up to this size, SMO is tried on all the rows first."""
 SMALLEST_TO_NARROW = 200
 NARROWING = 0.6
 """Narrowing gives up the cache, so it must leave no more than this share of the rows."""

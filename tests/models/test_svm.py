@@ -106,6 +106,18 @@ def test_solutions_meet_the_kkt_conditions_whatever_the_size_and_cache(rows, col
     assert_kkt(svc, signs - svc.decision_function(X), -limits * (signs < 0), limits * (signs > 0))
 
 
+@pytest.mark.parametrize(("outlier", "tol"), [(1, 1e-3), (1e4, 1e-3), (1, 1e-7)])
+def test_a_large_fit_matches_libsvm_and_meets_its_tolerance_in_double_precision(outlier, tol):
+    X, y = noisy(2400, 5)
+    X[::3, 1] += outlier
+    signs = np.where(y > 0, 1.0, -1.0)
+    ours, theirs = (kind(gamma=0.05, tol=tol).fit(X, signs) for kind in (SVC, libsvm.SVC))
+    gram = GRAMS["rbf"](X, X)
+    assert ours.dual_objective_[0] == pytest.approx(objective(theirs, gram, signs), rel=1e-5)
+    values = gram[:, ours.support_] @ ours.dual_coef_[0] + ours.intercept_
+    assert_kkt(ours, signs - values, -1.0 * (signs < 0), 1.0 * (signs > 0))
+
+
 def test_no_cache_exceeds_cache_size(monkeypatch):
     sizes, build = [], Cache.build
 
