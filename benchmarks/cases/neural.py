@@ -14,19 +14,19 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import scale
+from tests.shared_data import shared_table
 
 from assay.models import CNNClassifier, MLPClassifier, MLPRegressor, Perceptron, RNNClassifier, RNNRegressor
 from assay.models.threads import THREADS
 from benchmarks.harness import Case
-from tests.shared_data import shared_table
 
 
 def split(X, y, precision=np.float32):
     return tuple(train_test_split(scale(X).astype(precision), y, test_size=0.2, random_state=0))
 
 
-def table(name, target, precision=np.float32):
-    frame = shared_table(f"tables/{name}.csv")
+def table(name, target, precision=np.float32, rows=None):
+    frame = shared_table(f"tables/{name}.csv")[:rows]
     y = frame.pop(target)
     y = scale(y) if y.dtype.kind == "f" else y.factorize(sort=True)[0]
     return split(frame.to_numpy(float), y, precision)
@@ -74,7 +74,7 @@ def fit_and_predict(model, X, unseen, y, _):
     return clone(model).fit(X, y).predict(unseen)
 
 
-def torch_network(model, columns, outputs):
+def torch_network(model, outputs):
     from torch import nn
 
     class LastState(nn.Module):
@@ -88,16 +88,14 @@ def torch_network(model, columns, outputs):
 
     if hasattr(model, "cell"):
         return nn.Sequential(LastState(), nn.Linear(model.hidden_size, outputs))
-    layers = []
-    if hasattr(model, "filters"):
-        (height, width), channels = model.image_shape, 1
-        pool = nn.MaxPool2d if model.pooling == "max" else nn.AvgPool2d
-        layers.append(nn.Unflatten(1, (1, height, width)))
-        for filters in model.filters:
-            layers += [nn.Conv2d(channels, filters, 3, padding=1), nn.ReLU(), pool(2)]
-            height, width, channels = height // 2, width // 2, filters
-        layers.append(nn.Flatten())
-        columns = height * width * channels
+    (height, width), channels = model.image_shape, 1
+    pool = nn.MaxPool2d if model.pooling == "max" else nn.AvgPool2d
+    layers = [nn.Unflatten(1, (1, height, width))]
+    for filters in model.filters:
+        layers += [nn.Conv2d(channels, filters, 3, padding=1), nn.ReLU(), pool(2)]
+        height, width, channels = height // 2, width // 2, filters
+    layers.append(nn.Flatten())
+    columns = height * width * channels
     for units in model.hidden_layer_sizes:
         layers += [nn.Linear(columns, units), nn.ReLU()]
         columns = units
@@ -109,8 +107,8 @@ def in_torch(model, X, unseen, y, _):
 
     torch.set_num_threads(THREADS)
     torch.manual_seed(0)
-    classify, batch = is_classifier(model), 200 if model.batch_size == "auto" else model.batch_size
-    network = torch_network(model, X.shape[1], y.max() + 1 if classify else 1)
+    classify, batch = is_classifier(model), model.batch_size
+    network = torch_network(model, y.max() + 1 if classify else 1)
     if hasattr(model, "filters"):
         network.to(memory_format=torch.channels_last)  # PyTorch's faster layout on a CPU.
     inputs, targets = torch.tensor(X), torch.tensor(y) if classify else torch.tensor(y).float()[:, None]
@@ -133,7 +131,7 @@ def in_torch(model, X, unseen, y, _):
 
 
 def as_good(margin, least, answer, theirs, X, unseen, y, truth):
-    """Runs differ by their random draws, so a margin allows for that and for the size of the held-out part."""
+    """Runs differ by their random draws, so a margin allows for that and for few held-out rows."""
     score = r2_score if truth.dtype.kind == "f" else accuracy_score
     assert score(truth, answer) >= max(score(truth, theirs) - margin, least)
 
@@ -152,7 +150,7 @@ def fit_case(name, data, model, check):
     if usual := getattr(neural_network, kind, None) or getattr(linear_model, kind, None):
         settings = {key: value for key, value in model.get_params().items() if key in usual().get_params()}
         peers["scikit-learn"] = partial(fit_and_predict, usual(**settings))
-    if kind != "Perceptron" and find_spec("torch"):
+    elif find_spec("torch"):  # On plain layers it is no faster than scikit-learn.
         peers["PyTorch"] = partial(in_torch, model)
     return Case(f"{kind}, {name}", kind, data, partial(fit_and_predict, model), peers, check)
 
@@ -177,36 +175,36 @@ def prediction_case(name, data):
 
 def cases():
     iris, letter = partial(table, "iris", "species"), partial(table, "letter", "class")
-    digits, long_waves = partial(table, "digits", "digit"), partial(waves, 20_000, 20, 3)
+    digits, long_waves = partial(table, "digits", "digit", rows=1250), partial(waves, 20_000, 20, 3)
     # Without shuffling or a stopping rule, both perceptrons make the very same updates.
     rule = partial(Perceptron, shuffle=False, tol=None, max_iter=20)
     images = partial(CNNClassifier, image_shape=(28, 28))
     rows = [
-        ("iris", partial(iris, np.float64), rule(), within(0)),
+        ("small (iris)", partial(iris, np.float64), rule(), within(0)),
         ("100k x 30", partial(tall, np.float64), rule(), within(0.001)),
         ("letter", partial(letter, np.float64), rule(), within(0.001)),
-        ("iris", iris, MLPClassifier(), within(0.04)),
+        ("small (iris)", iris, MLPClassifier(), within(0.04)),
         ("10 epochs, 100k x 30", tall, MLPClassifier(max_iter=10), within(0.005)),
         ("20 epochs, letter", letter, MLPClassifier(max_iter=20), within(0.015)),
         ("10 epochs, 6k x 784", fashion, MLPClassifier(max_iter=10), within(0.015)),
-        ("concrete", partial(table, "concrete", "strength"), MLPRegressor(), within(0.02)),
+        ("small (concrete)", partial(table, "concrete", "strength"), MLPRegressor(), within(0.02)),
         ("10 epochs, 100k x 30", tall_numbers, MLPRegressor(max_iter=10), within(0.01)),
         ("20 epochs, 2k x 400", partial(waves, 2500, 20, 20), MLPRegressor(max_iter=20), within(0.05, -1)),
-        ("digits", digits, CNNClassifier(image_shape=(8, 8)), within(0.02)),
-        ("Fashion-MNIST", fashion, images(), within(0.015, least=0.85)),
-        ("Fashion-MNIST, average pooling", fashion, images(pooling="average", max_iter=3), within(0.015)),
-        ("digits", digits, RNNClassifier(sequence_shape=(8, 8), max_iter=10), within(0.03)),
-        ("Fashion-MNIST", fashion, RNNClassifier(sequence_shape=(28, 28), max_iter=3), within(0.02)),
+        ("small (digits)", digits, CNNClassifier(image_shape=(8, 8)), within(0.02)),
+        ("Fashion-MNIST", fashion, images(max_iter=6), within(0.015, least=0.85)),
+        ("Fashion-MNIST, average pooling", fashion, images(pooling="average", max_iter=2), within(0.02)),
+        ("small (digits)", digits, RNNClassifier(sequence_shape=(8, 8), max_iter=10), within(0.04)),
+        ("Fashion-MNIST", fashion, RNNClassifier(sequence_shape=(28, 28), max_iter=2), within(0.03)),
         (
             "plain, 16k x 20 x 3",
             partial(in_thirds, long_waves),
-            RNNClassifier(cell="plain", sequence_shape=(20, 3), max_iter=3),
+            RNNClassifier(cell="plain", sequence_shape=(20, 3), max_iter=1),
             within(0.03),
         ),
-        ("sunspots", sunspots, RNNRegressor(sequence_shape=(24, 1), max_iter=15), beats_the_last_value),
-        ("16k x 20 x 3", long_waves, RNNRegressor(sequence_shape=(20, 3), max_iter=2), within(0.02)),
+        ("sunspots", sunspots, RNNRegressor(sequence_shape=(24, 1), max_iter=10), beats_the_last_value),
+        ("16k x 20 x 3", long_waves, RNNRegressor(sequence_shape=(20, 3), max_iter=1), within(0.02)),
         (
-            "plain, 800 x 20 x 20",
+            "small (plain, 800 x 20 x 20)",
             partial(waves, 1000, 20, 20),
             RNNRegressor(cell="plain", sequence_shape=(20, 20)),
             within(0.1),

@@ -15,7 +15,6 @@ from assay.models.neural.lanes import (
     LANES,
     aligned_zeros,
     decay,
-    inner_kernel,
     larger,
     load,
     square_root,
@@ -25,11 +24,11 @@ from assay.models.neural.lanes import (
 )
 from assay.models.neural.layers import FIRST_INPUT, MAXIMUM, ONE, WiredNetwork
 from assay.models.neural.propagation import add_weight_gradient, finish_forward, start_backward, weighted_sums
-from assay.models.threads import kernel, parallel_map, row_blocks
+from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
 _WARM_UP = 0.05
-_BLOCK_PRODUCTS = 30_000_000
+_BLOCK_PRODUCTS = 10_000_000
 _PLAN = np.dtype(
     [
         ("slots", np.int64),
@@ -46,6 +45,8 @@ _PLAN = np.dtype(
     align=True,
 )
 _NOTHING = np.zeros(0, np.float32)
+
+Transform = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -123,10 +124,11 @@ class NetworkLearner:
         return losses / self._weights[orders[0]].sum(dtype=np.float64)
 
 
-def network_outputs(
-    network: WiredNetwork, X: np.ndarray, scaled: Callable[[np.ndarray], np.ndarray]
-) -> np.ndarray:
-    """The output layer's values (outputs x rows). A row's answer does not depend on the other rows."""
+def network_outputs(network: WiredNetwork, X: np.ndarray, scaled: Transform, finish: Transform) -> np.ndarray:
+    """Apply `finish` to the output layer's values (outputs x rows), a block of rows at a time.
+
+    A row's answer does not depend on the other rows.
+    """
     plan, no_numbers = _plan(network, LANES), np.zeros(0)
     # A model mapped from a file is read-only, which would compile the kernel a second time.
     parts = network.steps, network.uses, network.wiring, network.parameters
@@ -140,17 +142,17 @@ def network_outputs(
             *(block, np.arange(len(block))[None], outputs),
             *(_NOTHING, _NOTHING, no_numbers, no_numbers, *[_NOTHING] * 5),
         )
-        return outputs.reshape(network.outputs, -1)
+        outputs = outputs.reshape(network.outputs, -1)
+        if not np.isfinite(outputs).all():
+            row = rows.start + np.isfinite(outputs).all(axis=0).argmin() + 1
+            raise InputError(
+                f"Row {row} holds a value so large that the network overflows. Correct or remove it."
+            )
+        return finish(outputs)
 
     products = int(network.uses["places"] @ (network.uses["reads"] * network.uses["writes"]))
     blocks = row_blocks(len(X), LANES * max(4, _BLOCK_PRODUCTS // products // LANES))
-    outputs = np.hstack(parallel_map(answer, blocks), dtype=np.float64)
-    if not np.isfinite(outputs).all():
-        row = np.isfinite(outputs).all(axis=0).argmin() + 1
-        raise InputError(
-            f"Row {row} holds a value so large that the network overflows. Correct or remove it."
-        )
-    return outputs
+    return np.hstack(parallel_map(answer, blocks))
 
 
 def _plan(network: WiredNetwork, batch: int) -> np.ndarray:
@@ -171,7 +173,7 @@ def _for_kernel(X: np.ndarray) -> np.ndarray:
     return view
 
 
-@kernel
+@lean_kernel
 def _run_batches(
     plans: np.ndarray,
     steps: np.ndarray,

@@ -14,7 +14,7 @@ from assay.codec import storable
 from assay.language import say
 from assay.models.base import TrainingRows
 from assay.models.inputs import check_classes, check_numbers, check_weights
-from assay.models.neural.descent import Descent, NetworkLearner, network_outputs
+from assay.models.neural.descent import Descent, NetworkLearner, Transform, network_outputs
 from assay.models.neural.layers import ACTIVATIONS, NetworkBuilder
 from assay.models.neural.settings import check_choice, check_count, check_number
 from assay.models.neural.training import EpochEstimator
@@ -115,10 +115,10 @@ class NeuralNetwork(EpochEstimator):
     def _scaled(self, X: np.ndarray) -> np.ndarray:
         return X if self.input_scale_ is None else self.input_scale_.apply(X)
 
-    def _outputs(self, X: Any) -> np.ndarray:
+    def _outputs(self, X: Any, finish: Transform) -> np.ndarray:
         check_is_fitted(self)
         matrix = validate_data(self, X, reset=False, dtype=_PRECISIONS)
-        return network_outputs(self.network_, matrix, self._scaled)
+        return network_outputs(self.network_, matrix, self._scaled, finish)
 
     def _matrices(self) -> list[np.ndarray]:
         """For each layer, a row per input and then the biases, with a column per unit."""
@@ -152,15 +152,11 @@ class NetworkClassifier(ClassifierMixin, NeuralNetwork):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        best = self._outputs(X).argmax(axis=0)
+        best = self._outputs(X, lambda outputs: outputs.argmax(axis=0))
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        odds = self._outputs(X)
-        odds -= odds.max(axis=0)
-        np.exp(odds, out=odds)
-        odds /= odds.sum(axis=0)
-        return odds.T
+        return self._outputs(X, _softmax).T
 
     def explain(self, rows: TrainingRows) -> list[Block]:
         return self._explain_network(say("Cross-entropy"))
@@ -177,7 +173,8 @@ class NetworkRegressor(RegressorMixin, NeuralNetwork):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._outputs(X)[0] * self.target_scale_.deviation + self.target_scale_.mean
+        standardised = self._outputs(X, lambda outputs: outputs[0].astype(np.float64))
+        return standardised * self.target_scale_.deviation + self.target_scale_.mean
 
     def explain(self, rows: TrainingRows) -> list[Block]:
         return self._explain_network(say("Half the squared error of the standardised target"))
@@ -187,3 +184,10 @@ class NetworkRegressor(RegressorMixin, NeuralNetwork):
         matrices[-1] *= self.target_scale_.deviation
         matrices[-1][-1] += self.target_scale_.mean
         return matrices
+
+
+def _softmax(outputs: np.ndarray) -> np.ndarray:
+    """The sum is in double precision, so that probabilities add up to 1. Subnormal odds would be slow."""
+    odds = np.exp(np.maximum(outputs - outputs.max(axis=0), -80)).astype(np.float64)
+    odds *= 1 / odds.sum(axis=0)
+    return odds

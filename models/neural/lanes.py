@@ -18,9 +18,6 @@ from numba.extending import intrinsic, lower_builtin, models, register_jitable, 
 LANES = 16
 _FUSE = ("contract",)
 
-inner_kernel = register_jitable(error_model="numpy", _nrt=False)
-"""For a function that only kernels call: with no Python wrapper or allocation, it compiles faster."""
-
 
 def aligned_zeros(size: int) -> np.ndarray:
     """Floats that start on a cache line, so that no load of lanes straddles two."""

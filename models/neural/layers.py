@@ -26,10 +26,7 @@ TILE = 4
 STEP = np.dtype(
     [
         ("operation", np.int64),
-        (
-            "wiring",
-            np.int64,
-        ),  # Where its rows start: one per place, of `reads` slots and then `writes` slots.
+        ("wiring", np.int64),  # Where its rows start: one a place, of `reads` and then `writes` slots.
         ("places", np.int64),
         ("reads", np.int64),
         ("writes", np.int64),

@@ -8,12 +8,14 @@ import numpy as np
 
 from assay.language import counted, say
 from assay.models.base import Plan, Shape
-from assay.models.neural.budget import FIT_PRODUCTS, budget_for
+from assay.models.neural.budget import budget_for
 from assay.models.neural.estimator import NetworkClassifier, NetworkRegressor, NeuralNetwork
 from assay.models.neural.layers import NetworkBuilder
 from assay.models.neural.settings import check_counts
 
 _SMALL_TABLE_ROWS = 5000
+# A fit may spend more on a longer table, between these limits.
+_ROW_PRODUCTS, _LEAST_PRODUCTS, _MOST_PRODUCTS = 250_000, 3_000_000_000, 15_000_000_000
 
 
 @dataclass(eq=False, repr=False)
@@ -27,13 +29,16 @@ class MultilayerPerceptron(NeuralNetwork):
         """A large step that anneals reaches a lower error than the defaults, in far fewer epochs."""
         small = shape.rows <= _SMALL_TABLE_ROWS
         sizes, epochs = ((64, 64), 60) if small else ((128, 64), max(15, 330_000 // shape.rows))
-        budget = budget_for(shape.rows, _weights(shape, sizes), epochs)
+        products = min(max(_ROW_PRODUCTS * shape.rows, _LEAST_PRODUCTS), _MOST_PRODUCTS)
+        budget = budget_for(shape.rows, _weights(shape, sizes), epochs, products)
         # Adam moves every weight by about the rate, so a unit with many inputs needs a lower one.
         rate = round(0.01 * min(1, math.sqrt(100 / max(shape.columns, 1))), 5)
         settings = {"hidden_layer_sizes": sizes, "learning_rate": "cosine", "learning_rate_init": rate}
         search = [{}, {"hidden_layer_sizes": (128,), "alpha": budget.alpha(5)}]
         larger, longer = (128, 128), 2 * budget.epochs
-        if _weights(shape, larger) * longer * budget.rows <= FIT_PRODUCTS:
+        # On a small table every fold tunes for itself, which multiplies the cost of a setting.
+        limit = 2 * products // 3 if small else min(4 * products, _MOST_PRODUCTS)
+        if _weights(shape, larger) * longer * budget.rows <= limit:
             search.append({"hidden_layer_sizes": larger, "max_iter": longer, "alpha": budget.alpha(0.3)})
         return Plan(settings | budget.settings(1 if small else 0.3), search, budget.max_rows)
 

@@ -11,7 +11,6 @@ from assay.models.neural.lanes import (
     add_products,
     decay,
     empty_sum,
-    inner_kernel,
     larger,
     load,
     repeated,
@@ -20,6 +19,7 @@ from assay.models.neural.lanes import (
     zeros,
 )
 from assay.models.neural.layers import AVERAGE, BLEND, MAXIMUM, RELU, SIGMOID, TANH, TILE
+from assay.models.threads import inner_kernel
 
 # Weight gradients are summed in pieces of this many lanes by this many reads, which stay in the cache.
 _PIECE_LANES, _PIECE_READS = 32, 16

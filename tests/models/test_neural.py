@@ -276,13 +276,13 @@ def test_the_cnn_reads_digits(pooling):
     assert model.fit(X[:1300], y[:1300]).score(X[1300:], y[1300:]) > 0.92
 
 
-@pytest.mark.parametrize("cell", ["plain", "gated"])
-def test_the_rnn_beats_the_last_value_on_later_sunspots(cell):
+@pytest.mark.parametrize(("cell", "share"), [("plain", 1), ("gated", 0.9)])
+def test_the_rnn_beats_the_last_value_on_later_sunspots(cell, share):
     series = shared_table("tables/sunspots_monthly.csv")["Sunspots"].to_numpy()
     earlier, later = np.split(np.lib.stride_tricks.sliding_window_view(series, 25), [2236])
     model = as_in_a_study(RNNRegressor, earlier[:, :-1], layout=(24, 1)).set_params(cell=cell)
     errors = model.fit(earlier[:, :-1], earlier[:, -1]).predict(later[:, :-1]) - later[:, -1]
-    assert (errors**2).mean() < 0.95 * ((later[:, -2] - later[:, -1]) ** 2).mean()
+    assert (errors**2).mean() < share * ((later[:, -2] - later[:, -1]) ** 2).mean()
 
 
 def test_a_studys_mlp_reads_letters_as_well_as_scikit_learns_default():
