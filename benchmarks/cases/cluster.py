@@ -89,10 +89,11 @@ def mixture_case(name, data, k, **settings):
     return Case(f"Gaussian mixture, {name}, k={k}", "GaussianMixture", data, ours, peers, check)
 
 
-def predict_case(name, estimator, theirs, data, k):
+def predict_case(name, estimator, theirs, data, k, **settings):
     def fitted():
         X = data()[0]
-        return X, *(each(k, random_state=0).fit(X[:5000]) for each in (getattr(models, estimator), theirs))
+        both = getattr(models, estimator), theirs
+        return X, *(each(k, random_state=0, **settings).fit(X[:5000]) for each in both)
 
     peers = {"scikit-learn": lambda X, _, model: model.predict(X)}
     return Case(name, estimator, fitted, lambda X, model, _: model.predict(X), peers, same_partition)
@@ -103,7 +104,7 @@ def nearest_case(name, estimator, data, **settings):
 
     def fitted():
         X = data()[0]
-        return X, getattr(models, estimator)(**settings).fit(X[:3000])
+        return X, getattr(models, estimator)(**settings).fit(X[:1000])
 
     def theirs(X, model):
         search = import_module("sklearn.neighbors").NearestNeighbors(n_neighbors=1)
@@ -126,12 +127,9 @@ def linkage_case(name, data, linkage):
     def usual(X, _):
         return cluster.AgglomerativeClustering(linkage=linkage, compute_distances=True).fit(X).distances_
 
-    peers = (
-        {"scikit-learn": usual}
-        if data is IRIS
-        else {"SciPy": lambda X, _: hierarchy.linkage(X, linkage)[:, 2]}
-    )
+    peers = {"scikit-learn": usual}
     if data is not IRIS:
+        peers = {"SciPy": lambda X, _: hierarchy.linkage(X, linkage)[:, 2]}
         peers |= installed({("fastcluster", "fastcluster"): fastcluster})
     return Case(
         f"{linkage.capitalize()} linkage, {name}", "AgglomerativeClustering", data, ours, peers, close
@@ -178,8 +176,15 @@ def r_has_diana():
     return shutil.which("Rscript") and subprocess.run(command, capture_output=True).returncode == 0
 
 
+def diana_case(name, data):
+    def ours(X, _):
+        return models.DIANA().fit(X).distances_
+
+    return Case(f"DIANA, {name}", "DIANA", data, ours, {"R": r_diana}, close)
+
+
 def r_diana(X, _):
-    """Includes starting R, about a fifth of a second."""
+    """Includes starting R, about a fifth of a second, so no small table is timed against it."""
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(Path(folder) / "rows.txt", X)
         program = "cat(format(sort(cluster::diana(read.table('rows.txt'))$height), digits=15))"
@@ -188,43 +193,50 @@ def r_diana(X, _):
 
 
 def cases():
-    yield kmeans_case("iris", IRIS, 3)
-    yield kmeans_case("300k x 16, 50 rounds", partial(blobs, 300_000, 16), 32, rounds=50)
-    yield kmeans_case("300k x 16, from k-means++", partial(blobs, 300_000, 16), 32)
-    yield kmeans_case("Fashion-MNIST 2k x 784", FASHION, 10)
     tall = partial(blobs, 300_000, 16)
-    yield predict_case("k-means predict, 300k x 16, k=32", "KMeans", cluster.KMeans, tall, 32)
+    yield kmeans_case("small, iris", IRIS, 3)
+    yield kmeans_case("300k x 16, 50 rounds", tall, 32, rounds=50)
+    yield kmeans_case("300k x 16, from k-means++", tall, 32)
+    yield kmeans_case("Fashion-MNIST 2k x 784", FASHION, 10)
 
-    yield mixture_case("iris", IRIS, 3)
+    yield mixture_case("small, iris", IRIS, 3)
     yield mixture_case("100k x 16, 20 rounds", partial(blobs, 100_000, 16, 4, 6.0), 8, max_iter=20, tol=0)
     yield mixture_case("digits 1,797 x 64", DIGITS, 10, reg_covar=1e-3)
-    yield predict_case(
-        "Gaussian mixture predict, 300k x 16, k=8", "GaussianMixture", mixture.GaussianMixture, tall, 8
-    )
 
-    yield linkage_case("iris", IRIS, "ward")
-    for linkage in ("average", "ward", "single"):
-        yield linkage_case("10k x 16", partial(blobs, 10_000, 16), linkage)
+    for shape, data, k in [("small, iris", IRIS, 3), ("300k x 16", tall, 8), ("digits", DIGITS, 10)]:
+        yield predict_case(f"k-means predict, {shape}", "KMeans", cluster.KMeans, data, k)
+        name, theirs = f"Gaussian mixture predict, {shape}", mixture.GaussianMixture
+        yield predict_case(name, "GaussianMixture", theirs, data, k, reg_covar=1e-3)
+
+    yield linkage_case("small, iris", IRIS, "ward")
+    yield linkage_case("10k x 16", partial(blobs, 10_000, 16), "average")
+    for linkage in ("ward", "single"):
+        yield linkage_case("5k x 16", partial(blobs, 5_000, 16), linkage)
     yield linkage_case("Fashion-MNIST 2k x 784", FASHION, "complete")
-    yield nearest_case("Hierarchy predict, 100k x 16", "AgglomerativeClustering", partial(blobs, 100_000, 16))
     if r_has_diana():
-        heights = lambda X, _: models.DIANA().fit(X).distances_  # noqa: E731
-        yield Case("DIANA, 2k x 16", "DIANA", partial(blobs, 2_000, 16), heights, {"R": r_diana}, close)
+        yield diana_case("2k x 16", partial(blobs, 2_000, 16))
+        yield diana_case("800 x 200", partial(blobs, 800, 200))
 
-    yield dbscan_case("iris", IRIS, 0.45, fastest=False)
+    yield dbscan_case("small, iris", IRIS, 0.45, fastest=False)
     yield dbscan_case("200k x 3", partial(blobs, 200_000, 3), 0.3, 10)
     yield dbscan_case("20k x 16", partial(blobs, 20_000, 16), 3.5, fastest=False)
     yield dbscan_case("digits 1,797 x 64", DIGITS, 20.5, fastest=False)
-    yield nearest_case("DBSCAN predict, 200k x 3", "DBSCAN", partial(blobs, 200_000, 3), eps=0.8)
 
-    yield spectral_case("iris", IRIS, 3)
-    yield spectral_case(
-        "5k x 16, neighbours", partial(blobs, 5_000, 16, 8, 4.0), 8, affinity="nearest_neighbors"
-    )
-    yield spectral_case("20k x 2, neighbours", partial(blobs, 20_000, 2, 5), 5, affinity="nearest_neighbors")
+    yield spectral_case("small, iris", IRIS, 3)
+    graph = {"affinity": "nearest_neighbors"}
+    yield spectral_case("5k x 16, neighbours", partial(blobs, 5_000, 16, 8, 4.0), 8, **graph)
+    yield spectral_case("20k x 2, neighbours", partial(blobs, 20_000, 2, 5), 5, **graph)
     yield spectral_case("3k x 16, Gaussian", partial(blobs, 3_000, 16, 8, 4.0), 8, gamma=0.005)
 
-    yield index_case("Silhouette, iris", IRIS, "silhouette_score")
+    # These four predict with one neighbour search, so they share the shapes among them.
+    yield nearest_case("DIANA predict, small, iris", "DIANA", IRIS)
+    yield nearest_case("Linkage predict, 100k x 16", "AgglomerativeClustering", partial(blobs, 100_000, 16))
+    yield nearest_case("DBSCAN predict, 200k x 3", "DBSCAN", partial(blobs, 200_000, 3), eps=1.2)
+    yield nearest_case(
+        "Spectral predict, 2k x 300", "SpectralClustering", partial(blobs, 2_000, 300), **graph
+    )
+
+    yield index_case("Silhouette, small, iris", IRIS, "silhouette_score")
     yield index_case("Silhouette, 20k x 16", partial(blobs, 20_000, 16), "silhouette_score")
     yield index_case("Silhouette, Fashion-MNIST 2k x 784", FASHION, "silhouette_score")
     yield index_case("Davies-Bouldin, 300k x 16", tall, "davies_bouldin_score")

@@ -10,7 +10,7 @@ from assay.models.cluster.checks import check_choice
 from assay.models.cluster.distances import as_columns, distance_matrix, expand, measure
 from assay.models.cluster.hierarchy import Hierarchy
 from assay.models.cluster.sampling import MOST_ROWS
-from assay.models.threads import kernel
+from assay.models.threads import inner_kernel, kernel
 
 LINKAGES = ("ward", "average", "complete", "single")
 WARD, AVERAGE = 0, 1
@@ -136,7 +136,7 @@ def _chain(matrix: np.ndarray, linkage: int, ends: np.ndarray, heights: np.ndarr
         sizes[y], caught_up[x], caught_up[y] = size_x + size_y, -1, step + 1
 
 
-@kernel
+@inner_kernel
 def _merge_lines(
     linkage: int, a: np.ndarray, b: np.ndarray, height: float, size_a: float, size_b: float, sizes: np.ndarray
 ) -> None:
@@ -144,7 +144,7 @@ def _merge_lines(
         b[i] = _merged(linkage, a[i], b[i], height, size_a, size_b, sizes[i])
 
 
-@kernel
+@inner_kernel
 def _merged(
     linkage: int, to_a: float, to_b: float, height: float, size_a: float, size_b: float, size: float
 ) -> float:
@@ -158,9 +158,9 @@ def _merged(
     return to_a if to_a > to_b else to_b
 
 
-@kernel
+@inner_kernel
 def _lowest(values: np.ndarray) -> int:
-    """The first place of the least value. Floats of one sign order like their bits, whose minimum vectorises."""
+    """The first place of the least value. Positive floats order like their bits, which vectorise."""
     bits = values.view(np.int64)
     least, first = bits[0], 0
     for start in range(0, len(bits), 256):

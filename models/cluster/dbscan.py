@@ -78,7 +78,8 @@ class DBSCAN(ClusterMixin, Estimator):
     def explain(self, rows: TrainingRows) -> list[Block]:
         summary = say(
             "With ε = {eps:.4g} and at least {least} within it, {core:.1%} of the rows are core points and"
-            " {noise:.1%} are noise. A new row takes the cluster of the nearest core point within ε, or is noise.",
+            " {noise:.1%} are noise. A new row takes the cluster of the nearest core point within ε, or is"
+            " noise.",
             eps=self.eps_,
             least=counted(self.min_samples, "row"),
             core=len(self.components_) / len(self.labels_),

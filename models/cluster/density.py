@@ -6,11 +6,11 @@ import pandas as pd
 from assay.models.cluster.distances import measure
 from assay.models.cluster.hierarchy import find_root
 from assay.models.cluster.neighbours import STACK, Tree, box_gap, level_nodes, workspace
-from assay.models.threads import kernel, parallel_map, row_blocks, vector_kernel
+from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks, vector_kernel
 
 NOISE = -1
 NO_CORE, SEVERAL = -2, -1
-"""What a node of the tree holds in `whole`, unless its core points are all joined: then it holds one of them."""
+"""What a node holds in `whole`, unless its core points are all joined: then it holds one of them."""
 
 
 def dense_clusters(
@@ -81,7 +81,7 @@ def _connect(tree: Tree, core: np.ndarray, radius: float, p: float) -> np.ndarra
     return parents
 
 
-@kernel
+@lean_kernel
 def _survey(
     tree: Tree,
     places: np.ndarray,
@@ -95,9 +95,9 @@ def _survey(
     stack: np.ndarray,
     reduced: np.ndarray,
 ) -> None:
-    """Total the weight near each place, stopping at `enough`; with no such limit, find the lowest label too.
+    """Total the weight near each place, stopping at `enough`; with no limit, find the lowest label too.
 
-    The places ascend. The search starts in a place's own leaf and works outwards, so in a crowd it ends there.
+    The places ascend. The search works outwards from a place's own leaf, so in a crowd it ends there.
     """
     home = first_leaf = len(tree.starts) // 2
     for i in range(len(places)):
@@ -139,7 +139,7 @@ def _weight_within(reduced: np.ndarray, radius: float, weights: np.ndarray) -> f
     return total
 
 
-@kernel
+@lean_kernel
 def _join(
     tree: Tree,
     core: np.ndarray,
@@ -181,7 +181,7 @@ def _join(
             whole[node] = _common_root(tree, core, parents, node)
 
 
-@kernel
+@inner_kernel
 def _join_leaves(
     tree: Tree,
     core: np.ndarray,
@@ -217,7 +217,7 @@ def _join_leaves(
                 parents[found] = parents[start + j] = own
 
 
-@kernel
+@inner_kernel
 def _common_root(tree: Tree, core: np.ndarray, parents: np.ndarray, node: int) -> int:
     common = NO_CORE
     for place in range(tree.starts[node], tree.stops[node]):

@@ -8,7 +8,7 @@ from assay.models.base import Plan, Shape
 from assay.models.cluster.distances import distance_matrix
 from assay.models.cluster.hierarchy import Hierarchy
 from assay.models.cluster.sampling import MOST_ROWS
-from assay.models.threads import kernel
+from assay.models.threads import inner_kernel, kernel
 
 TIE = 1e-13
 """Totals that differ by no more than this share differ only by rounding."""
@@ -97,7 +97,7 @@ def _divide(matrix: np.ndarray, order: np.ndarray, heights: np.ndarray) -> None:
         waiting += 2
 
 
-@kernel
+@inner_kernel
 def _survey(distances: np.ndarray, members: np.ndarray) -> tuple[float, int]:
     """The total distance to the members, and the last of the farthest: ties are split off from the front."""
     total, largest, farthest = 0.0, 0.0, members[0]
@@ -109,7 +109,7 @@ def _survey(distances: np.ndarray, members: np.ndarray) -> tuple[float, int]:
     return total, farthest
 
 
-@kernel
+@inner_kernel
 def _splinter(
     matrix: np.ndarray, members: np.ndarray, totals: np.ndarray, to_group: np.ndarray, in_group: np.ndarray
 ) -> None:

@@ -1,6 +1,6 @@
 """The four distances, all of the form (Σ|aᵢ − bᵢ|ᵖ)^(1/p).
 
-Kernels work in *reduced* distances, which keep the order: the square for p = 2, the distance itself otherwise.
+Kernels work in *reduced* distances, which keep the order: the square for p = 2, otherwise the distance.
 They measure from one row to many, held a column to a line, so that the loop over the many vectorises in any
 dimension. Differences are taken first and summed in column order, so the result is symmetric to the last bit
 and loses nothing far from the origin.
@@ -13,7 +13,7 @@ import numpy as np
 
 from assay.errors import InputError
 from assay.models.cluster.checks import check_choice, plain_rows
-from assay.models.threads import kernel, parallel_map, row_blocks
+from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
 
 ORDERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": np.inf}
 ALIASES = {"cityblock": 1.0, "l1": 1.0, "l2": 2.0}
@@ -79,13 +79,13 @@ def expand(reduced: np.ndarray, p: float, out: np.ndarray | None = None) -> np.n
     return np.sqrt(reduced, out=out) if p == 2 else np.positive(reduced, out=out)
 
 
-@kernel
+@lean_kernel
 def _fill_tile(rows: np.ndarray, columns: np.ndarray, p: float, reduced: np.ndarray) -> None:
     for row in range(len(rows)):
         measure(rows[row], columns, np.intp(0), columns.shape[1], p, reduced[row])
 
 
-@kernel
+@inner_kernel
 def measure(point: np.ndarray, columns: np.ndarray, start: int, stop: int, p: float, out: np.ndarray) -> None:
     """Write the reduced distances from the point to the rows start..stop at the front of `out`."""
     # Unsigned places spare the test for a negative index, which would keep the loops from vectorising.

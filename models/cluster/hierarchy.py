@@ -16,7 +16,7 @@ from assay.models.cluster import checks
 from assay.models.cluster.distances import norm_order
 from assay.models.cluster.neighbours import nearest_labels
 from assay.models.cluster.sampling import sample_places
-from assay.models.threads import kernel
+from assay.models.threads import inner_kernel, kernel
 
 MOST_LEAVES = 50
 
@@ -125,7 +125,7 @@ def _branches(children: np.ndarray, count: int) -> np.ndarray:
     return parents[:leaves]
 
 
-@kernel
+@inner_kernel
 def find_root(parents: np.ndarray, node: int) -> int:
     while parents[node] != node:
         parents[node] = parents[parents[node]]

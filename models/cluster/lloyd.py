@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from assay.models.cluster.distances import TILE, as_columns, reduced_distances
-from assay.models.threads import kernel, parallel_map, row_blocks, vector_kernel
+from assay.models.threads import kernel, lean_kernel, parallel_map, row_blocks, vector_kernel
 
 SMALL_PRODUCT = 2**18
 """BLAS does a product of up to this many multiplications on the calling thread."""
@@ -25,7 +25,7 @@ class Solution(NamedTuple):
 
 
 def seed_centres(X: np.ndarray, weights: np.ndarray, k: int, random: np.random.RandomState) -> np.ndarray:
-    """Greedy k-means++: of a few rows drawn in proportion to squared distance, add the one that helps most."""
+    """Greedy k-means++: of a few rows drawn in proportion to squared distance, add the most helpful."""
     blocks = row_blocks(len(X), max(2**17 // X.shape[1], TILE))
     columns = parallel_map(lambda block: as_columns(X[block]), blocks)
     errors, chosen = np.full(len(X), np.inf), []
@@ -156,7 +156,7 @@ def _keep_nearer(
 def _doubtful(
     labels: np.ndarray, upper: np.ndarray, lower: np.ndarray, moves: np.ndarray, clearance: np.ndarray
 ) -> np.ndarray:
-    """Loosen the bounds by the centres' moves, and list the rows whose centre may no longer be the nearest."""
+    """Loosen the bounds by the centres' moves, and list the rows that may have a nearer centre now."""
     fastest, largest, second = 0, 0.0, 0.0
     for cluster in range(len(moves)):
         if moves[cluster] > largest:
@@ -177,7 +177,7 @@ def _doubtful(
 def _assign(
     X: np.ndarray, rows: np.ndarray, centres: np.ndarray, upper: np.ndarray, lower: np.ndarray
 ) -> np.ndarray:
-    """The rows' nearest centres. Sets a bound above that distance, and one below the distance to any other."""
+    """The rows' nearest centres. Sets a bound above that distance, and one below that to any other."""
     k, width = centres.shape
     origin, reach = np.empty(width), 1e-140
     for f in range(width):
@@ -265,7 +265,7 @@ def _transfer(
     return moved, changes
 
 
-@kernel
+@lean_kernel
 def _move_centres(centres: np.ndarray, sums: np.ndarray, moves: np.ndarray, clearance: np.ndarray) -> float:
     """Move each centre to its rows' mean. Returns the sum of the squared moves.
 

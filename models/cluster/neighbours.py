@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from assay.models.cluster.distances import as_columns, expand, measure
-from assay.models.threads import kernel, parallel_map, row_blocks
+from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
 
 STACK = 256
 """More than a walk over one tree, or over a pair of them, can have waiting."""
@@ -82,7 +82,7 @@ def workspace(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
     return np.empty(STACK, np.intp), np.empty(len(tree.order) // (len(tree.starts) // 2 + 1) + 1)
 
 
-@kernel
+@inner_kernel
 def box_gap(low: np.ndarray, high: np.ndarray, a: int, tree: Tree, b: int, p: float) -> float:
     """At most the reduced distance from box a to any row of node b. A point is a box with low = high."""
     total = 0.0
@@ -94,7 +94,7 @@ def box_gap(low: np.ndarray, high: np.ndarray, a: int, tree: Tree, b: int, p: fl
     return total
 
 
-@kernel
+@lean_kernel
 def _nearest(
     tree: Tree,
     queries: np.ndarray,
@@ -135,7 +135,7 @@ def _nearest(
                     worst = found[query, last]
 
 
-@kernel
+@lean_kernel
 def _split(
     order: np.ndarray,
     rows: np.ndarray,
@@ -186,7 +186,7 @@ def _split(
                     rows[a, f], rows[b, f] = rows[b, f], rows[a, f]
 
 
-@kernel
+@inner_kernel
 def _select(keys: np.ndarray, values: np.ndarray, start: int, stop: int, middle: int) -> None:
     """Quickselect, without a branch on the keys: no key before `middle` ends above one after it."""
     state = start

@@ -19,9 +19,9 @@ def sample_places(model: Estimator, rows: int, max_rows: int | None) -> np.ndarr
     if max_rows is None or rows <= max_rows:
         return np.arange(rows)
     warnings.warn(
-        f"{type(model).__name__} compares all pairs of rows, so it is fitted on a sample of {max_rows:,} of the"
-        f" {rows:,}; each other row takes the cluster of its nearest. Raise max_rows to use more: all of them"
-        f" need {8e-9 * rows**2:,.1f} GB.",
+        f"{type(model).__name__} compares all pairs of rows, so it is fitted on a sample of {max_rows:,} of"
+        f" the {rows:,}; each other row takes the cluster of its nearest. Raise max_rows to use more: all of"
+        f" them need {8e-9 * rows**2:,.1f} GB.",
         stacklevel=3,
     )
     return np.sort(check_random_state(model.random_state).choice(rows, max_rows, replace=False))

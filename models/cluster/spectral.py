@@ -90,7 +90,8 @@ class SpectralClustering(ClusterMixin, Estimator):
 
     def explain(self, rows: TrainingRows) -> list[Block]:
         summary = say(
-            "The similarity graph over {rows} falls into {parts}. A new row takes the cluster of its nearest row.",
+            "The similarity graph over {rows} falls into {parts}. A new row takes the cluster of its"
+            " nearest row.",
             rows=counted(len(self.rows_), "row"),
             parts=counted(self.n_connected_components_, "connected part"),
         )

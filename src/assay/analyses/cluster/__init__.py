@@ -59,8 +59,8 @@ class Cluster(Analysis):
         # The default steps, so that studies which prepare the rows differently still share their folds.
         prepared = Recipe({"scaled": steps_for("scaled", Preparing())}, {}).learn("scaled", rows, rng)[1]
         text = say(
-            "Neighbouring rows were dealt to the hold-out and the folds in turn, so that leaving some out opens"
-            " no false gap in a thin cluster."
+            "Neighbouring rows were dealt to the hold-out and the folds in turn, so that leaving some out"
+            " opens no false gap in a thin cluster."
         )
         return dealing.deal_evenly(_matrix(prepared.X), split, rng), [*blocks, Text(text)]
 
@@ -123,7 +123,7 @@ class Cluster(Analysis):
     def judge(
         self, model: Model, informed: Model, sources: Mapping[str, str] | None, learned: Rows, scored: Rows
     ) -> Scores:
-        """Score a model on rows that it has not seen. `informed` has the same settings, and may have seen them."""
+        """Score a model on rows that it has not seen. `informed` has the same settings, and saw them."""
         rng = np.random.default_rng(self.study.seed)  # So that every candidate is scored on the same rows.
         scored = scored.sample(JUDGED_ROWS, rng)
         # A gap shows only among many rows, so training rows make up the number.
@@ -145,7 +145,7 @@ class Cluster(Analysis):
         return scores | scoring.external_scores(scored.column(target), held) if target else scores
 
     def rank(self, standings: list[Standing]) -> list[Standing]:
-        """Where nothing beats one cluster, one cluster wins, unless the user has asked for a cut or a method."""
+        """Where nothing beats one cluster it wins, unless the user has asked for a cut or a method."""
         ranked = super().rank(standings)
         if self.metric not in ("structure", "separation") or ranked[0].mean(self.metric) > 0:
             return ranked
@@ -160,9 +160,7 @@ class Cluster(Analysis):
     def method_notes(self, training_rows: int) -> list[str]:
         return [
             say("Each method's number of clusters, or its ε, was chosen once, on the training rows."),
-            say(
-                "Structure is separation times stability. One cluster scores 0, and arbitrary cuts score less."
-            ),
+            say("Structure is separation times stability. One cluster scores 0, and arbitrary cuts less."),
         ]
 
     def evaluate(self, evidence: Evidence) -> Evaluation:

@@ -155,12 +155,11 @@ def _curves(fits: dict[int, Any], X: np.ndarray) -> pd.DataFrame:
 
 
 def _proposals(curves: pd.DataFrame) -> Iterator[tuple[int, str]]:
-    """The first is the one to fall back on."""
-    for count in curves["silhouette"].fillna(-1).iloc[1:].nlargest(2).index:
-        yield count, say("silhouette")
-    errors = curves["errors"].to_numpy()
-    for curve in (errors, np.log(errors + 1e-9 * errors[0] + 1e-100)):
-        yield int(curves.index[max(elbow(curve), 1)]), say("elbow")
+    """The first is the one to fall back on: the smaller of the silhouette's choice and the elbow's."""
+    peaks, errors = curves["silhouette"].fillna(-1).iloc[1:].nlargest(2).index, curves["errors"].to_numpy()
+    for rank, curve in enumerate([errors, np.log(errors + 1e-9 * errors[0] + 1e-100)]):
+        bend = int(curves.index[max(elbow(curve), 1)])
+        yield from sorted([(bend, say("elbow")), *((k, say("silhouette")) for k in peaks[rank : rank + 1])])
     if "bic" in curves:
         yield int(curves["bic"].idxmin()), say("BIC")
     if "jump" in curves:

@@ -160,15 +160,17 @@ def _heatmap(features: list[Feature], sizes: pd.Series, names: pd.Index) -> Heat
     lines = pd.concat([feature.differences for feature in features])
     strongest = lines.iloc[np.argsort(-_strength(lines, sizes), kind="stable")[:_HEATMAP_FEATURES]]
     note = say("The cluster's mean less that of all rows, in standard deviations.")
-    return Heatmap(say("Where the clusters differ"), strongest.set_axis(names, axis=1), True, note=note)
+    return Heatmap(
+        say("Where the clusters differ"), strongest.set_axis(names, axis=1).round(2), True, note=note
+    )
 
 
 def _profile(features: list[Feature], names: pd.Index) -> Table:
     lines = [[*feature.typical, feature.overall] for feature in features]
     index = pd.Index([feature.name for feature in features], name=say("Column"))
     note = say(
-        "The mean of a number, or the commonest category with its share, in the original units. The columns that"
-        " differ most come first, up to {count}.",
+        "The mean of a number, or the commonest category with its share, in the original units. The columns"
+        " that differ most come first, up to {count}.",
         count=_MOST_FEATURES,
     )
     return Table(say("Profile of each cluster"), pd.DataFrame(lines, index, [*names, say("All rows")]), note)

@@ -105,7 +105,7 @@ class Terrain:
 
 
 def _valley(places: np.ndarray, in_b: np.ndarray) -> float:
-    """Compare the rows in a window between two clusters with those in a window on the thinner one's median."""
+    """Compare the rows in a window between two clusters with those around the thinner one's median."""
     first, second = np.sort(places[~in_b]), np.sort(places[in_b])
     low, high = first[len(first) // 2], second[len(second) // 2]
     if not low < high:
@@ -173,7 +173,7 @@ def _distances_to_others(rows: np.ndarray) -> np.ndarray:
 
 
 def _spread_over_steps(X: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Spread counts and rounded numbers over their step, whose gaps mean nothing. Flags two-valued columns."""
+    """Spread counts and rounded numbers over their step, which is no real gap. Flags two-valued columns."""
     rows, two_valued = np.array(X, order="C"), np.zeros(X.shape[1], bool)
     for place, column in enumerate(X.T):
         steps = np.diff(np.unique(column))

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from assay.analyses.cluster import Cluster
 
 _BATCH_CELLS, _PROFILE_ROWS, _CSV_ROWS = 2_000_000, 50_000, 200_000
+_SEGMENTER = "kmeans"
 _STABLE, _MUCH_NOISE, _FEW_ROWS = 0.75, 0.2, 100
 
 
@@ -34,16 +35,22 @@ def evaluate(analysis: "Cluster", evidence: Evidence) -> Evaluation:
         name: score for name, score in scores.items() if name == analysis.metric or not math.isnan(score)
     }
     labels = _assign(evidence.final, everything)
-    sections = [Section(say("How the methods compare"), [_comparison(evidence.standings), _scores(scores)])]
+    sections = [Section(say("How the methods compare"), [_comparison(evidence.standings, scores)])]
+    columns = {"cluster": labels}
+    verdict = [*_summary(evidence, labels, scores), *_doubts(analysis, evidence, labels)]
     if np.ptp(labels):
-        sections.insert(0, Section(say("What the clusters are"), _portrait(evidence, everything, labels)))
+        portrait = _portrait(evidence.final, everything, labels, evidence.rng)
+        sections.insert(0, Section(say("What the clusters are"), portrait))
+    elif any(standing.model == _SEGMENTER for standing in evidence.standings):
+        segmenter = evidence.trained(_SEGMENTER).model
+        columns["segment"] = _assign(segmenter, everything)
+        sections.append(_segments(segmenter, everything, columns["segment"], evidence.rng))
     if (target := analysis.study.target) and everything.column(target).count() > 1:
         sections.append(
             Section(say("Against the reference labels"), _agreement(everything.column(target), labels))
         )
     name = "clusters.csv" if len(labels) <= _CSV_ROWS else "clusters.parquet"
-    verdict = [*_summary(evidence, labels, scores), *_doubts(analysis, evidence, labels)]
-    return Evaluation(scores, verdict, sections, {name: _listing(everything, labels)})
+    return Evaluation(scores, verdict, sections, {name: _listing(everything, columns)})
 
 
 def _assign(model: Model, rows: Rows) -> np.ndarray:
@@ -52,12 +59,11 @@ def _assign(model: Model, rows: Rows) -> np.ndarray:
     return np.concatenate([model.estimator.predict(model.prepare(batch)) for batch in batches])
 
 
-def _listing(rows: Rows, labels: np.ndarray) -> pd.DataFrame:
+def _listing(rows: Rows, columns: dict[str, np.ndarray]) -> pd.DataFrame:
     ids = [column.name for column in rows.data.columns if column.role == "id"]
     frame, used = rows.data.frame[ids].take(rows.positions).reset_index(drop=True), set(ids)
     frame.insert(0, unused_name("row", used), rows.positions + 1)
-    frame[unused_name("cluster", used)] = labels
-    return frame
+    return frame.assign(**{unused_name(name, used): labels for name, labels in columns.items()})
 
 
 def _summary(evidence: Evidence, labels: np.ndarray, scores: Scores) -> list[Block]:
@@ -82,13 +88,18 @@ def _summary(evidence: Evidence, labels: np.ndarray, scores: Scores) -> list[Blo
     if "stability" in scores:
         sentences.append(
             say(
-                "On {rows:,} held-out rows its stability is {stability:.2f}, where 1 means that fitting again"
-                " changes no row's cluster. Its separation is {separation:.2f} bits, where 0 or less means that"
-                " no gaps divide the clusters.",
+                "On {rows:,} held-out rows its stability is {stability:.2f}, where 1 means that fitting"
+                " again changes no row's cluster. Its separation is {separation:.2f} bits, where 0 or less"
+                " means that no gaps divide the clusters.",
                 rows=min(len(evidence.holdout), scoring.JUDGED_ROWS),
                 stability=scores["stability"],
                 separation=scores["separation"],
             )
+        )
+    if "adjusted_rand" in scores:
+        index = scores["adjusted_rand"]
+        sentences.append(
+            say("Its adjusted Rand index with the reference labels is {index:.2f}.", index=index)
         )
     return [Text(" ".join(sentences))]
 
@@ -109,7 +120,7 @@ def _doubts(analysis: "Cluster", evidence: Evidence, labels: np.ndarray) -> list
         )
     if winner.mean("stability") < _STABLE:
         message = say(
-            "The clusters change when some rows are left out: their stability over the folds is {stability:.2f}.",
+            "The clusters change when rows are left out: their stability over the folds is {stability:.2f}.",
             stability=winner.mean("stability"),
         )
         doubts.append(
@@ -127,10 +138,18 @@ def _doubts(analysis: "Cluster", evidence: Evidence, labels: np.ndarray) -> list
     return doubts
 
 
-def _portrait(evidence: Evidence, rows: Rows, labels: np.ndarray) -> list[Block]:
-    places = evidence.rng.permutation(len(rows))[:_PROFILE_ROWS]
+def _segments(model: Model, rows: Rows, labels: np.ndarray, rng: np.random.Generator) -> Section:
+    caution = say(
+        "No gaps divide these segments, so other cuts would do as well. They are those of k-means, and are in"
+        " the column 'segment' of the output file. Run with --models kmeans to save them as the model."
+    )
+    return Section(say("Segments of convenience"), [Text(caution), *_portrait(model, rows, labels, rng)])
+
+
+def _portrait(model: Model, rows: Rows, labels: np.ndarray, rng: np.random.Generator) -> list[Block]:
+    places = rng.permutation(len(rows))[:_PROFILE_ROWS]
     X, sizes, few = rows.take(places).X, profile.largest_clusters(labels), places[: scoring.JUDGED_ROWS]
-    prepared = evidence.final.preparation.apply(X.iloc[: len(few)])
+    prepared = model.preparation.apply(X.iloc[: len(few)])
     overview, *details = profile.describe_clusters(X, labels[places], sizes)
     if len(places) < len(rows):
         details.append(Text(say("The profiles describe {count:,} rows, drawn at random.", count=len(places))))
@@ -175,30 +194,26 @@ def _tightness(X: np.ndarray, labels: np.ndarray, shown: pd.Index) -> list[Block
     ]
 
 
-def _comparison(standings: list[Standing]) -> Table:
+def _comparison(standings: list[Standing], holdout: Scores) -> Table:
     metrics = list(dict.fromkeys(name for standing in standings for name in standing.folds[0].validation))
     means = {standing.model: [standing.mean(metric) for metric in metrics] for standing in standings}
+    frame = pd.DataFrame(means, pd.Index(metrics, name=say("Score")))
+    frame.insert(0, say("Hold-out"), pd.Series(holdout))
     note = say(
-        "Means over the folds. Separation is the information in the clusters, in bits, counted for a method where"
-        " a gap divides two clusters and against it where none does; noise earns nothing. Stability is the adjusted"
-        " Rand index, on held-out rows, between a fit that saw them and one that did not. Structure is their"
-        " product. Silhouette, Davies-Bouldin and Dunn favour round clusters."
-    )
-    frame = pd.DataFrame.from_dict(means, "index", columns=metrics).rename_axis(say("Model"))
-    return Table(say("Scores of each method"), frame, note)
-
-
-def _scores(scores: Scores) -> Table:
-    note = say(
-        "Where fewer than {count:,} rows are held out, training rows make up that number for the separation.",
+        "The winner's scores on the hold-out, then each method's means over the folds. Separation is the"
+        " information in the clusters, in bits, counted for a method where a gap divides two clusters and"
+        " against it where none does; noise earns nothing. It is measured on up to {count:,} rows, held-out"
+        " ones first. Stability is the adjusted Rand index, on held-out rows, between a fit that saw them and"
+        " one that did not. Structure is their product. Silhouette, Davies-Bouldin and Dunn favour round"
+        " clusters.",
         count=scoring.JUDGED_ROWS,
     )
-    return Table(say("Hold-out scores"), pd.DataFrame([scores]), note)
+    return Table(say("Scores of each method"), frame, note)
 
 
 def _agreement(reference: pd.Series, labels: np.ndarray) -> list[Block]:
     note = say(
-        "Over all rows that have a value of {column!r}, which played no part in finding or choosing the clusters.",
+        "Over all rows with a value of {column!r}, which played no part in finding or choosing the clusters.",
         column=reference.name,
     )
     counts = pd.DataFrame({"class": reference.to_numpy(), "cluster": labels}).value_counts()
