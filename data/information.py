@@ -23,14 +23,26 @@ def information_beyond_chance(
     return scores
 
 
+def by_information(X: pd.DataFrame, y: pd.Series, rng: np.random.Generator) -> list[str]:
+    """The columns, the most telling first, judged quickly on a share of the rows."""
+    step = 1 + min(X.size // 200_000, len(X) // 1_000)
+    scores = information_beyond_chance(X.iloc[::step], y.iloc[::step], rng, shuffles=1)
+    return sorted(scores, key=lambda name: -scores[name])
+
+
 def coarse_codes(column: pd.Series, bins: int) -> np.ndarray:
     """A code from 0 for each row: its category, or its equal-frequency interval. Missing is 0."""
     if column.dtype.kind not in "fiuM":
         return pd.factorize(column)[0] + 1
-    if column.nunique() <= bins:
-        return pd.factorize(column, sort=True)[0] + 1
-    ranks = column.rank(method="min").to_numpy(np.float64)
-    return np.nan_to_num(1 + (ranks - 1) * bins // column.count()).astype(np.intp)
+    if column.dtype.kind == "M":
+        column = (column - column.min()).dt.total_seconds()
+    values = column.to_numpy(np.float64, na_value=np.nan)
+    missing = np.isnan(values)
+    known = np.sort(values[~missing])
+    ends = known[:-1][known[1:] > known[:-1]]
+    if len(ends) >= bins:
+        ends = np.unique(known[(np.arange(1, bins) * len(known) - 1) // bins])
+    return np.where(missing, 0, 1 + ends.searchsorted(values))
 
 
 def mutual_information(first: np.ndarray, second: np.ndarray) -> float:
@@ -43,5 +55,6 @@ def mutual_information(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def _entropy(codes: np.ndarray) -> float:
-    shares = np.unique(codes, return_counts=True)[1] / len(codes)
+    counts = np.bincount(codes) if codes.max() < 8 * len(codes) else np.unique(codes, return_counts=True)[1]
+    shares = counts / len(codes)
     return float(-xlogy(shares, shares).sum())

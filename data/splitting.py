@@ -48,7 +48,7 @@ def split_rows(rows: Rows, stratify: bool, rng: np.random.Generator) -> Split:
 
 def hold_out(rows: Rows, share: float, stratify: bool, rng: np.random.Generator) -> tuple[Rows, Rows]:
     """The rows to learn from, and about `share` of the rows to score."""
-    if (units := _units(rows, rng)) is not None:
+    if (units := _units(rows, stratify, rng)) is not None:
         held = _blocks(rows, units, np.array([1 - share])) == 1
     else:
         order = _dealing_order(rows, stratify, rng)
@@ -61,7 +61,7 @@ def hold_out(rows: Rows, share: float, stratify: bool, rng: np.random.Generator)
 def make_folds(rows: Rows, count: int, stratify: bool, rng: np.random.Generator) -> Folds:
     """`count` folds, or fewer where there are too few rows, groups or times."""
     count = max(2, min(count, len(rows) // _LEAST_FOLD_ROWS))
-    if (units := _units(rows, rng)) is None:
+    if (units := _units(rows, stratify, rng)) is None:
         order = _dealing_order(rows, stratify, rng)
         scored_in = np.full(len(rows), _NEVER_SCORED, np.int8)
         scored_in[order] = np.arange(len(order)) % count
@@ -88,15 +88,31 @@ def _dealing_order(rows: Rows, stratify: bool, rng: np.random.Generator) -> np.n
     return order[repeated][np.argsort(classes[repeated], kind="stable")]
 
 
-def _units(rows: Rows, rng: np.random.Generator) -> np.ndarray | None:
+def _units(rows: Rows, stratify: bool, rng: np.random.Generator) -> np.ndarray | None:
     """Each row's unit, numbered in time order or at random. A unit is never divided."""
     split = rows.study.split
     if split.group:
-        codes, groups = pd.factorize(rows.column(split.group))
-        return rng.permutation(len(groups))[codes]
+        groups = pd.factorize(rows.column(split.group))[0]
+        classes = pd.factorize(rows.column(str(rows.study.target)))[0] if stratify else np.zeros_like(groups)
+        return _interleaved(groups, classes, rng)[groups]
     if split.time:
         return pd.factorize(rows.column(split.time), sort=True)[0]
     return np.argsort(np.argsort(rows.positions)) if rows.study.layout.window else None
+
+
+def _interleaved(groups: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random place for each group, with the groups of each class spread evenly over the places.
+
+    A group counts for the rarest class that it holds, which is the one that a part could come to lack.
+    """
+    rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))
+    strata = np.full(groups.max() + 1, len(rarity))
+    np.minimum.at(strata, groups, rarity[classes])
+    keys = np.empty(len(strata))
+    for stratum in np.unique(strata):
+        members = rng.permutation(np.flatnonzero(strata == stratum))
+        keys[members] = (np.arange(len(members)) + rng.random()) / len(members)
+    return np.argsort(np.argsort(keys))
 
 
 def _blocks(rows: Rows, units: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -104,6 +120,8 @@ def _blocks(rows: Rows, units: np.ndarray, shares: np.ndarray) -> np.ndarray:
     ends = np.cumsum(np.bincount(units))[:-1] / len(units)
     if len(ends) == 0:
         column = rows.study.split.group or rows.study.split.time
-        raise InputError(f"{column!r} has too few distinct values to split by. Choose another column.")
+        raise InputError(
+            f"{column!r} has too few distinct values to give a hold-out and folds. Split by another column."
+        )
     cuts = np.unique([np.abs(ends - share).argmin() for share in shares])
     return cuts.searchsorted(units).astype(np.int8)

@@ -9,7 +9,7 @@ from prefect.states import State
 
 from assay.analyses.records import Standing
 from assay.blocks import Block, Finding, Listing, Section, Strips, Table, Text
-from assay.language import say
+from assay.language import counted, say
 from assay.models.registry import find_algorithm
 from assay.tasks.job import Job, Outputs, stage
 from assay.tasks.summary import findings, leaderboard
@@ -35,12 +35,13 @@ def _render(job: Job, inputs: Outputs) -> dict[str, Any]:
 
 
 def sections(job: Job, inputs: Outputs) -> list[Section]:
-    def said(task: str) -> list[Block]:
-        """Findings are said once, at the top."""
+    def said(task: str, with_findings: bool = False) -> list[Block]:
+        """Findings are said once: at the top, or beside the losing model that they concern."""
         blocks = job.store.load(inputs[task], "blocks") if task in inputs and inputs[task].key else []
-        return [block for block in blocks if not isinstance(block, Finding)]
+        return [block for block in blocks if with_findings or not isinstance(block, Finding)]
 
-    data = Section(say("The data and its checks"), [_columns(job, inputs), *said("validate"), *said("split")])
+    checks = _folded_checks(said("validate"))
+    data = Section(say("The data and its checks"), [_columns(job, inputs), *checks, *said("split")])
     if "evaluate" not in inputs:
         stopped = Text(say("A data check stopped this run before any model was trained."))
         return [Section(say("Verdict"), [stopped, *findings(job, inputs)]), data]
@@ -48,16 +49,18 @@ def sections(job: Job, inputs: Outputs) -> list[Section]:
     explanations: list[Block] = [
         Section(
             f"{name}: {find_algorithm(str(job.study.kind), name).described()}",
-            said(f"train:{name}"),
+            said(f"train:{name}", with_findings=place > 0),
             collapsed=place > 0,
         )
         for place, name in enumerate(standing.model for standing in standings if standing.status == "ok")
     ]
+    losers = {f"train:{standing.model}" for standing in standings[1:] if standing.status == "ok"}
+    leading = findings(job, {task: output for task, output in inputs.items() if task not in losers})
     settings = job.study.model_dump(mode="json", exclude_defaults=True, exclude={"source"}) | {
         "seed": job.study.seed
     }
     return [
-        Section(say("Verdict"), [*said("evaluate"), *said("promote"), *findings(job, inputs)]),
+        Section(say("Verdict"), [*said("evaluate"), *said("promote"), *leading]),
         data,
         Section(say("A look at the data"), said("visualize")),
         Section(say("Leaderboard"), [_design(job, inputs), *_leaderboard(job, inputs, standings)]),
@@ -75,6 +78,20 @@ def sections(job: Job, inputs: Outputs) -> list[Section]:
             collapsed=True,
         ),
     ]
+
+
+def _folded_checks(blocks: list[Block]) -> list[Block]:
+    """The checks that failed stay in view. Those that passed are a click away."""
+    folded: list[Block] = []
+    for block in blocks:
+        if not isinstance(block, Table) or say("Result") not in block.frame:
+            folded.append(block)
+            continue
+        passed = block.frame[say("Result")] == say("passed")
+        if not passed.all():
+            folded.append(Table(say("Data checks that did not pass"), block.frame[~passed]))
+        folded.append(Section(block.title, [Table("", block.frame[passed], block.note)], collapsed=True))
+    return folded
 
 
 def _columns(job: Job, inputs: Outputs) -> Table:
@@ -102,10 +119,10 @@ def _design(job: Job, inputs: Outputs) -> Text:
     split, rule = job.store.load(inputs["split"], "split"), job.study.split
     sentences = [
         say(
-            "{held:,} rows were held out. On the other {rows:,}, every candidate was scored on the same {folds} folds.",
-            held=len(split.holdout),
-            rows=len(split.training),
-            folds=split.folds.scored_in.max() + 1,
+            "The hold-out has {held}. On the other {rows}, every candidate was scored on the same {folds}.",
+            held=counted(len(split.holdout), "row"),
+            rows=counted(len(split.training), "row"),
+            folds=counted(split.folds.scored_in.max() + 1, "fold"),
         )
     ]
     if rule.group:

@@ -7,14 +7,17 @@ import pandas as pd
 
 from assay.blocks import Block, Table
 from assay.data.steps.base import Step, number_names, numbers, reweighted, taken, with_numbers
+from assay.data.steps.scale import z_scores
 from assay.language import say
 from assay.models.base import TrainingRows
 
 _NEIGHBOURS = 5
+# Or one stray label would leave a single row of each class.
+_LEAST_KEPT = 10
 
 
 class Balance(Step):
-    """By weights, by undersampling to the smallest class, or by oversampling to the largest.
+    """By weights, by undersampling to the smallest class (or 10 rows), or by oversampling to the largest.
 
     `smote` puts each added row at a random point between a real row and one of its five nearest neighbours
     in the class, by z-scores. The added row keeps the real row's categories. It needs no gaps in numbers.
@@ -31,7 +34,7 @@ class Balance(Step):
             return reweighted(rows, 1 / sizes[codes])
         members = [np.flatnonzero(codes == code) for code in range(len(sizes))]
         if self.method == "under":
-            kept = [rng.choice(places, sizes.min(), replace=False) for places in members]
+            kept = [rng.permutation(places)[: max(sizes.min(), _LEAST_KEPT)] for places in members]
             return taken(rows, np.sort(np.concatenate(kept)))
         copied = [rng.integers(len(places), size=sizes.max() - len(places)) for places in members]
         added = [places[picks] for places, picks in zip(members, copied, strict=True)]
@@ -39,9 +42,9 @@ class Balance(Step):
         X, names = grown.X.reset_index(drop=True), number_names(rows.X)
         if self.method == "smote" and names:
             matrix = numbers(rows.X, names)
-            spread = np.where(matrix.std(axis=0) > 0, matrix.std(axis=0), 1.0)
+            scores = z_scores(matrix)
             made = [
-                _between(matrix[places], picks, spread, rng)
+                _between(matrix[places], scores[places], picks, rng)
                 for places, picks in zip(members, copied, strict=True)
             ]
             X = with_numbers(X, names, np.vstack([matrix, *made]))
@@ -49,13 +52,14 @@ class Balance(Step):
 
     def describe(self) -> list[Block]:
         sizes = pd.Series(self.sizes_).rename_axis(say("Class"))
-        after = {"weights": sizes.mean(), "under": sizes.min()}.get(self.method, sizes.max())
+        under = sizes.clip(upper=max(sizes.min(), _LEAST_KEPT))
+        after = {"weights": sizes.mean(), "under": under}.get(self.method, sizes.max())
         frame = pd.DataFrame({say("Rows"): sizes, say("Counted as"): after})
         return [Table(say("Balancing ({method})", method=self.method), frame)]
 
 
 def _between(
-    points: np.ndarray, picks: np.ndarray, spread: np.ndarray, rng: np.random.Generator
+    points: np.ndarray, scores: np.ndarray, picks: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     from scipy.spatial import KDTree
 
@@ -63,6 +67,6 @@ def _between(
     if count == 0 or len(picks) == 0:
         return points[picks]
     origins, places = np.unique(picks, return_inverse=True)
-    nearest = KDTree(points / spread).query(points[origins] / spread, k=count + 1)[1]
+    nearest = KDTree(scores).query(scores[origins], k=count + 1)[1]
     partners = nearest[places, rng.integers(1, count + 1, len(picks))]
     return points[picks] + rng.random((len(picks), 1)) * (points[partners] - points[picks])

@@ -8,6 +8,7 @@ import pandas as pd
 
 from assay.blocks import Block
 from assay.codec import storable
+from assay.data.frames import Part, assembled, values_of
 from assay.models.base import TrainingRows
 
 
@@ -21,6 +22,10 @@ class Step:
         """Learn from the training rows, and return them prepared. Only here may rows be dropped or added."""
         raise NotImplementedError
 
+    def fit(self, X: pd.DataFrame, y: Any = None, seed: int = 0) -> TrainingRows:
+        """`learn`, for use outside a study. The result holds the prepared X, y and sample_weight."""
+        return self.learn(TrainingRows(X, None if y is None else np.asarray(y)), np.random.default_rng(seed))
+
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
         """Prepare other rows: one row out for each row in."""
         return X
@@ -30,12 +35,17 @@ class Step:
         raise NotImplementedError
 
 
+def names_of_kinds(X: pd.DataFrame, kinds: str) -> list[str]:
+    pairs = zip(X.columns.tolist(), X.dtypes.tolist(), strict=True)
+    return [name for name, dtype in pairs if dtype.kind in kinds]
+
+
 def number_names(X: pd.DataFrame) -> list[str]:
-    return [name for name, dtype in zip(X.columns.tolist(), X.dtypes, strict=True) if dtype.kind in "fiu"]
+    return names_of_kinds(X, "fiu")
 
 
 def category_names(X: pd.DataFrame) -> list[str]:
-    return [name for name, dtype in zip(X.columns.tolist(), X.dtypes, strict=True) if dtype.kind in "Ob"]
+    return names_of_kinds(X, "Ob")
 
 
 def numbers(X: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
@@ -45,17 +55,23 @@ def numbers(X: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
 
 def with_numbers(X: pd.DataFrame, names: Sequence[str], matrix: np.ndarray) -> pd.DataFrame:
     """Replace these columns all at once, which is far quicker than one at a time."""
-    block = pd.DataFrame(matrix, X.index, X.columns if len(names) == X.shape[1] else names, copy=False)
-    return block if len(names) == X.shape[1] else pd.concat([block, X.drop(columns=names)], axis=1)[X.columns]
+    if len(names) == X.shape[1]:
+        return pd.DataFrame(matrix, X.index, X.columns, copy=False)
+    places = {name: place for place, name in enumerate(X.columns.tolist())}
+    parts: list[Part] = [(matrix.T, [places.pop(name) for name in names])]
+    return assembled(parts + [(values_of(X[name]), [at]) for name, at in places.items()], X.index, X.columns)
 
 
 def with_columns(X: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
-    """Replace these columns where they stand, and put new ones last."""
+    """Replace these columns, given as arrays, where they stand, and put new ones last."""
     if not columns:
         return X
-    kept = X.drop(columns=list(columns), errors="ignore")
-    order = list(dict.fromkeys([*X.columns, *columns]))
-    return pd.concat([kept, pd.DataFrame(columns, X.index)], axis=1)[order]
+    places = {name: place for place, name in enumerate(dict.fromkeys([*X.columns.tolist(), *columns]))}
+    names = pd.Index(list(places))
+    parts: list[Part] = [(values, [places.pop(name)]) for name, values in columns.items()]
+    floats = [name for name in names_of_kinds(X, "f") if name in places]
+    parts.append((numbers(X, floats).T, [places.pop(name) for name in floats]))
+    return assembled(parts + [(values_of(X[name]), [at]) for name, at in places.items()], X.index, names)
 
 
 def unused_name(name: str, taken: set[str]) -> str:

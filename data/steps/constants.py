@@ -8,6 +8,12 @@ from assay.data.steps.base import Step, category_names, derived, number_names, n
 from assay.language import listed, say
 from assay.models.base import TrainingRows
 
+_FIRST_ROWS = 200
+
+
+def _still(matrix: np.ndarray) -> np.ndarray:
+    return (matrix == matrix[:1]).all(axis=0) | np.isnan(matrix).all(axis=0)
+
 
 class DropConstants(Step):
     """One value beside missing cells is a tick box, and stays. So does the last column, to have one."""
@@ -15,10 +21,12 @@ class DropConstants(Step):
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         names = number_names(rows.X)
         matrix = numbers(rows.X, names)
-        still = (matrix == matrix[:1]).all(axis=0) | np.isnan(np.fmax.reduce(matrix, axis=0))
+        # Nearly every column shows that it varies within its first rows.
+        still = _still(matrix[:_FIRST_ROWS])
+        still[still] = _still(matrix[:, still])
         dropped = [name for name, constant in zip(names, still, strict=True) if constant]
         for name in category_names(rows.X):
-            codes = pd.Categorical(rows.X[name]).codes
+            codes = pd.Categorical(rows.X[name].array).codes
             if codes.min() == codes.max():
                 dropped.append(name)
         self.dropped_ = dropped[: rows.X.shape[1] - 1]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from assay.blocks import Block, Text
-from assay.data.steps.base import Step, derived, unused_name, with_columns
+from assay.data.steps.base import Step, derived, names_of_kinds, unused_name, with_columns
 from assay.language import listed, say
 from assay.models.base import TrainingRows
 
@@ -21,7 +21,7 @@ def _cycle(places: pd.Series, names: list[str]) -> pd.Categorical:
 _PARTS: dict[str, Callable[[pd.Series], object]] = {
     "days": lambda dates: (dates.to_numpy("datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "D"),
     "month": lambda dates: _cycle(dates.dt.month - 1, _MONTHS),
-    "weekday": lambda dates: _cycle(dates.dt.weekday, _WEEKDAYS),
+    "weekday": lambda dates: _cycle(dates.dt.day_of_week, _WEEKDAYS),
     "hour": lambda dates: (dates.dt.hour + dates.dt.minute / 60).to_numpy(np.float64),
 }
 # A cycle is a feature once the training rows span it twice; before that it only repeats the trend.
@@ -34,7 +34,7 @@ class ExpandDates(Step):
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         names = set(rows.X.columns.tolist())
         self.parts_: list[tuple[str, str, str]] = []
-        for name in rows.X.columns[[dtype.kind == "M" for dtype in rows.X.dtypes]]:
+        for name in names_of_kinds(rows.X, "M"):
             dates = rows.X[name]
             span = (dates.max() - dates.min()).days if dates.notna().any() else 0
             for part, extract in _PARTS.items():

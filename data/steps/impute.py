@@ -29,7 +29,7 @@ def _mode(matrix: np.ndarray, axis: int) -> np.ndarray:
 
 _CENTRES: dict[str, Callable[..., np.ndarray]] = {"median": np.median, "mean": np.mean, "mode": _mode}
 # Medians of this many rows are as good as those of millions, for columns that had no gap in training.
-_ENOUGH_ROWS = 20_000
+_ENOUGH_ROWS = 5_000
 
 
 class Impute(Step):
@@ -57,14 +57,14 @@ class Impute(Step):
     def _learn_numbers(self, X: pd.DataFrame) -> list[str]:
         self.names_ = number_names(X)
         matrix = numbers(X, self.names_)
-        gaps = np.isnan(matrix).sum(axis=0)
+        has_gaps = np.isnan(matrix).any(axis=0)
         centre = _CENTRES[self.method]
         self.fills_ = centre(matrix[:: 1 + len(matrix) // _ENOUGH_ROWS], axis=0)
         tick_boxes = []
-        for place in np.flatnonzero(gaps):
+        for place in np.flatnonzero(has_gaps):
             known = matrix[:, place][~np.isnan(matrix[:, place])]
             self.fills_[place] = centre(known[:, None], axis=0)[0] if len(known) else 0.0
-            self.gaps_[self.names_[place]] = int(gaps[place])
+            self.gaps_[self.names_[place]] = len(matrix) - len(known)
             if len(known) and known.min() == known.max():
                 tick_boxes.append(self.names_[place])
         return tick_boxes

@@ -16,15 +16,16 @@ from assay.data.steps.base import (
     with_columns,
     with_numbers,
 )
+from assay.errors import InputError
 from assay.language import say
 from assay.models.base import TrainingRows
 
 _REACH = 3.0
 
 
-def fences(X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def _fences(X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Tukey's far fences, 3 interquartile ranges outside the quartiles. Equal quartiles set no fence."""
-    first, third = X.quantile([0.25, 0.75]).to_numpy(np.float64)
+    first, third = X.quantile([0.25, 0.75]).to_numpy(np.float64) if X.shape[1] else np.empty((2, 0))
     reach = np.where(third > first, _REACH * (third - first), np.inf)
     return first - reach, third + reach
 
@@ -37,14 +38,20 @@ class HandleOutliers(Step):
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         self.names_ = number_names(rows.X)
-        self.low_, self.high_ = fences(rows.X[self.names_])
+        self.low_, self.high_ = _fences(rows.X[self.names_])
         outside = self._outside(rows.X)
         self.counts_ = outside.sum(axis=0)
         used = set(rows.X.columns.tolist())
         flagged = np.flatnonzero(self.counts_).tolist() if self.method == "flag" else []
         self.flags_ = {unused_name(f"{self.names_[place]} (outlier)", used): place for place in flagged}
         if self.method == "drop":
-            return taken(rows, np.flatnonzero(~outside.any(axis=1)))
+            kept = np.flatnonzero(~outside.any(axis=1))
+            if 2 * len(kept) < len(outside):
+                raise InputError(
+                    "prepare.outliers=drop would drop most of the rows, since most have an extreme value in "
+                    "some column. Set it to clip or flag."
+                )
+            return taken(rows, kept)
         parents = [(flag, self.names_[place]) for flag, place in self.flags_.items()]
         return derived(rows, self.apply(rows.X), parents)
 
@@ -61,6 +68,8 @@ class HandleOutliers(Step):
         return (matrix < self.low_) | (matrix > self.high_)
 
     def describe(self) -> list[Block]:
+        if not self.counts_.any():
+            return []
         frame = pd.DataFrame(
             {
                 say("Lower fence"): self.low_,

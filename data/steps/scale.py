@@ -10,6 +10,9 @@ from assay.data.steps.base import Step, number_names, numbers, with_numbers
 from assay.language import say
 from assay.models.base import TrainingRows
 
+# A few columns at a time stay in the cache, and need no second copy of the table.
+_BLOCK_CELLS = 100_000
+
 
 class Scale(Step):
     """z-score: (x − mean) / sd, with n − 1 in the sd. min-max: (x − min) / (max − min). Needs no gaps.
@@ -24,26 +27,13 @@ class Scale(Step):
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         self.names_ = number_names(rows.X)
-        matrix = numbers(rows.X, self.names_)
-        low, high = matrix.min(axis=0), matrix.max(axis=0)
-        self.centre_, self.spread_ = low, np.where(high > low, high - low, 1.0)
-        if self.method == "zscore":
-            # From the unit interval, so that neither huge values nor a huge offset lose digits.
-            unit = self._scaled(matrix)
-            mean = unit.mean(axis=0)
-            unit -= mean
-            deviation = np.sqrt(np.einsum("ij,ij->j", unit, unit) / max(len(unit) - 1, 1))
-            self.centre_ = low + mean * self.spread_
-            self.spread_ = np.where(high > low, deviation * self.spread_, 1.0)
+        self.centre_, self.spread_ = _centre_and_spread(numbers(rows.X, self.names_), self.method)
         return rows._replace(X=self.apply(rows.X))
 
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
-        return with_numbers(X, self.names_, self._scaled(numbers(X, self.names_))) if self.names_ else X
-
-    def _scaled(self, matrix: np.ndarray) -> np.ndarray:
-        shifted = matrix - self.centre_
-        shifted /= self.spread_
-        return shifted
+        if not self.names_:
+            return X
+        return with_numbers(X, self.names_, _scaled(numbers(X, self.names_), self.centre_, self.spread_))
 
     def describe(self) -> list[Block]:
         if not self.names_:
@@ -53,3 +43,29 @@ class Scale(Step):
             pd.Index(self.names_, name=say("Column")),
         )
         return [Table(say("z-score scaling") if self.method == "zscore" else say("Min-max scaling"), frame)]
+
+
+def z_scores(matrix: np.ndarray) -> np.ndarray:
+    return _scaled(matrix, *_centre_and_spread(matrix, "zscore"))
+
+
+def _centre_and_spread(matrix: np.ndarray, method: str) -> tuple[np.ndarray, np.ndarray]:
+    low, high = matrix.min(axis=0), matrix.max(axis=0)
+    width = np.where(high > low, high - low, 1.0)
+    if method == "minmax":
+        return low, width
+    mean, deviation = np.empty((2, len(low)))
+    step = max(1, _BLOCK_CELLS // len(matrix))
+    for block in (slice(start, start + step) for start in range(0, len(low), step)):
+        # From the unit interval, so that neither huge values nor a huge offset lose digits.
+        unit = _scaled(matrix[:, block], low[block], width[block])
+        mean[block] = unit.mean(axis=0)
+        unit -= mean[block]
+        deviation[block] = np.sqrt(np.einsum("ij,ij->j", unit, unit) / max(len(unit) - 1, 1))
+    return low + mean * width, np.where(high > low, deviation * width, 1.0)
+
+
+def _scaled(matrix: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    shifted = matrix - centre
+    shifted /= spread
+    return shifted

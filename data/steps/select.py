@@ -5,9 +5,11 @@ import pandas as pd
 
 from assay.blocks import Block, Table
 from assay.data.information import information_beyond_chance
-from assay.data.steps.base import Step, derived
+from assay.data.steps.base import Step, derived, taken
 from assay.language import say
 from assay.models.base import TrainingRows
+
+_ENOUGH_ROWS = 50_000
 
 
 class SelectFeatures(Step):
@@ -17,7 +19,10 @@ class SelectFeatures(Step):
         self.count = count
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
-        self.scores_ = information_beyond_chance(rows.X, pd.Series(rows.y), rng)
+        some = (
+            rows if len(rows.X) <= _ENOUGH_ROWS else taken(rows, rng.choice(len(rows.X), _ENOUGH_ROWS, False))
+        )
+        self.scores_ = information_beyond_chance(some.X, pd.Series(some.y), rng)
         best = set(sorted(self.scores_, key=lambda name: -self.scores_[name])[: self.count])
         self.kept_ = [name for name in self.scores_ if name in best]
         return derived(rows, self.apply(rows.X), [])

@@ -4,6 +4,7 @@ import numpy as np
 
 from assay.blocks import Block, Text
 from assay.data.steps.base import Step, number_names, numbers, reweighted
+from assay.data.steps.scale import z_scores
 from assay.language import say
 from assay.models.base import TrainingRows
 
@@ -24,8 +25,7 @@ class StableWeights(Step):
         from scipy.optimize import minimize
 
         matrix = numbers(rows.X, number_names(rows.X))
-        varying = matrix[:, matrix.max(axis=0) > matrix.min(axis=0)]
-        scores = (varying - varying.mean(axis=0)) / varying.std(axis=0)
+        scores = z_scores(matrix[:, matrix.max(axis=0) > matrix.min(axis=0)])
         logits = np.zeros(len(scores))
         self.before_ = _largest_correlation(scores, _softmax(logits))
         if scores.shape[1] > 1:

@@ -37,9 +37,7 @@ class NameStates(Step):
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         self.states_: dict[str, list[str]] = {}
-        self.typical_: dict[
-            str, list[Any]
-        ] = {}  # A value of the column for each state: an interval's median.
+        self.typical_: dict[str, list[Any]] = {}  # A value for each state: an interval's median.
         self.cuts_: dict[str, np.ndarray] = {}
         self.pooled_: list[str] = []
         self.tick_boxes_: list[str] = []

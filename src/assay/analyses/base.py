@@ -36,7 +36,7 @@ from assay.models.registry import BASELINE, algorithms_for, find_algorithm
 from assay.models.threads import parallel_map
 from assay.study import Kind, Study
 
-_PLANNING_ROWS = 20_000
+_PLANNING_ROWS, _PLANNING_CELLS = 20_000, 2_000_000
 
 
 class Analysis:
@@ -118,14 +118,16 @@ class Analysis:
     def recipe(self, rows: Rows, rng: np.random.Generator) -> tuple[Recipe, list[Block]]:
         """Decide the steps. The blocks show what they learn from these rows, which no fit reuses."""
         recipe = Recipe({form: self.steps(form) for form in get_args(Form)}, {})
-        sample = rows.sample(_PLANNING_ROWS, rng)
+        sample = rows.sample(
+            max(2_000, min(_PLANNING_ROWS, _PLANNING_CELLS // max(len(rows.features), 1))), rng
+        )
         for form in recipe.steps:
             preparation, prepared = recipe.learn(form, sample, rng)
             recipe.widths[form] = prepared.X.shape[1]
         introduction = say(
-            "Every fit, in every fold, learns these steps again from its own training rows. Shown here is what "
-            "they learn from {rows:,} training rows. Trees and naive Bayes take categories and missing values "
-            "as they are.",
+            "Every fit, in every fold, learns these steps again from its own training rows. Shown here is "
+            "what they learn from {rows:,} training rows. Unless a step needs otherwise, trees and naive "
+            "Bayes take categories and missing values as they are.",
             rows=len(sample),
         )
         return recipe, [Text(introduction), *preparation.describe()]

@@ -1,26 +1,30 @@
 """Classification."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_curve
 
 from assay.analyses import checks
-from assay.analyses.metrics import Outcomes
+from assay.analyses.metrics import Outcomes, roc_curves
 from assay.analyses.records import Candidate, Model, SavedModel
 from assay.analyses.supervised import Supervised
 from assay.blocks import Block, Finding, Heatmap, Line, Lines, Table
 from assay.data.reading import Dataset
+from assay.data.recipe import Preparation
 from assay.data.rows import Rows
 from assay.data.splitting import Split
 from assay.errors import InputError, unknown
 from assay.expectations.check import Check
 from assay.language import counted, say
-from assay.models.base import Estimator, Settings
+from assay.models.base import Estimator, Settings, TrainingRows
+from assay.models.baseline import BaselineClassifier
 from assay.models.bayes.risk import minimum_risk
 
 _IMBALANCE = 10
+_NAMED = 5
 _MATRIX_CLASSES = 40
 _CURVES, _CURVE_POINTS = 6, 200
 
@@ -54,43 +58,14 @@ class Classify(Supervised):
 
     def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
         split, blocks = super().split(data, rng)
-        sizes = (
-            pd.Series(Rows(data, self.study, np.append(split.training, split.holdout)).labels)
-            .value_counts()
-            .rename(str)
-        )
+        labels = Rows(data, self.study, np.append(split.training, split.holdout)).labels
+        codes, classes = pd.factorize(labels)
+        sizes = pd.Series(np.bincount(codes), classes).rename(str).sort_values(ascending=False, kind="stable")
         for true, costs in (self.study.loss or {}).items():
             for label in (true, *costs):
                 if label not in sizes.index:
                     raise unknown("class in the loss matrix:", label, sizes.index)
-        rare = sizes[sizes <= split.folds.scored_in.max() + 1]
-        if len(rare):
-            message = say(
-                "Too rare to be in the hold-out and every fold: {classes}. Each row is still scored at most "
-                "once. A class's only row is learned from, and in a random split never scored.",
-                classes=", ".join(
-                    f"{name!r} ({counted(size, 'row')})" for name, size in rare.iloc[-5:].items()
-                ),
-            )
-            blocks.append(
-                Finding(
-                    "rare_class", message, say("Collect more rows of them, or merge them with another class.")
-                )
-            )
-        if sizes.iloc[0] >= _IMBALANCE * sizes.iloc[1:].median() or sizes.iloc[0] > 0.85 * sizes.sum():
-            message = say(
-                "The classes are imbalanced: {label!r} has {share:.0%} of the rows, so accuracy flatters any model.",
-                label=sizes.index[0],
-                share=sizes.iloc[0] / sizes.sum(),
-            )
-            blocks.append(
-                Finding(
-                    "imbalance",
-                    message,
-                    say("Consider metric=f1_macro, prepare.balance=weights or a loss matrix."),
-                )
-            )
-        return split, blocks
+        return split, [*blocks, *_rare_classes(sizes, split), *_imbalance(sizes)]
 
     def estimator(self, candidate: Candidate, settings: Settings) -> Estimator:
         estimator = super().estimator(candidate, settings)
@@ -98,12 +73,32 @@ class Classify(Supervised):
             estimator, "predict_proba"
         ):
             raise InputError(
-                f"It gives no probabilities, which {'a loss matrix' if self.study.loss else self.metric} needs."
+                f"It gives no probabilities, which {'loss' if self.study.loss else self.metric} needs."
             )
         return estimator
 
-    def _loss(self, classes: np.ndarray) -> np.ndarray:
-        labels, given = [str(label) for label in classes.tolist()], self.study.loss or {}
+    def sample(self, candidate: Candidate, rows: Rows) -> Rows:
+        """With a row of every class, so that the model knows them all."""
+        sample = super().sample(candidate, rows)
+        if len(sample) == len(rows):
+            return rows
+        classes = rows.column(self.target).drop_duplicates()
+        lacking = classes.index[~classes.isin(sample.column(self.target).unique())]
+        return replace(sample, positions=np.sort(np.append(sample.positions, lacking)))
+
+    def fit_each(
+        self, candidate: Candidate, settings: Settings, space: list[Settings], rows: Rows
+    ) -> Iterator[tuple[Model, TrainingRows]]:
+        if rows.column(self.target).nunique() > 1:
+            return super().fit_each(candidate, settings, space, rows)
+        # An early fold in time, or a few groups, may hold one class. Every method then predicts that class.
+        X = rows.X
+        estimator = BaselineClassifier().fit(X, rows.labels)
+        model = Model(candidate.algorithm.name, Preparation(X.columns.tolist(), []), estimator, len(rows))
+        return iter([(model, TrainingRows(X, rows.labels))] * max(len(space), 1))
+
+    def _loss(self, classes: list[object]) -> np.ndarray:
+        labels, given = [str(label) for label in classes], self.study.loss or {}
         return np.array(
             [[given.get(true, {}).get(said, float(true != said)) for said in labels] for true in labels]
         )
@@ -113,18 +108,20 @@ class Classify(Supervised):
         if not hasattr(estimator, "predict_proba"):
             return pd.Index(estimator.classes_).get_indexer(estimator.predict(X)), None
         shares = estimator.predict_proba(X)
-        return minimum_risk(shares, self._loss(estimator.classes_)) if self.study.loss else shares.argmax(
-            axis=1
-        ), shares
+        if self.study.loss:
+            return minimum_risk(shares, self._loss(estimator.classes_.tolist())), shares
+        return shares.argmax(axis=1), shares
 
-    def _classes(self, model: Model, y: np.ndarray) -> np.ndarray:
-        """Those that the model knows, then those that it never saw."""
-        known = pd.Index(model.estimator.classes_)
-        return known.append(pd.Index(pd.unique(y)).difference(known)).to_numpy()
+    def _classes(self, model: Model, y: np.ndarray) -> tuple[list[object], np.ndarray]:
+        """Those that the model knows, then those that it never saw; and each row's place among them."""
+        codes, present = pd.factorize(y)
+        known = model.estimator.classes_.tolist()
+        classes = known + sorted(set(present.tolist()) - set(known))
+        places = {label: place for place, label in enumerate(classes)}
+        return classes, np.array([places[label] for label in present.tolist()])[codes]
 
     def outcomes(self, model: Model, X: pd.DataFrame, y: np.ndarray) -> Outcomes:
-        classes = self._classes(model, y)
-        truth, (predicted, shares) = pd.Index(classes).get_indexer(y), self._decide(model.estimator, X)
+        (classes, truth), (predicted, shares) = self._classes(model, y), self._decide(model.estimator, X)
         if shares is not None and shares.shape[1] < len(classes):
             shares = np.pad(shares, [(0, 0), (0, len(classes) - shares.shape[1])])
         return Outcomes(
@@ -132,7 +129,7 @@ class Classify(Supervised):
         )
 
     def diagnose(self, model: Model, outcomes: Outcomes, rows: Rows, rng: np.random.Generator) -> list[Block]:
-        labels = pd.Index([str(label) for label in self._classes(model, rows.labels).tolist()])
+        labels = pd.Index([str(label) for label in self._classes(model, rows.labels)[0]])
         counts = np.zeros((len(labels), len(labels)), np.int64)
         np.add.at(counts, (outcomes.truth, outcomes.predicted), 1)
         matrix = pd.DataFrame(counts, labels.rename(say("True class")), labels.rename(say("Predicted class")))
@@ -165,16 +162,42 @@ class Classify(Supervised):
         return pd.DataFrame(columns)
 
 
-def _roc(outcomes: Outcomes, labels: pd.Index) -> list[Block]:
-    present = np.unique(outcomes.truth)
-    if outcomes.probabilities is None or len(present) < 2:
+def _rare_classes(sizes: pd.Series, split: Split) -> list[Finding]:
+    rare = sizes[sizes <= split.folds.scored_in.max() + 1].iloc[::-1]
+    if not len(rare):
         return []
+    names = ", ".join(f"{name!r} ({counted(size, 'row')})" for name, size in rare.iloc[:_NAMED].items())
+    if len(rare) > _NAMED:
+        names = say("{names} and {rest:,} more", names=names, rest=len(rare) - _NAMED)
+    message = say(
+        "Too rare to be in the hold-out and every fold: {classes}. Each row is still scored at most once. "
+        "A class's only row is learned from, and in a random split never scored.",
+        classes=names,
+    )
+    return [Finding("rare_class", message, say("Collect more such rows, or merge them with another class."))]
+
+
+def _imbalance(sizes: pd.Series) -> list[Finding]:
+    share = sizes.iloc[0] / sizes.sum()
+    if share <= 0.85 and (share < 0.5 or sizes.iloc[0] < _IMBALANCE * sizes.iloc[1:].median()):
+        return []
+    message = say(
+        "The classes are imbalanced: {label!r} has {share:.1%} of the rows, so accuracy flatters any model.",
+        label=sizes.index[0],
+        share=share,
+    )
+    remedy = say("Consider metric=f1_macro, prepare.balance=weights or a loss matrix.")
+    return [Finding("imbalance", message, remedy)]
+
+
+def _roc(outcomes: Outcomes, labels: pd.Index) -> list[Block]:
     curves = []
-    for place in present[1:] if len(labels) == 2 else present:
-        false, true, _ = roc_curve(outcomes.truth == place, outcomes.probabilities[:, place])
+    for place, false, true in roc_curves(outcomes):
         kept = np.unique(np.linspace(0, len(false) - 1, _CURVE_POINTS).astype(np.intp))
         area = float(np.trapezoid(true, false))
         curves.append((area, Line(f"{labels[place]} (AUC {area:.3f})", false[kept], true[kept])))
+    if not curves:
+        return []
     lines = [line for _, line in sorted(curves, key=lambda curve: curve[0])[:_CURVES]]
     note = (
         say("Each class against the rest; the {count} weakest are drawn.", count=_CURVES)

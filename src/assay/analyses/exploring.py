@@ -15,12 +15,12 @@ from assay.blocks import (
     Table,
     Text,
 )
-from assay.data.information import information_beyond_chance
+from assay.data.information import by_information
 from assay.data.rows import Rows
 from assay.data.steps.base import number_names
 from assay.language import say
 
-_SUMMARY_ROWS = 20_000
+_SUMMARY_ROWS, _SUMMARY_CELLS = 20_000, 2_000_000
 _DOTS, _LINES = 400, 150
 _PANELS, _MATRIX_SIDE, _AXES, _HEATMAP_SIDE = 12, 4, 10, 15
 _GROUPS = 8
@@ -29,12 +29,12 @@ _GAP_BANDS = 20
 
 def figures(rows: Rows, rng: np.random.Generator, measured: bool = False) -> list[Block]:
     """`measured` says that the target is a quantity, and not a label."""
-    sample = rows.sample(_SUMMARY_ROWS, rng)
+    sample = rows.sample(max(2_000, min(_SUMMARY_ROWS, _SUMMARY_CELLS // max(len(rows.features), 1))), rng)
     X, target = sample.X, rows.study.target
     y = None if target is None else sample.column(target)
     ranked = X[[name for name, dtype in X.dtypes.items() if dtype.kind != "M"]]
     if y is not None:
-        ranked = ranked[_by_relevance(ranked, y, rng)]
+        ranked = ranked[by_information(ranked, y, rng)]
     numeric = ranked[number_names(ranked)].astype(np.float64)
     groups = None if y is None or measured else _groups(y)
     colour = groups.astype(str) if groups is not None else None if y is None else y.astype(np.float64)
@@ -64,13 +64,15 @@ def figures(rows: Rows, rng: np.random.Generator, measured: bool = False) -> lis
 
 
 def _scope(sample: Rows, rows: Rows, features: int, has_target: bool) -> Text:
-    sentences = [
-        say(
-            "The figures show {count:,} of the {rows:,} training rows, and no held-out row.",
+    if len(sample) < len(rows):
+        scope = say(
+            "The figures describe a random {count:,} of the {rows:,} training rows, and no held-out row.",
             count=len(sample),
             rows=len(rows),
         )
-    ]
+    else:
+        scope = say("The figures describe the {rows:,} training rows, and no held-out row.", rows=len(rows))
+    sentences = [scope]
     if features > _MATRIX_SIDE and has_target:
         sentences.append(say("Where not all features fit, they show those that say most about the target."))
     elif features > _MATRIX_SIDE:
@@ -78,15 +80,11 @@ def _scope(sample: Rows, rows: Rows, features: int, has_target: bool) -> Text:
     return Text(" ".join(sentences))
 
 
-def _by_relevance(X: pd.DataFrame, y: pd.Series, rng: np.random.Generator) -> list[str]:
-    step = 1 + X.size // 200_000
-    scores = information_beyond_chance(X.iloc[::step], y.iloc[::step], rng, shuffles=1)
-    return sorted(scores, key=lambda name: -scores[name])
-
-
 def _groups(y: pd.Series) -> pd.Series:
     """The labels as text, with the rarer ones merged when there are too many to tell apart by colour."""
     labels = y.astype(str).fillna(say("(missing)"))
+    if y.dtype.kind == "f":
+        labels = labels.str.removesuffix(".0")
     counts = labels.value_counts()
     return (
         labels
@@ -102,7 +100,7 @@ def _distribution(column: pd.Series) -> pd.Series:
         rest = pd.Series({say("(other)"): counts.iloc[_GROUPS - 1 :].sum()})
         return counts if len(counts) <= _GROUPS else pd.concat([counts.iloc[: _GROUPS - 1], rest])
     if known.nunique() <= _GROUPS:
-        return known.value_counts().sort_index().rename("{:.6g}".format)
+        return known.value_counts().sort_index().rename("{:.15g}".format)
     values = known.to_numpy(np.float64)
     low, width = values.min(), np.ptp(values)
     counts, edges = np.histogram((values - low) / width, int(np.clip(np.sqrt(len(values)), 5, 30)))
@@ -123,15 +121,22 @@ def _boxes(column: pd.Series, groups: pd.Series | None) -> list[Box]:
     return boxes
 
 
-def correlation_matrix(numeric: pd.DataFrame) -> pd.DataFrame:
+def correlation_matrix(numeric: pd.DataFrame, least_rows: int = 3) -> pd.DataFrame:
     """Pearson's r over the rows that have both values, after a scaling that keeps huge values finite."""
     unit = (numeric - numeric.min()) / (numeric.max() - numeric.min())
-    if unit.isna().to_numpy().any() and unit.shape[1] <= 100:
-        return unit.corr()
-    # Pandas goes pair by pair, which is too slow for a wide table. There a gap counts as the mean.
-    centred = (unit - unit.mean()).fillna(0)
-    centred /= np.sqrt((centred**2).sum())
-    return centred.T @ centred
+    centred = (unit - unit.mean()).to_numpy(np.float64)
+    known = ~np.isnan(centred)
+    values = np.where(known, centred, 0)
+    if known.all():
+        counts, sums, squares = np.array(len(values)), np.array(0), (values**2).sum(axis=0)[:, None]
+    else:
+        present = known.astype(np.float64)
+        counts, sums, squares = present.T @ present, values.T @ present, (values**2).T @ present
+    with np.errstate(divide="ignore", invalid="ignore"):
+        spread = squares - sums**2 / counts
+        spread = np.where(spread > 1e-12 * squares, spread, np.nan)  # Constant in the shared rows.
+        r = (values.T @ values - sums * sums.T / counts) / np.sqrt(spread * spread.T)
+    return pd.DataFrame(np.where(counts >= least_rows, r, np.nan), numeric.columns, numeric.columns)
 
 
 def _correlations(numeric: pd.DataFrame) -> list[Block]:

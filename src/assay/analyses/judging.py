@@ -8,16 +8,18 @@ import pandas as pd
 from scipy.special import stdtr
 
 from assay.analyses import probing
-from assay.analyses.metrics import METRICS, interval
+from assay.analyses.metrics import METRICS, interval, shown
 from assay.analyses.records import Evaluation, Evidence, Standing
 from assay.blocks import Block, Finding, Section, Table, Text
-from assay.language import listed, say
+from assay.language import counted, listed, say
 from assay.models.registry import BASELINE, algorithms_for
 
 if TYPE_CHECKING:
     from assay.analyses.supervised import Supervised
 
 _LEVEL = 0.05
+_DECISIVE_ROWS = 20
+_COUNTED = ("accuracy", "error_rate", "balanced_accuracy", "f1_macro")
 # As shares of the baseline's error.
 _OVERFIT_GAP, _UNDERFIT_GAP = 0.25, 0.15
 
@@ -32,29 +34,18 @@ def judge(analysis: "Supervised", evidence: Evidence) -> Evaluation:
     low, high = interval(metric, outcomes, holdout, rng)
     comparison = _compare(analysis, evidence)
 
-    sentences = [
-        say(
-            "The winner is {name} ({title}). On {rows:,} held-out rows, which played no part in training or in "
-            "choosing it, its {metric} is {score:.4g} (95% interval {low:.4g} to {high:.4g}).",
-            name=model.name,
-            title=evidence.winner.algorithm.described(),
-            rows=len(holdout),
-            metric=metric,
-            score=scores[metric],
-            low=low,
-            high=high,
-        ),
-        say(
-            "The baseline, which ignores the features, scores {baseline:.4g}: a difference of {gain:+.4g}.",
-            baseline=baseline[metric],
-            gain=scores[metric] - baseline[metric],
-        ),
-    ]
-    ahead = analysis.merit(scores[metric]) > analysis.merit(baseline[metric])
+    # The folds chose the winner, which flatters it there. So they count only if the hold-out agrees.
+    merits = [analysis.merit(value) for value in (baseline[metric], scores[metric], low, high)]
+    by_folds = comparison.at[BASELINE, "p_value"] <= _LEVEL and (
+        merits[1] > merits[0] or math.isnan(scores[metric])
+    )
+    by_holdout = len(holdout) >= _DECISIVE_ROWS and min(merits[2:]) > merits[0]
+    better = model.name != BASELINE and (by_folds or by_holdout)
+    verdict = _verdict(evidence, metric, scores[metric], (low, high), baseline[metric])
     table = pd.DataFrame({model.name: scores, BASELINE: baseline}).rename_axis(say("Metric"))
     return Evaluation(
         scores,
-        [Text(" ".join(sentences)), *_doubts(analysis, evidence, comparison, ahead)],
+        [verdict, *_doubts(analysis, evidence, comparison, better)],
         [
             Section(
                 say("Fit and significance"),
@@ -65,15 +56,51 @@ def judge(analysis: "Supervised", evidence: Evidence) -> Evaluation:
                 [
                     Table(say("Hold-out scores"), table),
                     *analysis.diagnose(model, outcomes, holdout, rng),
-                    *probing.importance(analysis, model, holdout, rng),
+                    *probing.importance(analysis, model, evidence),
                 ],
             ),
         ],
     )
 
 
-def corrected_t_test(differences: np.ndarray, scored_per_learned: float) -> float:
+def _verdict(
+    evidence: Evidence, metric: str, score: float, ends: tuple[float, float], baseline: float
+) -> Text:
+    algorithm = evidence.winner.algorithm
+    values = {"rows": counted(len(evidence.holdout), "held-out row"), "metric": metric, "score": shown(score)}
+    sentences = [say("The winner is {name} ({title}).", name=algorithm.name, title=algorithm.described())]
+    if math.isnan(score):
+        sentences.append(say("Its {metric} is undefined on {rows}, whose target does not vary.", **values))
+    elif math.isnan(ends[0]):
+        sentences.append(
+            say("On {rows}, its {metric} is {score}. That is too little to give an interval.", **values)
+        )
+    else:
+        sentences.append(
+            say(
+                "On {rows}, which played no part in training or in choosing it, its {metric} is {score} "
+                "(95% interval {low} to {high}).",
+                low=shown(ends[0]),
+                high=shown(ends[1]),
+                **values,
+            )
+        )
+    if algorithm.name != BASELINE and not math.isnan(score):
+        sentences.append(
+            say(
+                "The baseline, which ignores the features, scores {baseline}: a difference of {gain}.",
+                baseline=shown(baseline),
+                gain=shown(score - baseline, "+"),
+            )
+        )
+    return Text(" ".join(sentences))
+
+
+def corrected_t_test(differences: np.ndarray, scored_per_learned: float, step: float = 0.0) -> float:
     """Nadeau and Bengio's two-sided p-value, which allows for the folds sharing their training rows.
+
+    Scores that move by a `step` of one row often differ by the same amount in every fold. Their variance is
+    then taken as that of rounding to the step, and not as zero.
 
     >>> round(corrected_t_test(np.array([0.02, 0.01, 0.03, 0.0, 0.04]), 0.25), 4)
     0.1324
@@ -81,16 +108,16 @@ def corrected_t_test(differences: np.ndarray, scored_per_learned: float) -> floa
     differences = differences[~np.isnan(differences)]
     if len(differences) < 2 or not differences.any():
         return 1.0
-    error = math.sqrt(differences.var(ddof=1) * (1 / len(differences) + scored_per_learned))
+    variance = max(differences.var(ddof=1), step**2 / 12)
+    error = math.sqrt(variance * (1 / len(differences) + scored_per_learned))
     return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / error)) if error else 0.0
 
 
 def _compare(analysis: "Supervised", evidence: Evidence) -> pd.DataFrame:
-    """For each candidate: its training and validation scores, a verdict on its fit, and the test against the winner."""
-    metric, standings = analysis.metric, evidence.standings
-    ratio = float(
-        np.mean([len(scored) / len(learned) for learned, scored in evidence.folds.pairs(evidence.training)])
-    )
+    """For each candidate: its two scores, a verdict on its fit, and the test against the winner."""
+    metric, standings, folds = analysis.metric, evidence.standings, evidence.folds.pairs(evidence.training)
+    ratio = float(np.mean([len(scored) / len(learned) for learned, scored in folds]))
+    step = 1 / min(len(scored) for _, scored in folds) if metric in _COUNTED else 0.0
 
     def error(score: float) -> float:
         return 1 - score if analysis.metrics[metric] else score
@@ -104,7 +131,7 @@ def _compare(analysis: "Supervised", evidence: Evidence) -> pd.DataFrame:
         seen, unseen = error(training(standing)), error(standing.mean(metric))
         underfit = seen - error(standings[0].mean(metric)) > _UNDERFIT_GAP * trivial or seen > 0.95 * trivial
         fit = "overfit" if unseen - seen > _OVERFIT_GAP * trivial else "underfit" if underfit else "balanced"
-        p_value = corrected_t_test(standings[0].scores(metric) - standing.scores(metric), ratio)
+        p_value = corrected_t_test(standings[0].scores(metric) - standing.scores(metric), ratio, step)
         lines[standing.model] = (
             training(standing),
             standing.mean(metric),
@@ -119,18 +146,20 @@ def _comparison_table(comparison: pd.DataFrame) -> Table:
     frame = comparison.replace({"fit": words}).rename_axis(say("Model"))
     names = {"training": say("Training"), "validation": say("Validation"), "fit": say("Fit")}
     note = say(
-        "Overfit: validation error exceeds training error by over a quarter of the baseline's error. Underfit: "
-        "even the training error is well above the winner's validation error, or near the baseline's. p is "
-        "from the corrected paired t test against the winner, over the folds."
+        "Overfit: validation error exceeds training error by over a quarter of the baseline's error. "
+        "Underfit: even the training error is well above the winner's validation error, or near the "
+        "baseline's. p is from the corrected paired t test against the winner, over the folds."
     )
     return Table(say("Training against validation"), frame.rename(columns=names), note)
 
 
-def _doubts(analysis: "Supervised", evidence: Evidence, comparison: pd.DataFrame, ahead: bool) -> list[Block]:
+def _doubts(
+    analysis: "Supervised", evidence: Evidence, comparison: pd.DataFrame, better: bool
+) -> list[Block]:
     winner = comparison.index[0]
     if len(comparison) == 1:
         return []
-    if winner == BASELINE or comparison.at[BASELINE, "p_value"] > _LEVEL or not ahead:
+    if not better:
         message = say(
             "No model is clearly better than the baseline in {metric}, over the folds and on the hold-out.",
             metric=analysis.metric,
@@ -142,7 +171,7 @@ def _doubts(analysis: "Supervised", evidence: Evidence, comparison: pd.DataFrame
     rivals = [
         name
         for name in comparison.index[comparison["p_value"] > _LEVEL]
-        if by_simplicity.index(name) < by_simplicity.index(winner)
+        if name != BASELINE and by_simplicity.index(name) < by_simplicity.index(winner)
     ]
     if rivals:
         message = say(
@@ -158,15 +187,17 @@ def _doubts(analysis: "Supervised", evidence: Evidence, comparison: pd.DataFrame
         )
     if comparison.at[winner, "fit"] == "overfit":
         message = say(
-            "The winner overfits: it scores {training:.4g} on its own training rows and {validation:.4g} on others.",
-            training=comparison.at[winner, "training"],
-            validation=comparison.at[winner, "validation"],
+            "The winner overfits: its {metric} is {training} on the rows it learned from and {validation} on "
+            "others.",
+            metric=analysis.metric,
+            training=shown(comparison.at[winner, "training"]),
+            validation=shown(comparison.at[winner, "validation"]),
         )
         doubts.append(
             Finding(
                 "overfit",
                 message,
-                say("The hold-out score still holds. More rows would probably raise it."),
+                say("The hold-out score allows for this. More rows would probably improve it."),
                 "note",
             )
         )

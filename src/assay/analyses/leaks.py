@@ -15,6 +15,8 @@ _MOST_CELLS = 1_000_000
 _LEAST_ROWS = 30
 # The share of the baseline's error that one column must remove to be suspect.
 _GIVEAWAY = 0.975
+# With fewer changes of class down the shuffled rows, some column sorts them by luck.
+_LEAST_CHANGES = 8
 _COPIED_SHARE = 0.02
 
 
@@ -34,6 +36,8 @@ def giveaways(rows: Rows, has_classes: bool, rng: np.random.Generator) -> list[F
         return float(max(0, np.count_nonzero(steps) - y.max()) / len(steps))  # Some changes are unavoidable.
 
     chance = error(np.arange(len(y)))
+    if has_classes and chance * len(y) < _LEAST_CHANGES:
+        return []
     suspects = []
     for name, column in sample.X.items():
         keys = (
@@ -81,8 +85,8 @@ def duplicates(data: Dataset, study: Study, split: Split, rng: np.random.Generat
     if copied < max(3, _COPIED_SHARE * len(split.holdout), 2 * by_chance):
         return []
     message = say(
-        "Held-out rows are duplicates of training rows: {rows} ({share:.0%}). If they are copies of one case, "
-        "the scores reward memory and are too good.",
+        "Training has exact duplicates of {rows} of the hold-out ({share:.0%}). If they are copies of one "
+        "case, the scores reward memory and are too good.",
         rows=counted(copied, "row"),
         share=copied / len(split.holdout),
     )

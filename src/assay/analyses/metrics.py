@@ -1,21 +1,24 @@
 """Scores of predictions, and intervals for them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
+from scipy.special import ndtr, stdtrit
 
 from assay.data.rows import Rows
 
 _Z = 1.959963984540054
 _RESAMPLES = 400
 _RESAMPLE_ROWS = 2_000
+_LEAST_UNITS = 5
+_ROW_SHARES = ("accuracy", "error_rate")
+_CLASS_SHARES = ("balanced_accuracy", "f1_macro", "roc_auc")
 
 
 class Outcomes(NamedTuple):
-    """What was true and what was predicted, row by row. Classes are places in one sorted list."""
+    """What was true and what was predicted, row by row. Classes are places in one list."""
 
     truth: np.ndarray
     predicted: np.ndarray
@@ -34,11 +37,10 @@ def _accuracy(outcomes: Outcomes) -> float:
 
 
 def _f1_macro(outcomes: Outcomes) -> float:
-    return float(
-        precision_recall_fscore_support(outcomes.truth, outcomes.predicted, average="macro", zero_division=0)[
-            2
-        ]
-    )
+    """Over the classes that occur or are predicted."""
+    both = np.bincount(np.concatenate([outcomes.truth, outcomes.predicted]))
+    right = np.bincount(outcomes.truth, outcomes.truth == outcomes.predicted, len(both))
+    return float(np.mean(2 * right[both > 0] / both[both > 0]))
 
 
 def _balanced_accuracy(outcomes: Outcomes) -> float:
@@ -47,17 +49,23 @@ def _balanced_accuracy(outcomes: Outcomes) -> float:
     return float(np.mean(right[sizes > 0] / sizes[sizes > 0]))
 
 
-def _roc_auc(outcomes: Outcomes) -> float:
-    """Each class that occurs against the rest, averaged."""
-    present = np.unique(outcomes.truth)
+def roc_curves(outcomes: Outcomes) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Each class that occurs against the rest: its place, and its false and true positive rates."""
+    present = np.flatnonzero(np.bincount(outcomes.truth))
     if outcomes.probabilities is None or len(present) < 2:
-        return math.nan
-    scored = present[1:] if outcomes.probabilities.shape[1] == 2 else present
-    return float(
-        np.mean(
-            [roc_auc_score(outcomes.truth == place, outcomes.probabilities[:, place]) for place in scored]
-        )
-    )
+        return
+    for place in present[1:] if outcomes.probabilities.shape[1] == 2 else present:
+        shares = outcomes.probabilities[:, place]
+        order = np.argsort(-shares)
+        ends = np.append(np.flatnonzero(np.diff(shares[order])), len(order) - 1)  # Ties move together.
+        true = np.cumsum(outcomes.truth[order] == place)[ends]
+        false = ends + 1 - true
+        yield place, np.append(0, false / false[-1]), np.append(0, true / true[-1])
+
+
+def _roc_auc(outcomes: Outcomes) -> float:
+    areas = [np.trapezoid(true, false) for _, false, true in roc_curves(outcomes)]
+    return float(np.mean(areas)) if areas else math.nan
 
 
 def _log_loss(outcomes: Outcomes) -> float:
@@ -76,7 +84,7 @@ def _r2(outcomes: Outcomes) -> float:
     return float(1 - _rmse(outcomes) ** 2 / variance) if variance > 0 else math.nan
 
 
-# A study computes these thousands of times, so the plain means skip scikit-learn's input checks.
+# A study computes these thousands of times, and scikit-learn's input checks cost more than the sums.
 METRICS: dict[str, Metric] = {
     "accuracy": _accuracy,
     "error_rate": lambda outcomes: float(np.mean(outcomes.truth != outcomes.predicted)),
@@ -92,33 +100,49 @@ METRICS: dict[str, Metric] = {
 
 
 def interval(name: str, outcomes: Outcomes, rows: Rows, rng: np.random.Generator) -> tuple[float, float]:
-    """95%: Wilson's for a share of independent rows, and otherwise the percentile bootstrap.
+    """95%: Wilson's for a share of independent rows, and otherwise the bootstrap. NaN from too few units.
 
     Groups are resampled whole, and rows in time order in runs, since their errors go together.
     """
     count, score = len(outcomes.truth), METRICS[name](outcomes)
     units = _resampling_units(rows)
-    if name in ("accuracy", "error_rate") and (units is None or score in (0, 1)):
-        count = count if units is None else len(units)
-        centre, reach = (
-            score + _Z**2 / (2 * count),
-            _Z * math.sqrt(score * (1 - score) / count + (_Z / (2 * count)) ** 2),
-        )
-        return (centre - reach) / (1 + _Z**2 / count), (centre + reach) / (1 + _Z**2 / count)
     total = count if units is None else len(units)
-    drawn = min(total, max(30, total * _RESAMPLE_ROWS // count))
-    scores = []
-    for picks in rng.integers(total, size=(_RESAMPLES, drawn)):
-        scores.append(
-            METRICS[name](
-                outcomes.take(picks if units is None else np.concatenate([units[pick] for pick in picks]))
-            )
-        )
-    if total < 2 or np.isnan(scores).all():
+    # Every resample of a perfect score is perfect, which would claim certainty.
+    if name in _ROW_SHARES and (units is None or score in (0, 1)):
+        return _wilson(score, total)
+    if name in _CLASS_SHARES and score in (0, 1):
+        return _wilson(score, min(total, np.unique(outcomes.truth, return_counts=True)[1].min()))
+    if total < _LEAST_UNITS or math.isnan(score):
         return math.nan, math.nan
+    drawn = min(total, max(30, total * _RESAMPLE_ROWS // count))
+    resamples = (
+        picks if units is None else np.concatenate([units[pick] for pick in picks])
+        for picks in rng.integers(total, size=(_RESAMPLES, drawn))
+    )
+    scores = np.array([METRICS[name](outcomes.take(places)) for places in resamples])
+    if np.isnan(scores).all():
+        return math.nan, math.nan
+    # Plain percentiles are too narrow from few units, so they are moved out as Student's t would move them.
+    tail = ndtr(math.sqrt(total / (total - 1)) * stdtrit(total - 1, 0.025))
     # Smaller resamples spread wider, by the square root of the ratio.
-    low, high = score + (np.nanquantile(scores, [0.025, 0.975]) - score) * math.sqrt(drawn / total)
+    low, high = score + (np.nanquantile(scores, [tail, 1 - tail]) - score) * math.sqrt(drawn / total)
     return float(low), float(high)
+
+
+def _wilson(share: float, count: int) -> tuple[float, float]:
+    centre = share + _Z**2 / (2 * count)
+    reach = _Z * math.sqrt(share * (1 - share) / count + (_Z / (2 * count)) ** 2)
+    low, high = np.clip(np.array([centre - reach, centre + reach]) / (1 + _Z**2 / count), 0, 1).round(15)
+    return float(low), float(high)
+
+
+def shown(score: float, sign: str = "") -> str:
+    """A score for a sentence: four figures, without an exponent for everyday sizes.
+
+    >>> shown(0.76543), shown(48213.7), shown(0.065, "+")
+    ('0.7654', '48,214', '+0.065')
+    """
+    return format(score, sign + (",.0f" if 1e3 <= abs(score) < 1e12 else ".4g"))
 
 
 def _resampling_units(rows: Rows) -> list[np.ndarray] | None:

@@ -8,9 +8,13 @@ import pandas as pd
 from assay.analyses.metrics import METRICS
 from assay.analyses.records import Evidence, Model
 from assay.blocks import Bars, Block, Line, Lines
+from assay.data.frames import values_of
+from assay.data.information import by_information
 from assay.data.rows import Rows
 from assay.data.steps.base import with_columns
+from assay.errors import InputError
 from assay.language import say
+from assay.models.registry import BASELINE
 from assay.models.threads import parallel_map
 
 if TYPE_CHECKING:
@@ -20,7 +24,7 @@ _CURVE_SHARES = (0.1, 0.25, 0.5)
 _LEAST_CURVE_ROWS = 20
 _SCORED_ROWS = 2_000
 _SHUFFLES = 3
-_MOST_SHUFFLED_COLUMNS = 60
+_MOST_SHUFFLED_COLUMNS = 50
 _BARS = 20
 
 
@@ -36,7 +40,10 @@ def learning_curve(analysis: "Supervised", evidence: Evidence) -> list[Block]:
     settings = evidence.trained(winner.algorithm.name).settings
 
     def point(rows: Rows) -> tuple[float, float]:
-        model = analysis.fit(winner, settings, rows)[0]
+        try:
+            model = analysis.fit(winner, settings, rows)[0]
+        except InputError:  # Settings that suit all the rows may not suit a tenth. The note says so.
+            return np.nan, np.nan
         seen = rows.sample(_SCORED_ROWS, np.random.default_rng(winner.seed))
         return analysis.score(model, seen)[metric], analysis.score(model, scored)[metric]
 
@@ -45,35 +52,46 @@ def learning_curve(analysis: "Supervised", evidence: Evidence) -> list[Block]:
     sizes = np.array([*map(len, subsets), len(learned)], np.float64)
     lines = [Line(say("Training"), sizes, points[:, 0]), Line(say("Validation"), sizes, points[:, 1])]
     note = say("The winner on one fold. While validation still improves at the right, more rows would help.")
+    if np.isnan(points).any():
+        note += " " + say("A point is left out where the rows were too few to fit or score the model.")
     return [Lines(say("Learning curve"), say("Training rows"), metric, lines, note=note)]
 
 
-def importance(analysis: "Supervised", model: Model, holdout: Rows, rng: np.random.Generator) -> list[Block]:
-    """The loss in score when a column of the user's is shuffled. Wide tables go by runs of columns."""
-    rows = holdout.sample(max(300, min(_SCORED_ROWS, 10_000 // len(holdout.features))), rng)
-    X, names = rows.X.reset_index(drop=True), model.preparation.features
-    runs = [
-        list(run) for run in np.array_split(np.array(names, object), min(len(names), _MOST_SHUFFLED_COLUMNS))
-    ]
+def importance(analysis: "Supervised", model: Model, evidence: Evidence) -> list[Block]:
+    """The loss in score when a column of the user's is shuffled.
+
+    In a wide table, the columns that say least about the target in training are shuffled together.
+    """
+    holdout, rng, names = evidence.holdout, evidence.rng, model.preparation.features
+    if model.name == BASELINE:
+        return []
+    rows = holdout.sample(max(300, min(_SCORED_ROWS, max(10_000, len(holdout)) // len(names))), rng)
+    X, runs = rows.X.reset_index(drop=True), [[name] for name in names]
+    if len(names) > _MOST_SHUFFLED_COLUMNS + 1:
+        screened = evidence.training.sample(_SCORED_ROWS, rng)
+        names = by_information(screened.X, screened.column(analysis.target), rng)
+        runs = [*([name] for name in names[:_MOST_SHUFFLED_COLUMNS]), names[_MOST_SHUFFLED_COLUMNS:]]
     orders = np.concatenate([rng.permutation(len(X)) for _ in range(_SHUFFLES)])
     repeated = np.tile(np.arange(len(X)), _SHUFFLES)
-    stacked, y = X.take(repeated).reset_index(drop=True), rows.labels[repeated]
+    stacked, y = rows.take(repeated).X.reset_index(drop=True), rows.labels[repeated]
 
     def merits(run: list[str]) -> list[float]:
-        shuffled = with_columns(stacked, {name: X[name].array.take(orders) for name in run})
+        shuffled = with_columns(stacked, {name: values_of(X[name]).take(orders) for name in run})
         outcomes = analysis.outcomes(model, model.preparation.apply(shuffled), y)
         parts = np.arange(len(y)).reshape(_SHUFFLES, -1)
         return [analysis.merit(METRICS[analysis.metric](outcomes.take(part))) for part in parts]
 
-    intact, *others = np.array(parallel_map(merits, [[], *runs]))
+    intact, *broken = np.array(parallel_map(merits, [[], *runs]))
     if not np.isfinite(intact).all():
         return []
-    losses = intact - np.array(others)
+    losses = intact - np.array(broken)
     top = np.argsort(-losses.mean(axis=1), kind="stable")[:_BARS]
-    labels = [runs[place][0] + (f" … {runs[place][-1]}" if runs[place][1:] else "") for place in top]
+    others = say("(the other {count:,} columns)", count=len(runs[-1]))
+    labels = [others if runs[place][1:] else runs[place][0] for place in top]
     note = say(
-        "How much worse {metric} gets on {rows:,} held-out rows when a column is shuffled: the mean and standard "
-        "deviation of {count} shuffles. Correlated columns cover for one another, and none of this shows cause.",
+        "How much worse {metric} gets on {rows:,} held-out rows when a column is shuffled: the mean and "
+        "standard deviation of {count} shuffles. Correlated columns cover for one another, and none of this "
+        "shows cause.",
         metric=analysis.metric,
         rows=len(rows),
         count=_SHUFFLES,

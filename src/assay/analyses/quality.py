@@ -29,7 +29,8 @@ def column_findings(rows: Rows, rng: np.random.Generator, numeric_target: bool =
         return findings  # Pixels and lags are skewed and correlated by nature.
     codes, outliers, huge = {}, {}, []
     for name in number_names(table if numeric_target else X):
-        values = np.sort(table[name].dropna().to_numpy(np.float64))
+        values = table[name].to_numpy(np.float64, na_value=np.nan)
+        values = np.sort(values[~np.isnan(values)])
         if len(values) and np.abs(values[[0, -1]]).max() > LARGEST_NUMBER:
             huge.append(name)
         elif (code := _missing_code(values)) is not None:
@@ -62,8 +63,10 @@ def _spelling_variants(column: pd.Series) -> list[Finding]:
 def _missing_code(values: np.ndarray) -> float | None:
     """A repeated extreme such as -200 or 999, further from the rest than half of their whole range."""
     for code in values[[0, -1]] if len(values) else []:
+        if not _CODE.fullmatch(f"{code:.10g}"):
+            continue
         rest = values[values != code]
-        if len(values) - len(rest) < 2 or not _CODE.fullmatch(f"{code:.10g}") or len(np.unique(rest)) < 3:
+        if len(values) - len(rest) < 2 or len(np.unique(rest)) < 3:
             continue
         gap, span = np.abs(rest[[0, -1]] - code).min(), rest[-1] - rest[0]
         only_negative = code < -1 and rest[0] >= 0
@@ -98,11 +101,11 @@ def _about_codes(codes: dict[str, float]) -> list[Finding]:
         Finding(
             "missing_value_code",
             say(
-                "{code:g} lies apart from the other values of {columns}, and probably means missing.",
+                "{code:.10g} lies apart from the other values of {columns}, and probably means missing.",
                 code=code,
                 columns=listed(name for name in codes if codes[name] == code),
             ),
-            say("If so, set read.missing={code:g}.", code=code),
+            say("If so, set read.missing={code:.10g}.", code=code),
         )
         for code in sorted(set(codes.values()))
     ]
@@ -147,14 +150,10 @@ def _about_huge(names: list[str]) -> list[Finding]:
 
 def _collinear(X: pd.DataFrame) -> list[Finding]:
     names = number_names(X)[:_MOST_CORRELATED_COLUMNS]
-    if len(names) < 2 or len(X) < 20:
+    if len(names) < 2:
         return []
-    matrix = np.triu(
-        np.nan_to_num(
-            correlation_matrix(X[names].iloc[:: 1 + len(X) // 10_000].astype(np.float64)).to_numpy()
-        ),
-        1,
-    )
+    numeric = X[names].iloc[:: 1 + len(X) // 10_000].astype(np.float64)
+    matrix = np.triu(np.nan_to_num(correlation_matrix(numeric, least_rows=20).to_numpy()), 1)
     first, second = np.nonzero(np.abs(matrix) > _COLLINEAR)
     if not len(first):
         return []
@@ -167,6 +166,6 @@ def _collinear(X: pd.DataFrame) -> list[Finding]:
         r=matrix[first[best], second[best]],
     )
     remedy = say(
-        "Predictions are unharmed, but their coefficients and importances are unstable. Keep one of each pair."
+        "Predictions are unharmed, but coefficients and importances are unstable. Keep one of each pair."
     )
     return [Finding("collinearity", message, remedy, "note")]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from assay.analyses import checks, series
-from assay.analyses.metrics import METRICS, Outcomes
+from assay.analyses.metrics import METRICS, Outcomes, shown
 from assay.analyses.records import Model, SavedModel
 from assay.analyses.supervised import Supervised
 from assay.blocks import Block, Scatter, Text
@@ -75,10 +75,10 @@ class Regress(Supervised):
         last = rows.column(series.lag_name(self.target, 1)).to_numpy(np.float64)
         known, score = np.flatnonzero(~np.isnan(last)), METRICS[self.metric]
         text = say(
-            "Repeating the last value scores {naive:.4g} in {metric}, where the winner scores {score:.4g}.",
-            naive=score(Outcomes(outcomes.truth, last).take(known)),
+            "Repeating the last value scores {naive} in {metric}, where the winner scores {score}.",
+            naive=shown(score(Outcomes(outcomes.truth, last).take(known))),
             metric=self.metric,
-            score=score(outcomes.take(known)),
+            score=shown(score(outcomes.take(known))),
         )
         return [Text(text)]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
-from assay.analyses import checks, exploring, judging, leaks, quality, series, tuning
+from assay.analyses import checks, exploring, judging, leaks, quality, series, targets, tuning
 from assay.analyses.base import Analysis
 from assay.analyses.metrics import METRICS, Outcomes
 from assay.analyses.records import (
@@ -23,22 +23,22 @@ from assay.analyses.records import (
 from assay.blocks import Block, Finding
 from assay.data.columns import Column
 from assay.data.reading import Dataset, read_as
-from assay.data.recipe import steps_for
+from assay.data.recipe import Recipe, steps_for
 from assay.data.rows import Rows
 from assay.data.splitting import Split, split_rows
 from assay.data.steps import Step
 from assay.errors import InputError
 from assay.expectations.check import Check
-from assay.language import counted, say
+from assay.language import counted, listed, say
 from assay.models.base import Form, Settings, Shape, TrainingRows
 from assay.study import KINDS, Kind
 
-# Up to here every fold tunes for itself. Beyond, choosing among a few settings biases a score too little to pay for.
+# Up to here every fold tunes for itself. Beyond, choosing among a few settings hardly biases a score.
 NESTED_TUNING_ROWS = 2_000
 _TUNING_ROWS = 40_000
 _TRAINING_SCORE_ROWS = 2_000
 _FOLD_SCORE_ROWS = 50_000
-_MOST_CODES = 20
+_LEAST_TUNING_ROWS = 12
 _FEW_ROWS = 100
 
 
@@ -77,31 +77,11 @@ class Supervised(Analysis):
             raise InputError(
                 f"split.time needs dates or numbers, and {time!r} holds words. Set its type, or correct it."
             )
+        data = targets.with_measured_target(data, self.study)
         return series.windowed(data, self.study) if self.study.layout.window else data
 
     def kind(self, data: Dataset) -> tuple[Kind, list[Finding]]:
-        target = data.frame[self.target].dropna()
-        if self.study.kind or target.dtype.kind not in "fiu":
-            return self.study.kind or "classify", []
-        values = np.sort(target.unique().astype(np.float64))
-        if len(values) > _MOST_CODES or len(values) < 2:
-            return "regress", []
-        # Codes are whole, nearly consecutive, and repeated.
-        coded = (
-            (values % 1 == 0).all() and np.ptp(values) < 1.5 * len(values) and len(target) >= 3 * len(values)
-        )
-        details = {"column": self.target, "count": len(values)}
-        if coded or len(values) == 2:
-            message = say("The {count} numbers in {column!r} were taken as classes.", **details)
-            return "classify", [
-                Finding(
-                    "kind_inferred", message, say("If they are measurements, give --kind regress."), "note"
-                )
-            ]
-        message = say("The {count} numbers in {column!r} were taken as measurements.", **details)
-        return "regress", [
-            Finding("kind_inferred", message, say("If they are classes, give --kind classify."), "note")
-        ]
+        return (self.study.kind, []) if self.study.kind else targets.inferred_kind(data.frame[self.target])
 
     def checks(self, data: Dataset) -> list[Check]:
         rows, general = len(data.frame), super().checks(data)
@@ -134,8 +114,8 @@ class Supervised(Analysis):
             )
         if len(rows) < _FEW_ROWS:
             message = say(
-                "With {rows:,} rows, of which {held:,} are held out, the scores mean little: another seed can "
-                "change both them and the winner.",
+                "With {rows:,} rows, of which {held:,} are held out, the scores mean little: another seed "
+                "can change both them and the winner.",
                 rows=len(rows),
                 held=len(split.holdout),
             )
@@ -143,6 +123,18 @@ class Supervised(Analysis):
                 Finding(
                     "too_few_rows", message, say("Read the models as illustrations, or collect more rows.")
                 )
+            )
+        if (folds := split.folds.scored_in.max() + 1) < self.study.folds:
+            message = say(
+                "There are only enough rows, groups or times for {folds}, in place of {asked}.",
+                folds=counted(folds, "fold"),
+                asked=self.study.folds,
+            )
+            blocks.append(Finding("fewer_folds", message, say("Expect a noisy leaderboard."), "note"))
+        if rows.data.frame[self.target].take(split.training).nunique() < 2:
+            raise InputError(
+                f"Once the hold-out is set aside, every training row has the same {self.target!r}. Add rows "
+                "with other values, or change the settings under `split`."
             )
         return split, [*blocks, *leaks.duplicates(data, self.study, split, rng)]
 
@@ -159,6 +151,26 @@ class Supervised(Analysis):
             form, self.study.prepare, keep_constants=any(self.study.layout.model_dump().values())
         )
 
+    def recipe(self, rows: Rows, rng: np.random.Generator) -> tuple[Recipe, list[Block]]:
+        recipe, blocks = super().recipe(rows, rng)
+        prepare = self.study.prepare
+        distorting = {
+            "prepare.balance": prepare.balance != "none",
+            "prepare.stable": prepare.stable,
+            "prepare.select": prepare.select,
+            "prepare.discretize": prepare.discretize == "mdl",
+            "prepare.extract": prepare.extract == "lda",
+        }
+        if settings := [name for name, given in distorting.items() if given]:
+            message = say(
+                "The p-values and intervals of coefficients do not allow for {settings}, which reweight the "
+                "rows or look at the target first.",
+                settings=listed(settings),
+            )
+            remedy = say("The scores are sound. To test coefficients, run again without these settings.")
+            blocks.append(Finding("tests_after_preparation", message, remedy, "note"))
+        return recipe, blocks
+
     def shape(self, candidate: Candidate, rows: Rows) -> Shape:
         shape, layout = super().shape(candidate, rows), self.study.layout
         classes = rows.column(self.target).nunique() if self.has_classes else 0
@@ -172,7 +184,7 @@ class Supervised(Analysis):
     def fit_each(
         self, candidate: Candidate, settings: Settings, space: list[Settings], rows: Rows
     ) -> Iterator[tuple[Model, TrainingRows]]:
-        """A model for each change to the settings. They share one preparation, and what work the estimator can."""
+        """A model for each change to the settings. They share one preparation, and what work they can."""
         estimator, sample = self.estimator(candidate, settings), self.sample(candidate, rows)
         rng = np.random.default_rng(candidate.seed)
         preparation, prepared = candidate.recipe.learn(estimator.takes, sample, rng)
@@ -194,7 +206,8 @@ class Supervised(Analysis):
         space = tuning.search_space(plan.search, self.study, candidate.algorithm.name)
         sample = self.sample(candidate, rows).sample(_TUNING_ROWS, rng)
         divider = self.study.split.group or self.study.split.time
-        if len(space) < 2 or (divider and sample.column(divider).nunique() < 2):
+        too_few = len(sample) < _LEAST_TUNING_ROWS or (divider and sample.column(divider).nunique() < 2)
+        if len(space) < 2 or too_few:
             return plan.settings | (space[0] if space else {}), []
 
         def score_each(changes: list[Settings], learned: Rows, scored: Rows) -> list[float]:
