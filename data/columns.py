@@ -29,3 +29,5 @@ class Column:
     """Categories that read as numbers or truth values, so that a later 1.0 can be matched with 01."""
     position: int | None = None
     """Its place in a source that had no header, counted from 0."""
+    source_width: int | None = None
+    """How many columns that source had."""

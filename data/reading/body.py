@@ -1,0 +1,225 @@
+"""Keep the rows of a table, and account for every line that is not one."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.data.reading.header import HEAD_ROWS, Row, Top, find_top
+from assay.data.reading.parts import Cells, Part, Request, joined, spelled, with_last
+from assay.data.reading.words import REMARK, RULE, TOTAL, kind_of
+from assay.errors import InputError
+from assay.language import counted
+
+_FOOT_ROWS = 50
+_FEW_BROKEN, _BROKEN_SHARE = 2, 0.05
+
+
+class Block(NamedTuple):
+    columns: list[Cells]
+    lines: np.ndarray
+    misfits: list[Row]
+    """The rows with another number of cells."""
+
+    def take(self, places: np.ndarray) -> "Block":
+        if len(places) and places[-1] == len(places) - 1 and (np.diff(places) == 1).all():
+            columns = [column[: len(places)] for column in self.columns]
+        else:
+            columns = [column.take(places) for column in self.columns]
+        return Block(columns, self.lines[places], self.misfits)
+
+    def row(self, place: int) -> Row:
+        return Row(
+            int(self.lines[place]), [spelled(column[place].as_py()).strip() for column in self.columns]
+        )
+
+
+def block_of(rows: list[Row], width: int) -> Block:
+    fitting = [row for row in rows if len(row.cells) == width]
+    columns = zip(*(row.cells for row in fitting), strict=True) if fitting else [()] * width
+    return Block(
+        [pa.array(column, pa.string()) for column in columns],
+        np.array([row.line for row in fitting], np.int64),
+        [row for row in rows if len(row.cells) != width],
+    )
+
+
+def head_length(request: Request) -> int:
+    return HEAD_ROWS + int(request.reading.header or 0)
+
+
+def grid_parts(rows: list[Row], request: Request) -> Iterator[Part]:
+    """The table in a sheet of cells, which is not all blank."""
+    blank = next(place for place, row in enumerate(rows) if row.filled)
+    top = find_top(rows[blank : blank + head_length(request)], request)
+    return table_parts([block_of(rows[blank + top.start :], len(top.names))], top, request)
+
+
+def table_parts(blocks: Iterable[Block], top: Top, request: Request, separator: str = "") -> Iterator[Part]:
+    """At least one part, even if it has no rows."""
+    kept, held = 0, None
+    for block, last in with_last(blocks):
+        block = block if held is None else _together(held, block)
+        if not last:
+            # The notes below the table may begin in this block and end in the next.
+            block, held = _split(block, len(block.lines) - _FOOT_ROWS)
+        elif request.reading.last_line is None:
+            block = _without_foot(block, top, request)
+        block = _without_misfits(_without_filler(block, top, request, last), top, request)
+        kept += len(block.lines)
+        request.check_size(rows=kept)
+        _refuse_broken(top, request, kept, last)
+        if len(block.lines) or last:
+            yield Part(top.names, block.columns, block.lines, top.header is None, separator)
+
+
+def _together(first: Block, second: Block) -> Block:
+    columns = [joined(pair) for pair in zip(first.columns, second.columns, strict=True)]
+    return Block(columns, np.concatenate([first.lines, second.lines]), first.misfits + second.misfits)
+
+
+def _split(block: Block, at: int) -> tuple[Block, Block]:
+    at = max(at, 0)
+    line = block.lines[at] if len(block.lines) else np.inf
+    before, after = (
+        [row for row in block.misfits if row.line < line],
+        [row for row in block.misfits if row.line >= line],
+    )
+    return (
+        Block([column[:at] for column in block.columns], block.lines[:at], before),
+        Block([column[at:] for column in block.columns], block.lines[at:], after),
+    )
+
+
+def _matching(block: Block, cells: list[str]) -> np.ndarray:
+    """The places of the rows that hold just these cells. The first column rules out nearly all."""
+    places = np.arange(len(block.lines))
+    for column, cell in sorted(
+        zip(block.columns, cells, strict=True), key=lambda pair: pair[0].type == pa.string()
+    ):
+        if column.type != pa.string() and (cell or not column.null_count):
+            return places[:0]
+        column = column if len(places) == len(column) else column.take(places)
+        if column.type == pa.string():
+            same = pc.equal(pc.utf8_trim(column.fill_null(""), " \t\xa0\u3000\ufeff"), cell)
+        else:
+            same = column.is_null()
+        places = places[same.to_numpy(zero_copy_only=False)]
+        if not len(places):
+            break
+    return places
+
+
+def _without_filler(block: Block, top: Top, request: Request, last: bool) -> Block:
+    width, count = len(top.names), len(block.lines)
+    blank = _matching(block, [""] * width)
+    trailing = int((blank == np.arange(count - len(blank), count)).sum()) if last else 0
+    if width == 1:  # In a single column, a blank line is how a missing value is written.
+        blank = blank[len(blank) - trailing :]
+    header = (top.header or []) + [""] * width
+    repeated = _matching(block, header[:width]) if any(header) and width > 1 else blank[:0]
+    misfits = [row for row in block.misfits if row.filled and row.cells != top.header]
+    ruled = [row for row in misfits if all(map(RULE.fullmatch, row.filled))]
+    again = [row.line for row in block.misfits if row.cells == top.header]
+    spaces = len(block.misfits) - len(misfits) - len(again) + len(ruled)
+    request.notes.add("blank", len(blank) - trailing + spaces)
+    request.notes.add("repeated", len(repeated) + len(again), [*block.lines[repeated], *again])
+    if len(blank) or len(repeated):
+        block = block.take(np.delete(np.arange(count), np.concatenate([blank, repeated])))
+    return block._replace(misfits=[row for row in misfits if not all(map(RULE.fullmatch, row.filled))])
+
+
+def _without_misfits(block: Block, top: Top, request: Request) -> Block:
+    width, pad = len(top.names), request.reading.broken_rows == "pad"
+    # Where the header ends in separators, a row may leave those out.
+    named = max((place + 1 for place, name in enumerate(top.names) if name), default=width)
+    mended, broken = [], []
+    for row in block.misfits:
+        if named <= len(row.cells) < width:
+            mended.append(row)
+        elif pad and not any(row.cells[width:]):
+            mended.append(row)
+            request.notes.add("padded", 1, [row.line])
+        else:
+            broken.append(row.line)
+    request.notes.add("broken", len(broken), broken)
+    if not mended:
+        return block
+    rows = [Row(row.line, (row.cells + [""] * width)[:width]) for row in mended]
+    block = _together(block, block_of(rows, width))
+    return block.take(np.argsort(block.lines))
+
+
+def _refuse_broken(top: Top, request: Request, kept: int, last: bool) -> None:
+    broken, policy = request.notes.tally("broken"), request.reading.broken_rows
+    # Predictions match the input row for row, so none is dropped unasked.
+    strict = policy == "refuse" or (policy != "skip" and request.predicting)
+    many = broken.count > max(_FEW_BROKEN, _BROKEN_SHARE * kept) or not kept
+    if broken.count and (strict or (many and policy != "skip" and (last or broken.count > 10_000))):
+        raise InputError(
+            f"The table has {counted(len(top.names), 'column')}, but another number of cells is in "
+            f"{counted(broken.count, 'row')} (line {broken.shown}). Correct them, check read.separator, "
+            "read.header and read.last_line, or set read.broken_rows to skip or pad."
+        )
+
+
+def _without_foot(block: Block, top: Top, request: Request) -> Block:
+    count = len(block.lines)
+    blank = set(_matching(block, [""] * len(top.names)).tolist())
+    places = [
+        place
+        for place in range(count - 1, max(count - len(blank) - _FOOT_ROWS, 0) - 1, -1)
+        if place not in blank
+    ]
+    misfits = {row.line: row for row in block.misfits[-_FOOT_ROWS:] if row.filled}
+    fitting = {int(block.lines[place]): place for place in places}
+    gaps = {int(block.lines[place]) for place in blank} | {
+        row.line for row in block.misfits if not row.filled
+    }
+    foot: list[Row] = []
+    doubtful: list[Row] = []
+    for line in sorted([*fitting, *misfits], reverse=True):
+        row = misfits[line] if line in misfits else block.row(fitting[line])
+        verdict = _is_foot(row, block, int(np.searchsorted(block.lines, line)), top)
+        if verdict is False:
+            break
+        doubtful.append(row)
+        if verdict or line - 1 in gaps:
+            foot, doubtful = foot + doubtful, []
+    if not foot:
+        return block
+    request.notes.add("below", len(foot), (row.shown for row in reversed(foot)))
+    end = foot[-1].line
+    block = block.take(np.flatnonzero(block.lines < end))
+    return block._replace(misfits=[row for row in block.misfits if row.line < end])
+
+
+def _is_foot(row: Row, block: Block, above: int, top: Top) -> bool | None:
+    """None where that depends on whether a blank line or a note sets it off from the table."""
+    width, label = len(top.names), row.filled[0] if row.filled else ""
+    if not label or not above:
+        return False
+    at, fits = row.cells.index(label), len(row.cells) == width
+    if all(map(RULE.fullmatch, row.filled)):
+        return True
+    column = block.columns[min(at, width - 1)][:above]
+    earlier = pc.utf8_trim_whitespace(column) if column.type == pa.string() else pa.array([], pa.string())
+    if kind_of(label) != "word" or pc.index(earlier, label).as_py() >= 0:
+        return False
+    if TOTAL.fullmatch(label) and width > 1:
+        return all(kind_of(cell) != "word" or TOTAL.fullmatch(cell) for cell in row.filled)
+    values = sum(
+        kind_of(row.cells[place]) == kind for place, kind in top.kinds.items() if place < len(row.cells)
+    )
+    if fits and len(row.filled) > max(1, width / 2) and (values or at not in top.kinds):
+        return None if len(row.filled) <= 2 and label.endswith((":", "：")) else False
+    if width == 1 and at not in top.kinds:
+        return False
+    like_others = any(REMARK.match(cell or "") for cell in earlier[:HEAD_ROWS].to_pylist()[:5])
+    if REMARK.match(label) and not like_others:
+        return True
+    if len(row.filled) == 1 and width > 1 and (at in top.kinds or (not fits and " " in label)):
+        return True
+    return None if not values or len(row.filled) <= 2 else False

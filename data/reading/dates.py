@@ -1,0 +1,134 @@
+"""Dates in the usual spellings. Day and month are never swapped from one row to the next."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.data.reading.words import MONTH, MONTHS
+
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_TIME = (
+    r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
+    r" ?(?:z|utc|gmt)?(?:(?P<east>[-+]\d\d):?(?P<more>\d\d)?)?)?"
+)
+_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
+_SPELLINGS = [
+    r"(?P<year>\d{4}) ?[-/.年] ?(?P<month>\d\d?) ?[-/.月] ?(?P<day>\d\d?)日?",
+    r"(?P<year>1[5-9]\d\d|2[01]\d\d)[-/年](?P<month>\d\d?)月?",
+    r"(?P<month>\d\d?)/(?P<year>19\d\d|20\d\d)",
+    rf"{_DAY}[-/. ]*(?P<name>{MONTH})[-/., ]*{_YEAR}",
+    rf"(?P<name>{MONTH})[-/. ]+{_DAY}[-/, ]+{_YEAR}",
+    rf"(?P<name>{MONTH})[-/., ]+(?P<year>\d{{4}})",
+    rf"(?P<year>\d{{4}})[-/ ](?P<name>{MONTH})[-/ ]{_DAY}",
+    r"(?P<first>\d\d?)[-/.](?P<last>\d\d?)[-/.](?P<year>\d{4})",
+    r"(?P<first>\d\d?)/(?P<last>\d\d?)/(?P<year>\d\d)",
+    r"(?P<first>\d\d)[-.](?P<last>\d\d)[-.](?P<year>\d\d)",
+]
+_FIELDS = ("year", "month", "day", "first", "last", "hour", "minute", "second", "east")
+_CENTURY_PIVOT = 69
+NO_DATE = np.datetime64("NaT", "us")
+
+
+@dataclass(frozen=True)
+class Dates:
+    """One entry for each distinct text."""
+
+    values: np.ndarray
+    day_first: bool | None
+    """None where no text depends on it."""
+    shown: bool
+    unsure: np.ndarray
+    zoned: np.ndarray
+
+
+def read_dates(texts: pa.Array, counts: np.ndarray, day_first: bool | None, forced: bool = False) -> Dates:
+    """`day_first` holds unless the texts show the other order.
+
+    >>> read_dates(pa.array(["1/2/2024", "13/2/2024"]), np.ones(2), None).values.astype("M8[D]").tolist()
+    [datetime.date(2024, 2, 1), datetime.date(2024, 2, 13)]
+    """
+    nothing = np.zeros(len(texts), bool)
+    with suppress(pa.ArrowInvalid):
+        texts[:20].cast(pa.timestamp("us"))  # Failing is slow, so it is tried on a few first.
+        values = texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
+        return Dates(values, None, False, nothing, nothing)
+    field = _fields(pc.utf8_lower(texts))
+    first, last = field["first"], field["last"]
+    either = first > 0
+    for_day, for_month = counts[(first > 12) & (last <= 12)].sum(), counts[(last > 12) & (first <= 12)].sum()
+    shown = for_day != for_month
+    if shown and not forced:
+        day_first = bool(for_day > for_month)
+    elif day_first is None and either.any():
+        # Monthly figures keep the day fixed. Otherwise only the United States writes the month first, with slashes.
+        fixed = [np.ptp(part[either]) == 0 and part[either][0] == 1 for part in (first, last)]
+        day_first = bool(fixed[0]) if fixed[0] != fixed[1] else "/" not in texts[int(either.argmax())].as_py()
+    day = np.where(either, first if day_first else last, field["day"])
+    month = np.where(either, last if day_first else first, field["month"])
+    values = _assembled(field["year"], month, day)
+    seconds = field["hour"] * 3600 + field["minute"] * 60 + field["second"]
+    values[(field["hour"] > 24) | (field["minute"] > 59) | (field["second"] >= 61)] = NO_DATE
+    values += np.round((seconds - field["east"] * 60) * 1e6).astype("m8[us]")
+    unsure = either & (first != last) & ~np.isnat(values) & (not shown and not forced)
+    return Dates(values, day_first if either.any() else None, bool(shown), unsure, field["east"] != 0)
+
+
+def dates_from_numbers(numbers: np.ndarray, sure: bool) -> np.ndarray | None:
+    """20240131, or a spreadsheet's day count; if `sure` that they are dates, also years and Unix times."""
+    known = numbers[~np.isnan(numbers)]
+    if not len(known):
+        return np.full(len(numbers), NO_DATE)
+    low, high, whole = known.min(), known.max(), (known % 1 == 0).all()
+    filled = np.nan_to_num(numbers)
+    if whole and low >= 1500_01_01 and high <= 2200_12_31:
+        values = _assembled(filled // 10_000, filled // 100 % 100, filled % 100)
+        return values if sure or np.isnat(values).sum() == len(numbers) - len(known) else None
+    if sure and whole and low >= 1000 and high <= 2200:
+        return _assembled(filled, np.ones_like(filled), np.ones_like(filled))
+    if low >= (61 if sure else 20_000) and high <= (100_000 if sure else 60_000):
+        return np.datetime64("1899-12-30", "us") + np.round(numbers * 86_400).astype("m8[s]")
+    if sure and low >= 1e8 and high < 1e13:
+        return np.datetime64(0, "us") + np.round(numbers * (1e3 if high > 1e10 else 1e6)).astype("m8[us]")
+    return None
+
+
+def _fields(texts: pa.Array) -> dict[str, np.ndarray]:
+    field = {name: np.zeros(len(texts)) for name in _FIELDS}
+    left = np.arange(len(texts))
+    for spelling in _SPELLINGS:
+        if not len(left):
+            break
+        found = pc.extract_regex(texts.take(left), f"^{_WEEKDAY}{spelling}{_TIME}$")
+        valid = found.is_valid().to_numpy(zero_copy_only=False)
+        if not valid.any():
+            continue
+        places, left, found = left[valid], left[~valid], found.filter(valid)
+        piece = {part.name: found.field(part.name) for part in found.type}
+        field["day"][places] = 1
+        for name in piece.keys() & field.keys():
+            field[name][places] = _numbers(piece[name])
+        if "name" in piece:
+            month = pc.index_in(pc.utf8_slice_codeunits(piece["name"], 0, 3), pa.array(MONTHS))
+            field["month"][places] = month.to_numpy() + 1
+        year, hour = field["year"][places], field["hour"][places]
+        short = pc.binary_length(piece["year"]).to_numpy() == 2
+        field["year"][places] = year + short * np.where(year < _CENTURY_PIVOT, 2000, 1900)
+        half = pc.index_in(piece["half"], pa.array(["", "am", "pm"])).to_numpy()
+        field["hour"][places] = np.where(half, hour % 12 + 12 * (half - 1), hour)
+        east = field["east"][places]
+        field["east"][places] = east * 60 + np.copysign(_numbers(piece["more"]), east)
+    return field
+
+
+def _numbers(texts: pa.Array) -> np.ndarray:
+    return pc.if_else(pc.equal(texts, ""), "0", texts).cast(pa.float64()).to_numpy()
+
+
+def _assembled(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
+    months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("M8[M]")
+    days = months.astype("M8[D]") + (day - 1).astype(np.int64)
+    real = (year > 0) & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
+    return np.where(real, days.astype("M8[us]"), NO_DATE)

@@ -1,0 +1,122 @@
+"""From a typed column to its role, its summary and what prediction must remember."""
+
+from typing import Any
+
+import numpy as np
+
+from assay.data.columns import Column
+from assay.data.reading.cells import Rules, Typed, Words, code_of
+from assay.data.reading.notes import brief
+from assay.data.reading.numbers import matches
+from assay.data.reading.roles import number_role, word_role
+from assay.errors import InputError
+from assay.language import counted, say
+from assay.study.reading import ColumnChoice, Reading, Role
+
+_FLAG_GAPS = 0.05
+_COMMONEST = 3
+
+
+def describe(
+    found: Typed, rules: Rules, choice: ColumnChoice, reading: Reading, kept: bool, alone: bool
+) -> tuple[Column, Any]:
+    """The column's record, and its values as pandas takes them."""
+    kind, values = found.type, found.values
+    role: Role
+    coded_as: tuple[str, ...] = ()
+    if isinstance(values, Words):
+        counts = values.counts()
+        missing = len(values.codes) - int(counts.sum())
+        role = _fixed_role(len(counts), missing, len(values.codes), flag=True) or "feature"
+        if role == "feature" and not kept:
+            role = word_role(rules.name, values, counts)
+            if choice.type == "category":
+                role = "id" if role == "id" and len(counts) == counts.sum() else "feature"
+            elif choice.type == "text" and role == "feature":
+                role = "text"
+        role = _chosen(role, choice)
+        kind = (
+            "category"
+            if role == "feature"
+            else choice.type or ("text" if role in ("id", "text") else "category")
+        )
+        if role == "feature" and not kept and len(counts) > reading.max_categories:
+            raise InputError(
+                f"The column {rules.name!r} has {len(counts):,} categories, and the limit is "
+                f"{reading.max_categories:,}. Set columns.{rules.name}.role=id, or raise read.max_categories."
+            )
+        summary = _word_summary(values, counts)
+        if kind == "category":
+            coded = values.levels.filter(matches(values.levels, r"(?i)^(?:-?\d[\d.,]*|true|false)$"))
+            coded_as = tuple(sorted(level for level in coded.to_pylist() if code_of(level)))
+        values = values.categorical() if kind == "category" else values.texts()
+    else:
+        known = values if values.dtype.kind == "i" or (present := values == values).all() else values[present]
+        missing = len(values) - len(known)
+        ends = (known.min(), known.max()) if len(known) else ()
+        role = (
+            _fixed_role(len(set(ends)), missing, len(values), flag=kind == "number" and ends == (1, 1))
+            or "feature"
+        )
+        if role == "feature" and kind == "number" and not kept:
+            role = number_role(rules.name, values, alone)
+        role, summary = _chosen(role, choice), _range_summary(known, ends)
+    column = Column(
+        rules.name,
+        kind,
+        role,
+        missing,
+        summary,
+        decimal=rules.decimal if rules.decimal_forced else found.decimal or rules.decimal,
+        day_first=rules.day_first if found.day_first is None else found.day_first,
+        boolean=found.boolean,
+        missing_words=rules.missing,
+        literal_words=(*rules.literal, *found.literal),
+        coded_as=coded_as,
+    )
+    return column, values
+
+
+def _fixed_role(distinct: int, missing: int, rows: int, flag: bool) -> Role | None:
+    """One value among blanks is a tick, which tells rows apart."""
+    if distinct == 0:
+        return "empty"
+    return "constant" if distinct == 1 and not (flag and missing > max(_FLAG_GAPS * rows, 1)) else None
+
+
+def _chosen(role: Role, choice: ColumnChoice) -> Role:
+    """Asking for a feature does not make one of a column that is empty or constant today."""
+    if choice.role is None or (choice.role == "feature" and role in ("empty", "constant")):
+        return role
+    return choice.role
+
+
+def _word_summary(words: Words, counts: np.ndarray) -> str:
+    if not len(counts):
+        return ""
+    # Among equally common values the alphabet decides, unless there are too many to sort.
+    tied = np.flatnonzero(counts >= np.sort(counts)[-_COMMONEST:][0])[:1000]
+    pairs = sorted(zip((-counts[tied]).tolist(), words.levels.take(tied).to_pylist(), strict=True))
+    common = ", ".join(
+        f"{brief(' '.join(level.split()))} ({-count:,})" for count, level in pairs[:_COMMONEST]
+    )
+    more = ", …" if len(counts) > _COMMONEST else ""
+    return say("{values}: {commonest}", values=counted(len(counts), "value"), commonest=common + more)
+
+
+def _range_summary(known: np.ndarray, ends: tuple[Any, ...]) -> str:
+    if not ends:
+        return ""
+    if known.dtype.kind == "M":
+        low, high = (str(end.astype("M8[s]")).removesuffix("T00:00:00").replace("T", " ") for end in ends)
+        return say("{low} to {high}", low=low, high=high)
+    if ends[0] == ends[1]:
+        return say("always {value}", value=f"{ends[0]:.15g}")
+    size = max(abs(float(end)) for end in ends)
+    mean = (known / size).mean() * size if size > 1e290 else known.mean()
+    # Enough digits to tell the ends apart, and whole numbers in full.
+    digits = next(
+        (count for count in range(6, 17) if f"{ends[0]:.{count - 2}g}" != f"{ends[1]:.{count - 2}g}"), 17
+    )
+    low, high = (str(end) if known.dtype.kind == "i" else f"{end:.{digits}g}" for end in ends)
+    return say("{low} to {high}, mean {mean}", low=low, high=high, mean=f"{mean:.{digits}g}")

@@ -1,0 +1,128 @@
+"""What was skipped or reinterpreted, counted over all the batches so that each thing is said once."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+
+from assay.language import counted, listed, say
+
+SHOWN = 5
+_NAMED_COLUMNS = 10
+
+
+def brief(text: str) -> str:
+    return text if len(text) <= 40 else text[:39] + "…"
+
+
+@dataclass
+class Tally:
+    count: int = 0
+    examples: dict[str, None] = field(default_factory=dict)
+    columns: dict[str, None] = field(default_factory=dict)
+
+    @property
+    def shown(self) -> str:
+        return ", ".join(islice(self.examples, SHOWN)) + (", …" if len(self.examples) > SHOWN else "")
+
+
+class Notes:
+    def __init__(self) -> None:
+        self._said: dict[str, None] = {}
+        self._tallies: dict[tuple[str, str | None], Tally] = {}
+
+    def tell(self, sentence: str) -> None:
+        self._said[sentence] = None
+
+    def add(self, kind: str, count: int, examples: Iterable[object] = (), column: str | None = None) -> None:
+        if not count:
+            return
+        # Stray cells are named column by column, until that would flood the report.
+        apart = kind == "stray" and (
+            (kind, column) in self._tallies or sum(key[0] == kind for key in self._tallies) < _NAMED_COLUMNS
+        )
+        tally = self._tallies.setdefault((kind, column if apart else None), Tally())
+        tally.count += count
+        if len(tally.examples) <= SHOWN:
+            tally.examples |= dict.fromkeys(map(str, islice(examples, SHOWN + 1)))
+        if column is not None:
+            tally.columns[column] = None
+
+    def tally(self, kind: str) -> Tally:
+        return self._tallies.get((kind, None), Tally())
+
+    def sentences(self) -> list[str]:
+        return [*self._said, *(_sentence(kind, tally) for (kind, _), tally in self._tallies.items())]
+
+
+def _sentence(kind: str, tally: Tally) -> str:
+    words = {
+        "lines": counted(tally.count, "line"),
+        "rows": counted(tally.count, "row"),
+        "cells": counted(tally.count, "cell"),
+        "count": counted(tally.count, "column"),
+        "examples": tally.shown,
+        "columns": listed(tally.columns),
+    }
+    return {
+        "above": say("Skipped above the table: {lines} ({examples}). read.header changes this.", **words),
+        "units": say("Skipped as units below the header: {lines} ({examples}).", **words),
+        "below": say(
+            "Skipped as notes or totals below the table: {lines} ({examples}). read.last_line changes this.",
+            **words,
+        ),
+        "blank": say("Skipped for being blank: {rows}.", **words),
+        "repeated": say("Skipped for repeating the header: {rows} (line {examples}).", **words),
+        "broken": say(
+            "Skipped for having the wrong number of cells: {rows} (line {examples}). read.broken_rows "
+            "changes this.",
+            **words,
+        ),
+        "padded": say("Filled up with missing values: {rows} (line {examples}).", **words),
+        "void": say("Left out for having neither a name nor values: {count}.", **words),
+        "unnamed": say("Named by position, for having no name: {columns}.", **words),
+        "missing": say(
+            "Read as missing: {cells} holding {examples}, in {columns}. read.not_missing changes this.",
+            **words,
+        ),
+        "literal": say(
+            "NA is read as a code like the others in {columns}. read.missing changes this.", **words
+        ),
+        "infinite": say("Read as missing for being infinite: {cells} in {columns}.", **words),
+        "stray": say(
+            "Read as missing for not fitting the type of {columns}: {cells}, namely {examples}. Correct them, "
+            "or set columns.NAME.type.",
+            **words,
+        ),
+        "comma": say("Read with a decimal comma: {cells} in {columns}.", **words),
+        "dressed": say(
+            "Read as numbers, without separators, currency signs or units: {cells} in {columns}, such as "
+            "{examples}.",
+            **words,
+        ),
+        "percent": say("Per cents were divided by 100: {cells} in {columns}.", **words),
+        "unsure_mark": say(
+            "The numbers in {columns} do not show which mark is the decimal one, and were read so: {examples}. "
+            "Set read.decimal if that is wrong.",
+            **words,
+        ),
+        "unsure_order": say(
+            "Day and month cannot be told apart in {columns}, and were read so: {examples}. Set "
+            "read.day_first to true or false.",
+            **words,
+        ),
+        "serial": say("Numbers were read as dates in {columns}: {examples}.", **words),
+        "zoned": say("Times were converted to UTC: {cells} in {columns}.", **words),
+        "mixed": say(
+            "Read as words, since too many cells are not numbers or dates of one kind: {columns}, with "
+            "{examples}. columns.NAME.type changes this.",
+            **words,
+        ),
+        "empty": say("Nothing can be learned from {columns}, for having no values.", **words),
+        "constant": say("Nothing can be learned from {columns}, for having one value throughout.", **words),
+        "id": say(
+            "Not used as features, for identifying rows: {columns}. columns.NAME.role changes this.", **words
+        ),
+        "text": say(
+            "Not used as features, for being free text: {columns}. columns.NAME.role changes this.", **words
+        ),
+    }[kind]
