@@ -45,7 +45,7 @@ class Contract:
         return outcomes
 
     def checks_for(self, frame: pd.DataFrame, whole_table: bool = True) -> list[Check]:
-        """An absent column fails one check, and not all of its checks. Rows to score are checked one by one."""
+        """An absent column fails just one check. Rows to score meet only the checks on single values."""
         return [
             check
             for check in self.checks

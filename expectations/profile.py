@@ -60,7 +60,7 @@ def profile(frame: pd.DataFrame, columns: Iterable[Column]) -> dict[str, Spread]
 
 
 def drift(reference: dict[str, Spread], counts: dict[str, np.ndarray]) -> list[Block]:
-    """A column has drifted when the change is both beyond chance and large: a tenth of its rows have moved."""
+    """A column has drifted when the change is beyond chance and large: a tenth of its rows have moved."""
     shifts, plots = {}, {}
     for name, now in counts.items():
         table = np.array([reference[name].counts, now], np.float64)

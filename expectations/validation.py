@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import great_expectations as gx
 import pandas as pd
@@ -20,13 +20,14 @@ _EXAMPLES = 3
 _ONE_AT_A_TIME = threading.Lock()
 
 
-class Validation(NamedTuple):
-    outcomes: list[Outcome]
-    suite_json: str
-    results_json: str
+def warm_up() -> None:
+    """The first validation loads more of the library."""
+    check = Check("expect_column_values_to_not_be_null", {"column": "x"}, "", "", "")
+    validate(pd.DataFrame({"x": [0]}), [check], "warm-up")
 
 
-def validate(frame: pd.DataFrame, checks: Sequence[Check], suite_name: str) -> Validation:
+def validate(frame: pd.DataFrame, checks: Sequence[Check], suite_name: str) -> tuple[list[Outcome], str, str]:
+    """The outcomes, then the suite and its results as Great Expectations writes them."""
     configurations = [
         ExpectationConfiguration(
             check.expectation,
@@ -53,7 +54,7 @@ def validate(frame: pd.DataFrame, checks: Sequence[Check], suite_name: str) -> V
         )
     by_place = {result.expectation_config.meta["check"]: result for result in report.results}
     outcomes = [_outcome(frame, check, by_place[place]) for place, check in enumerate(checks)]
-    return Validation(outcomes, _as_json(suite), _as_json(report))
+    return outcomes, _as_json(suite), _as_json(report)
 
 
 def _as_json(document: Any) -> str:

@@ -12,7 +12,7 @@ from assay.workspace.home import Workspace
 
 @flow(name="assay-predict", persist_result=False)
 def predict_batch(model: str, source: str, output: str, workspace: str | None = None) -> int:
-    """Score a table with a run's id or NAME@champion, into a .csv, .parquet or .xlsx file. Give full paths."""
+    """Score a table with a run's id or NAME@champion, into .csv, .parquet or .xlsx. Give full paths."""
     return _predict(model, source, output, workspace)
 
 

@@ -14,13 +14,14 @@ from prefect.runtime import flow_run
 
 from assay.analyses.records import Standing
 from assay.blocks import Finding, Text
-from assay.errors import DataCheckError, TrackingError
+from assay.errors import DataCheckError, InputError, TrackingError
 from assay.flows import notices, recovery
 from assay.flows.contracts import write_contract
 from assay.language import say
 from assay.tasks import summary
 from assay.tasks.job import Job
-from assay.workspace import live, tracking
+from assay.workspace import live
+from assay.workspace.entries import CHAMPION, Child, Entry, tracking
 from assay.workspace.outputs import Output, release_tables
 from assay.workspace.runs import Result, Run, new_run_id, save_run
 
@@ -70,11 +71,9 @@ class Recorder:
 
     def challenge(self, promote: Callable[[str | None], Any]) -> None:
         try:
-            champion = tracking.aliased_run(self.job.workspace, str(self.job.study.name), tracking.CHAMPION)
-        except TrackingError as error:
+            self.add(promote(tracking.aliased_run(self.job.workspace, str(self.job.study.name), CHAMPION)))
+        except (TrackingError, InputError) as error:  # The study's own results stand without the comparison.
             self.add(Output("promote", "failed", reason=str(error)))
-        else:
-            self.add(promote(champion))
 
     def finish(self) -> Result:
         job, standings = self.job, summary.leaderboard(self.job, self.outputs)
@@ -153,7 +152,7 @@ class Recorder:
 
     def _track(self, result: Result, standings: list[Standing]) -> Result:
         job, outputs = self.job, self.outputs
-        entry = tracking.Entry(
+        entry = Entry(
             result,
             job.study.model_dump(mode="json") | {"metric": result.metric},
             job.store.load(outputs["acquire"], "facts")["digest"],
@@ -174,7 +173,7 @@ class Recorder:
             tracking.register(job.workspace, result, model_id, decision["champion"], decision["promoted"])
         return result
 
-    def _child(self, standing: Standing, metric: str) -> tracking.Child:
+    def _child(self, standing: Standing, metric: str) -> Child:
         trained = self.outputs[f"train:{standing.model}"]
         parameters = self.job.store.load(trained, "parameters") if trained.key else {}
         metrics = {
@@ -192,7 +191,7 @@ class Recorder:
             "cv_std": [standing.deviation(metric)],
             "seconds": [standing.seconds],
         }
-        return tracking.Child(standing.model, standing.status, standing.reason, parameters, metrics)
+        return Child(standing.model, standing.status, standing.reason, parameters, metrics)
 
 
 def _finite(score: float) -> float | None:

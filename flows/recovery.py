@@ -8,7 +8,8 @@ from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
 from prefect.states import Crashed
 
 from assay.errors import TrackingError
-from assay.workspace import live, tracking
+from assay.workspace import live
+from assay.workspace.entries import tracking
 from assay.workspace.home import Workspace
 
 

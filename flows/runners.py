@@ -44,7 +44,8 @@ def _on_dask(stack: ExitStack, workspace: Workspace, scheduler: str) -> TaskRunn
         ) from error
     if not sees or set(sees.values()) != {code_version()}:
         raise InputError(
-            f"The Dask cluster needs workers, each with this version of assay and with {workspace.root} mounted."
+            f"The Dask cluster needs workers, each with this version of assay "
+            f"and with {workspace.root} mounted."
         )
     return runner
 

@@ -4,9 +4,10 @@ import os
 import secrets
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from typing import Any
 
 from assay.errors import InputError
@@ -47,6 +48,7 @@ class Server:
         environment["PREFECT_SERVER_UI_STATIC_DIRECTORY"] = str(workspace.prefect / "ui")
         command = [
             sys.executable,
+            "-P",
             "-m",
             "assay.flows.server",
             str(workspace.root),
@@ -99,10 +101,10 @@ def published(workspace: Workspace) -> dict[str, Any]:
 
 
 @contextmanager
-def prefect_server(workspace: Workspace, meanwhile: Iterable[Callable[[], object]] = ()) -> Iterator[None]:
+def prefect_server(workspace: Workspace, modules: Iterable[str] = ()) -> Iterator[None]:
     """Run flows on the user's server, on that of `assay ui`, or on one that lasts as long as this block.
 
-    While a server starts, do as much of `meanwhile` as there is time for.
+    The modules are imported while a server starts.
     """
     with ExitStack() as stack:
         given = {
@@ -115,9 +117,8 @@ def prefect_server(workspace: Workspace, meanwhile: Iterable[Callable[[], object
         if server:
             stack.callback(server.stop)
         _import_prefect(workspace)
-        for work in meanwhile if server else ():
-            if server and not server.started.done():
-                work()
+        for module in modules:
+            import_module(module)
         stack.enter_context(_client_of(workspace, server.settings() if server else settings or {}))
         yield
 

@@ -106,7 +106,7 @@ def _tethered(
     """Leaving the stack closes the program's input, which ends it, and waits for that."""
     with (workspace.prefect / f"{name}.log").open("ab") as log:
         program = subprocess.Popen(
-            [sys.executable, "-m", "assay.flows.tether", sys.executable, "-m", *module],
+            [sys.executable, "-P", "-m", "assay.flows.tether", sys.executable, "-m", *module],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from prefect import flow
@@ -102,6 +103,7 @@ def _run_stages(given: Job) -> Result:
             run.add(preprocess(job, only(done, "acquire", "split")))
             _compare(job, run, runner, candidates)
             run.add(figures.result())
+        run.put_in_order(partial(_place, candidates))
         run.add(evaluate(job, only(done, "acquire", "split", "preprocess", "train", "cross-validate")))
         if job.study.name:
             run.challenge(
@@ -109,6 +111,11 @@ def _run_stages(given: Job) -> Result:
             )
         run.add(report(job, dict(done)))
         return run.finish()
+
+
+def _place(candidates: list[str], task: str) -> tuple[int, int]:
+    stage, _, candidate = task.partition(":")
+    return STAGES.index(stage), ["", *candidates].index(candidate)
 
 
 def _stale_or(done: dict[str, Output], task: str) -> dict[str, Output]:
@@ -134,9 +141,6 @@ def _compare(job: Job, run: Recorder, runner: TaskRunner[Any], candidates: list[
             scoring[runner.submit(cross_validate, {"job": job, "inputs": inputs, "candidate": name})] = name
     for future in as_completed(list(scoring)):
         run.add(_outcome(f"cross-validate:{scoring[future]}", future))
-    run.put_in_order(
-        lambda task: (STAGES.index(task.partition(":")[0]), ["", *candidates].index(task.partition(":")[2]))
-    )
 
     failed = {
         output.task.partition(":")[2]: output.reason

@@ -11,6 +11,7 @@ from assay.analyses.base import Analysis
 from assay.analyses.records import Model
 from assay.blocks import Text
 from assay.data.rows import Rows
+from assay.errors import InputError
 from assay.language import say
 from assay.study import Study
 from assay.tasks.job import Job, Outputs, stage
@@ -42,6 +43,8 @@ def promote(job: Job, inputs: Outputs, champion_run: str | None) -> State:
 def _champion(job: Job, run_id: str) -> Champion:
     run = find_run(job.workspace, run_id)
     outputs = {name: Output(**fields) for name, fields in run.outputs.items()}
+    if any(job.store.seconds(outputs[task].key) is None for task in ("acquire", "split", "evaluate")):
+        raise InputError(f"The stored outputs of the champion, run {run_id}, are damaged.")
     study, split = Study.model_validate(run.study), job.store.load(outputs["split"], "split")
     positions = np.append(split.training, split.holdout) if study.refit else split.training
     saved = job.store.load(outputs["evaluate"], "model/model")
@@ -78,7 +81,7 @@ def challenge(
             run=champion.run,
             rows=len(unseen),
         )
-    as_before = replace(unseen, data=unseen.data._replace(columns=before.data.columns))
+    as_before = replace(unseen, data=replace(unseen.data, columns=before.data.columns))
     old, new = (
         analysis.score(*pair).get(analysis.metric, np.nan)
         for pair in [(champion.model, as_before), (challenger, unseen)]
@@ -91,14 +94,14 @@ def challenge(
             **details,
         )
     return False, say(
-        "The champion (run {run}) stays: on {rows:,} rows that neither learned from, its {metric} is {old:.4g}, "
-        "against {new:.4g} for this model.",
+        "The champion (run {run}) stays: on {rows:,} rows that neither learned from, its {metric} is "
+        "{old:.4g}, against {new:.4g} for this model.",
         **details,
     )
 
 
 def _identities(rows: Rows, names: list[str]) -> np.ndarray:
-    """A hash of each row. A column of whole numbers turns into floats once it has a gap, so all are hashed so."""
+    """A hash of each row. Whole numbers are hashed as floats, which their column becomes with a gap."""
     frame = rows.data.frame[names].take(rows.positions)
     numeric = {name: np.float64 for name, dtype in frame.dtypes.items() if dtype.kind in "iu"}
     return pd.util.hash_pandas_object(frame.astype(numeric), index=False).to_numpy()

@@ -35,6 +35,10 @@ def findings(job: Job, outputs: Outputs) -> list[Finding]:
         if output.state == "failed" and candidate:
             message = say("{name} failed: {reason}", name=candidate, reason=output.reason)
             found.append(Finding("model_failed", message, say("The other candidates are unaffected.")))
+        elif output.state == "failed":
+            message = say("This model was not compared with the champion: {reason}", reason=output.reason)
+            remedy = say("Rerun the task `promote`, or move the alias in MLflow.")
+            found.append(Finding("promotion_failed", message, remedy))
         for finding in job.store.load(output, "findings") if output.key else []:
             if not candidate:
                 found.append(finding)

@@ -1,11 +1,12 @@
 """Check the table against the kind's suite and, for a named study, its contract."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from prefect.states import State
 
 from assay.analyses.base import Analysis
+from assay.aside import Aside
 from assay.blocks import Block, Table
 from assay.data.reading import Dataset
 from assay.expectations.check import Outcome
@@ -13,6 +14,11 @@ from assay.expectations.contract import Contract, read_contract
 from assay.expectations.profile import drift
 from assay.language import say
 from assay.tasks.job import Job, Outputs, stage
+
+if TYPE_CHECKING:
+    from assay.expectations import validation
+else:
+    validation = Aside("assay.expectations.validation")
 
 
 @stage("validate")
@@ -27,8 +33,6 @@ def validate(job: Job, inputs: Outputs) -> State:
 
 
 def check_table(analysis: Analysis, data: Dataset, contract: Contract | None) -> dict[str, Any]:
-    from assay.expectations import validation
-
     checks = [*analysis.checks(data), *(contract.checks_for(data.frame) if contract else [])]
     outcomes, suite, results = validation.validate(data.frame, checks, str(analysis.study.kind))
     changes: list[Block] = []

@@ -1,13 +1,14 @@
 """The Python interface. The commands call the same functions."""
 
 import gc
+import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
-from importlib import import_module
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from assay import aside
 from assay.data.reading.sources import is_url
 from assay.errors import InputError, unknown
 from assay.flows.services import prefect_server
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from assay.predictor import Predictor
-
-_SLOW_IMPORTS = ("assay.flows.study", "assay.expectations.validation", "assay.reports")
 
 
 def run(
@@ -74,19 +73,25 @@ def load(model: str, workspace: str | Path | None = None) -> "Predictor":
 
 @contextmanager
 def _flows(workspace: Workspace) -> Iterator[None]:
-    def open_mlflow() -> None:
-        import_module("assay.workspace.tracking").tracking_uri(workspace)
+    with ExitStack() as stack:
+        with _without_collecting():
+            # A program that runs many studies is better off loading the frameworks itself, once.
+            if "assay.flows.study" not in sys.modules and os.name == "posix":
+                stack.enter_context(aside.started("assay.expectations.validation"))
+                stack.enter_context(aside.started("assay.workspace.tracking", workspace))
+            stack.enter_context(prefect_server(workspace, ["assay.flows.study", "assay.reports"]))
+            gc.freeze()
+            stack.callback(gc.unfreeze)
+        yield
 
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Importing makes no garbage, and collecting would take a fifth of the time."""
     collecting = gc.isenabled()
-    gc.disable()  # Importing makes no garbage, and collecting would take a fifth of the time.
+    gc.disable()
     try:
-        with prefect_server(
-            workspace, [*(partial(import_module, name) for name in _SLOW_IMPORTS), open_mlflow]
-        ):
-            import_module(_SLOW_IMPORTS[0])
-            if collecting:
-                gc.enable()
-            yield
+        yield
     finally:
         if collecting:
             gc.enable()

@@ -61,7 +61,7 @@ class Predictor:
         )
 
     def predict_batches(self, source: Source, **settings: Any) -> Iterator[pd.DataFrame]:
-        """The same, a piece at a time, for a file larger than memory. Settings such as `read` say how to read it."""
+        """The same, a piece at a time, for a file larger than memory. `read` settings say how to read it."""
         study = change_study(Study.model_validate(self.saved.settings), settings)
         analysis, tally = analysis_for(study), Tally()
         ids = [column.name for column in self.saved.columns if column.role == "id"]
@@ -129,7 +129,7 @@ class Predictor:
         telemetry.switch_off()
         from assay.expectations.validation import validate
 
-        for outcome in validate(frame, checks, "predict").outcomes:
+        for outcome in validate(frame, checks, "predict")[0]:
             if not outcome.passed and outcome.check.severity == "critical":
                 raise DataCheckError(f"{outcome.finding().message} Correct the rows, or edit the contract.")
             if not outcome.passed:
@@ -168,7 +168,8 @@ def load_predictor(workspace: Workspace, model: str) -> Predictor:
     store, key = Store(workspace), run.outputs["evaluate"]["key"]
     if store.seconds(key) is None:
         raise InputError(
-            f"The model of run {run.result.run} is damaged or gone. `assay rerun {run.result.run} evaluate` rebuilds it."
+            f"The model of run {run.result.run} is damaged or gone. "
+            f"`assay rerun {run.result.run} evaluate` rebuilds it."
         )
     path = workspace.contract(run.result.name) if run.result.name else None
     return Predictor(
@@ -198,5 +199,5 @@ class _Served:
 
 
 def _load_pyfunc(data_path: str) -> _Served:
-    """MLflow calls this, by name, to load a logged model. Logged models name this module, so it cannot move."""
+    """MLflow calls this to load a model. Logged models name it and this module, so neither can move."""
     return _Served(Predictor(codec.load(Path(data_path) / "model.json")))

@@ -42,7 +42,7 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        _dispatch()
+        dispatch()
     except SystemExit as ending:
         with suppress(BrokenPipeError):  # As after `assay predict ... | head`.
             sys.stdout.flush()
@@ -50,7 +50,7 @@ def main() -> None:
         os._exit(ending.code if isinstance(ending.code, int) else 1)
 
 
-def _dispatch() -> None:
+def dispatch() -> None:
     try:
         app(prog_name="assay")
     except AssayError as error:

@@ -4,17 +4,18 @@ import json
 import logging
 import math
 import os
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import textwrap
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import mlflow
 import mlflow.pyfunc
@@ -26,38 +27,32 @@ from sqlalchemy.exc import OperationalError
 
 from assay.data.reading.sources import scrubbed, without_secrets
 from assay.errors import InputError, TrackingError
+from assay.workspace.entries import CHAMPION, Entry
 from assay.workspace.home import Workspace
 from assay.workspace.runs import Result
 
-CHAMPION = "champion"
 _RUN_TAG = "assay.run"
 _LONGEST_VALUE = 6_000
+_PATH_COLUMNS = [
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+]
 
 logging.getLogger("mlflow.utils.environment").setLevel(logging.ERROR)
 logging.getLogger("mlflow").setLevel(logging.WARNING)
 logging.getLogger("alembic").setLevel(logging.WARNING)
 
 
-class Child(NamedTuple):
-    name: str
-    status: str
-    reason: str
-    parameters: Mapping[str, Any]
-    metrics: Mapping[str, list[float]]
-    """A value for each fold, or just one."""
-
-
-class Entry(NamedTuple):
-    """All that MLflow is told about one run."""
-
-    result: Result
-    settings: Mapping[str, Any]
-    data_digest: str
-    children: list[Child]
-    artifacts: list[Path]
-    """Folders whose contents become the run's artifacts."""
-    model: Path | None
-    tags: Mapping[str, str]
+def warm_up(workspace: Workspace) -> None:
+    """Do the slow part of connecting, and of saving a model, before a run needs them."""
+    if not os.environ.get("MLFLOW_TRACKING_URI"):
+        with connected(workspace) as client:
+            client.search_experiments(max_results=1)
+    with tempfile.TemporaryDirectory() as folder:
+        _save_model(folder, None, Model())
 
 
 def tracking_uri(workspace: Workspace) -> str:
@@ -79,7 +74,21 @@ def tracking_uri(workspace: Workspace) -> str:
             SqlAlchemyStore(uri, (workspace.root / "mlartifacts").as_uri())
 
     workspace.migrate(database, mlflow.__version__, migrate)
+    _follow_move(database, (workspace.root / "mlartifacts").as_uri())
     return uri
+
+
+def _follow_move(database: Path, artifacts: str) -> None:
+    """MLflow stores full paths, and would go on writing where a moved or copied workspace used to be."""
+    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+        (default,) = connection.execute(
+            "SELECT artifact_location FROM experiments ORDER BY experiment_id"
+        ).fetchone()
+        if (before := default.removesuffix("/0")) != artifacts:
+            for table, column in _PATH_COLUMNS:
+                connection.execute(
+                    f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (before, artifacts)
+                )
 
 
 @contextmanager
@@ -88,10 +97,10 @@ def connected(workspace: Workspace) -> Iterator[MlflowClient]:
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-    uri = tracking_uri(workspace)
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or str(workspace.root / "mlflow.db")
     try:
-        yield MlflowClient(uri, uri)
-    except (MlflowException, OperationalError, OSError) as error:
+        yield MlflowClient(*[tracking_uri(workspace)] * 2)
+    except (MlflowException, OperationalError, sqlite3.DatabaseError, OSError) as error:
         reason = scrubbed(str(error), uri).splitlines()[0][:300]
         raise TrackingError(f"MLflow at {without_secrets(uri)} failed: {reason}") from None
 
@@ -147,7 +156,7 @@ def close_abandoned(workspace: Workspace, run_id: str) -> None:
 def register(
     workspace: Workspace, result: Result, model_id: str, replaces: str | None, promote: bool
 ) -> None:
-    """Add a version. It becomes the champion only if the champion is still the run that it was compared with."""
+    """Add a version. It becomes the champion only if the run that it beat still holds the alias."""
     name = str(result.name)
     with workspace.lock("registry"), connected(workspace) as client:
         if not _registered(client, name):
@@ -235,20 +244,24 @@ def _flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def _log_model(client: MlflowClient, experiment: str, run: str, model: Path) -> str:
     logged = client.create_logged_model(experiment, "model", run)
-    # No signature: MLflow's types refuse ordinary rows, such as a gap among integers. The model checks its own.
     with tempfile.TemporaryDirectory() as folder:
-        mlflow.pyfunc.save_model(
-            folder,
-            loader_module="assay.predictor",
-            data_path=str(model),
-            mlflow_model=Model(logged.artifact_location, run, model_id=logged.model_id),
-            pip_requirements=[f"mlflow=={mlflow.__version__}"],
-            metadata={"assay_version": version("assay")},
-        )
+        _save_model(folder, str(model), Model(logged.artifact_location, run, model_id=logged.model_id))
         client.log_model_artifacts(logged.model_id, folder)
     client.finalize_logged_model(logged.model_id, "READY")
     client.log_outputs(run, [LoggedModelOutput(logged.model_id, 0)])
     return logged.model_id
+
+
+def _save_model(folder: str, data: str | None, description: Model) -> None:
+    # No signature: MLflow's types refuse ordinary rows, such as a gap among integers.
+    mlflow.pyfunc.save_model(
+        folder,
+        loader_module="assay.predictor",
+        data_path=data,
+        mlflow_model=description,
+        pip_requirements=[f"mlflow=={mlflow.__version__}"],
+        metadata={"assay_version": version("assay")},
+    )
 
 
 def _as_code(text: str) -> str:

@@ -1,0 +1,133 @@
+"""Time whole commands, beside the hand-built pipeline: `python -m benchmarks.studies [PART...]`."""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import psutil
+from sklearn.datasets import make_classification
+from tests.shared_data import shared_path
+
+from assay import telemetry
+
+ASSAY = Path(sys.executable).with_name("assay")
+SAME_MODELS = ["--models", "logistic,naive_bayes,lda,cart,svm,adaboost,mlp", "--set", "tune=false"]
+WDBC, LETTER = ("wdbc.csv", "diagnosis"), ("letter.csv", "class")
+
+
+def timed(command, folder, watch_memory=False, **environment):
+    """Seconds, the peak memory of the command with all its processes in GB, and what it printed."""
+    folder.mkdir(exist_ok=True)
+    peak, start = 0, time.perf_counter()
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        process = psutil.Popen(command, cwd=folder, env=os.environ | environment, stdout=out, stderr=err)
+        while watch_memory and process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(True)]))
+            time.sleep(0.1)
+        status, seconds = process.wait(), time.perf_counter() - start
+        out.seek(0), err.seek(0)
+        assert status == 0, err.read()
+        return seconds, peak / 1e9, out.read()
+
+
+def hand_built(folder, table, target):
+    command = [
+        sys.executable,
+        Path(__file__).with_name("hand_built.py"),
+        shared_path(f"tables/{table}"),
+        target,
+    ]
+    seconds, _, printed = timed(command, folder / "hand", PREFECT_HOME=str(folder / "hand" / "prefect"))
+    return seconds, float(printed.split()[-1])
+
+
+def ours(folder, table, target, **environment):
+    shutil.rmtree(folder / "ours" / "assay-workspace" / "outputs", ignore_errors=True)
+    command = [ASSAY, "run", shared_path(f"tables/{table}"), "--target", target, *SAME_MODELS, "--json"]
+    seconds, _, printed = timed(command, folder / "ours", **environment)
+    return seconds, json.loads(printed)["leaderboard"][0]["cv_mean"]
+
+
+def compare(name, mine, theirs):
+    assert mine[1] > theirs[1] - 0.015, f"Our winner's accuracy is {mine[1]}, and theirs {theirs[1]}."
+    print(f"| {name} | {mine[0]:.1f} | {theirs[0]:.1f} | {theirs[0] / mine[0]:.2f} |", flush=True)
+
+
+def pipeline(folder):
+    print("| Study | assay (s) | Hand-built (s) | Ratio |\n|---|---|---|---|")
+    kernels = {"NUMBA_CACHE_DIR": str(folder / "kernels")}
+    compare("wdbc, the very first run", ours(folder, *WDBC, **kernels), hand_built(folder, *WDBC))
+    warm = min(hand_built(folder, *WDBC) for _ in range(2))
+    compare("wdbc, starting its own services", min(ours(folder, *WDBC, **kernels) for _ in range(2)), warm)
+    with subprocess.Popen([ASSAY, "ui"], cwd=folder / "ours", stdout=subprocess.PIPE) as ui:
+        ui.stdout.readline()
+        while psutil.cpu_percent(2) > 15:  # Its worker is still starting.
+            pass
+        compare("wdbc, with `assay ui` up", min(ours(folder, *WDBC, **kernels) for _ in range(2)), warm)
+        ui.terminate()
+    compare("letter", min(ours(folder, *LETTER, **kernels) for _ in range(2)), hand_built(folder, *LETTER))
+
+
+def commands(folder):
+    print("| Command | Small (s) | Tall (s) | Wide (s) |\n|---|---|---|---|")
+    tables = {"wdbc.csv": "diagnosis", "diamonds.csv.gz": "cut", "fashion_mnist_test2000.csv.gz": "label"}
+    seconds = {}
+    for table, target in tables.items():
+        path = shared_path(f"tables/{table}")
+        timed([ASSAY, "run", path, "--target", target, "--models", "logistic,cart"], folder)
+        for name, arguments in {
+            "--help": [],
+            "models": [],
+            "runs": [],
+            "show": ["latest"],
+            "inspect": [path],
+            "predict": ["latest", path, "--output", "scored.csv"],
+            "rerun": ["latest", "evaluate"],
+        }.items():
+            best = min(
+                timed([ASSAY, name, *arguments], folder)[0] for _ in range(1 if name == "rerun" else 2)
+            )
+            seconds.setdefault(name, []).append(best)
+    for network, variable in {"asia": "lung", "alarm": "LVFAILURE", "insurance": "Accident"}.items():
+        query = [ASSAY, "query", shared_path(f"networks/{network}.bif"), variable]
+        seconds.setdefault("query", []).append(min(timed(query, folder)[0] for _ in range(2)))
+    for name, row in seconds.items():
+        print(f"| `assay {name}` | {' | '.join(f'{each:.2f}' for each in row)} |", flush=True)
+
+
+def growth(folder):
+    print("| Default study | Seconds | Peak memory (GB) | Winner |\n|---|---|---|---|")
+    for rows, columns in [(2_000, 30), (100_000, 30), (100_000, 300), (1_000_000, 30)]:
+        X, y = make_classification(rows, columns, n_informative=15, random_state=0)
+        table = pd.DataFrame(X.round(5)).add_prefix("x").assign(label=y)
+        table.to_csv(folder / "table.csv", index=False)
+        del X, table
+        seconds, memory, printed = timed(
+            [ASSAY, "run", "table.csv", "--target", "label", "--json"], folder, True
+        )
+        winner = json.loads(printed)["winner"]
+        print(f"| {rows:,} x {columns} | {seconds:.0f} | {memory:.1f} | {winner} |", flush=True)
+
+
+def main():
+    parts = {part.__name__: part for part in (pipeline, commands, growth)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=", ".join(parts))
+    telemetry.switch_off()  # For the hand-built pipeline too.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    for name in parser.parse_args().parts or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](Path(folder))
+        print()
+
+
+main()

@@ -1,0 +1,39 @@
+"""What MLflow is told about a run. Importing this does not load MLflow."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from assay.aside import Aside
+from assay.workspace.runs import Result
+
+if TYPE_CHECKING:
+    from assay.workspace import tracking
+else:
+    tracking = Aside("assay.workspace.tracking")
+
+__all__ = ["CHAMPION", "Child", "Entry", "tracking"]
+
+CHAMPION = "champion"
+
+
+class Child(NamedTuple):
+    name: str
+    status: str
+    reason: str
+    parameters: Mapping[str, Any]
+    metrics: Mapping[str, list[float]]
+    """A value for each fold, or just one."""
+
+
+class Entry(NamedTuple):
+    """All that MLflow is told about one run."""
+
+    result: Result
+    settings: Mapping[str, Any]
+    data_digest: str
+    children: list[Child]
+    artifacts: list[Path]
+    """Folders whose contents become the run's artifacts."""
+    model: Path | None
+    tags: Mapping[str, str]

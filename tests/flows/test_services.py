@@ -1,0 +1,172 @@
+"""`assay ui` with its schedules, Prefect's own deployment, and servers and clusters that users bring."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from postgres import running_postgres
+from product import (
+    PROJECT,
+    QUICK,
+    Process,
+    all_ended,
+    codes,
+    customers,
+    family,
+    flow_runs,
+    free_port,
+    listening,
+    mlflow_runs,
+    prefect,
+    running,
+    saved,
+    scores,
+    task_states,
+    until,
+)
+
+import assay
+from assay.errors import InputError
+from assay.flows.services import published
+from assay.workspace.home import Workspace
+from assay.workspace.runs import all_runs
+
+
+def test_a_schedule_survives_a_restart_and_fires(workspace, tmp_path, command, monkeypatch):
+    monkeypatch.delenv("PREFECT_API_URL")
+    home = Workspace.at(workspace)
+    study = tmp_path / "nightly.yaml"
+    study.write_text(json.dumps(QUICK | {"name": "nightly", "source": saved(customers())}))
+    # The sixth field is the second.
+    assert command("schedule", study, "--cron", "* * * * * */20", "--no-serve").status == 0
+
+    ui = Process(tmp_path, "ui", "--prefect-port", free_port(), "--mlflow-port", free_port())
+    try:
+        services = until(partial(published, home), "the services")
+        settings = services["prefect"]
+        (first, *_) = until(partial(all_runs, home), "the schedule to fire")
+        assert [each["name"] for each in command("schedule", "--list", "--json").json] == ["nightly"]
+        assert command("schedule", "--remove", "nightly", "--json").json == []
+        tracked = httpx.get(
+            f"{services['mlflow']}/api/2.0/mlflow/runs/get", params={"run_id": first.result.mlflow_run_id}
+        )
+        assert tracked.json()["run"]["info"]["status"] == "FINISHED"
+
+        # What the Prefect UI's "Run" button does.
+        (rerun,) = prefect("deployments/filter", {"deployments": {"name": {"any_": ["rerun"]}}}, settings)
+        parameters = {"run": first.result.run, "task": "evaluate"}
+        asked = prefect(f"deployments/{rerun['id']}/create_flow_run", {"parameters": parameters}, settings)
+        states = until(lambda: "report" in (now := task_states(asked, settings)) and now, "the rerun")
+        assert (states["acquire"], states["evaluate"]) == ("Cached", "Completed")
+
+        api = settings["PREFECT_API_URL"]
+        assert httpx.post(f"{api}/flow_runs/filter").status_code == 401
+        preflight = {"Origin": "http://127.0.0.1:1", "Access-Control-Request-Method": "POST"}
+        assert "access-control-allow-origin" not in httpx.options(f"{api}/flows/", headers=preflight).headers
+        assert (workspace / "services.json").stat().st_mode & 0o077 == 0
+        children = family(ui.pid)
+        sockets = [each for child in children if child.is_running() for each in child.net_connections()]
+        assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+    finally:
+        os.kill(ui.pid, signal.SIGKILL)
+    until(partial(all_ended, children), "the services to end")
+    assert not published(home)
+
+
+def test_prefect_deploys_the_three_flows(workspace, command, tmp_path):
+    study = PROJECT / "examples" / "penguins.yaml"
+    assert command("schedule", study, "--cron", "not cron").status == 2
+    assert command("schedule", study, "--cron", "0 2 * * *", "--no-serve").status == 0  # Makes the pool.
+    (tmp_path / "prefect.yaml").write_bytes((PROJECT / "prefect.yaml").read_bytes())
+    subprocess.run([sys.executable, "-m", "prefect", "--no-prompt", "deploy", "--all"], check=True)
+    deployed = {each["name"]: each for each in prefect("deployments/filter")}
+    assert deployed.keys() >= {"nightly", "rerun", "predict"}
+    assert deployed["nightly"]["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
+
+    from assay.flows.predict import predict_batch
+    from assay.flows.services import prefect_server
+
+    table = saved(customers())
+    result = assay.run(table, **QUICK)
+    with prefect_server(Workspace.at(workspace)):
+        assert predict_batch(result.run, table, "scored.parquet") == 300
+
+
+def test_a_dask_cluster_gives_the_same_results_though_a_worker_dies(workspace, tmp_path):
+    table, settings = saved(customers()), QUICK | {"models": ["naive_bayes", "logistic", "lda"]}
+    port = free_port()
+    address, private = (
+        f"tcp://127.0.0.1:{port}",
+        ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"],
+    )
+    # The first worker to begin a training task is killed in the middle of it.
+    (tmp_path / "mortal.py").write_text(
+        "import os, signal\n"
+        "from assay.analyses.base import Analysis\n"
+        "train = Analysis.train\n"
+        "def train_or_die(*arguments):\n"
+        "    try:\n"
+        "        os.mkdir('killed')\n"
+        "    except FileExistsError:\n"
+        "        return train(*arguments)\n"
+        "    os.kill(os.getpid(), signal.SIGKILL)\n"
+        "Analysis.train = train_or_die\n"
+    )
+    with ExitStack() as stack:
+        stack.enter_context(running("dask.log", "dask", "scheduler", "--port", port, *private))
+        for _ in range(2):
+            worker = ["dask", "worker", address, "--nthreads", 1, "--no-nanny", "--preload", "mortal.py"]
+            stack.enter_context(running("dask.log", *worker, *private))
+        until(lambda: Path("dask.log").read_text().count("Registered to") == 2, "two workers")
+        spread = assay.run(table, **settings, dask=address)
+    assert Path("killed").exists()
+    assert {line["status"] for line in spread.leaderboard} == {"ok"}
+    local = assay.rerun(spread.run, "split", downstream=True, dask=None)
+    assert scores(local) == scores(spread)
+
+
+def test_the_users_own_servers_on_postgresql_replace_ours(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    workspace, prefect_port, mlflow_port = tmp_path / "workspace", free_port(), free_port()
+    with running_postgres() as postgres, ExitStack() as stack, ExitStack() as mlflow:
+        stack.enter_context(
+            running(
+                "prefect.log",
+                *["prefect", "server", "start", "--host", "127.0.0.1", "--port", prefect_port, "--no-ui"],
+                PREFECT_HOME=str(tmp_path / "prefect"),
+                PREFECT_SERVER_DATABASE_CONNECTION_URL=postgres.create_database("prefect", "asyncpg"),
+                PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false",
+            )
+        )
+        mlflow.enter_context(
+            running(
+                "mlflow.log",
+                *["mlflow", "server", "--host", "127.0.0.1", "--port", mlflow_port, "--workers", 1],
+                MLFLOW_BACKEND_STORE_URI=postgres.create_database("mlflow"),
+                MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
+            )
+        )
+        monkeypatch.setenv("PREFECT_API_URL", f"http://127.0.0.1:{prefect_port}/api")
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{mlflow_port}")
+        monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+        until(lambda: listening(prefect_port) and listening(mlflow_port), "the servers")
+
+        result = assay.run(customers(), **QUICK, name="churn", workspace=workspace)
+        assert [run["state_type"] for run in flow_runs(workspace)] == ["COMPLETED"]
+        assert result.mlflow_run_id in {run.info.run_id for run in mlflow_runs(workspace)}
+        assert len(assay.load("churn@champion", workspace).predict(customers(5))) == 5
+        assert not list(workspace.rglob("*.db"))
+
+        mlflow.close()
+        later = assay.run(customers(seed=1), **QUICK, name="churn", workspace=workspace)
+        assert later.status == "done" and codes(later.findings) >= {"tracking_failed", "promotion_failed"}
+    with pytest.raises(InputError, match="does not answer"):
+        assay.run(customers(), **QUICK, workspace=workspace)

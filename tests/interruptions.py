@@ -1,0 +1,36 @@
+"""Faults to set up inside a process, before its command starts."""
+
+import resource
+import signal
+import time
+from pathlib import Path
+
+
+def stall_while_writing(task, marker):
+    """Stop for good once the task's output is partly on disk."""
+    from prefect.runtime import task_run
+
+    from assay.workspace import outputs
+
+    write = outputs._write_value
+
+    def write_then_stall(path, value):
+        write(path, value)
+        if task_run.name == task:
+            Path(marker).touch()
+            time.sleep(600)
+
+    outputs._write_value = write_then_stall
+
+
+def stall_while_tracking(marker):
+    """Stop for good while MLflow shows the run as running."""
+    from assay.workspace import tracking
+
+    tracking._log_model = lambda *_: (Path(marker).touch(), time.sleep(600))
+
+
+def limit_file_size(size):
+    """The kernel then refuses a write part-way, as it does on a full disk."""
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))

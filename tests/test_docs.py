@@ -1,0 +1,60 @@
+"""The manual's examples run, its links lead somewhere, and it leaves out no setting or algorithm."""
+
+import doctest
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from product import PROJECT
+from pydantic import BaseModel
+
+from assay.models.registry import ALGORITHMS, BASELINE
+from assay.study import Study, build_study
+
+PAGES = sorted((PROJECT / "docs").rglob("*.md"))
+
+
+def text(page):
+    return page.read_text(encoding="utf-8")
+
+
+def examples(page):
+    """A block that needs the reader's own files or servers has no language."""
+    return re.findall(r"^```(python|sh|yaml)\n(.*?)^```", text(page), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.stem)
+def test_examples_run(page, workspace, command):
+    names = {}
+    for language, example in examples(page):
+        if language == "sh":
+            for line in example.splitlines():
+                outcome = command(*shlex.split(line, comments=True)[1:])
+                assert outcome.status == 0, f"{line}\n{outcome.err}"
+        elif language == "yaml":
+            Path("example.yaml").write_text(example if "source:" in example else f"source: a.csv\n{example}")
+            build_study("example.yaml")
+        elif example.startswith(">>>"):
+            session = doctest.DocTestParser().get_doctest(example, names, page.name, None, 0)
+            doctest.DebugRunner().run(session, clear_globs=False)
+            names = session.globs
+        else:
+            exec(example, names)
+
+
+def test_links_and_named_tests_exist():
+    for page in [*PAGES, *PROJECT.glob("*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", text(page)):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for name in re.findall(r"test_\w+\.py", text(page)):
+            assert list((PROJECT / "tests").rglob(name)), f"{page.name}: {name}"
+
+
+def test_every_setting_and_algorithm_is_described():
+    manual, course = " ".join(map(text, PAGES)), text(PROJECT / "docs" / "course.md")
+    keys = list(Study.model_fields)
+    for field in Study.model_fields.values():
+        keys += type(field.default).model_fields if isinstance(field.default, BaseModel) else []
+    assert [key for key in keys if not re.search(rf"[`.]{key}\b", manual)] == []
+    assert [each.name for each in ALGORITHMS if each.name != BASELINE and each.name not in course] == []
