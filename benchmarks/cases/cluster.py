@@ -141,7 +141,8 @@ def dbscan_case(name, data, eps, min_samples=5, fastest=True):
         return estimator(eps, min_samples=min_samples).fit(X).labels_
 
     def check(ours, theirs, *_):
-        assert (ours.max(), (ours < 0).sum()) == (theirs.max(), (theirs < 0).sum())
+        assert ours.max() == theirs.max()
+        assert np.mean((ours < 0) != (theirs < 0)) < 1e-4  # The `dbscan` package misses a few border rows.
         same_partition(ours, theirs)
 
     peers = {"scikit-learn": partial(fit, cluster.DBSCAN)}

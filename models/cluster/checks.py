@@ -9,22 +9,29 @@ from sklearn.utils.validation import assert_all_finite, check_array, check_is_fi
 
 from assay.errors import InputError, unknown
 from assay.models.base import Estimator
+from assay.models.threads import parallel_map, row_blocks
 
 LARGEST_SUM_OF_SQUARES = 1e290
 
 
 def learn_rows(estimator: Estimator, X: Any) -> np.ndarray:
     """The training rows. The matrix may be the caller's: never write it."""
-    return _measurable(validate_data(estimator, X, dtype=np.float64, ensure_all_finite=False))
+    ready = _is_matrix(X)
+    return _measurable(
+        validate_data(estimator, X, skip_check_array=ready, dtype=np.float64, ensure_all_finite=False)
+    )
 
 
 def new_rows(estimator: Estimator, X: Any) -> np.ndarray:
+    unnamed = hasattr(estimator, "labels_") and not hasattr(estimator, "feature_names_in_")
+    if unnamed and _is_matrix(X) and X.shape[1] == estimator.n_features_in_:
+        return _measurable(X)  # scikit-learn's checks take longer than a small prediction.
     check_is_fitted(estimator, "labels_")
     return _measurable(validate_data(estimator, X, reset=False, dtype=np.float64, ensure_all_finite=False))
 
 
 def plain_rows(X: Any, name: str = "X") -> np.ndarray:
-    if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size:
+    if _is_matrix(X):
         return _measurable(X, name)
     return _measurable(check_array(X, dtype=np.float64, ensure_all_finite=False, input_name=name), name)
 
@@ -58,10 +65,18 @@ def check_shape(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
     return array
 
 
+def _is_matrix(X: Any) -> bool:
+    return type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
+
+
 def _measurable(matrix: np.ndarray, name: str = "X") -> np.ndarray:
     if not (matrix.flags.c_contiguous and matrix.flags.writeable and matrix.flags.aligned):
         matrix = np.array(matrix, order="C")
-    if not np.einsum("ij,ij->", matrix, matrix) < LARGEST_SUM_OF_SQUARES:
+    parts = [matrix[block] for block in row_blocks(len(matrix), max(2**20 // matrix.shape[1], 1))]
+    if (
+        not sum(parallel_map(lambda part: float(np.einsum("ij,ij->", part, part)), parts))
+        < LARGEST_SUM_OF_SQUARES
+    ):
         assert_all_finite(matrix, input_name=name)
         raise InputError(
             f"{name} holds values as large as {np.abs(matrix).max():.3g}, whose squared distances overflow."

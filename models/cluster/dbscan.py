@@ -12,7 +12,7 @@ from assay.models.cluster import checks
 from assay.models.cluster.density import NOISE, dense_clusters
 from assay.models.cluster.describe import thinned
 from assay.models.cluster.distances import norm_order, reduce
-from assay.models.cluster.neighbours import build_tree, nearest
+from assay.models.cluster.neighbours import nearest
 from assay.models.cluster.selection import k_distances, suggest_eps
 from assay.models.inputs import check_weights
 
@@ -58,12 +58,9 @@ class DBSCAN(ClusterMixin, Estimator):
         else:
             checks.check_amount("eps", self.eps, zero=False)
             self.eps_ = float(self.eps)
-        tree = build_tree(rows)
-        core, labels = dense_clusters(
-            tree, weights[tree.order], reduce(self.eps_, p), float(self.min_samples), p
+        is_core, self.labels_ = dense_clusters(
+            rows, weights, reduce(self.eps_, p), float(self.min_samples), p
         )
-        self.labels_, is_core = np.empty_like(labels), np.empty_like(core)
-        self.labels_[tree.order], is_core[tree.order] = labels, core
         self.core_sample_indices_ = np.flatnonzero(is_core)
         self.components_ = rows.take(self.core_sample_indices_, axis=0)
         return self
@@ -72,7 +69,7 @@ class DBSCAN(ClusterMixin, Estimator):
         rows = checks.new_rows(self, X)
         if not len(self.components_):
             return np.full(len(rows), NOISE)
-        distances, cores = nearest(build_tree(self.components_), rows, 1, norm_order(self.metric, self.p))
+        distances, cores = nearest(self.components_, rows, 1, norm_order(self.metric, self.p))
         return np.where(distances <= self.eps_, self.labels_[self.core_sample_indices_[cores]], NOISE)[:, 0]
 
     def explain(self, rows: TrainingRows) -> list[Block]:

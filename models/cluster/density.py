@@ -1,12 +1,13 @@
-"""The clusters of DBSCAN, found on the k-d tree with a union-find and without storing any neighbourhood."""
+"""The clusters of DBSCAN, found with a union-find and without storing any neighbourhood."""
 
 import numpy as np
 import pandas as pd
 
+from assay.models.cluster import screening
 from assay.models.cluster.distances import measure
 from assay.models.cluster.hierarchy import find_root
-from assay.models.cluster.neighbours import STACK, Tree, box_gap, level_nodes, workspace
-from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks, vector_kernel
+from assay.models.cluster.neighbours import STACK, Tree, box_gap, build_tree, level_nodes, workspace
+from assay.models.threads import inner_kernel, kernel, lean_kernel, parallel_map, row_blocks, vector_kernel
 
 NOISE = -1
 NO_CORE, SEVERAL = -2, -1
@@ -14,9 +15,39 @@ NO_CORE, SEVERAL = -2, -1
 
 
 def dense_clusters(
+    rows: np.ndarray, weights: np.ndarray, radius: float, enough: float, p: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows are core points, and their labels."""
+    if screening.suits(rows, p):
+        return _screened_clusters(rows, weights, radius, enough)
+    tree = build_tree(rows)
+    core, labels = _tree_clusters(tree, weights[tree.order], radius, enough, p)
+    core[tree.order], labels[tree.order] = core.copy(), labels.copy()
+    return core, labels
+
+
+def _screened_clusters(
+    rows: np.ndarray, weights: np.ndarray, radius: float, enough: float
+) -> tuple[np.ndarray, np.ndarray]:
+    count = len(rows)
+    core, parents, members = np.zeros(count, bool), np.arange(count), np.empty(count, np.intp)
+    bordering = np.empty(count, bool)
+    for block, strip in screening.strips(rows, rows):
+        _join_strip(strip, block.start, radius, weights, enough, core, bordering, parents, members)
+    labels, border = np.full(count, NOISE), np.flatnonzero(bordering)
+    labels[core] = pd.factorize(_roots(parents)[core])[0]
+    if core.any():
+        # With the core points in the order of their labels, the first within reach has the lowest.
+        cores = np.flatnonzero(core)[np.argsort(labels[core], kind="stable")]
+        for block, strip in screening.strips(rows[border], rows[cores]):
+            firsts = _first_within(strip, radius, members)
+            labels[border[block]] = np.where(firsts < 0, NOISE, labels[cores[firsts]])
+    return core, labels
+
+
+def _tree_clusters(
     tree: Tree, weights: np.ndarray, radius: float, enough: float, p: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which places of the tree are core points, and their labels."""
     count = len(weights)
     labels = np.full(count, NOISE)
 
@@ -76,9 +107,45 @@ def _connect(tree: Tree, core: np.ndarray, radius: float, p: float) -> np.ndarra
     parallel_map(lambda node: join(node, depth + 1 - top), level_nodes(top))
     for level in reversed(range(top)):
         parallel_map(lambda node: join(node, 1), level_nodes(level))
+    return _roots(parents)
+
+
+def _roots(parents: np.ndarray) -> np.ndarray:
     while not np.array_equal(higher := parents[parents], parents):
         parents = higher
     return parents
+
+
+@lean_kernel
+def _join_strip(
+    strip: screening.Strip,
+    first: int,
+    radius: float,
+    weights: np.ndarray,
+    enough: float,
+    core: np.ndarray,
+    bordering: np.ndarray,
+    parents: np.ndarray,
+    members: np.ndarray,
+) -> None:
+    """Decide whether each row is a core point, and if so join it to the earlier ones within reach."""
+    for i in range(len(strip.queries)):
+        row, count, total = first + i, screening.list_within(strip, i, radius, members), 0.0
+        for place in range(count):
+            total += weights[members[place]]
+        core[row], bordering[row] = total >= enough, total < enough and count > 1
+        for place in range(count if core[row] else 0):
+            if core[members[place]]:
+                a, b = find_root(parents, row), find_root(parents, members[place])
+                parents[a] = parents[b] = a if a < b else b
+
+
+@kernel
+def _first_within(strip: screening.Strip, radius: float, members: np.ndarray) -> np.ndarray:
+    firsts = np.empty(len(strip.queries), np.intp)
+    for i in range(len(firsts)):
+        firsts[i] = members[0] if screening.list_within(strip, i, radius, members) else -1
+    return firsts
 
 
 @lean_kernel

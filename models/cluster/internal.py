@@ -15,11 +15,11 @@ from assay.models.cluster.distances import (
     TILE,
     as_columns,
     distance_matrix,
-    expand,
     norm_order,
     reduced_distances,
 )
 from assay.models.cluster.external import label_codes
+from assay.models.cluster.lloyd import squared_errors
 from assay.models.cluster.pairs import summarise_pairs
 from assay.models.threads import row_blocks
 
@@ -78,10 +78,12 @@ def davies_bouldin_score(
     centred, centres = _centres(rows, codes)
     if scatter == "pairwise":
         spreads = summarise_pairs(rows, codes, order).mean_within
+    elif order == 2:
+        spreads = np.bincount(codes, np.sqrt(squared_errors(centred, centres, codes))) / np.bincount(codes)
     else:
         centred -= centres[codes]
         lengths = reduced_distances(np.zeros((1, rows.shape[1])), as_columns(centred), order)[0]
-        spreads = np.bincount(codes, expand(lengths, order)) / np.bincount(codes)
+        spreads = np.bincount(codes, lengths) / np.bincount(codes)
     worst = np.empty(len(centres))
     for block in row_blocks(len(centres), TILE):
         apart = distance_matrix(centres[block], centres, order)

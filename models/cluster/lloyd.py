@@ -80,7 +80,8 @@ def nearest_centres(X: np.ndarray, centres: np.ndarray) -> np.ndarray:
         count = block.stop - block.start
         return _assign(X[block], np.arange(count), centres, np.empty(count), np.empty(count))
 
-    return np.concatenate(parallel_map(assign, _blocks(X, centres)))
+    size = min(_blocks(X, centres)[0].stop, 2**13)  # Small enough for the bounds to stay in cache.
+    return np.concatenate(parallel_map(assign, row_blocks(len(X), size)))
 
 
 def _blocks(X: np.ndarray, centres: np.ndarray) -> list[slice]:

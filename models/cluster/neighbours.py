@@ -1,13 +1,14 @@
-"""The one neighbour search: a balanced k-d tree whose leaves are measured with vector instructions.
+"""The neighbour search: a balanced k-d tree whose leaves are measured with vector instructions.
 
 Node i has children 2i + 1 and 2i + 2, and owns the places starts[i]..stops[i] of the reordered rows. In many
-dimensions the boxes prune little, so the leaves grow and the search becomes a fast scan.
+dimensions the boxes prune little, so the leaves grow, and Euclidean searches go to `screening`.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from assay.models.cluster import screening
 from assay.models.cluster.distances import as_columns, expand, measure
 from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
 
@@ -49,32 +50,31 @@ def level_nodes(level: int) -> range:
     return range(2**level - 1, 2 ** (level + 1) - 1)
 
 
-def nearest(tree: Tree, queries: np.ndarray, k: int, p: float = 2.0) -> tuple[np.ndarray, np.ndarray]:
-    """The distances to each query's k nearest rows, ascending, and those rows. Needs k rows in the tree.
+def nearest(rows: np.ndarray, queries: np.ndarray, k: int, p: float = 2.0) -> tuple[np.ndarray, np.ndarray]:
+    """The distances to each query's k nearest rows, ascending, and those rows. Needs k rows.
 
-    >>> nearest(build_tree(np.array([[0.0], [4.0], [5.0]])), np.array([[3.0]]), 2)
+    >>> nearest(np.array([[0.0], [4.0], [5.0]]), np.array([[3.0]]), 2)
     (array([[1., 2.]]), array([[1, 2]]))
     """
     reduced, places = np.full((len(queries), k), np.inf), np.zeros((len(queries), k), np.intp)
+    if screening.suits(rows, p):
+        for block, strip in screening.strips(queries, rows):
+            screening.keep_nearest(strip, reduced[block], places[block])
+        return expand(reduced, p, out=reduced), places
+    tree = build_tree(rows)
+    ordered = tree.rows if queries is rows else queries  # In the tree's order, queries share its cache.
     parallel_map(
-        lambda block: _nearest(tree, queries[block], p, reduced[block], places[block], *workspace(tree)),
+        lambda block: _nearest(tree, ordered[block], p, reduced[block], places[block], *workspace(tree)),
         row_blocks(len(queries), 512),
     )
+    if queries is rows:
+        reduced[tree.order], places[tree.order] = reduced.copy(), places.copy()
     return expand(reduced, p, out=reduced), tree.order[places]
-
-
-def nearest_among(X: np.ndarray, k: int, p: float = 2.0) -> tuple[np.ndarray, np.ndarray]:
-    """`nearest` from the rows to themselves, so the first of the k is the row itself or a copy of it."""
-    tree = build_tree(X)
-    places = np.empty_like(tree.order)
-    places[tree.order] = np.arange(len(X))
-    distances, neighbours = nearest(tree, tree.rows, k, p)  # In the tree's order, queries share its cache.
-    return distances[places], neighbours[places]
 
 
 def nearest_labels(rows: np.ndarray, labels: np.ndarray, queries: np.ndarray, p: float = 2.0) -> np.ndarray:
     """The label of the row nearest to each query."""
-    return labels[nearest(build_tree(rows), queries, 1, p)[1][:, 0]]
+    return labels[nearest(rows, queries, 1, p)[1][:, 0]]
 
 
 def workspace(tree: Tree) -> tuple[np.ndarray, np.ndarray]:

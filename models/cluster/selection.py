@@ -7,7 +7,7 @@ import numpy as np
 from assay.errors import InputError
 from assay.models.cluster.checks import check_count, plain_rows
 from assay.models.cluster.distances import norm_order
-from assay.models.cluster.neighbours import nearest_among
+from assay.models.cluster.neighbours import nearest
 
 ROUNDING_ROOM = 1 + 1e-9
 """An ε taken from a distance must still reach that distance once it is squared."""
@@ -35,7 +35,7 @@ def k_distances(X: Any, min_samples: int = 5, *, metric: str = "euclidean", p: f
     rows = plain_rows(X)
     if min_samples > len(rows):
         raise InputError(f"min_samples={min_samples} is more than the {len(rows)} rows. Lower it.")
-    return np.sort(nearest_among(rows, min_samples, norm_order(metric, p))[0][:, -1])
+    return np.sort(nearest(rows, rows, min_samples, norm_order(metric, p))[0][:, -1])
 
 
 def suggest_eps(X: Any, min_samples: int = 5, *, metric: str = "euclidean", p: float | None = None) -> float:

@@ -16,7 +16,7 @@ from assay.models.cluster import checks
 from assay.models.cluster.distances import distance_matrix, norm_order
 from assay.models.cluster.kmeans import KMeans
 from assay.models.cluster.laplacian import Spectrum, lowest_spectrum
-from assay.models.cluster.neighbours import nearest_among, nearest_labels
+from assay.models.cluster.neighbours import nearest, nearest_labels
 from assay.models.cluster.sampling import MOST_ROWS, sample_places
 from assay.models.threads import parallel_map, row_blocks
 
@@ -153,7 +153,7 @@ def _gaussian_graph(rows: np.ndarray, gamma: float, p: float) -> np.ndarray:
 
 def _neighbour_graph(rows: np.ndarray, n_neighbors: int, p: float) -> sparse.csr_array:
     count = len(rows)
-    targets = nearest_among(rows, min(n_neighbors, count), p)[1]
+    targets = nearest(rows, rows, min(n_neighbors, count), p)[1]
     sources = np.broadcast_to(np.arange(count)[:, None], targets.shape)
     links = sources != targets
     ends = np.concatenate([sources[links], targets[links]]), np.concatenate([targets[links], sources[links]])

@@ -10,7 +10,7 @@ from sklearn import metrics
 from assay.errors import InputError
 from assay.models import cluster
 from assay.models.cluster import pairs
-from assay.models.cluster.neighbours import build_tree, nearest
+from assay.models.cluster.neighbours import nearest
 
 DISTANCES = [("manhattan", None), ("euclidean", None), ("chebyshev", None), ("minkowski", 3)]
 each_distance = pytest.mark.parametrize(("metric", "p"), DISTANCES)
@@ -43,14 +43,21 @@ def test_a_high_minkowski_power_does_not_overflow():
 
 
 @pytest.mark.parametrize("p", [1.0, 2.0, 3.0, np.inf])
-@pytest.mark.parametrize(("rows", "columns"), [(5, 1), (700, 2), (9000, 3), (700, 12)])
-def test_the_tree_finds_the_nearest_rows_among_ties(rows, columns, p):
+@pytest.mark.parametrize(("rows", "columns"), [(5, 1), (700, 2), (9000, 3), (700, 12), (300, 50)])
+def test_the_search_finds_the_nearest_rows_among_ties(rows, columns, p):
     rng = np.random.default_rng(0)
     X, queries = rng.normal(size=(rows, columns)).round(1), rng.normal(size=(40, columns))
-    distances, found = nearest(build_tree(X), queries, 5, p)
+    distances, found = nearest(X, queries, 5, p)
     expected = cdist(queries, X, "minkowski", p=p)
     np.testing.assert_allclose(distances, np.sort(expected)[:, :5])
     np.testing.assert_allclose(distances, np.take_along_axis(expected, found, axis=1))
+
+
+@pytest.mark.parametrize("apart", [0, 1e6, 1e25])
+def test_the_wide_search_is_exact_beside_rows_that_swamp_single_precision(apart):
+    X = np.random.default_rng(0).normal(size=(700, 40))
+    X[:40] += apart * np.resize([1, -1], (40, 1))
+    np.testing.assert_allclose(nearest(X, X, 4)[0], np.sort(cdist(X, X))[:, :4])
 
 
 @each_distance

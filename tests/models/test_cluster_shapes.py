@@ -25,7 +25,7 @@ def assert_same_as_scikit_learn(X, weights=None, **settings):
 
 
 @pytest.mark.parametrize(("metric", "p"), DISTANCES)
-@pytest.mark.parametrize(("rows", "columns"), [(20, 1), (900, 2), (9000, 3), (600, 10)])
+@pytest.mark.parametrize(("rows", "columns"), [(20, 1), (900, 2), (9000, 3), (600, 10), (600, 45)])
 def test_dbscan_gives_scikit_learns_labels(metric, p, rows, columns):
     X = make_blobs(rows, columns, centers=6, random_state=rows)[0] + 1e6
     for eps in np.quantile(k_distances(X, 5, metric=metric, p=p), [0.2, 0.8]) * 1.0001:
@@ -33,9 +33,11 @@ def test_dbscan_gives_scikit_learns_labels(metric, p, rows, columns):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_dbscan_counts_rows_at_exactly_eps_duplicates_and_weights(seed):
+@pytest.mark.parametrize("padding", [0, 40])
+def test_dbscan_counts_rows_at_exactly_eps_duplicates_and_weights(seed, padding):
     rng = np.random.default_rng(seed)
     X, weights = rng.integers(25, size=(500, 2)), rng.integers(3, size=500) if seed % 2 else None
+    X = np.pad(X, [(0, 0), (0, padding)])
     assert_same_as_scikit_learn(X, weights, eps=1 + seed // 4, min_samples=1 + 2 * seed)
 
 
