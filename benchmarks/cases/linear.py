@@ -121,7 +121,9 @@ def regression_cases():
         if estimator == "LinearRegression":
             wide = {"5000 x 500": partial(regression, 5000, 500)}
         for name, data in ({"small (diabetes)": DIABETES, "500k x 50": TALL} | wide).items():
-            peers = {"scikit-learn": fitting(usual)} | intelex("linear_model", estimator)
+            peers = {"scikit-learn": fitting(usual)}
+            if estimator != "Lasso":  # scikit-learn-intelex has none.
+                peers |= intelex("linear_model", estimator)
             ours, check = fitting(getattr(models, estimator)), objective_is_no_higher(objective)
             yield Case(f"{estimator} fit, {name}", estimator, data, ours, peers, check)
             yield prediction_case(name, estimator, data, usual, "predict", close(0.5))
@@ -147,7 +149,7 @@ def logistic_cases():
         "fashion": FASHION,
     }.items():
         peers = {"scikit-learn": fitting(usual)}
-        if name != "fashion":  # Its Hessian would have 7,850 rows.
+        if name not in ("letter", "fashion"):  # With many classes it is by far the slowest.
             peers["scikit-learn Newton"] = fitting(usual, solver="newton-cholesky")
         peers |= intelex("linear_model", estimator)
         yield Case(

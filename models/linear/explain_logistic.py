@@ -106,9 +106,12 @@ def _tests(model: "LogisticRegression", rows: TrainingRows, refitted: bool = Fal
         return blocks
 
     table = summary.coefficients.drop(columns=["low", "high"]).rename(columns={"statistic": "z"})
+    if refitted:  # The estimate of a separated term is wherever the solver stopped.
+        table["estimate"] = table["estimate"].where(tested)
     odds = summary.odds_ratios.rename(columns={"estimate": say("Odds ratio")}).where(tested, axis=0)
     table = _flat(pd.concat([table, odds], axis=1))
-    note = f"{_reading(model)} {say('The interval is for the odds ratio.')}"
+    note = say("A category is compared with its column's first category. The interval is for the odds ratio.")
+    note = f"{_reading(model)} {note}"
     blocks.append(long_table(say("Wald tests"), table, note, table["z"].abs().to_numpy()))
     if (summary.terms["df"] > 1).any():
         terms = summary.terms.rename(columns={"statistic": "χ²"})

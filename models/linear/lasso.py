@@ -18,6 +18,7 @@ from assay.models.threads import vector_kernel
 _SWEEPS_PER_ROUND = 15
 _MOST_DROPS_PER_ROUND = 8
 _WARM_START_RATIO = 0.25
+_FINEST_TOLERANCE = 1e-13
 
 
 class Lasso(PenalisedRegressor):
@@ -64,9 +65,12 @@ class Lasso(PenalisedRegressor):
             nonlocal reached
             # With more columns than rows, a cold start lets in far more terms than can stay.
             while problem.is_wide and (reached := reached * _WARM_START_RATIO) > alpha:
-                problem.descend(coef, reached * costs, np.sqrt(tol) * reached * costs.min(), most_sweeps)
+                roughly = max(np.sqrt(tol) * reached * costs.min(), tol**2, _FINEST_TOLERANCE)
+                problem.descend(coef, reached * costs, roughly, most_sweeps)
             reached = alpha
-            sweeps, violation = problem.descend(coef, alpha * costs, max(tol**2, 1e-13), most_sweeps)
+            sweeps, violation = problem.descend(
+                coef, alpha * costs, max(tol**2, _FINEST_TOLERANCE), most_sweeps
+            )
             if violation > tol:
                 message = f"The lasso had not converged after {sweeps} sweeps. Raise max_iter or alpha."
                 warnings.warn(message, ConvergenceWarning, stacklevel=4)

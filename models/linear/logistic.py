@@ -98,11 +98,13 @@ class LogisticRegression(LinearClassifier):
 
     @classmethod
     def plan(cls, shape: Shape) -> Plan:
-        work_per_row = (shape.columns + 50) * (shape.classes + 4)
+        work_per_row = (shape.columns + 50) * (shape.classes + 4) * np.log2(max(shape.classes, 2))
+        # Each fit holds a standardised copy of its rows.
+        most_rows = min(1e9 / work_per_row, 5e7 / max(shape.columns, 1))
         return Plan(
             settings={"standardize": True, "tol": 1e-3, "max_iter": 300},
             search=[{"C": C} for C in (1.0, 0.1, 0.01, 10.0 if shape.columns <= 200 else 0.001)],
-            max_rows=max(5000, int(5e8 / work_per_row / max(1, np.log2(max(shape.classes, 2))))),
+            max_rows=max(5000, int(most_rows)),
         )
 
     def explain(self, rows: TrainingRows) -> list[Block]:

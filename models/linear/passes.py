@@ -37,7 +37,8 @@ def read_matrix(estimator: Estimator, X: Any, reset: bool = True) -> np.ndarray:
 def blocks_of(rows: int, columns: int, least_rows: int = 512) -> list[slice]:
     """Cut the rows into blocks of nearly equal size that stay in the cache."""
     count = -(-rows // max(least_rows, _BLOCK_CELLS // max(columns, 1)))
-    return [slice(0, rows)] if count == 1 else row_blocks(rows, -(-rows // count))
+    # An even number, so that two cores finish together.
+    return [slice(0, rows)] if count == 1 else row_blocks(rows, -(-rows // (count + count % 2)))
 
 
 def map_blocks(function: Callable[[Any], _Result], blocks: list[Any]) -> list[_Result]:

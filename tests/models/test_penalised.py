@@ -58,6 +58,12 @@ def test_lasso_is_optimal_with_copied_and_constant_columns(shape, seed):
     assert np.abs(pull).max() <= alpha + 1e-5
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_wide_lasso_with_a_negligible_penalty_passes_through_the_rows():
+    X, y, _ = sparse_plane(6, 20)
+    assert_allclose(Lasso().fit(X, y * 1e300).predict(X) / 1e300, y, rtol=1e-6)
+
+
 def test_the_lasso_path_on_diabetes_is_that_of_least_angle_regression():
     X = shared_table("tables/diabetes.csv").astype(float)
     y = X.pop("progression")
