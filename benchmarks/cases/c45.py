@@ -156,16 +156,16 @@ def fit_and_predict(estimator, learner, name, make):
 
 def cases():
     for name, make in [
-        ("iris", partial(table, "iris", "species", 120)),
-        ("credit_g", partial(table, "credit_g", "class", 800)),
-        ("soybean (missing values)", partial(table, "soybean", "class", 546)),
+        ("small (iris)", partial(table, "iris", "species", 120)),
+        ("small (credit_g)", partial(table, "credit_g", "class", 800)),
+        ("small (soybean, missing values)", partial(table, "soybean", "class", 546)),
         ("letter (26 classes)", partial(table, "letter", "class", 16_000)),
         ("50k x 30", partial(synthetic, 50_000, 30)),
     ]:
         yield from fit_and_predict("C45Classifier", "J48", name, make)
     # Weka's Id3 takes neither numbers nor missing values, and Weka has no CLS.
     for name, make in [
-        ("mushroom", partial(table, "mushroom", "class", 1000, ["stalk-root"])),
+        ("small (mushroom)", partial(table, "mushroom", "class", 1000, ["stalk-root"])),
         ("50k x 20 categories", partial(synthetic, 50_000, 20, 4)),
         ("2k x 200 categories", partial(synthetic, 2_000, 200, 2)),
     ]:

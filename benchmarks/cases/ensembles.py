@@ -51,7 +51,7 @@ def cases():
     yield from forest("RandomForestClassifier", "letter (26 classes)", LETTER)
     yield from forest("RandomForestRegressor", "small (concrete)", CONCRETE)
     yield from forest("RandomForestRegressor", "30k x 10", partial(numbers, 30_000, 10), n_estimators=TREES)
-    yield from forest("RandomForestRegressor", "1k x 200", partial(numbers, 1_000, 200), n_estimators=TREES)
+    yield from forest("RandomForestRegressor", "1k x 200", partial(numbers, 1_000, 200), n_estimators=50)
 
     classifier, regressor = "HistGradientBoostingClassifier", "HistGradientBoostingRegressor"
     yield from boosting(classifier, "small (wdbc)", WDBC)

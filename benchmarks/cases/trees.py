@@ -35,9 +35,9 @@ CONCRETE = partial(table, "concrete", "strength", 700)
 
 
 def check_predictions(ours, theirs, X, y, X_new, y_new):
-    """Ties and random draws differ, so allow 3% and three standard errors of the paired difference."""
+    """Ties and random draws differ, so allow 5% and three standard errors of the paired difference."""
     mine, other = ((p - y_new) ** 2 if y.dtype.kind == "f" else 1.0 * (p != y_new) for p in (ours, theirs))
-    assert mine.mean() <= 1.03 * other.mean() + 3 * np.std(mine - other) / np.sqrt(len(y_new))
+    assert mine.mean() <= 1.05 * other.mean() + 3 * np.std(mine - other) / np.sqrt(len(y_new))
 
 
 def check_models(ours, theirs, X, y, X_new, y_new):

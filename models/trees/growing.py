@@ -2,6 +2,9 @@
 
 Where most columns are searched at every node, each is sorted once and partitioned stably. Where few are, as
 in a forest, a node sorts just those by radix.
+
+The kernels' `general` is None for a plain tree on sorted numbers. Numba then leaves the code for categories,
+random thresholds and radix sorts uncompiled, which is a third of the whole.
 """
 
 from typing import NamedTuple
@@ -91,6 +94,7 @@ def grow_trees(
     most = trees * (2 * min(rows, 2 ** min(rules.max_depth, 31)) - 1)
     roots = np.empty(trees, np.int32)
     route_room = 16 * most + len(table.values) if table.is_category.any() else 0
+    general = True if route_room or rules.random_splits or not len(table.keys) else None
     while True:
         tree = Tree(
             np.empty(most, NODE),
@@ -100,7 +104,8 @@ def grow_trees(
             np.empty(most),
             np.empty(most),
         )
-        count, routed = _grow(table, target, weights, rules, _make_space(table, rules, seed), tree, roots)
+        space = _make_space(table, rules, seed)
+        count, routed = _grow(table, target, weights, rules, space, tree, roots, general)
         if count:
             break
         route_room *= 4
@@ -144,6 +149,7 @@ def _grow(
     space: _Space,
     tree: Tree,
     roots: np.ndarray,
+    general: bool | None,
 ) -> tuple[int, int]:
     """Return the numbers of nodes and of route cells, or no nodes where the routes need more room."""
     pending, marks, total = space.pending, space.marks, space.total
@@ -165,14 +171,13 @@ def _grow(
             node.feature, node.threshold, node.child, node.missing, node.route = LEAF, 0.0, 0, 0, 0
             if impurity <= 0 or depth > rules.max_depth or len(rows) < rules.min_rows_to_split:
                 continue
-            if len(space.rank_sides) and routed + 2 * min(len(rows), len(space.rank_sides)) >= len(
-                tree.routes
-            ):
+            levels = min(len(rows), len(space.rank_sides))
+            if levels and routed + 2 * levels >= len(tree.routes):
                 return np.int64(0), routed
             lightest = max(rules.min_weight * tree.weight[root], _LIGHTEST_SIDE * weight)
             terms = Terms(rules.criterion, width, rules.min_rows, lightest, _TIE * weight * impurity)
             column, bar, cut, threshold, missing = _best_split(
-                table, start, stop, rules, terms, space, tree.routes[routed:]
+                table, start, stop, rules, terms, space, tree.routes[routed:], general
             )
             if column == LEAF or (rules.min_gain > 0 and bar < rules.min_gain * tree.weight[root]):
                 continue
@@ -272,7 +277,14 @@ def _summarise(
 
 @inner_kernel
 def _best_split(
-    table: RankedColumns, start: int, stop: int, rules: Rules, terms: Terms, space: _Space, route: np.ndarray
+    table: RankedColumns,
+    start: int,
+    stop: int,
+    rules: Rules,
+    terms: Terms,
+    space: _Space,
+    route: np.ndarray,
+    general: bool | None,
 ) -> tuple[int, float, int, float, int]:
     """Return the column, the bar, the last rank on the left, the threshold and the missing values' branch.
 
@@ -289,7 +301,7 @@ def _best_split(
         column = columns[drawn]
         values = table.values[table.starts[column] : table.starts[column + 1]]
         missing_rank = len(values) - (values[-1] == np.inf)
-        if len(space.keys):
+        if general is None or len(space.keys):
             keys = space.keys[column][start:stop]
             low, high = keys[0] >> ROW_BITS, keys[-1] >> ROW_BITS
         else:
@@ -299,13 +311,13 @@ def _best_split(
             continue
         draws_threshold = rules.random_splits and not table.is_category[column]
         must_sort = not len(space.keys) and (not draws_threshold or high == missing_rank)
-        if must_sort and sort_keys(keys, low, high, space.spare, space.buckets):
+        if general is not None and must_sort and sort_keys(keys, low, high, space.spare, space.buckets):
             keys = space.spare[: len(keys)]
         known = len(keys)
         while high == missing_rank and keys[known - 1] >> ROW_BITS == high:
             known -= 1
 
-        if table.is_category[column]:
+        if general is not None and table.is_category[column]:
             ranks, sides = space.level_ranks, space.level_sides
             count = tally_levels(keys, marks, space.tallies, ranks, terms)
             raised = search_subsets(
@@ -321,7 +333,7 @@ def _best_split(
                         route[1 + level], route[1 + listed + level] = values[ranks[level]], side
                     else:
                         missing = np.int64(side)
-        elif draws_threshold:
+        elif general is not None and draws_threshold:
             top = keys[known - 1] >> ROW_BITS if high == missing_rank else high
             share = uniform(space.state)
             drawn_at = max(values[low], (1 - share) * values[low] + share * values[top])
