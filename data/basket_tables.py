@@ -2,25 +2,30 @@
 
 import re
 from collections.abc import Collection
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from assay.data.basket_lines import SAMPLE_LINES, Cells, split_lines
-from assay.data.basket_words import ABSENT, CUSTOMER, ITEM_CODE, ITEM_NAME, ORDER, PRESENT, SEPARATORS
+from assay.data.basket_words import ABSENT, CUSTOMER, ITEM_CODE, ITEM_NAME, ORDER, PRESENT, SEPARATORS, SERIAL
 from assay.data.reading import Dataset
 from assay.errors import InputError, unknown
 from assay.language import counted, listed, say
-from assay.models.rules.baskets import as_baskets, value_text
+from assay.models.rules.baskets import Baskets, as_baskets, value_text
 from assay.study.rules import Mining
 
 MOST_CODES = 10
 """A number column with more distinct values is a measurement, which each fit cuts into intervals."""
+MOST_UNNAMED_COLUMNS = 4
+"""A wider table is taken for (order, item) rows only if a heading says so."""
+
+_SINGLE_QUOTED = re.compile(r"""(?:(?<=^.)|(?<=,)) ?'([^'"]*)'(?=,|.$)""")
 
 
 class BasketRows(NamedTuple):
-    baskets: Cells
+    baskets: Cells | Baskets
     others: pd.DataFrame
     """A row for each basket: its ids, the columns that the study names, and its measurements."""
     measured: list[str]
@@ -41,16 +46,14 @@ def table_baskets(table: Dataset, mining: Mining, keep: Collection[str], learned
             raise unknown(f"{what} column", name, frame.columns)
     free = [column.name for column in table.columns if column.name not in keep and column.role != "empty"]
     if form in (None, "pairs", "lists") and not (form is None and _has_learned_columns(frame, learned)):
-        order, item = _order_and_item(frame[free], mining)
+        order, item = _order_and_item(frame[free], mining, learned.items)
         repeats = order is not None and frame[order].dropna().duplicated().any()
         if (
             item is not None
             and form != "pairs"
             and (form == "lists" or (not repeats and _holds_lists(frame[item], free)))
         ):
-            cells = split_lines(
-                _texts(frame[item]).fillna("").str.strip("{}[]").tolist(), None, learned.items
-            )
+            cells = split_lines(list(map(_unwrapped, _texts(frame[item]).fillna(""))), None, learned.items)
             note = say("Each cell of {column!r} was read as a basket.", column=item)
             return BasketRows(cells, frame[list(dict.fromkeys(filter(None, [order, *keep])))], [], [note])
         if order is not None and item is not None and (repeats or form or mining.order or learned.items):
@@ -62,6 +65,23 @@ def table_baskets(table: Dataset, mining: Mining, keep: Collection[str], learned
     return _wide(table, form, keep, learned)
 
 
+def has_numbers_as_headings(table: Dataset) -> bool:
+    """A 0/1 matrix whose items are numbers looks like a table without a header."""
+    frame = table.frame.iloc[:SAMPLE_LINES, 1:]
+    if table.columns[0].position is None or len(frame) < 2 or not frame.shape[1]:
+        return False
+    return frame.iloc[0].is_unique and not _is_flag(frame.iloc[0]) and _is_matrix(frame[1:])
+
+
+def _unwrapped(cell: str) -> str:
+    """The inside of a list as Python, JSON or R prints it.
+
+    >>> print(_unwrapped("['tea', 'jam, red']"), _unwrapped("{tea,jam}"), _unwrapped("[new] tea,jam"))
+    "tea","jam, red" tea,jam [new] tea,jam
+    """
+    return _SINGLE_QUOTED.sub(r'"\1"', cell)[1:-1] if cell[:1] + cell[-1:] in ("[]", "{}") else cell
+
+
 def _has_learned_columns(frame: pd.DataFrame, learned: Learned) -> bool:
     return not _learned_columns(learned).isdisjoint(frame.columns)
 
@@ -71,7 +91,11 @@ def _learned_columns(learned: Learned) -> set[str]:
     return {*learned.items, *learned.measured, *prefixes}
 
 
-def _order_and_item(frame: pd.DataFrame, mining: Mining) -> tuple[str | None, str | None]:
+def _order_and_item(
+    frame: pd.DataFrame, mining: Mining, known: Collection[str]
+) -> tuple[str | None, str | None]:
+    """By the settings, then by the headings, then by the values."""
+
     def named(*words: re.Pattern[str]) -> str | None:
         others = [
             name for name in frame if name not in (mining.order, mining.item) and not _is_flag(frame[name])
@@ -79,14 +103,55 @@ def _order_and_item(frame: pd.DataFrame, mining: Mining) -> tuple[str | None, st
         return next((name for word in words for name in others if word.fullmatch(name)), None)
 
     order, item = mining.order or named(ORDER, CUSTOMER), mining.item or named(ITEM_NAME, ITEM_CODE)
-    rest = [name for name in frame if name not in (order, item)]
-    if any(_is_flag(frame[name]) for name in rest) or len(frame.columns) > 2:
-        return order, item
+    rest = [name for name in frame if name not in (order, item) and not _is_flag(frame[name])]
     if len(frame.columns) == 1:
-        return None, frame.columns[0]
-    if order is None and rest and (mining.form or _could_be_orders(frame[rest[0]])):
-        order = rest.pop(0)
-    return order, item or (rest[0] if rest and order else None)
+        return None, item or next(iter(rest), order)
+    if len(frame.columns) == 2:
+        # Of two columns, the one that holds known items, or else words, holds the items.
+        rest.sort(
+            key=lambda name: (
+                _known_share(frame[name], known),
+                not _are_serials(frame[name]),
+                _runs(frame[name]),
+            )
+        )
+        if order is None and rest and (mining.form or known or _could_be_orders(frame[rest[0]])):
+            order = rest.pop(0)
+        return order, item or (rest[0] if rest and order else None)
+    if order is None and item is None and len(frame.columns) > MOST_UNNAMED_COLUMNS and not known:
+        return None, None
+    orders = [order] if order else [name for name in rest if _are_sorted_orders(frame[name])]
+    words = [name for name in rest if frame[name].dtype.kind not in "fiuM"]
+    items = [name for name in rest if _known_share(frame[name], known) > 0.5] if known else words
+    fitting = (pair for pair in product(orders, [item] if item else items) if _fit_as_pairs(frame, *pair))
+    return next(fitting, (order, item))
+
+
+def _fit_as_pairs(frame: pd.DataFrame, order: str, item: str) -> bool:
+    """Orders have several rows, and an item comes again in other orders but seldom in its own."""
+    rows = frame[[order, item]].head(SAMPLE_LINES)
+    return (
+        order != item
+        and rows[order].duplicated().mean() > 0.2
+        and rows[item].duplicated().mean() > 0.2
+        and rows.duplicated().mean() < 0.1
+    )
+
+
+def _are_sorted_orders(column: pd.Series) -> bool:
+    return _are_serials(column) and _could_be_orders(column) and _runs(column) <= 1.1 * column.nunique()
+
+
+def _are_serials(column: pd.Series) -> bool:
+    return all(map(SERIAL.fullmatch, _texts(column.head(SAMPLE_LINES)).dropna()))
+
+
+def _runs(column: pd.Series) -> int:
+    return 1 + int(np.count_nonzero(np.diff(pd.factorize(column)[0])))
+
+
+def _known_share(column: pd.Series, known: Collection[str]) -> float:
+    return float(_texts(column.head(SAMPLE_LINES)).isin(list(known)).mean())
 
 
 def _could_be_orders(column: pd.Series) -> bool:
@@ -136,6 +201,11 @@ def _wide(table: Dataset, form: str | None, keep: Collection[str], learned: Lear
         names = [column.name for column in free if column.name in wanted]
         flags = [name for name in names if name in learned.items]
         measured = list(learned.measured)
+        if not names:
+            raise InputError(
+                f"None of the columns {listed(frame)} gives an item that the model knows. Give baskets in "
+                "the form that it learned from, or one on each line."
+            )
     else:
         names = [column.name for column in usable if column.role in ("feature", "constant")]
         if form == "matrix" or (form is None and _is_matrix(frame[names])):
@@ -153,7 +223,7 @@ def _wide(table: Dataset, form: str | None, keep: Collection[str], learned: Lear
         for name in names
         if name not in measured
     }
-    baskets = as_baskets(pd.DataFrame(cells, frame.index)).lists().tolist()
+    baskets = as_baskets(pd.DataFrame(cells, frame.index))
     notes = [
         say("Each column was read as an item, which a row holds or not. Set rules.form if that is wrong.")
         if flags

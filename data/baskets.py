@@ -3,6 +3,7 @@
 Tabs separate the items, so that the table can be checked, hashed, stored and served like any other.
 """
 
+import json
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -15,7 +16,7 @@ import pyarrow.compute as pc
 
 from assay.blocks import Block
 from assay.data.basket_lines import SAMPLE_LINES, Cells, are_baskets, basket_lines, split_lines
-from assay.data.basket_tables import BasketRows, Learned, table_baskets
+from assay.data.basket_tables import BasketRows, Learned, has_numbers_as_headings, table_baskets
 from assay.data.basket_words import MISSING
 from assay.data.columns import Column
 from assay.data.reading import Dataset, read_table, read_text
@@ -25,7 +26,7 @@ from assay.data.steps import Step
 from assay.errors import InputError, unknown
 from assay.language import counted, say
 from assay.models.base import TrainingRows
-from assay.models.rules.baskets import as_baskets, value_text
+from assay.models.rules.baskets import Baskets, as_baskets, value_text
 from assay.study.reading import ColumnChoice, Reading
 from assay.study.rules import Mining
 
@@ -33,7 +34,8 @@ ITEMS, BASKET = "items", "basket"
 BETWEEN = "\t"
 NOTHING_LEARNED = Learned()
 
-_TABLE_SUFFIXES = {".parquet", ".pq", ".json", ".jsonl", ".ndjson", ".arff"}
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_TABLE_SUFFIXES = {".parquet", ".pq", ".arff", ".sqlite", ".sqlite3", ".db", *_JSON_SUFFIXES}
 _EXCEL_SUFFIXES = {".xlsx", ".xlsm", ".xls"}
 
 Source = str | Path | pd.DataFrame
@@ -61,13 +63,16 @@ def read_baskets(
         found, columns, notes = _from_lines(rows, reading, learned), [], []
     else:
         table = read_table(source, reading, choices, keep=keep)
+        if reading.header is None and has_numbers_as_headings(table):
+            table = read_table(source, reading.model_copy(update={"header": True}), choices, keep=keep)
         _check_kept(keep, table.frame)
         found, columns, notes = table_baskets(table, mining, keep, learned), table.columns, table.notes
     _check_kept(keep, found.others)
     if ITEMS in found.others:
         raise InputError(f"The column {ITEMS!r} has the name that the baskets get. Rename it.")
 
-    cells, repeated = _joined(found.baskets)
+    baskets = found.baskets
+    cells, repeated = (_as_cells(baskets), 0) if isinstance(baskets, Baskets) else _joined(baskets)
     notes = [*notes, *found.notes]
     if repeated:
         notes.append(
@@ -106,8 +111,8 @@ class ListItems(Step):
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
         cells = X[ITEMS]
         if X.shape[1] > 1:
-            more = as_baskets(X.drop(columns=ITEMS)).lists().array.__arrow_array__()
-            cells = (cells + BETWEEN + pc.binary_join(more, BETWEEN).to_numpy()).str.strip(BETWEEN)
+            more = _as_cells(as_baskets(X.drop(columns=ITEMS))).set_axis(X.index)
+            cells = (cells + BETWEEN + more).str.strip(BETWEEN)
         return split_items(cells).to_frame(ITEMS)
 
     def describe(self) -> list[Block]:
@@ -150,6 +155,10 @@ def _basket_rows(source: Source, reading: Reading, forced: bool, learned: Learne
     if reading.format == "excel" or (reading.format is None and suffixes & _EXCEL_SUFFIXES):
         rows = _sheet_cells(Path(name), reading.sheet)
         return rows if rows and (forced or are_baskets(rows, learned.items)) else None
+    if reading.format in ("json", "jsonl") or (reading.format is None and suffixes & _JSON_SUFFIXES):
+        rows = _json_cells(read_text(source, reading))
+        if rows and (forced or are_baskets(rows, learned.items)):
+            return rows
     typed = reading.format != "csv" and (reading.format or suffixes & _TABLE_SUFFIXES)
     if typed or name.startswith(PREFIX) or (is_url(name) and not is_web(name)):
         return _frame_cells(read_table(source, reading).frame) if forced else None
@@ -176,6 +185,22 @@ def _sheet_cells(path: Path, sheet: str | None) -> Cells:
     return split_lines([row[0] for row in rows], None) if rows and len(rows[0]) == 1 else rows
 
 
+def _json_cells(text: str) -> Cells:
+    """Arrays of items, in one array or a line each. No cells for other JSON, which the table reader takes."""
+    if not re.match(r"\s*\[(?!\s*\{)", text):
+        return []
+    nested = re.match(r"\s*\[\s*\[", text)
+    try:
+        arrays = (
+            json.loads(text) if nested else [json.loads(line) for line in text.split("\n") if line.strip()]
+        )
+    except (ValueError, RecursionError):
+        return []
+    if not all(isinstance(array, list) for array in arrays):
+        return []
+    return [["" if item is None else value_text(item).strip() for item in array] for array in arrays]
+
+
 def _frame_cells(frame: pd.DataFrame) -> Cells:
     return [
         [value_text(cell).strip() for cell in row]
@@ -193,6 +218,11 @@ def _from_lines(rows: Cells, reading: Reading, learned: Learned) -> BasketRows:
         notes.append(say("Left out for holding no item: {lines}.", lines=counted(blank, "line")))
     others = pd.DataFrame({} if ids is None else {BASKET: ids}, pd.RangeIndex(len(baskets)))
     return BasketRows(baskets, others, [], notes)
+
+
+def _as_cells(baskets: Baskets) -> pd.Series:
+    lists = baskets._replace(items=pc.replace_substring(baskets.items, BETWEEN, " ")).lists()
+    return pd.Series(pd.array(pc.binary_join(pa.array(lists), BETWEEN), "str"))
 
 
 def _joined(baskets: Cells) -> tuple[pd.Series, int]:

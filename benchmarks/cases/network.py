@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pyagrum
+from tests.shared_data import shared_path, shared_table
 
 from assay.models import BayesianNetwork, InformationNetwork
 from benchmarks.harness import Case
-from tests.shared_data import shared_path, shared_table
 
 
 @cache
@@ -70,9 +70,10 @@ def _pyagrum_climb(rows):
 
 
 def _pgmpy_climb(rows):
-    from pgmpy.estimators import HillClimbSearch
+    from pgmpy import estimators
 
-    return list(HillClimbSearch(rows).estimate("bic-d", show_progress=False).edges())
+    score = getattr(estimators, "BIC", None) or estimators.BicScore  # Renamed in version 1.
+    return list(estimators.HillClimbSearch(rows).estimate(score(rows), show_progress=False).edges())
 
 
 def _pyagrum_information(rows):
@@ -81,12 +82,15 @@ def _pyagrum_information(rows):
     return _learned_arcs(learner)
 
 
-def _scores_as_well(slack):
-    def check(ours, their_arcs, rows):
-        theirs = BayesianNetwork(their_arcs).fit(rows).structure_score(rows)
-        assert ours.structure_score(rows) >= theirs - slack * abs(theirs)
+def _scores_as_well(ours, their_arcs, rows):
+    assert ours.structure_score(rows) >= BayesianNetwork(their_arcs).fit(rows).structure_score(rows) - 1e-6
 
-    return check
+
+def _predicts_as_well(ours, their_arcs, rows):
+    """Tests of independence aim at no score, so each graph is tried on rows that its tables did not see."""
+    learned, held = rows[np.arange(len(rows)) % 4 > 0], rows[::4]
+    own, theirs = (BayesianNetwork(arcs).fit(learned).score(held) for arcs in (ours.arcs_, their_arcs))
+    assert own >= theirs - 0.01 * abs(theirs)
 
 
 def _questions(name):
@@ -160,7 +164,7 @@ def _same_states(ours, theirs, _, __, rows):
 
 def cases():
     tables = {
-        "vote 435 x 17": (_votes, _pgmpy_climb),
+        "small (vote) 435 x 17": (_votes, _pgmpy_climb),
         "alarm 50k x 37": (lambda: (_network("alarm").sample(50_000),), None),
         "digits 1797 x 55": (_pixels, None),
     }
@@ -171,7 +175,7 @@ def cases():
             data,
             lambda rows: BayesianNetwork().fit(rows),
             _peers(_pyagrum_climb, pgmpy_climb),
-            _scores_as_well(1e-9),
+            _scores_as_well,
         )
         yield Case(
             f"Network, mutual information, {shape}",
@@ -179,7 +183,7 @@ def cases():
             data,
             lambda rows: InformationNetwork().fit(rows),
             _peers(_pyagrum_information),
-            _scores_as_well(0.02),  # Neither method aims at the score.
+            _predicts_as_well,
         )
     for name in ("asia", "alarm", "insurance"):
         yield Case(
@@ -190,9 +194,9 @@ def cases():
             _peers(_pyagrum_queries, _pgmpy_queries),
             _same_answers,
         )
-    for name, count in (("asia", 1_000), ("alarm", 500)):
+    for name, count in (("asia", 1_000), ("sachs", 200)):  # pyAgrum takes over 15 s for 500 rows of alarm.
         yield Case(
-            f"Network, EM with 20% missing, {name} {count:,} rows",
+            f"Network, EM with 20% missing, small ({name}) {count:,} rows",
             "BayesianNetwork",
             lambda name=name, count=count: _gappy(name, count),
             lambda network, _, rows: BayesianNetwork(network.arcs_).fit(rows),

@@ -54,7 +54,7 @@ def itemsets(estimator, file, count, rows=None, usual=True):
                 rival, baskets, supp=-count, report="a"
             )
     return Case(
-        f"{estimator.__name__}, {file}{f' ({rows} baskets)' if rows else ''} at {count}",
+        f"{estimator.__name__}, {file}{f' (small, {rows} baskets)' if rows else ''} at {count}",
         estimator.__name__,
         baskets(file, rows),
         lambda baskets: estimator(count).fit(baskets).itemsets_,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from assay.models.threads import kernel
+from assay.models.threads import lean_kernel
 
 MOST_AXES = 40
 _RESCALE_BELOW = 1e-50
@@ -44,7 +44,9 @@ class Schedule(NamedTuple):
 def schedule(factors: Factors, unknown: np.ndarray, most_room: int) -> Schedule:
     """Order the variables that may be unknown. A row in which some are known needs no more room."""
     order = np.empty(np.count_nonzero(unknown), np.int64)
-    widest = _order_by_least_fill(factors.sizes, factors.members, unknown.copy(), order)
+    nodes = len(unknown)
+    scratch = np.zeros((nodes, nodes), bool), np.zeros(nodes), np.zeros(nodes, np.int64)
+    widest = _order_by_least_fill(factors.sizes, factors.members, unknown.copy(), *scratch, order)
     return Schedule(order, int(min(most_room, widest * (len(factors.members) + len(order)))))
 
 
@@ -59,7 +61,9 @@ def eliminate(
     ends = lengths.cumsum()
     found, log_likelihood = np.zeros(ends[-1] if marginals else 0), np.empty(len(codes))
     row_weights = np.zeros(len(codes)) if weights is None else weights
-    work = values, mass, np.empty(plan.room, np.uint32)
+    most = len(factors.members) + len(factors.sizes)
+    scratch = np.empty((2, most, MOST_AXES), np.int64), np.zeros((9, most), np.int64)
+    work = values, mass, np.empty(plan.room, np.uint32), *scratch
     _eliminate(codes, row_weights, *factors[:4], plan.order, *work, log_likelihood, found, ends - lengths)
     parts = zip(ends - lengths, ends, factors.sizes, strict=False)
     return Inferred(
@@ -67,24 +71,29 @@ def eliminate(
     )
 
 
-@kernel
+@lean_kernel
 def _order_by_least_fill(
-    sizes: np.ndarray, members: np.ndarray, left: np.ndarray, order: np.ndarray
+    sizes: np.ndarray,
+    members: np.ndarray,
+    left: np.ndarray,
+    joined: np.ndarray,
+    costs: np.ndarray,
+    near: np.ndarray,
+    order: np.ndarray,
 ) -> float:
     """Take next the variable that joins the fewest new pairs of states. Return the largest product."""
     nodes = len(sizes)
-    joined = np.zeros((nodes, nodes), np.bool_)
     for table in range(len(members)):
         for i in range(members.shape[1]):
             for j in range(i):
                 u, v = members[table, i], members[table, j]
                 if u >= 0 and left[u] and left[v]:
                     joined[u, v] = joined[v, u] = True
-    costs, near, widest = np.zeros(nodes), np.zeros(nodes, np.int64), 1.0  # A cost of zero is out of date.
+    widest = 1.0
     for step in range(len(order)):
         best = -1
         for node in range(nodes):
-            if left[node] and costs[node] == 0:
+            if left[node] and costs[node] == 0:  # A cost of zero is out of date.
                 count, fill, cells = 0, 0, float(sizes[node])
                 for other in range(nodes):
                     if joined[node, other]:
@@ -111,7 +120,7 @@ def _order_by_least_fill(
     return widest
 
 
-@kernel
+@lean_kernel
 def _eliminate(
     codes: np.ndarray,
     weights: np.ndarray,
@@ -123,6 +132,8 @@ def _eliminate(
     values: np.ndarray,
     mass: np.ndarray,
     sources: np.ndarray,
+    by_axis: np.ndarray,
+    lists: np.ndarray,
     log_likelihood: np.ndarray,
     marginals: np.ndarray,
     cursors: np.ndarray,
@@ -132,19 +143,10 @@ def _eliminate(
     `sources` lists, for each factor of a product, the place in `values` that each cell was multiplied by.
     Factor `tables + v` is the message left by variable v.
     """
-    tables, nodes = len(members), len(sizes)
-    scopes, steps = (
-        np.zeros((tables + nodes, MOST_AXES), np.int64),
-        np.zeros((tables + nodes, MOST_AXES), np.int64),
-    )
-    axes, bases = np.zeros(tables + nodes, np.int64), np.zeros(tables + nodes, np.int64)
-    following, buckets = np.zeros(tables + nodes, np.int64), np.zeros(nodes, np.int64)
-    ranks, step_of = np.zeros(nodes, np.int64), np.zeros(nodes, np.int64)
-    unknown, products, first_sources = (
-        np.zeros(nodes, np.int64),
-        np.zeros(nodes, np.int64),
-        np.zeros(nodes + 1, np.int64),
-    )
+    tables, scopes, steps = len(members), by_axis[0], by_axis[1]
+    axes, bases, following = lists[0], lists[1], lists[2]  # By factor.
+    buckets, ranks, step_of = lists[3], lists[4], lists[5]  # By variable.
+    unknown, products, first_sources = lists[6], lists[7], lists[8]  # By turn.
     for rank in range(len(order)):
         ranks[order[rank]] = rank
 

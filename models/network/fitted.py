@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -225,7 +226,7 @@ class FittedNetwork(Estimator):
 
     def _index(self, nodes: Sequence[int]) -> pd.Index:
         network = self._network
-        levels = [pd.Index(network.states[node], object, name=network.names[node]) for node in nodes]
+        levels = [_state_index(network.names[node], *network.states[node]).view() for node in nodes]
         return levels[0] if len(levels) == 1 else pd.MultiIndex.from_product(levels)
 
     def _frame(self, codes: np.ndarray, index: Any = None) -> pd.DataFrame:
@@ -240,6 +241,12 @@ def check_count(name: str, value: Any) -> int:
     if not isinstance(value, int | np.integer) or value < 1:
         raise InputError(f"{name} is {value!r}. Give a whole number of at least 1.")
     return int(value)
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _state_index(name: str, *states: Any) -> pd.Index:
+    """Making an index takes as long as answering a small query."""
+    return pd.Index(states, object, name=name)
 
 
 def _conditional_entropy(joint: np.ndarray) -> float:

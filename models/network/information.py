@@ -54,12 +54,16 @@ def conditional_tests(scores: FamilyScores, constraints: Constraints, significan
     for size in range(MOST_CONDITIONS + 1):
         separated = np.zeros_like(edges)
         for node in np.flatnonzero(edges.sum(axis=1) > size).tolist():
+            in_doubt = set((edges[node] & ~required[node] & ~separated[node]).nonzero()[0].tolist())
             for given in combinations(strongest_neighbours(node), size):
-                excess = _excess(scores, node, given, significance)
-                independent = edges[node] & ~required[node] & (excess <= 0) & (excess > -np.inf)
-                for other in independent.nonzero()[0].tolist():
-                    separated[node, other] = separated[other, node] = True
-                    separators.setdefault((min(node, other), max(node, other)), set(given))
+                if not (tested := in_doubt.difference(given)):
+                    continue
+                excess = _excess(scores, node, given, significance).tolist()
+                for other in tested:
+                    if -math.inf < excess[other] <= 0:
+                        separated[node, other] = separated[other, node] = True
+                        separators[min(node, other), max(node, other)] = set(given)
+                        in_doubt.remove(other)
         edges &= ~separated
 
     # In u - node - v with u and v apart, the arcs meet at the node if knowing it makes them dependent.
@@ -92,19 +96,23 @@ def _strongest_first(information: np.ndarray) -> list[list[int]]:
 
 def _excess(scores: FamilyScores, node: int, given: tuple[int, ...], significance: float) -> np.ndarray:
     """For each other variable, how far G exceeds its critical value; -inf where there is no test."""
-    combinations_given = math.prod(scores.sizes[list(given)].tolist())
-    if combinations_given * scores.sizes[node] > LARGEST_LEARNED_TABLE:
-        return np.full(len(scores.sizes), -np.inf)
-    freedom = combinations_given * (scores.sizes[node] - 1) * (scores.sizes - 1)
-    critical = [_critical_value(degrees, significance) for degrees in freedom.tolist()]
-    excess = 2 * scores.of(node, given).gains - critical
-    excess[list(given)] = -np.inf
+    sizes = tuple(scores.sizes.tolist())
+    rows = math.prod([sizes[member] for member in given])
+    if rows * sizes[node] > LARGEST_LEARNED_TABLE:
+        return np.full(len(sizes), -np.inf)
+    excess = 2 * scores.of(node, given).gains - _critical_values(
+        rows * (sizes[node] - 1), sizes, significance
+    )
+    for member in given:
+        excess[member] = -np.inf
     return excess
 
 
-@lru_cache(maxsize=4096)
-def _critical_value(freedom: int, significance: float) -> float:
-    return max(float(chdtri(max(freedom, 1), significance)), LEAST_GAIN)
+@lru_cache(maxsize=256)
+def _critical_values(parameters: int, sizes: tuple[int, ...], significance: float) -> np.ndarray:
+    """Of the test of each variable as one more parent in a table with so many free parameters."""
+    freedoms, places = np.unique(parameters * (np.array(sizes) - 1), return_inverse=True)
+    return np.maximum(chdtri(np.maximum(freedoms, 1), significance), LEAST_GAIN)[places]
 
 
 def _direct(edges: np.ndarray, wanted: list[tuple[int, int]], constraints: Constraints) -> np.ndarray:

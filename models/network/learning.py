@@ -51,18 +51,21 @@ class Learner(NamedTuple):
         """With missing cells, by stochastic structural EM: complete the rows by one graph, learn the next.
 
         The first graph takes "missing" as one more state, which keeps the signal of a mostly empty column.
-        With a hidden variable it has only the required arcs, lest others explain what that one should.
+        It is a tree: a missing cell separates nothing, so a search would add false arcs, and the rows
+        completed by them would confirm them. With a hidden variable it has only the required arcs, lest
+        others explain what that one should.
         """
         missing = self.codes < 0
         if not missing.any():
-            return self._search(self.codes, self.sizes, constraints, final=True)
+            return self._search(self.codes, constraints, final=True)
         arcs = constraints.required
         if not missing.all(axis=0).any():
             marked = np.where(missing, self.sizes.astype(self.codes.dtype), self.codes)
-            arcs = self._search(marked, self.sizes + missing.any(axis=0), constraints, final=False)
+            sizes = self.sizes + missing.any(axis=0)
+            arcs = chow_liu(FamilyScores(marked, self.weights, sizes, "entropy"), constraints)
         for completion in range(1, COMPLETIONS + 1):
             _, completed = self._gibbs(self.lay_out(arcs), SWEEPS_PER_COMPLETION)
-            arcs = self._search(completed, self.sizes, constraints, final=completion == COMPLETIONS)
+            arcs = self._search(completed, constraints, final=completion == COMPLETIONS)
         return arcs
 
     def count(self, layout: TableLayout) -> tuple[str, Counted]:
@@ -73,10 +76,8 @@ class Learner(NamedTuple):
             return "em", counted
         return "gibbs", Counted(self._gibbs(layout, self.settings.n_sweeps)[0], [])
 
-    def _search(
-        self, codes: np.ndarray, sizes: np.ndarray, constraints: Constraints, final: bool
-    ) -> np.ndarray:
-        settings = self.settings
+    def _search(self, codes: np.ndarray, constraints: Constraints, final: bool) -> np.ndarray:
+        settings, sizes = self.settings, self.sizes
         if settings.structure == "hill_climb":
             scores = FamilyScores(
                 codes, self.weights, sizes, settings.scoring, settings.equivalent_sample_size

@@ -3,7 +3,7 @@
 import numpy as np
 
 from assay.models.network.tables import CODE, TableLayout
-from assay.models.threads import kernel, parallel_map, row_blocks
+from assay.models.threads import lean_kernel, parallel_map, row_blocks
 
 
 def draw_forwards(
@@ -54,14 +54,15 @@ class GibbsChain:
             (block, chances), counts = work, np.zeros(len(values))
             rows = self.rows[block], self._missing[block], self._weights[block]
             tables = layout.sizes, layout.members, layout.strides, layout.starts, values
-            _sweep(*rows, *tables, *self._blankets, chances, np.empty(layout.sizes.max()), counts)
+            scratch = np.empty(layout.sizes.max()), np.empty_like(layout.sizes)
+            _sweep(*rows, *tables, *self._blankets, chances, *scratch, counts)
             return counts
 
         work = [(block, rng.random(cells)) for block, cells in self._blocks]
         return np.sum(parallel_map(sweep_block, work), axis=0)
 
 
-@kernel
+@lean_kernel
 def _sweep(
     rows: np.ndarray,
     missing: np.ndarray,
@@ -76,9 +77,10 @@ def _sweep(
     blanket_strides: np.ndarray,
     chances: np.ndarray,
     odds: np.ndarray,
+    cells: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    cells, drawn = np.zeros(len(sizes), np.int64), 0
+    drawn = 0
     for row in range(len(rows)):
         for table in range(len(sizes)):
             cell = starts[table]

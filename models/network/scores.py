@@ -17,7 +17,7 @@ import numpy as np
 
 from assay.models.network.coding import distinct_rows
 from assay.models.network.tables import CODE, TableLayout
-from assay.models.threads import kernel
+from assay.models.threads import inner_kernel, lean_kernel
 
 SCORES = ("bic", "mdl", "aic", "bdeu", "k2", "entropy")
 LARGEST_LEARNED_TABLE = 1 << 16
@@ -72,8 +72,19 @@ class FamilyScores:
         if (node, parents) not in self._known:
             members, gains = np.array((*parents, node)), np.zeros(len(self.sizes))
             rows = self._columns, self._weights, self._row_starts, self._states
+            cells = math.prod(self.sizes[members].tolist())
+            chains = np.zeros(len(self._weights), np.int32), np.zeros(cells, np.int32)
+            counts = np.zeros((2, cells)), np.zeros((3, len(self._totals)))
             score = _score_changes(
-                members, self.sizes, self._offsets, self._totals, *rows, *self._constants, gains
+                members,
+                self.sizes,
+                self._offsets,
+                self._totals,
+                *rows,
+                *self._constants,
+                *chains,
+                *counts,
+                gains,
             )
             self._known[node, parents] = FamilyScore(score, gains)
         return self._known[node, parents]
@@ -96,14 +107,14 @@ def _constants(scoring: str, rows: float, sample_size: float) -> tuple[float, fl
     return float(scoring == "k2"), float(sample_size) * (scoring == "bdeu"), penalty
 
 
-@kernel
+@inner_kernel
 def _term(count: float, prior: float) -> float:
     if count < 1e-9:  # Zero, but for the rounding of a subtraction.
         return 0.0
     return math.lgamma(prior + count) - math.lgamma(prior) if prior > 0 else count * math.log(count)
 
 
-@kernel
+@lean_kernel
 def _table_score(table: np.ndarray, states: int, prior: float, penalty: float) -> float:
     score = 0.0
     for start in range(0, len(table), states):
@@ -115,7 +126,7 @@ def _table_score(table: np.ndarray, states: int, prior: float, penalty: float) -
     return score
 
 
-@kernel
+@lean_kernel
 def _score_changes(
     members: np.ndarray,
     sizes: np.ndarray,
@@ -128,24 +139,24 @@ def _score_changes(
     cell_prior: float,
     table_prior: float,
     penalty: float,
+    links: np.ndarray,
+    first_rows: np.ndarray,
+    by_cell: np.ndarray,
+    by_state: np.ndarray,
     gains: np.ndarray,
 ) -> float:
     """Return the family's score and fill `gains`. Each cell's rows are counted by every other variable."""
-    rows, states, cells = len(weights), sizes[members[-1]], 1
-    links = np.zeros(rows, np.int32)
+    rows, states, cells = len(weights), sizes[members[-1]], len(first_rows)
     for member in members:
         size = np.int32(sizes[member])
-        cells *= size
         for row in range(rows):
             links[row] = links[row] * size + columns[member, row]
-    first_rows = np.zeros(cells, np.int32)
     for row in range(rows - 1, -1, -1):  # Chain the rows of each cell, counted from one.
         cell = np.uint32(links[row])
         links[row] = first_rows[cell]
         first_rows[cell] = row + 1
 
-    table, in_cell = np.zeros(cells), np.zeros(len(totals))
-    in_table_row, counted = np.zeros(len(totals)), np.zeros(len(totals))
+    table, in_cell, in_table_row, counted = by_cell[0], by_state[0], by_state[1], by_state[2]
     table_row_weight = 0.0
     for cell in range(cells):
         link, weight = first_rows[cell], 0.0
@@ -192,7 +203,9 @@ def _score_changes(
     for place in range(len(members) - 1):
         size = sizes[members[place]]
         stride //= size
-        smaller = np.zeros(cells // size)
+        smaller = by_cell[1][: cells // size]
+        for cell in range(len(smaller)):
+            smaller[cell] = 0.0
         for cell in range(cells):
             smaller[cell // (stride * size) * stride + cell % stride] += table[cell]
         prior = cell_prior + table_prior / len(smaller)

@@ -6,7 +6,7 @@ import numpy as np
 
 from assay.models.network.constraints import Constraints
 from assay.models.network.scores import FamilyScores
-from assay.models.threads import kernel
+from assay.models.threads import lean_kernel
 
 LEAST_GAIN = 1e-6
 """Smaller differences are rounding. They count as ties, which the arc from the earlier column wins."""
@@ -52,7 +52,8 @@ class _Climb:
 
     def to_the_top(self) -> None:
         while True:
-            parent, child, reverse = _best_move(self.arcs, self.gains, self.fixed)
+            scratch = np.zeros(self.arcs.shape, bool), np.zeros((2, len(self.arcs)), np.int64)
+            parent, child, reverse = _best_move(self.arcs, self.gains, self.fixed, *scratch)
             if parent < 0:
                 return
             self.arcs[parent, child] ^= True
@@ -83,12 +84,15 @@ class _Climb:
             self.gains[~self.arcs[:, node], node] = -np.inf
 
 
-@kernel
-def _best_move(arcs: np.ndarray, gains: np.ndarray, fixed: np.ndarray) -> tuple[int, int, bool]:
-    """The arc to toggle and whether to put its reverse in its place, or -1 at a maximum."""
-    nodes = len(arcs)
-    detour = np.zeros((nodes, nodes), np.bool_)  # A path of two or more arcs leads from row to column.
-    children, ready, found = np.zeros(nodes, np.int64), np.zeros(nodes, np.int64), 0
+@lean_kernel
+def _best_move(
+    arcs: np.ndarray, gains: np.ndarray, fixed: np.ndarray, detour: np.ndarray, lists: np.ndarray
+) -> tuple[int, int, bool]:
+    """The arc to toggle and whether to put its reverse in its place, or -1 at a maximum.
+
+    `detour` comes to mark where a path of two or more arcs leads from row to column.
+    """
+    nodes, children, ready, found = len(arcs), lists[0], lists[1], 0
     for u in range(nodes):
         for v in range(nodes):
             children[u] += arcs[u, v]

@@ -112,12 +112,8 @@ def rule_table(groups: list[RuleGroup], items: pa.Array, baskets: int, order: np
     with np.errstate(invalid="ignore"):
         return pd.DataFrame(
             {
-                "antecedent": item_lists(*flattened([group.antecedents for group in groups]), items).array[
-                    order
-                ],
-                "consequent": item_lists(*flattened([group.consequents for group in groups]), items).array[
-                    order
-                ],
+                "antecedent": item_lists(*flattened([group.antecedents for group in groups]), items)[order],
+                "consequent": item_lists(*flattened([group.consequents for group in groups]), items)[order],
                 "count": both,
                 "support": both / baskets,
                 "confidence": both / antecedent,

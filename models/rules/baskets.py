@@ -1,8 +1,6 @@
 """Baskets as a sparse matrix, from whatever holds them in memory."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from itertools import chain, count
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +11,7 @@ from scipy import sparse
 
 from assay.errors import InputError
 from assay.language import listed
+from assay.models.rules.numbering import number_items
 
 
 class Baskets(NamedTuple):
@@ -28,7 +27,8 @@ class Baskets(NamedTuple):
     def ranked(self) -> Self:
         """The commonest item first, ties by name, without items that are in no basket."""
         by_name = pc.sort_indices(self.items).to_numpy().astype(np.int64)
-        order = by_name[np.argsort(-self.counts[by_name], kind="stable")][: np.count_nonzero(self.counts)]
+        counts = self.counts
+        order = by_name[np.argsort(-counts[by_name], kind="stable")][: np.count_nonzero(counts)]
         return self._replace(matrix=self.matrix[:, order], items=self.items.take(order))
 
     def aligned(self, items: np.ndarray) -> sparse.csc_array:
@@ -43,7 +43,7 @@ class Baskets(NamedTuple):
 
     def lists(self) -> pd.Series:
         by_basket = self.matrix.tocsr()
-        return item_lists(by_basket.indptr, by_basket.indices, self.items)
+        return pd.Series(item_lists(by_basket.indptr, by_basket.indices, self.items))
 
 
 def as_baskets(source: Any) -> Baskets:
@@ -79,10 +79,10 @@ def as_baskets(source: Any) -> Baskets:
     return _from_lists(list(source))
 
 
-def item_lists(bounds: np.ndarray, codes: np.ndarray, items: pa.Array) -> pd.Series:
+def item_lists(bounds: np.ndarray, codes: np.ndarray, items: pa.Array) -> pd.arrays.ArrowExtensionArray:
     """A column of Arrow lists, which costs no Python object until a cell is read."""
-    lists = pa.ListArray.from_arrays(pa.array(bounds, pa.int32()), items.take(codes))
-    return pd.Series(pd.arrays.ArrowExtensionArray(lists))
+    lists = pa.ListArray.from_arrays(bounds.astype(np.int32), items.take(codes))
+    return pd.arrays.ArrowExtensionArray(lists)
 
 
 def compressed(matrix: sparse.csc_array | sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
@@ -95,17 +95,7 @@ def _from_lists(baskets: list[Any]) -> Baskets:
         if issubclass(kind, str | bytes) or not hasattr(kind, "__len__"):
             raise InputError(f"A basket cannot be a {kind.__name__}. Make each one a list of its items.")
     sizes = np.fromiter(map(len, baskets), np.int64, len(baskets))
-    numbering: dict[Any, int] = defaultdict(count().__next__)
-    try:
-        codes = np.fromiter(map(numbering.__getitem__, chain.from_iterable(baskets)), np.int32, sizes.sum())
-        items = pa.array(list(numbering), from_pandas=True)
-    except (TypeError, OverflowError, pa.ArrowInvalid) as error:
-        raise InputError(
-            f"Items must be all text or all numbers ({error}). Convert them with str."
-        ) from error
-    if pa.types.is_nested(items.type):
-        raise InputError("Items must be all text or all numbers, not tuples. Convert them with str.")
-    return _from_codes(sizes, codes, items)
+    return _from_codes(sizes, *number_items(baskets, int(sizes.sum())))
 
 
 def _from_codes(sizes: np.ndarray, codes: np.ndarray, items: pa.Array) -> Baskets:

@@ -5,7 +5,7 @@ to a child. That child, if it exists, is the node's newest, so nothing is search
 are adjacent, so they need no links. Conditional trees are stacked in the same arrays.
 """
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -43,11 +43,11 @@ def mine_trees(matrix: sparse.csc_array, min_count: int, max_length: int, limit:
     pieces = min(threads.THREADS, MOST_PIECES, 1 + bounds[frequent] // PIECE_ENTRIES)
     cuts = np.searchsorted(bounds, bounds[frequent] * np.sqrt(np.arange(pieces + 1) / pieces))
     found = threads.parallel_map(mine, pairwise(cuts.tolist()))
-    if sum(piece.shape[1] - 1 for piece in found) > limit:
+    if sum(len(piece) - 1 for piece in found) > limit:
         raise TooManyItemsets
-    for piece, offset in zip(found[1:], np.cumsum([piece.shape[1] for piece in found]), strict=False):
-        piece[1, piece[0] > 1] += offset
-    return _by_size(np.hstack(found), baskets)
+    for piece, offset in zip(found[1:], accumulate(map(len, found)), strict=False):
+        piece[:, 1] += offset * (piece[:, 0] > 1)
+    return _by_size(np.concatenate(found), baskets)
 
 
 def _mine_items(
@@ -63,7 +63,7 @@ def _mine_items(
     frequent, entries = len(bounds) - 1, int(bounds[-1])
     room, node_room = min(limit, FIRST_ROOM), 2 * entries + DEEPEST
     while True:
-        found = np.empty((4, room + 1), np.int32)
+        found = np.empty((room + 1, 4), np.int32)
         total = _grow(
             bounds,
             holders,
@@ -73,15 +73,15 @@ def _mine_items(
             np.empty((node_room, 4), np.int32),
             np.empty(((DEEPEST + 1) * (frequent + 1), 3), np.int32),
             np.zeros((3, (DEEPEST + 1) * (frequent + 1)), np.int32),
-            np.ones((3, baskets), np.int32),
-            np.empty((2, entries), np.int32),
+            np.ones((2, baskets), np.int32),
+            np.empty((3, entries + 1), np.int32),
             np.zeros((DEEPEST + 1, 4), np.int64),
             found,
         )
         if total == OUT_OF_NODES:
             node_room *= 2
         elif total != OUT_OF_ROOM:
-            return found[:, :total]
+            return found[:total]
         elif room == limit:
             raise TooManyItemsets
         else:
@@ -89,7 +89,7 @@ def _mine_items(
 
 
 def _by_size(found: np.ndarray, baskets: int) -> Lattice:
-    sizes, parents, items, counts = found
+    sizes, parents, items, counts = found.T
     order = np.argsort(sizes.astype(np.uint8), kind="stable")
     rows = np.zeros(len(order), np.int64)
     lattice = [empty_set(baskets)]
@@ -118,8 +118,8 @@ def _grow(
 ) -> int:
     """Write each itemset's size, parent, last item and count to `found`, depth first, and return how many."""
     tally, visits, cursor = header_scratch[0], header_scratch[1], header_scratch[2]
-    weights, tips, path_ends = path_scratch[0], path_scratch[1], path_scratch[2]
-    trail, delivered = entry_scratch[0], entry_scratch[1]
+    weights, tips = path_scratch[0], path_scratch[1]
+    trail, owners, delivered = entry_scratch[0], entry_scratch[1], entry_scratch[2]
 
     size = _plant(nodes, _ZERO, tips, len(tips))
     for item in range(len(bounds) - 1):
@@ -136,33 +136,35 @@ def _grow(
         if header == end:
             depth -= 1
             continue
-        if total == found.shape[1]:
+        if total == len(found):
             return OUT_OF_ROOM
         stack[depth, 1] += 1
-        found[0, total], found[1, total] = depth + 1, stack[depth, 3]
-        found[2, total], found[3, total] = headers[header, ITEM], headers[header, SUPPORT]
+        found[total, 0], found[total, 1] = depth + 1, stack[depth, 3]
+        found[total, 2], found[total, 3] = headers[header, ITEM], headers[header, SUPPORT]
         total += 1
         if header == first or depth + 1 == max_length:
             continue
 
-        # The conditional pattern base: the path above each of the item's nodes.
-        paths, steps = _ZERO, 0
+        # The conditional pattern base: the path above each of the item's nodes. All paths climb a step
+        # together, without a branch, so that the processor can wait for many nodes at once.
+        root, paths, steps, step = headers[first, FIRST_NODE] - 1, _ZERO, 0, 0
         for node in range(headers[header, FIRST_NODE], headers[header + 1, FIRST_NODE]):
-            weight, above = nodes[node, COUNT], np.uint32(nodes[node, PARENT])
-            while nodes[above, HEADER] >= 0:
-                met = np.uint32(nodes[above, HEADER])
-                tally[met] += weight
-                visits[met] += 1
-                trail[steps] = met
-                steps += 1
-                above = np.uint32(nodes[above, PARENT])
-            weights[paths], path_ends[paths] = weight, steps
+            weights[paths], trail[steps], owners[steps] = nodes[node, COUNT], nodes[node, PARENT], paths
+            steps += nodes[node, PARENT] != root
             paths += 1
+        while step < steps:
+            above, path = np.uint32(trail[np.uint64(step)]), np.uint32(owners[np.uint64(step)])
+            met, parent = np.uint32(nodes[above, HEADER]), nodes[above, PARENT]
+            tally[met] += weights[path]
+            visits[met] += 1
+            trail[np.uint64(step)], trail[np.uint64(steps)], owners[np.uint64(steps)] = met, parent, path
+            steps += parent != root
+            step += 1
 
         # Items are pruned by their total conditional support, never node by node.
-        new_end, kept = end + 1, 0
+        new_end, kept = end + 1, 1
         for other in range(first, header):
-            cursor[other] = -1
+            cursor[other] = 0
             if tally[other] >= min_count:
                 headers[new_end, ITEM], headers[new_end, SUPPORT] = headers[other, ITEM], tally[other]
                 cursor[other] = kept
@@ -173,22 +175,21 @@ def _grow(
         if new_end > end + 2 and depth + 2 < max_length:  # Otherwise the headers alone give the itemsets.
             if size + kept >= len(nodes):
                 return OUT_OF_NODES
-            _deliver(trail, path_ends, paths, cursor, delivered)
+            for step in range(steps):  # List the paths of each frequent item. Place 0 takes the others.
+                met = np.uint32(trail[step])
+                delivered[np.uint32(cursor[met])] = owners[step]
+                cursor[met] += cursor[met] > 0
             size = _plant(nodes, size, tips, paths)
-            new, start = end + 1, _ZERO
+            new, start = end + 1, _ZERO + 1
             for other in range(first, header):
-                if cursor[other] >= 0:
+                if cursor[other]:
                     headers[new, FIRST_NODE], stop = size, _ZERO + cursor[other]
                     size = _extend_paths(nodes, size, new, delivered, start, stop, weights, tips)
                     new, start = new + 1, stop
         headers[new_end, FIRST_NODE] = size
         depth += 1
-        stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] = (
-            end + 1,
-            end + 1,
-            new_end,
-            total - 1,
-        )
+        stack[depth, 0] = stack[depth, 1] = end + 1
+        stack[depth, 2], stack[depth, 3] = new_end, total - 1
     return total
 
 
@@ -198,21 +199,6 @@ def _plant(nodes: np.ndarray, root: int, tips: np.ndarray, paths: int) -> int:
     for path in range(paths):
         tips[path] = root
     return root + 1
-
-
-@inner_kernel
-def _deliver(
-    trail: np.ndarray, ends: np.ndarray, paths: int, cursor: np.ndarray, delivered: np.ndarray
-) -> None:
-    """Turn the items of each path into the paths of each frequent item."""
-    step = 0
-    for path in range(paths):
-        while step < ends[path]:
-            header = np.uint32(trail[step])
-            if cursor[header] >= 0:
-                delivered[np.uint32(cursor[header])] = path
-                cursor[header] += 1
-            step += 1
 
 
 @inner_kernel
@@ -232,12 +218,8 @@ def _extend_paths(
         path = np.uint32(paths[place])
         tip = np.uint32(tips[path])
         if nodes[tip, CHILD] < first:
-            nodes[size, HEADER], nodes[size, PARENT], nodes[size, COUNT], nodes[size, CHILD] = (
-                header,
-                tip,
-                0,
-                -1,
-            )
+            nodes[size, HEADER], nodes[size, PARENT] = header, tip
+            nodes[size, COUNT], nodes[size, CHILD] = 0, -1
             nodes[tip, CHILD] = size
             size += 1
         child = np.uint32(nodes[tip, CHILD])

@@ -1,5 +1,6 @@
 """What Apriori and FP-growth share: everything but the search."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -48,7 +49,7 @@ class ItemsetMiner(Recommender):
 
     @classmethod
     def plan(cls, shape: Shape) -> Plan:
-        return Plan({"min_improvement": 0.01})
+        return replace(super().plan(shape), settings={"min_improvement": 0.01})
 
     def fit(self, baskets: Any, y: None = None) -> Self:
         confidence = check_share("min_confidence", self.min_confidence)

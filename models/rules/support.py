@@ -63,6 +63,7 @@ def explosion(matrix: sparse.csc_array, min_count: int, max_length: int, limit: 
     )
     highest = int(np.diff(matrix.indptr).max())
     too_low, enough, found = min_count, highest + 1, 0
+    limit = max(limit // 2, 1)  # Leaves room for the folds of a study, which may hold more.
     while enough - too_low > max(enough // 20, 1) or (not found and enough - too_low > 1):
         trial = max(math.isqrt(too_low * enough), too_low + 1)
         lattice = _try(matrix, trial, max_length, limit)

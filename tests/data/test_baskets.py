@@ -1,5 +1,7 @@
 """The same baskets, however they were saved."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,16 +37,26 @@ TEXTS = {
     "padded": PADDED.to_csv(index=False, header=False),
     "padded with NA": PADDED.to_csv(index=False, header=False, na_rep="NA"),
     "numbered header": PADDED.add_prefix("Item ").to_csv(index=False),
+    "title and numbered header": "Sales of March\n\n" + PADDED.add_prefix("Item ").to_csv(index=False),
+    "pandas' header": PADDED.to_csv(index=False),
+    "pandas' header and index": PADDED.to_csv(),
+    "quoted lines": pd.DataFrame({"Transaction": map(",".join, BASKETS)}).to_csv(index=False),
+    "printed lists": pd.DataFrame({"basket": range(40), "products": BASKETS}).to_csv(index=False),
     "lists": pd.DataFrame({"TID": range(40), "Items": map(",".join, BASKETS)}).to_csv(index=False),
     "chinese lists": pd.DataFrame({"编号": range(40), "商品": map("、".join, BASKETS)}).to_csv(index=False),
     "pairs": pd.DataFrame(PAIRS, columns=["order_id", "product"]).to_csv(index=False),
     "pairs of other names": pd.DataFrame(PAIRS, columns=["a", "b"]).to_csv(index=False),
+    "pairs, item first": pd.DataFrame(PAIRS, columns=["a", "b"])[["b", "a"]].to_csv(index=False),
+    "pairs of other names with amounts": pd.DataFrame(PAIRS, columns=["Beleg", "Artikel"])
+    .assign(Menge=np.arange(len(PAIRS)) % 3 + 1)
+    .to_csv(index=False),
     "pairs without header": pd.DataFrame(PAIRS).to_csv(index=False, header=False),
     "pairs among columns": pd.DataFrame(PAIRS, columns=["订单号", "商品名称"])
     .assign(数量=1, 单价=2.5)
     .to_csv(index=False),
     "matrix": MATRIX.astype(int).to_csv(index=False),
     "matrix with ids": MATRIX.astype(int).rename_axis("TID").to_csv(),
+    "matrix of floats with an index": MATRIX.astype(float).to_csv(),
     "matrix of truths": MATRIX.to_csv(index=False),
     "matrix of marks": MATRIX.replace({True: "t", False: None}).to_csv(index=False),
     "matrix of quantities": (MATRIX * np.arange(1, 8)).to_csv(index=False),
@@ -72,12 +84,17 @@ def test_every_form_of_text_gives_the_same_baskets(form, learned, tmp_path):
 
 def test_workbooks_and_frames_give_the_same_baskets(tmp_path):
     pairs = pd.DataFrame(PAIRS, columns=["Invoice", "Description"])
-    PADDED.to_excel(tmp_path / "lines.xlsx", header=False, index=False)
-    pairs.to_excel(tmp_path / "pairs.xlsx", index=False)
+    as_text = {"engine": "xlsxwriter", "engine_kwargs": {"options": {"strings_to_formulas": False}}}
+    PADDED.to_excel(tmp_path / "lines.xlsx", header=False, index=False, **as_text)
+    pairs.to_excel(tmp_path / "pairs.xlsx", index=False, **as_text)
     pairs.to_parquet(tmp_path / "pairs.parquet")
     lists = pd.DataFrame({"bought": BASKETS})
     lists.to_parquet(tmp_path / "lists.parquet")
     lists.to_json(tmp_path / "lists.jsonl", orient="records", lines=True)
+    (tmp_path / "arrays.json").write_text(json.dumps(BASKETS))
+    (tmp_path / "arrays.jsonl").write_text("\n".join(map(json.dumps, BASKETS)))
+    (tmp_path / "gbk.csv").write_bytes(TEXTS["pairs among columns"].encode("gbk"))
+    (tmp_path / "utf16.txt").write_bytes(TEXTS["tabs"].encode("utf-16"))
     for source in [*tmp_path.iterdir(), PADDED, pairs, MATRIX, lists]:
         assert sets(read(source)) == list(map(set, BASKETS)), source
 
@@ -124,6 +141,18 @@ def test_what_is_left_out_is_counted(tmp_path):
 )
 def test_a_few_new_baskets_are_read_by_the_items_that_were_learned(text, expected, tmp_path):
     assert sets(read(saved(tmp_path, text), NAMES)) == expected
+
+
+@pytest.mark.parametrize("learned", [(), list("1234567")], ids=["training", "prediction"])
+def test_a_matrix_whose_items_are_numbers_keeps_its_header(learned, tmp_path):
+    text = MATRIX.astype(int).set_axis(range(1, 8), axis=1).to_csv(index=False)
+    expected = [{str(NAMES.index(item) + 1) for item in basket} for basket in BASKETS]
+    assert sets(read(saved(tmp_path, text), learned)) == expected
+
+
+def test_a_new_table_with_no_known_column_is_refused():
+    with pytest.raises(InputError, match="gives an item that the model knows"):
+        read(shared_path("tables/iris.csv"), NAMES)
 
 
 def test_settings_override_each_guess(tmp_path):

@@ -88,7 +88,7 @@ def test_likelihoods_and_posteriors_of_rows_with_gaps_equal_enumeration(seed):
     network, joint, rng = random_network(seed)
     rows = network.sample(6, seed).mask(rng.random((6, 6)) < 0.5)
     likelihoods, posteriors = np.exp(network.score_samples(rows)), network.predict_proba(rows)
-    for place, row in rows.iterrows():
+    for place, row in rows.astype(float).iterrows():
         possible = agreeing(joint, row.dropna().to_dict())
         assert likelihoods[place] == pytest.approx(possible["p"].sum())
         for name, states in network.states_.items():

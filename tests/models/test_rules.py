@@ -67,12 +67,14 @@ def test_itemsets_match_brute_force(name, baskets, least, longest):
 @pytest.mark.parametrize("file", FILES)
 def test_real_baskets_give_pyfims_counts_with_every_miner(file):
     baskets = as_baskets(real(file))
-    for expected in shared_json("baskets/itemset_counts.json")["sets"][file]["results"]:
+    results = shared_json("baskets/itemset_counts.json")["sets"][file]["results"]
+    for expected in results:
         model = FPGrowth(expected["min_count"]).fit(baskets)
         marked = model.marked_itemsets()
         assert [len(marked), *marked[["maximal", "closed", "count"]].sum()] == [
             expected[key] for key in ("frequent", "maximal", "closed", "sum_of_counts")
         ]
+    model = FPGrowth(results[1]["min_count"]).fit(baskets)
     for variant in VARIANTS:
         apriori = Apriori(model.min_count_, variant=variant).fit(baskets)
         assert apriori.variant_ == variant
@@ -95,6 +97,20 @@ def test_seven_of_25_baskets_are_frequent_at_028(name):
     baskets = [["a", "b"]] * 7 + [["c"]] * 6 + [[]] * 12
     assert len(miner(name, 0.28).fit(baskets).itemsets_) == 3
     assert miner(name, 0.2801).fit(baskets).itemsets_.empty
+
+
+TEXTS = st.text(max_size=12) | st.sampled_from(["", "a", "a\0", "whole milk", "whole silk", "面包"])
+
+
+@given(st.lists(st.lists(TEXTS, max_size=6), min_size=1, max_size=8))
+def test_any_text_is_its_own_item(baskets):
+    assert list(map(set, as_baskets(baskets).lists().tolist())) == list(map(set, baskets))
+
+
+def test_long_items_with_one_hash_key_stay_apart():
+    """Any polynomial hash of 64 bits confuses a long Thue-Morse word with its complement."""
+    words = ["".join(letters[place.bit_count() % 2] for place in range(2048)) for letters in ("ab", "ba")]
+    assert as_baskets([words]).items.to_pylist() == words
 
 
 def test_an_int_is_a_count_and_a_float_a_share():

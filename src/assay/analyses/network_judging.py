@@ -36,7 +36,8 @@ def judge(analysis: "Network", evidence: Evidence) -> Evaluation:
     sample = states.take(evidence.rng.permutation(len(states))[:_PREDICTED_ROWS])
     accuracies = _accuracies(model.estimator, baseline.estimator, sample, target)
 
-    verdict: list[Block] = [_summary(evidence, by_row, independent), *_doubts(evidence, by_row)]
+    verdict: list[Block] = [_summary(evidence, by_row, independent), *_strongest(model.estimator)]
+    verdict += _doubts(evidence, by_row)
     if any(warning.category is ApproximationWarning for warning in caught or ()):
         message = say(
             "Some held-out rows miss too many cells for exact inference, and were scored by sampling."
@@ -96,6 +97,13 @@ def _summary(evidence: Evidence, by_row: np.ndarray, independent: float) -> Text
         ),
     ]
     return Text(" ".join(sentences))
+
+
+def _strongest(network: BayesianNetwork) -> list[Text]:
+    strongest = network.arc_strengths().head(3)
+    arcs = "; ".join(f"{parent} → {child}" for parent, child, _ in strongest.itertuples(index=False))
+    text = say("Its strongest arcs are: {arcs}. An arc shows dependence, not cause.", arcs=arcs)
+    return [Text(text)] if arcs else []
 
 
 def _doubts(evidence: Evidence, by_row: np.ndarray) -> list[Finding]:

@@ -28,6 +28,8 @@ from assay.models.rules.baskets import as_baskets
 
 LEAST_BASKETS = 4
 FEW_BASKETS = 100
+_LOOKED_AT = 100_000
+_FOLD_SCORE_ROWS = 50_000
 
 
 class Rules(Analysis):
@@ -97,8 +99,11 @@ class Rules(Analysis):
         return split, blocks
 
     def explore(self, rows: Rows, rng: np.random.Generator) -> list[Block]:
-        _, prepared = Recipe({"table": self.steps("table")}, {}).learn("table", rows, rng)
-        return rules_findings.describe_baskets(as_baskets(prepared.X).ranked())
+        sample = rows.sample(_LOOKED_AT, rng)
+        _, prepared = Recipe({"table": self.steps("table")}, {}).learn("table", sample, rng)
+        blocks = rules_findings.describe_baskets(as_baskets(prepared.X).ranked())
+        text = say("This section describes a random {count:,} training baskets.", count=len(sample))
+        return [Text(text), *blocks] if len(sample) < len(rows) else blocks
 
     def steps(self, form: Form) -> list[Step]:
         prepare = self.study.prepare
@@ -116,7 +121,9 @@ class Rules(Analysis):
         text = say(
             "Items need no preparation. Every fit cuts any measurements into intervals by its own baskets."
         )
-        return recipe, [Text(text), *recipe.learn("table", rows, rng)[0].describe()]
+        preparation, prepared = recipe.learn("table", rows.sample(_LOOKED_AT, rng), rng)
+        recipe.widths["table"] = round(prepared.X[ITEMS].list.len().mean())
+        return recipe, [Text(text), *preparation.describe()]
 
     def plan(self, candidate: Candidate, rows: Rows) -> Plan:
         plan, name = super().plan(candidate, rows), candidate.algorithm.name
@@ -133,12 +140,16 @@ class Rules(Analysis):
         return Analysis(self.study.model_copy(update={"models": own})).fit(candidate, settings, rows)
 
     def score(self, model: Model, rows: Rows) -> Scores:
-        return rules_judging.scores(model.estimator, model.prepare(rows), self.study)
+        scored = rows.sample(_FOLD_SCORE_ROWS, np.random.default_rng(self.study.seed))
+        return rules_judging.scores(model.estimator, model.prepare(scored), self.study)
 
     def method_notes(self, training_rows: int) -> list[str]:
-        return [
+        notes = [
             say("Each fold mines its own rules. The baseline's rules have no condition, so their lift is 1.")
         ]
+        if training_rows > _FOLD_SCORE_ROWS * self.study.folds:
+            notes.append(say("Each fold scored a random {rows:,} of its rows.", rows=_FOLD_SCORE_ROWS))
+        return notes
 
     def evaluate(self, evidence: Evidence) -> Evaluation:
         return rules_judging.judge(evidence, self.study)

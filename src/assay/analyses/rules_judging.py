@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 from scipy.special import bdtr
 
@@ -16,7 +18,7 @@ from assay.models.rules.baskets import Baskets, as_baskets
 from assay.study import Study
 
 LEVEL = 0.05
-LISTED_RULES, DRAWN_RULES = 1_000, 20
+LISTED_RULES, DRAWN_RULES, DRAWN_FOR_ONE_ITEM = 1_000, 20, 6
 HOLDS, UNCONFIRMED, FAILS = "holds", "unconfirmed", "fails"
 
 
@@ -106,7 +108,11 @@ def judge(evidence: Evidence, study: Study) -> Evaluation:
 
 
 def as_text(lists: pd.Series) -> pd.Series:
-    return pd.Series([", ".join(items) for items in lists.tolist()], lists.index, "str")
+    return pd.Series(
+        pc.binary_join(pa.array(lists).cast(pa.list_(pa.string())), ", ").to_pandas().array,
+        lists.index,
+        "str",
+    )
 
 
 def _flat(frame: pd.DataFrame) -> pd.DataFrame:
@@ -221,13 +227,16 @@ def _rule_blocks(rules: pd.DataFrame) -> list[Block]:
         "The first {count:,} are shown; rules.csv has all.",
         count=len(shown),
     )
-    drawn = rules.head(DRAWN_RULES)
+    # One item may end all the strongest rules, and a picture of those alone would show little.
+    drawn = rules.groupby("consequent", sort=False).head(DRAWN_FOR_ONE_ITEM).head(DRAWN_RULES)
     arcs = list(zip(drawn["antecedent"], drawn["consequent"], drawn["lift"].tolist(), strict=True))
     nodes = list(dict.fromkeys([*drawn["antecedent"], *drawn["consequent"]]))
     support, confidence, lift = rules.head(LISTED_RULES)[["support", "confidence", "lift"]].to_numpy().T
     return [
         Table(say("Rules, the strongest first"), shown.rename(columns=headers), note, searchable=True),
-        Graph(say("The strongest rules"), nodes, arcs, note=say("Thicker arrows have more lift.")),
+        Graph(
+            say("The strongest rules for each item"), nodes, arcs, note=say("Thicker arrows have more lift.")
+        ),
         Scatter(
             say("Support, confidence and lift"),
             say("Support"),
