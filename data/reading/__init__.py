@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from assay.data.reading.dataset import Dataset, read_as, read_table, read_text
+    from assay.data.reading.dataset import Dataset, read_table, read_text
+    from assay.data.reading.new_rows import read_as
 
 __all__ = ["Dataset", "read_as", "read_table", "read_text"]
 
@@ -13,4 +14,5 @@ def __getattr__(name: str) -> Any:
     # Lazy, so that `sources` can be imported without pandas.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.dataset"), name)
+    module = "new_rows" if name == "read_as" else "dataset"
+    return getattr(import_module(f"{__name__}.{module}"), name)

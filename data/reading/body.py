@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.data.reading.footer import is_foot
 from assay.data.reading.header import HEAD_ROWS, Row, Top, find_top
 from assay.data.reading.parts import Cells, Part, Request, joined, spelled, with_last
-from assay.data.reading.words import REMARK, RULE, TOTAL, kind_of
+from assay.data.reading.words import RULE
 from assay.errors import InputError
 from assay.language import counted
 
@@ -116,7 +117,8 @@ def _without_filler(block: Block, top: Top, request: Request, last: bool) -> Blo
     width, count = len(top.names), len(block.lines)
     blank = _matching(block, [""] * width)
     trailing = int((blank == np.arange(count - len(blank), count)).sum()) if last else 0
-    if width == 1:  # In a single column, a blank line is how a missing value is written.
+    # Such a row is how a single column writes a missing value, and in prediction it keeps its place.
+    if width == 1 or request.predicting:
         blank = blank[len(blank) - trailing :]
     header = (top.header or []) + [""] * width
     repeated = _matching(block, header[:width]) if any(header) and width > 1 else blank[:0]
@@ -168,13 +170,9 @@ def _refuse_broken(top: Top, request: Request, kept: int, last: bool) -> None:
 def _without_foot(block: Block, top: Top, request: Request) -> Block:
     count = len(block.lines)
     blank = set(_matching(block, [""] * len(top.names)).tolist())
-    places = [
-        place
-        for place in range(count - 1, max(count - len(blank) - _FOOT_ROWS, 0) - 1, -1)
-        if place not in blank
-    ]
+    last = range(max(count - len(blank) - _FOOT_ROWS, 0), count)
+    fitting = {int(block.lines[place]): place for place in last if place not in blank}
     misfits = {row.line: row for row in block.misfits[-_FOOT_ROWS:] if row.filled}
-    fitting = {int(block.lines[place]): place for place in places}
     gaps = {int(block.lines[place]) for place in blank} | {
         row.line for row in block.misfits if not row.filled
     }
@@ -182,7 +180,8 @@ def _without_foot(block: Block, top: Top, request: Request) -> Block:
     doubtful: list[Row] = []
     for line in sorted([*fitting, *misfits], reverse=True):
         row = misfits[line] if line in misfits else block.row(fitting[line])
-        verdict = _is_foot(row, block, int(np.searchsorted(block.lines, line)), top)
+        above = [column[: int(np.searchsorted(block.lines, line))] for column in block.columns]
+        verdict = is_foot(row, above, top)
         if verdict is False:
             break
         doubtful.append(row)
@@ -194,32 +193,3 @@ def _without_foot(block: Block, top: Top, request: Request) -> Block:
     end = foot[-1].line
     block = block.take(np.flatnonzero(block.lines < end))
     return block._replace(misfits=[row for row in block.misfits if row.line < end])
-
-
-def _is_foot(row: Row, block: Block, above: int, top: Top) -> bool | None:
-    """None where that depends on whether a blank line or a note sets it off from the table."""
-    width, label = len(top.names), row.filled[0] if row.filled else ""
-    if not label or not above:
-        return False
-    at, fits = row.cells.index(label), len(row.cells) == width
-    if all(map(RULE.fullmatch, row.filled)):
-        return True
-    column = block.columns[min(at, width - 1)][:above]
-    earlier = pc.utf8_trim_whitespace(column) if column.type == pa.string() else pa.array([], pa.string())
-    if kind_of(label) != "word" or pc.index(earlier, label).as_py() >= 0:
-        return False
-    if TOTAL.fullmatch(label) and width > 1:
-        return all(kind_of(cell) != "word" or TOTAL.fullmatch(cell) for cell in row.filled)
-    values = sum(
-        kind_of(row.cells[place]) == kind for place, kind in top.kinds.items() if place < len(row.cells)
-    )
-    if fits and len(row.filled) > max(1, width / 2) and (values or at not in top.kinds):
-        return None if len(row.filled) <= 2 and label.endswith((":", "：")) else False
-    if width == 1 and at not in top.kinds:
-        return False
-    like_others = any(REMARK.match(cell or "") for cell in earlier[:HEAD_ROWS].to_pylist()[:5])
-    if REMARK.match(label) and not like_others:
-        return True
-    if len(row.filled) == 1 and width > 1 and (at in top.kinds or (not fits and " " in label)):
-        return True
-    return None if not values or len(row.filled) <= 2 else False

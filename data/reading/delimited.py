@@ -94,7 +94,9 @@ def delimited_parts(file: File) -> Iterator[Part]:
     skipped = head[top.start].line - 1 if top.start < len(head) else standard.count(b"\n") + 1
     *above, rest = (standard + b"\n" * (top.start >= len(head))).split(b"\n", skipped)
     _refuse_open_quote(b"\n".join(above), dialect.mark, 1)
-    parser = _Parser(dialect, _plain_types(head[top.start :], top, request))
+    parser = _Parser(
+        dialect, _plain_types(head[top.start :], top, request), request.predicting and len(top.names) > 1
+    )
     blocks = parser.blocks(chain([rest], map(dialect.standard, texts)), skipped + 1)
     return table_parts(blocks, top, request, dialect.separator)
 
@@ -183,6 +185,8 @@ def _plain_types(head: list[Row], top: Top, request: Request) -> list[pa.DataTyp
 class _Parser:
     dialect: _Dialect
     types: list[pa.DataType]
+    empty_lines_apart: bool
+    """Whether an empty line must be told from a row of empty cells, which Arrow does not do."""
 
     def blocks(self, texts: Iterator[bytes], line: int) -> Iterator[Block]:
         for text, (block, count, multiline) in self._ahead(texts):
@@ -247,7 +251,16 @@ class _Parser:
             next(self.dialect.rows(row.text), Row(0, []))._replace(line=int(lines[row.number - 1]))
             for row in misfits
         ]
-        return Block(table.columns, lines[fitting], rows), int(heights.sum()), bool(multiline)
+        block = Block(table.columns, lines[fitting], rows)
+        if self.empty_lines_apart and (text.startswith(b"\n") or b"\n\n" in text):
+            lengths = np.diff(np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")), prepend=-1) - 1
+            empty = lengths[block.lines] == 0
+            # Those at the very end are not worth a note.
+            inner = block.lines[empty & (block.lines < np.flatnonzero(lengths).max(initial=0))]
+            block = block.take(np.flatnonzero(~empty))._replace(
+                misfits=rows + [Row(int(line), []) for line in inner]
+            )
+        return block, int(heights.sum()), bool(multiline)
 
 
 def _refuse_open_quote(text: bytes, mark: str, line: int) -> None:

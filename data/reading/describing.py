@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from assay.data.columns import Column
-from assay.data.reading.cells import Rules, Typed, Words, code_of
+from assay.data.reading.cells import code_of
 from assay.data.reading.notes import brief
 from assay.data.reading.numbers import matches
+from assay.data.reading.records import Rules, Typed, Words
 from assay.data.reading.roles import number_role, word_role
 from assay.errors import InputError
 from assay.language import counted, say

@@ -2,9 +2,7 @@
 
 import json
 import re
-import zipfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,8 +23,8 @@ from assay.data.reading.parts import (
     refuse_duplicates,
     spelled,
 )
-from assay.errors import InputError, unknown
-from assay.language import listed, say
+from assay.errors import InputError
+from assay.language import say
 
 _ARFF_TEXT = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ARFF_ATTRIBUTE = re.compile(rf"@attribute\s+({_ARFF_TEXT}|[^\s{{]+)\s*(.+)", re.I)
@@ -64,76 +62,9 @@ def frame_names(frame: pd.DataFrame) -> list[str]:
 
 
 def _excel(file: File) -> Iterator[Part]:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from assay.data.reading.workbooks import workbook_parts
 
-    request = file.request
-    with file.unpacked() as path, path.open("rb") as stream:
-        try:
-            _check_archive(path, file)
-            book = CalamineWorkbook.from_filelike(stream)
-            rows = _first_table(book, request)
-        except (CalamineError, zipfile.BadZipFile) as error:
-            raise InputError(
-                f"{file.name} cannot be opened as a workbook: {error}. Save it again, without a password."
-            ) from None
-    if not any(row.filled for row in rows):
-        raise InputError(f"{file.name} has no cells in use. Check read.sheet.")
-    return grid_parts(rows, request)
-
-
-def _check_archive(path: Path, file: File) -> None:
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        file.request.check_size(size=sum(member.file_size for member in archive.infolist()), streamed=False)
-        if not {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-            raise InputError(
-                f"{file.name} is a zip archive of {listed(archive.namelist())}. Unpack it first."
-            )
-
-
-def _first_table(book: Any, request: Request) -> list[Row]:
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
-    wanted = request.reading.sheet
-    if wanted is not None and wanted not in book.sheet_names:
-        raise unknown("sheet", wanted, book.sheet_names)
-    shown = [
-        sheet.name
-        for sheet in book.sheets_metadata
-        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-    ]
-    sheets = {}
-    for name in shown if wanted is None else [wanted]:
-        sheet = book.get_sheet_by_name(name)
-        request.check_size(rows=sheet.height - 1, columns=sheet.width)
-        cells = sheet.to_python(nrows=request.reading.last_line) if sheet.start else []
-        first = sheet.start[0] + 1 if sheet.start else 1
-        rows = [Row(line, [spelled(cell).strip() for cell in row]) for line, row in enumerate(cells, first)]
-        rows = [row for row in rows if row.line <= (request.reading.last_line or row.line)]
-        sheets[name] = rows
-        # A cover sheet has a few lines, or a few pairs of a label and its value.
-        if _table_cells(rows) > 20:
-            break
-    name = max(sheets, key=lambda name: (_table_cells(sheets[name]), len(sheets[name])), default="")
-    if (
-        wanted is None
-        and len(shown) > 1
-        and (name != shown[0] or any(book.get_sheet_by_name(other).start for other in shown[1:]))
-    ):
-        request.notes.tell(
-            say(
-                "The sheet {sheet!r} was read, out of {sheets}. read.sheet names another.",
-                sheet=name,
-                sheets=listed(shown),
-            )
-        )
-    return sheets.get(name, [])
-
-
-def _table_cells(rows: list[Row]) -> int:
-    counts = [count for row in rows[:1000] if (count := len(row.filled)) > 1]
-    return 21 if len(counts) > 2 and max(counts) > 2 else sum(counts)
+    return workbook_parts(file)
 
 
 def _parquet(file: File) -> Iterator[Part]:

@@ -52,7 +52,7 @@ class _Body:
         self.rows = [row.cells for row in rows if len(row.cells) == self.width]
         self.used = max(sum(map(bool, cells)) for cells in self.rows)
         full = [cells for cells in self.rows if sum(map(bool, cells)) > 1] or self.rows
-        later = full[max(len(full) // 3, 1) :] or (full if len(rows) > 1 else [])
+        later = full[max(len(full) // 2, 1) :] or (full if len(rows) > 1 else [])
         self.kinds: dict[int, str] = {}
         self.words: dict[int, Counter[str]] = {}
         distinct_rows = [cells for cells in self.rows if cells != self.rows[0]] + self.rows[:1]
@@ -82,7 +82,7 @@ class _Body:
     def is_data(self, row: Row) -> bool:
         values, words = self.values_and_words(row)
         if values or words:
-            return values > words or self.recurring(row) > 0.5 and values > 0
+            return values > words or (self.recurring(row) > 0.5 and values > 0)
         if len(self.rows) == 1:
             return sum(kind_of(cell) != "word" for cell in row.filled) > len(row.filled) / 2
         return self.recurring(row) > 0.5
@@ -107,7 +107,7 @@ class _Body:
 
     def is_units(self, row: Row) -> bool:
         values, words = self.values_and_words(row)
-        if values or not words or self.recurring(row) > 0 and not all(map(UNITS.fullmatch, row.filled)):
+        if values or not words or (self.recurring(row) > 0 and not all(map(UNITS.fullmatch, row.filled))):
             return False
         return sum(bool(UNITS.fullmatch(cell)) for cell in row.filled) >= len(row.filled) / 2
 

@@ -78,6 +78,7 @@ def _sentence(kind: str, tally: Tally) -> str:
             **words,
         ),
         "padded": say("Filled up with missing values: {rows} (line {examples}).", **words),
+        "merged": say("Given the value of the merged cell above: {cells}.", **words),
         "void": say("Left out for having neither a name nor values: {count}.", **words),
         "unnamed": say("Named by position, for having no name: {columns}.", **words),
         "missing": say(

@@ -20,7 +20,14 @@ from assay.errors import InputError, SourceUnavailableError
 from assay.language import say
 
 BLOCK_BYTES = 1 << 22
-ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+ENCODINGS = {
+    "utf_8": "UTF-8",
+    "utf_16": "UTF-16",
+    "gb2312": "GBK",
+    "cp1252": "Windows-1252",
+    "gb18030": "GBK",
+}
+"""In the order that breaks a tie: common Chinese comes before Western text, and rare Chinese after it."""
 
 _EVIDENCE_BYTES = 1 << 13
 _WAIT_SECONDS = 60
@@ -129,27 +136,34 @@ class File:
             return "utf_8"
         from charset_normalizer import from_bytes
 
-        best = from_bytes(
+        found = from_bytes(
             evidence,
             steps=1,
             chunk_size=len(evidence),
             threshold=10,
-            cp_isolation=ENCODINGS,
+            cp_isolation=list(ENCODINGS),
             preemptive_behaviour=False,
-        ).best()
+        )
+        chaos = {name: match.chaos for match in found for name in match.could_be_from_charset}
+        # Text is hardly ever valid Unicode by accident, however odd it looks.
+        best = min(
+            (name for name in ENCODINGS if name in chaos),
+            key=lambda name: -1 if name.startswith("utf") else round(chaos[name], 2),
+            default=None,
+        )
         if best is None:
             raise InputError(
                 f"{self.name} is not text in UTF-8, UTF-16, GBK or Windows-1252. Set read.encoding or "
                 "read.format, or save it as CSV."
             )
-        if not best.encoding.startswith("utf"):
+        if not best.startswith("utf"):
             self.request.notes.tell(
                 say(
                     "The text was read as {encoding}. Set read.encoding if words look wrong.",
-                    encoding={"gb18030": "GBK", "cp1252": "Windows-1252"}[best.encoding],
+                    encoding=ENCODINGS[best],
                 )
             )
-        return best.encoding
+        return "gb18030" if best == "gb2312" else best
 
 
 @contextmanager

@@ -1,15 +1,12 @@
 """Decide which columns describe a row, and which only name it."""
 
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow.compute as pc
 
+from assay.data.reading.records import Words
 from assay.study.reading import Role
-
-if TYPE_CHECKING:
-    from assay.data.reading.cells import Words
 
 _ID = re.compile(
     r"(?:^| )(?:id|uuid|guid|identifier|rownames?|ssn)$|^id |^unnamed: \d+$|^row ?(?:no|num|number|names?)?$"
@@ -19,7 +16,9 @@ _ID = re.compile(
 _CODE = re.compile(
     r"(?:^| )(?:no|nr|num|number|code|key|index|idx|serial|sku|ref|phone|name|email|#)$|(?:编码|代码|号码?|姓名|名称)$"
 )
-_DATE = re.compile(r"(?:^| )(?:date|datum|datetime|dob|birthday)(?: |$)|日期")
+_DATE = re.compile(
+    r"(?:^| )(?:date|datum|datetime|dob|birthday)(?: |$)|^(?:when|timestamp|(?:crea|upda)ted(?: at| on)?)$|日期"
+)
 _CLOCK = re.compile(
     r"(?:^| )(?:t|x|time|day|week|month|quarter|year|period|step|age|hour|rank)s?$|时间|[年月天周]|年龄"
 )
@@ -75,7 +74,7 @@ def _counts_rows(values: np.ndarray) -> bool:
     return low in (0, 1) and count >= 20 and high - low == count - 1 and len(np.unique(values)) == count
 
 
-def word_role(name: str, words: "Words", counts: np.ndarray) -> Role:
+def word_role(name: str, words: Words, counts: np.ndarray) -> Role:
     distinct, known = len(counts), counts.sum()
     sample = words.levels[:: max(distinct // 500, 1)]
     # Chinese puts no spaces between its words, which are about two characters long.

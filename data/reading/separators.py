@@ -25,6 +25,8 @@ def find_separator(text: str) -> str | None:
     ';'
     """
     lines = [line for line in _QUOTED.sub("q", text).split("\n") if line.strip()]
+    if lines[1:] and "," not in lines[0] and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in lines[1:]):
+        return None  # One name above one column of decimal commas.
     table = max((_alike(lines, mark) for mark in _MARKS), key=len)
     if _is_aligned(lines, table):
         return ALIGNED
@@ -126,9 +128,9 @@ def _cuts(lines: list[str]) -> list[int]:
         whole = ink[0, start:end].any() and ink[1:, start:end].any()
         before = start - spans[-1][1] if spans else width
         after = edges[place + 1][0] - end if place + 1 < len(edges) else width
-        if not whole and before == 1 and before <= after:
+        if spans and not whole and before == 1 and before <= after:
             spans[-1][1] = end
-        elif not whole and after == 1 and (spans or ink[0, start:end].any()):
+        elif not whole and after == 1 and place + 1 < len(edges) and (spans or ink[0, start:end].any()):
             edges[place + 1][0] = start
         else:
             spans.append([start, end])

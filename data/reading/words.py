@@ -33,12 +33,13 @@ _DATE = re.compile(
     re.I,
 )
 
-TOTAL = re.compile(
-    r"(?:grand |sub)?totals?:?|sum:?|summe|gesamt|average:?|mean:?|[合总小共]\s*计[:：]?|平均值?", re.I
+TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?|summe|gesamt|[合总小共]\s*计[:：]?", re.I)
+NOTE = re.compile(
+    r"#\s|//|\*|```|©|\(\d+ rows?\)|(?i:(?:data )?sources?|notes?|exported|generated)\b[^:]{0,12}:"
+    r"|(?:备?注|说明|(?:数据|资料)?来源)\d?[:：]"
 )
-REMARK = re.compile(
-    r"#\s|//|\*|```|©|\(\d+ rows?\)|[^:：]{1,30}(?::\s|:$|：)|注|备注|说明|(?:数据|资料)?来源"
-)
+REMARK = re.compile(NOTE.pattern + r"|[^:：]{1,30}(?::\s|:$|：)")
+"""Looser than `NOTE`: any label with a colon, which a cell of the table may hold too."""
 RULE = re.compile(r"[-=:+|_ ]*(?:---|===)[-=:+|_ ]*")
 UNITS = re.compile(rf"[(\[（].*[)\]）]|%|-|{UNIT}|{CURRENCY}|(?i:years?|days?|units?|count|text|pcs)")
 

@@ -1,0 +1,100 @@
+"""A column on its way from cells to values."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.data.reading.notes import SHOWN, brief
+from assay.study.reading import ColumnType
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What is known about a column before its cells are seen."""
+
+    name: str
+    type: ColumnType | None = None
+    decimal: str = "."
+    decimal_forced: bool = False
+    day_first: bool | None = None
+    day_forced: bool = False
+    missing: tuple[str, ...] = ()
+    literal: tuple[str, ...] = ()
+    coded_as: tuple[str, ...] = ()
+    learned: bool = False
+    """Whether these come from training, so that nothing is guessed anew."""
+    labels: bool = False
+    """Whether its values may name classes or rows, so that a rare word among them is no slip."""
+
+
+class Event(NamedTuple):
+    kind: str
+    cells: int
+    examples: Iterable[object] = ()
+
+
+@dataclass
+class Typed:
+    type: ColumnType
+    values: Any
+    """A NumPy array of numbers or dates, or `Words`."""
+    events: list[Event] = field(default_factory=list)
+    strays: list[tuple[int, str]] = field(default_factory=list)
+    """The rows and texts of the first few cells that do not fit the type."""
+    stray_count: int = 0
+    decimal: str | None = None
+    """The mark that the cells showed."""
+    doubted_mark: str = ""
+    """The mark in cells such as 1,234, where nothing showed what it means."""
+    day_first: bool | None = None
+    order_shown: bool = False
+    boolean: bool = False
+    literal: tuple[str, ...] = ()
+
+    def has(self, kind: str) -> bool:
+        return any(event.kind == kind and event.cells for event in self.events)
+
+
+class Words(NamedTuple):
+    levels: pa.Array
+    codes: np.ndarray
+    """-1 for a missing value."""
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
+    def renamed(self, levels: pa.Array) -> "Words":
+        """Levels that get one name merge, and those that get null become missing."""
+        merged = levels.dictionary_encode()
+        if len(merged.dictionary) == len(levels):
+            return Words(levels, self.codes)
+        return Words(merged.dictionary, self.spread(merged.indices.fill_null(-1).to_numpy(), -1))
+
+    def without(self, gone: np.ndarray) -> "Words":
+        return self.renamed(pc.if_else(gone, None, self.levels)) if gone.any() else self
+
+    def among(self, words: Iterable[str]) -> np.ndarray:
+        return pc.is_in(self.levels, pa.array(words, self.levels.type)).to_numpy(zero_copy_only=False)
+
+    def spread(self, values: np.ndarray, missing: Any) -> np.ndarray:
+        """From a value for each level to a value for each row."""
+        return np.append(values, np.array(missing, values.dtype))[self.codes]
+
+    def event(self, kind: str, flags: np.ndarray, counts: np.ndarray) -> Event:
+        texts = self.levels.take(np.flatnonzero(flags)[: SHOWN + 1]).to_pylist()
+        return Event(kind, int(counts[flags].sum()), [repr(brief(text)) for text in texts])
+
+    def categorical(self) -> pd.Categorical:
+        order = pc.sort_indices(self.levels).to_numpy()
+        ranks = np.empty(len(order), np.int32)
+        ranks[order] = np.arange(len(order))
+        kind = pd.CategoricalDtype(pd.Index(pd.array(self.levels.take(order), "str")))
+        return pd.Categorical.from_codes(self.spread(ranks, -1), dtype=kind, validate=False)
+
+    def texts(self) -> Any:
+        return pd.array(self.levels.take(pa.array(self.codes, mask=self.codes < 0)), "str")

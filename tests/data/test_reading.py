@@ -1,0 +1,446 @@
+"""What the reader skips, reinterprets and refuses, and what it says about it."""
+
+import gzip
+import zipfile
+from datetime import datetime
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from shared_data import shared_path, shared_table
+
+from assay.data.reading import opening, read_as, read_table, read_text
+from assay.errors import InputError
+from assay.study.reading import ColumnChoice, Reading
+
+BODY = "".join(f"{row * 7 % 31}.5,{'uv'[row % 2]},{row * 5 % 13}\n" for row in range(60))
+TABLE = "a,b,c\n" + BODY
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="t.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def read(saved):
+    return lambda content, keep=(), **settings: read_table(saved(content), Reading(**settings), keep=keep)
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(opening, "BLOCK_BYTES", 1024)
+
+
+def values(column):
+    return column.astype(object).to_numpy(na_value=None).tolist()
+
+
+def column(cells, name="v", choice=None, keep=(), **settings):
+    frame = pd.DataFrame({name: cells, "other": np.arange(len(cells)) % 2 + 0.5})
+    data = read_table(frame, Reading(**settings), {name: ColumnChoice(**choice or {})}, keep)
+    return data.columns[0], values(data.frame[name]), " ".join(data.notes)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "auto_mpg",
+        "credit_g",
+        "penguins",
+        "play_tennis",
+        "soybean",
+        "vote",
+        "wdbc",
+        "hypothyroid",
+        "watermelon_3.0",
+    ],
+)
+def test_real_tables_read_as_pandas_reads_them(name):
+    data, expected = read_table(shared_path(f"tables/{name}.csv")), shared_table(f"tables/{name}.csv")
+    for found in data.columns:
+        wanted = expected[found.name]
+        wanted = wanted.astype(str).str.upper() if wanted.dtype == bool else wanted
+        assert values(data.frame[found.name]) == values(wanted)
+    unused = {found.name: found.role for found in data.columns if found.role != "feature"}
+    known = {"hypothyroid": {"TBG measured": "constant", "TBG": "empty"}, "watermelon_3.0": {"编号": "id"}}
+    assert unused == known.get(name, {})
+    assert len(data.notes) == len(unused)
+
+
+# Finding the table
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a,b\n", {"a": [], "b": []}),
+        ("a,b", {"a": [], "b": []}),
+        ("a,b\n1,x", {"a": [1], "b": ["x"]}),
+        ("x\n1\n\n3\n\n", {"x": [1, None, 3]}),
+        ("name\nAnn Lee\nBob Ray\nCy Dow\n", {"name": ["Ann Lee", "Bob Ray", "Cy Dow"]}),
+        ("share\n1,5\n2,25\n3\n4,5\n", {"share": [1.5, 2.25, 3, 4.5]}),
+        ("land,2019,2020\nA,5,6\nB,7,8\n", {"land": ["A", "B"], "2019": [5, 7], "2020": [6, 8]}),
+        ("0,1\n0.5,2.5\n1.5,3.5\n", {"0": [0.5, 1.5], "1": [2.5, 3.5]}),
+        (",a\nx,1\ny,2\n", {"column_1": ["x", "y"], "a": [1, 2]}),
+        (
+            '"a"\t"b"\n"1"\t5\t6\n"2"\t7\t8\n"3"\t9\t1\n',
+            {"column_1": [1, 2, 3], "a": [5, 7, 9], "b": [6, 8, 1]},
+        ),
+        ("a,b\n1,2,\n3,4,\n", {"a": [1, 3], "b": [2, 4]}),
+        ("a,b,\n1,2\n3,4\n", {"a": [1, 3], "b": [2, 4]}),
+        ("Rows,3\nBy,Ann\n\nx,y\n1,2\n3,4\n5,6\n", {"x": [1, 3, 5], "y": [2, 4, 6]}),
+        ("Size,,Kind\nw,h,k\n(m),(m),\n1,2,u\n3,4,u\n", {"w": [1, 3], "h": [2, 4], "k": ["u", "u"]}),
+        ("| a | b |\n|---|---|\n| 1 | x |\n| 2 | y |\n", {"a": [1, 2], "b": ["x", "y"]}),
+        ("k,n\nu,1\nv,2\n合计,3\n", {"k": ["u", "v"], "n": [1, 2]}),
+        ("k,n,m\nu,1,5\nv,2,6\nw,4,8\n,7,19\n", {"k": ["u", "v", "w"], "n": [1, 2, 4], "m": [5, 6, 8]}),
+        ("k,n\nlow,1\nhigh,7\naverage,3\n", {"k": ["low", "high", "average"], "n": [1, 7, 3]}),
+        ("k,n,m\nu,1,2\nv,2,3\nw,,\n", {"k": ["u", "v", "w"], "n": [1, 2, None], "m": [2, 3, None]}),
+        ("k,n\nu,1\nv,2\nRe: hello,\n", {"k": ["u", "v", "Re: hello"], "n": [1, 2, None]}),
+        ("n,k\n1,u\n2,v\nabout 3,v\n4,u\n", {"n": [1, 2, None, 4], "k": ["u", "v", "v", "u"]}),
+        ("n,k\n1,u\n2,v\n4,u\nunknown,w\n", {"n": [1, 2, 4, None], "k": ["u", "v", "u", "w"]}),
+        ('a,b\n5" disk,"x\r\ny"\nit\'s,"p,""q"""\n', {"a": ['5" disk', "it's"], "b": ["x\ny", 'p,"q"']}),
+        (
+            "$ (%),<b>,=1+1\n[1],<i>,=2\n[2],<u>,=3\n",
+            {"$ (%)": ["[1]", "[2]"], "<b>": ["<i>", "<u>"], "=1+1": ["=2", "=3"]},
+        ),
+        ("a  b\n1,5  2\n2,25  3\n", {"a": [1.5, 2.25], "b": [2, 3]}),
+    ],
+)
+def test_the_table_is_found(read, content, expected):
+    assert {name: values(cells) for name, cells in read(content).frame.items()} == expected
+
+
+def test_each_thing_skipped_is_said_once_with_a_count(read):
+    data = read("Title\nMore\n" + TABLE + "\n,,\na,b,c\n" + BODY + "1.5,?,NA\nSource: x\n")
+    assert len(data.frame) == 121
+    expected = [
+        "above the table: 2 lines",
+        "below the table: 1 line",
+        "blank: 2 rows",
+        "1 row (line 66)",
+        "2 cells",
+    ]
+    assert [sum(words in note for note in data.notes) for words in expected] == [1] * len(data.notes)
+
+
+def test_a_broken_row_is_named_by_its_line_even_below_a_cell_of_two_lines(read, small_blocks):
+    content = "Title\n" + TABLE + '1.5,"u\nv",2\n' + BODY * 9 + "1.5,u\n1.5,u,v,3\n" + BODY
+    data = read(content)
+    assert len(data.frame) == 661
+    assert "2 rows (line 605, 606)" in data.notes[1]
+    with pytest.raises(InputError, match="line 605, 606"):
+        read(content, broken_rows="refuse")
+    assert values(read(content, broken_rows="pad").frame.iloc[601]) == [1.5, "u", None]
+
+
+def test_a_last_line_that_was_cut_short_is_broken_and_no_note(read):
+    assert "wrong number of cells: 1 row (line 62)" in read(TABLE + "1.5,u").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        (",,\n,,\n", "no values"),
+        ("a,b,a\n1,2,3\n", "named 'a'"),
+        ("a,b, a \nx,y,z\nu,v,w\n", "named 'a'"),
+        ("a,b\n" + "1,5,2,5\n" * 9, "2 columns.*9 rows"),
+        ("a,b,c,d\n" + BODY, "4 columns.*pad"),
+        (TABLE + '1.5,u,"3\n' + BODY, "quote opens on line 62"),
+        (TABLE + '1.5,"u,3\n' + BODY + '1.5,"v",3\n', "quote opens on line 62"),
+        ('a,"b,c\n' + BODY, "quote opens on line 1"),
+        ("<!DOCTYPE html><p>Sign in", "web page"),
+        ('[{"a": 1},\n{"a": }]', "JSON at line 2"),
+        ('{"a": 1}\n{"a": 2}\n[3]\n', "Line 3"),
+        ('[{"a": 1, "a": 2}]', "named 'a'"),
+        ("@relation r\n@attribute a real\n@data\n1\n2,3\n", "Line 5"),
+        (gzip.compress(TABLE.encode())[:-20], "cut short"),
+        (b"PAR1 and no more", "Parquet"),
+        (b"PK\x03\x04 and no more", "workbook"),
+        (TABLE.encode("utf-16-le"), "read.encoding"),
+        (("é,b,c\n" + BODY * 60).encode() + b"1,\xe9,3\n", "read.encoding"),
+    ],
+    ids=lambda value: ascii(value[:20]),
+)
+def test_a_refusal_names_its_cause(read, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content)
+
+
+def test_every_guess_about_a_file_can_be_overridden(read):
+    content = "x~y\n甲~乙\n1.234~01/02/2024\n-200~NA\n5~6\n".encode("big5")
+    settings = {"encoding": "big5", "separator": "~", "header": 2, "last_line": 4, "decimal": ","}
+    frame = read(content, **settings, day_first=True, missing=[-200]).frame
+    assert values(frame["甲"]) == [1234, None]
+    assert values(frame["乙"]) == [datetime(2024, 2, 1), None]
+    assert values(read("a,b\nc,d\n", header=False).frame["column_1"]) == ["a", "c"]
+    assert list(read("1,5\n3,4\n", header=True).frame) == ["1", "5"]
+    assert values(read("k\nNA\nyes\n", not_missing="NA").frame["k"]) == ["NA", "yes"]
+    assert list(read('{"a"\n1\n', format="csv").frame) == ['{"a"']
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        *(
+            ("cp1252", word)
+            for word in (
+                "café",
+                "Müller",
+                "São Paulo",
+                "Jönköping",
+                "£5 €",
+                "Größe",
+                "señor",
+                "it’s",
+                "20°C",
+                "Åre",
+            )
+        ),
+        *(("gbk", word) for word in ("男", "北京", "是", "张三", "好瓜", "价格（元）", "王镕和李喆")),
+        *(
+            ("utf-8", word)
+            for word in ("é", "男", "Тале", "👨‍🎨 ✅", "불럇블", "µm ℃ №", "Größe", "مرحبا", "Ελλάς", "Łódź")
+        ),
+    ],
+)
+def test_one_word_far_into_a_file_shows_its_encoding(saved, encoding, word, small_blocks):
+    for content in (TABLE + BODY * 3 + f"1,{word},2\n" + BODY, f"a,b\n1,{word}\n"):
+        assert read_text(saved(content.encode(encoding))) == content
+
+
+@pytest.mark.parametrize(
+    ("limit", "value"), [("max_rows", 59), ("max_columns", 2), ("max_categories", 1), ("max_megabytes", 1)]
+)
+def test_a_limit_is_refused_with_its_setting(read, limit, value):
+    with pytest.raises(InputError, match=f"read.{limit}"):
+        read(gzip.compress((TABLE + BODY * 2000 * (limit == "max_megabytes")).encode()), **{limit: value})
+
+
+def test_sheets_are_chosen_by_name_and_merged_cells_fill_their_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet, rows in (
+        (book.active, [["a", "b", "c"], *[[1, 2, 3]] * 3]),
+        (book.create_sheet("二"), [["k", "n"], ["u", 1.234], [None, "2,5"], ["v", 3.5]]),
+    ):
+        for row in rows:
+            sheet.append(row)
+    sheet.merge_cells("A2:A3")
+    book.save(path := tmp_path / "t.xlsx")
+    assert "read.sheet" in read_table(path).notes[0]
+    frame = read_table(path, Reading(sheet="二")).frame
+    assert (values(frame["k"]), frame["n"][0]) == (["u", "u", "v"], 1.234)
+    with pytest.raises(InputError, match="Did you mean 'Sheet'"):
+        read_table(path, Reading(sheet="Shet"))
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("inner.csv", TABLE)
+    with pytest.raises(InputError, match=r"inner\.csv.*Unpack"):
+        read_table(path)
+
+
+def test_nested_records_are_flattened_and_sparse_arff_is_filled(read):
+    frame = read('{"a": 1, "b": {"c": "x"}}\n{"a": "2.5", "d": true}\n').frame
+    assert {name: values(cells) for name, cells in frame.items()} == {
+        "a": [1, 2.5],
+        "b.c": ["x", None],
+        "d": [None, "True"],
+    }
+    frame = read("@relation r\n@attribute n real\n@attribute k {1,2}\n@data\n{1 2}\n{0 3.5}\n").frame
+    assert (values(frame["n"]), values(frame["k"])) == ([0, 3.5], ["2", "1"])
+
+
+# Types
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "expected", "note"),
+    [
+        (["None", "Some", "None"], "category", ["None", "Some", "None"], ""),
+        (["None", "1.5", "-"], "number", [None, 1.5, None], "2 cells"),
+        (["NA", "DE", "FR", "DE"], "category", ["NA", "DE", "FR", "DE"], "NA is read as a code"),
+        (["NA", "NY", "CA", "NY"], "category", [None, "NY", "CA", "NY"], "1 cell holding 'NA'"),
+        (["Yes", "yes ", "YES", "no"], "category", ["Yes", "yes", "YES", "no"], ""),
+        (["true", "TRUE", "true", "false"], "category", ["true", "true", "true", "false"], ""),
+        (["1", "2.5", "oops", "4"], "number", [1, 2.5, None, 4], "'oops' in row 3"),
+        (["2", "3", "4", "5more"] * 3, "category", ["2", "3", "4", "5more"] * 3, ""),
+        (["01234", "10115", "01234"], "category", ["01234", "10115", "01234"], ""),
+        (["9007199254740993", "", "7"], "category", ["9007199254740993", None, "7"], ""),
+        (["1,234", "12,345"], "number", [1234, 12345], "read.decimal"),
+        (["1,234", "12,5"], "number", [1.234, 12.5], "decimal comma"),
+        (["(1,200.50)", "−3", "4-", "１２"], "number", [-1200.5, -3, -4, 12], "2 cells"),
+        (["7.1%", "100 %"], "number", [0.071, 1], "divided by 100"),
+        (["5 kg", "7 kg", "900 g", "8 kg"], "number", [5, 7, None, 8], "'900 g'"),
+        (["1e300", "-inf", "1000000000.001"], "number", [1e300, None, 1000000000.001], "infinite"),
+        ([1.5, np.inf, 2.0], "number", [1.5, None, 2], "infinite: 1 cell"),
+        (["1.2.3", "1.2.10", "1.2.3"], "category", ["1.2.3", "1.2.10", "1.2.3"], ""),
+        (["1/2/2024 1:05 PM", "1/13/2024"], "date", [datetime(2024, 1, 2, 13, 5), datetime(2024, 1, 13)], ""),
+        (
+            ["03/04/2024", "05/06/2024"],
+            "date",
+            [datetime(2024, 3, 4), datetime(2024, 5, 6)],
+            "read.day_first",
+        ),
+        (
+            ["2024-01-01T00:30:00+05:30", "1749-01"],
+            "date",
+            [datetime(2023, 12, 31, 19), datetime(1749, 1, 1)],
+            "UTC",
+        ),
+        (
+            ["2024-02-30", "2024-02-29", "2024-03-01"],
+            "date",
+            [None, datetime(2024, 2, 29), datetime(2024, 3, 1)],
+            "02-30",
+        ),
+        ([1, "2", 3.5, None], "number", [1, 2, 3.5, None], ""),
+        (pd.Categorical([1, 2, 1]), "category", ["1", "2", "1"], ""),
+        (pd.array([True, None, False]), "category", ["True", None, "False"], ""),
+        (pd.array([1, None, 3]), "number", [1, None, 3], ""),
+        (pd.to_timedelta([1, 3], "min"), "number", [60, 180], ""),
+    ],
+)
+def test_cells_get_their_type_and_value(cells, kind, expected, note):
+    found, cells, notes = column(cells)
+    assert (found.type, cells) == (kind, expected)
+    assert note in notes if note else "Read" not in notes
+
+
+def test_a_column_in_doubt_follows_the_others(read):
+    frame = read("n;x;d;e\n1.234;0,5;01/02/2024;13/02/2024\n2.500;1,5;03/02/2024;14/02/2024\n").frame
+    assert values(frame["n"]) == [1234, 2500]
+    assert frame["d"].dt.month.tolist() == [2, 2]
+
+
+def test_a_time_column_that_orders_the_split_is_never_guessed():
+    with pytest.raises(InputError, match=r"read\.day_first"):
+        column(["03/04/2024", "05/06/2024"], keep=["v"])
+
+
+def test_numbers_become_dates_when_named_or_declared_so():
+    assert column([45306, 45307], "order date")[1] == [datetime(2024, 1, 15), datetime(2024, 1, 16)]
+    assert column([20240115, 20231231], choice={"type": "date"})[1] == [
+        datetime(2024, 1, 15),
+        datetime(2023, 12, 31),
+    ]
+    assert column([45306, 45307], "salary")[1] == [45306, 45307]
+
+
+def test_what_comes_late_in_a_long_column_still_counts(read, small_blocks):
+    rows = "".join(f"{row % 50},{10_000 + row % 7},{row % 9}\n" for row in range(900))
+    data = read(f"n,zip,m\n{rows}oops,01234,2.125\n{rows}")
+    assert values(data.frame.iloc[900]) == [None, "01234", 2.125]
+    assert "'oops' on line 902" in data.notes[0]
+
+
+# Roles
+
+RNG = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "role"),
+    [
+        ("n", range(1, 31), "id"),
+        ("Unnamed: 0", RNG.permutation(90)[:30], "id"),
+        ("CustomerID", RNG.integers(0, 10**6, 200).repeat(3), "id"),
+        ("学号", RNG.integers(0, 10**6, 30), "id"),
+        ("who", [f"C{number}" for number in range(30)], "id"),
+        ("price", RNG.permutation(10**5)[:300], "feature"),
+        ("price index", np.sort(RNG.normal(size=30)), "feature"),
+        ("humid", RNG.permutation(90)[:30], "feature"),
+        ("year", range(1990, 2020), "feature"),
+        ("store_id", [1, 2, 3] * 10, "feature"),
+        ("kind", [f"k{number % 10_000}" for number in range(30_000)], "feature"),
+        ("remark", [f"it came on day {number} and was fine" for number in range(30)], "text"),
+        ("评论", [f"第{number}天收到货，质量很好，非常满意" for number in range(30)], "text"),
+        ("same", [3.5] * 9, "constant"),
+        ("tick", ["x", None, None] * 3, "feature"),
+        ("none", [None] * 9, "empty"),
+    ],
+)
+def test_columns_get_their_role_and_an_unused_one_is_named(name, cells, role):
+    found, _, notes = column(cells, name)
+    assert found.role == role
+    assert (repr(name) in notes) == (role != "feature")
+
+
+def test_kept_and_chosen_columns_stay_usable():
+    words = [f"w{number}" for number in range(30)]
+    for options in {"keep": ["id"]}, {"choice": {"role": "feature"}}:
+        found = column(words, "id", **options)[0]
+        assert (found.type, found.role) == ("category", "feature")
+    assert column([1.0, 2.5, None], choice={"type": "category"})[1] == ["1", "2.5", None]
+    with pytest.raises(InputError, match="Did you mean 'price'"):
+        read_table(pd.DataFrame({"price": [1]}), choices={"prise": ColumnChoice()})
+
+
+def test_the_callers_frame_is_neither_changed_nor_shared():
+    given = pd.DataFrame({0: [1.5, 2.5], "k": ["u", "v"]}, index=[7, 7])
+    frame = read_table(given).frame
+    frame.loc[0, "0"] = 9
+    assert (given[0].tolist(), frame.index.tolist()) == ([1.5, 2.5], [0, 1])
+
+
+# Prediction
+
+
+def new_rows(source, learned, **options):
+    batches = list(read_as(source, learned, **options))
+    frame = pd.concat([batch.frame for batch in batches])
+    return {name: values(cells) for name, cells in frame.items()}, [note for b in batches for note in b.notes]
+
+
+def test_new_rows_are_read_by_what_training_learned(read, saved):
+    learned = read(
+        "n;zip;land;ok;d\n1.234,5;007;NA;TRUE;13/01/2024\n-200;010;DE;FALSE;\n3;007;FR;TRUE;\n", missing=-200
+    ).columns
+    rows, _ = new_rows(saved("extra,d,ok,land,zip,n\nx,01/02/2024,true,NA,7.0,1.234\n"), learned)
+    assert rows == {"n": [1234], "zip": ["007"], "land": ["NA"], "ok": ["TRUE"], "d": [datetime(2024, 2, 1)]}
+    frame = pd.DataFrame({"ok": [False], "zip": [10], "n": [-200], "land": [np.nan], "d": [None]})
+    assert new_rows(frame, learned)[0] == {
+        "n": [None],
+        "zip": ["010"],
+        "land": [None],
+        "ok": ["FALSE"],
+        "d": [None],
+    }
+
+
+def test_a_missing_column_is_named_unless_it_is_optional(read):
+    learned, frame = read(TABLE).columns, pd.DataFrame({"c": [np.inf], "a": [2.5]})
+    with pytest.raises(InputError, match="lacks the columns 'b'"):
+        new_rows(frame, learned)
+    assert new_rows(frame, learned, optional=["b"])[0] == {"a": [2.5], "c": [None]}
+    assert frame["c"][0] == np.inf
+
+
+def test_prediction_drops_no_row_unasked(read, saved):
+    learned = read(TABLE).columns
+    with pytest.raises(InputError, match="line 62"):
+        new_rows(saved(TABLE + "1.5,u\n" + BODY), learned)
+    assert new_rows(saved("a,b,c\n1,u,2\n\n,,\n,new,\n\n"), learned)[0]["b"] == ["u", None, "new"]
+    assert new_rows(saved("a,b,c\noops,u,\n"), learned)[0]["a"] == [None]
+
+
+def test_columns_without_names_are_matched_by_position_or_refused(read, saved):
+    learned = read(BODY).columns[1:]
+    for content in "9.5,u,4\n", "u,4\n", "column_3,column_2\n4,u\n":
+        assert new_rows(saved(content), learned)[0] == {"column_2": ["u"], "column_3": [4]}
+    with pytest.raises(InputError, match="3 columns without a header"):
+        new_rows(saved("1,9.5,u,4\n"), learned)
+
+
+def test_a_long_file_is_streamed_and_its_notes_are_summed(read, saved, small_blocks):
+    learned = read(TABLE).columns
+    path = saved(gzip.compress(("a,b,c\n" + (BODY + "?,u,1\n") * 50).encode()))
+    batches = list(read_as(path, learned, Reading(max_rows=10)))
+    assert sum(len(batch.frame) for batch in batches) == 3050
+    assert max(len(batch.frame) for batch in batches) < 300
+    (note,) = (note for batch in batches for note in batch.notes)
+    assert "50 cells" in note
