@@ -23,11 +23,17 @@ def learn_rows(estimator: Estimator, X: Any) -> np.ndarray:
 
 
 def new_rows(estimator: Estimator, X: Any) -> np.ndarray:
+    return _measurable(unscanned_rows(estimator, X))
+
+
+def unscanned_rows(estimator: Estimator, X: Any) -> np.ndarray:
+    """New rows whose values are still to be checked, by a caller that passes over them anyway."""
     unnamed = hasattr(estimator, "labels_") and not hasattr(estimator, "feature_names_in_")
-    if unnamed and _is_matrix(X) and X.shape[1] == estimator.n_features_in_:
-        return _measurable(X)  # scikit-learn's checks take longer than a small prediction.
-    check_is_fitted(estimator, "labels_")
-    return _measurable(validate_data(estimator, X, reset=False, dtype=np.float64, ensure_all_finite=False))
+    # scikit-learn's checks take longer than a small prediction.
+    if not (unnamed and _is_matrix(X) and X.shape[1] == estimator.n_features_in_):
+        check_is_fitted(estimator, "labels_")
+        X = validate_data(estimator, X, reset=False, dtype=np.float64, ensure_all_finite=False)
+    return _row_major(X)
 
 
 def plain_rows(X: Any, name: str = "X") -> np.ndarray:
@@ -69,9 +75,12 @@ def _is_matrix(X: Any) -> bool:
     return type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
 
 
+def _row_major(matrix: np.ndarray) -> np.ndarray:
+    return matrix if matrix.flags.carray else np.array(matrix, order="C")
+
+
 def _measurable(matrix: np.ndarray, name: str = "X") -> np.ndarray:
-    if not (matrix.flags.c_contiguous and matrix.flags.writeable and matrix.flags.aligned):
-        matrix = np.array(matrix, order="C")
+    matrix = _row_major(matrix)
     parts = [matrix[block] for block in row_blocks(len(matrix), max(2**20 // matrix.shape[1], 1))]
     if (
         not sum(parallel_map(lambda part: float(np.einsum("ij,ij->", part, part)), parts))

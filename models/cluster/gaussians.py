@@ -29,7 +29,8 @@ class Moments(NamedTuple):
 def em_blocks(X: np.ndarray, components: int) -> list[slice]:
     """Small enough for the responsibilities to stay in cache, and few enough for their moments to fit."""
     most = max(2**24 // (components * X.shape[1] ** 2), 2)
-    return row_blocks(len(X), max(2**19 // (components * (X.shape[1] + 4)), TILE, -(-len(X) // most)))
+    pieces = min(-(-len(X) // max(2**19 // (components * (X.shape[1] + 4)), TILE)), most)
+    return row_blocks(len(X), -(-len(X) // (pieces + pieces % 2 if pieces > 1 else 1)))
 
 
 def responsibilities(

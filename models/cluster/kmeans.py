@@ -87,7 +87,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return nearest_centres(checks.new_rows(self, X), self.cluster_centers_)
+        return nearest_centres(checks.unscanned_rows(self, X), self.cluster_centers_)
 
     def transform(self, X: Any) -> np.ndarray:
         """The distance from each row to each centre."""

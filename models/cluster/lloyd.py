@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from assay.models.cluster.checks import plain_rows
 from assay.models.cluster.distances import TILE, as_columns, reduced_distances
 from assay.models.threads import kernel, lean_kernel, parallel_map, row_blocks, vector_kernel
 
@@ -78,7 +79,11 @@ def nearest_centres(X: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
     def assign(block: slice) -> np.ndarray:
         count = block.stop - block.start
-        return _assign(X[block], np.arange(count), centres, np.empty(count), np.empty(count))
+        upper, lower = np.empty((2, count))
+        labels = _assign(X[block], np.arange(count), centres, upper, lower)
+        if not upper.max() < 1e140:
+            plain_rows(X[block])  # Refuses NaN and values that overflow.
+        return labels
 
     size = min(_blocks(X, centres)[0].stop, 2**13)  # Small enough for the bounds to stay in cache.
     return np.concatenate(parallel_map(assign, row_blocks(len(X), size)))
