@@ -10,7 +10,13 @@ from assay.blocks import Finding, Section
 from assay.data.rows import Rows
 from assay.models.inputs import seen_levels
 from assay.models.registry import find_algorithm
+from assay.models.threads import one_blas_thread
 from assay.study import build_study
+
+
+def stage(method):
+    """Run once, with BLAS on one thread as in the flow."""
+    return cached_property(one_blas_thread()(method))
 
 
 class Stages:
@@ -30,15 +36,15 @@ class Stages:
     def rng(self, stage):
         return np.random.default_rng([self.study.seed, stage])
 
-    @cached_property
+    @stage
     def explored(self):
         return self.analysis.explore(self.training, self.rng(2))
 
-    @cached_property
+    @stage
     def preprocessed(self):
         return self.analysis.recipe(self.training, self.rng(3))
 
-    @cached_property
+    @stage
     def candidates(self):
         named = {
             name: Candidate(find_algorithm(self.study.kind, name), self.preprocessed[0], self.study.seed)
@@ -46,11 +52,11 @@ class Stages:
         }
         return {name: one for name, one in named.items() if not self.analysis.plan(one, self.training).skip}
 
-    @cached_property
+    @stage
     def trained(self):
         return {name: self.analysis.train(one, self.training) for name, one in self.candidates.items()}
 
-    @cached_property
+    @stage
     def standings(self):
         return self.analysis.rank(
             [
@@ -63,7 +69,7 @@ class Stages:
     def winner(self):
         return self.trained[self.standings[0].model].model
 
-    @cached_property
+    @stage
     def evaluation(self):
         rows, winner = (self.training, self.holdout, self.split.folds), self.candidates[self.winner.name]
         evidence = Evidence(*rows, self.standings, winner, self.trained.get, self.winner, self.rng(4))

@@ -7,6 +7,7 @@ from assay.data.steps.base import Step, number_names, numbers, reweighted
 from assay.data.steps.scale import z_scores
 from assay.language import say
 from assay.models.base import TrainingRows
+from assay.models.threads import one_blas_thread
 
 # Trades what is left of the correlations against the evenness of the weights.
 _EVENNESS = 0.02
@@ -30,7 +31,8 @@ class StableWeights(Step):
         self.before_ = _largest_correlation(scores, _softmax(logits))
         if scores.shape[1] > 1:
             options = {"maxiter": _MOST_ITERATIONS, "gtol": 0, "ftol": 1e-6}
-            logits = minimize(_objective, logits, (scores,), "L-BFGS-B", jac=True, options=options).x
+            with one_blas_thread():  # Waking threads costs more than these small products.
+                logits = minimize(_objective, logits, (scores,), "L-BFGS-B", jac=True, options=options).x
         weights = _softmax(logits)
         self.after_ = _largest_correlation(scores, weights)
         self.effective_share_ = float(1 / (weights @ weights) / len(weights))

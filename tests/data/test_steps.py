@@ -217,5 +217,4 @@ def test_stable_weights_help_when_a_spurious_correlation_reverses():
         assert abs(covariance[0, 1]) < 0.1 * np.sqrt(covariance[0, 0] * covariance[1, 1])
         models = [LinearRegression().fit(X, y, given) for given in (None, weights)]
         plain, stable = (np.mean((model.predict(shifted) - truth) ** 2) for model in models)
-        print(plain, stable)
         assert stable < 0.6 * plain

@@ -159,7 +159,7 @@ def _correlations(numeric: pd.DataFrame) -> list[Block]:
         }
     )
     strongest = tests.iloc[np.argsort(-np.abs(r), kind="stable")[:8]].reset_index(drop=True)
-    note = say("Two-sided t tests of zero correlation, not adjusted for having picked the strongest.")
+    note = say("Among the columns above. The two-sided t tests are not adjusted for picking the strongest.")
     return [
         Heatmap(say("Correlations"), matrix, diverging=True),
         Table(say("The strongest correlations"), strongest, note),

@@ -86,6 +86,8 @@ def importance(analysis: "Supervised", model: Model, evidence: Evidence) -> list
         return []
     losses = intact - np.array(broken)
     top = np.argsort(-losses.mean(axis=1), kind="stable")[:_BARS]
+    if len(runs) > _BARS and losses[top].any():
+        top = top[losses[top].any(axis=1)]  # Of many columns, those that the model never uses are not listed.
     others = say("(the other {count:,} columns)", count=len(runs[-1]))
     labels = [others if runs[place][1:] else runs[place][0] for place in top]
     note = say(
