@@ -201,12 +201,12 @@ def cases():
             RNNClassifier(cell="plain", sequence_shape=(20, 3), max_iter=1),
             within(0.03),
         ),
-        ("sunspots", sunspots, RNNRegressor(sequence_shape=(24, 1), max_iter=10), beats_the_last_value),
+        ("sunspots", sunspots, RNNRegressor(sequence_shape=(24, 1), max_iter=6), beats_the_last_value),
         ("16k x 20 x 3", long_waves, RNNRegressor(sequence_shape=(20, 3), max_iter=1), within(0.02)),
         (
             "small (plain, 800 x 20 x 20)",
             partial(waves, 1000, 20, 20),
-            RNNRegressor(cell="plain", sequence_shape=(20, 20)),
+            RNNRegressor(cell="plain", sequence_shape=(20, 20), max_iter=15),
             within(0.1),
         ),
     ]

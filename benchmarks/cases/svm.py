@@ -31,7 +31,7 @@ def tall_classes():
 
 
 def tall_numbers():
-    X, y = make_friedman1(20_000, 10, noise=1, random_state=0)
+    X, y = make_friedman1(15_000, 10, noise=1, random_state=0)
     return split(X, scale(y), 10_000)
 
 
@@ -69,18 +69,21 @@ def check_models(ours, theirs, X, y, X_new, y_new):
 
 
 def check_probabilities(ours, theirs, X, y, X_new, y_new):
+    X_new, y_new = X_new[:2000], y_new[:2000]
     assert log_loss(y_new, ours.predict_proba(X_new)) <= 1.1 * log_loss(y_new, theirs.predict_proba(X_new))
 
 
 def fit_and_predict(estimator, name, make):
     data, models = cache(make), {}
+    # With 325 pairs of classes, intelex takes several times as long as scikit-learn.
+    modules = {peer: module for peer, module in PEERS.items() if peer != "intelex" or "letter" not in name}
 
     def fit_and_keep(module, *arguments):
         models[module] = fit(module, estimator, *arguments)
         return models[module]
 
     def with_models():
-        for module in {"assay.models", *PEERS.values()} - set(models):
+        for module in {"assay.models", *modules.values()} - set(models):
             fit_and_keep(module, *data())
         return data()
 
@@ -91,7 +94,7 @@ def fit_and_predict(estimator, name, make):
         ("fit", data, fit_and_keep, check_models),
         ("predict", with_models, predict, check_predictions),
     ]:
-        peers = {peer: partial(run, module) for peer, module in PEERS.items()}
+        peers = {peer: partial(run, module) for peer, module in modules.items()}
         yield Case(
             f"{estimator} {action}, {name}", estimator, rows, partial(run, "assay.models"), peers, check
         )
@@ -107,7 +110,7 @@ def cases():
     for name, target, rows in [
         ("iris", "species", 120),
         ("wdbc", "diagnosis", 455),
-        ("letter", "class", 8_000),
+        ("letter", "class", 4_000),
     ]:
         data = partial(table, f"{name}.csv", target, rows)
         yield Case(

@@ -1,23 +1,25 @@
 """What the networks trained by back-propagation share: their settings, and how they classify or regress."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from assay.blocks import Block, Table, Text
 from assay.codec import storable
 from assay.language import say
-from assay.models.base import TrainingRows
+from assay.models.base import Settings, TrainingRows
 from assay.models.inputs import check_classes, check_numbers, check_weights
 from assay.models.neural.descent import Descent, NetworkLearner, Transform, network_outputs
 from assay.models.neural.layers import ACTIVATIONS, NetworkBuilder
 from assay.models.neural.settings import check_choice, check_count, check_number
 from assay.models.neural.training import EpochEstimator
+from assay.models.threads import parallel_map
 
 _PRECISIONS = [np.float64, np.float32]
 
@@ -69,6 +71,11 @@ class NeuralNetwork(EpochEstimator):
     unmet_checks: ClassVar[dict[str, str]] = {
         "check_sample_weight_equivalence_on_dense_data": "Repeated rows change the batches and the rounding."
     }
+
+    def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
+        """One fit uses one thread, so the settings are fitted side by side."""
+        models = [clone(self).set_params(**settings) for settings in search]
+        yield from parallel_map(lambda model: model.fit(X, y, **fit), models)
 
     def _hidden_layers(self, builder: NetworkBuilder, activation: int) -> np.ndarray:
         """Stack the layers, and return the slots that feed the output layer."""

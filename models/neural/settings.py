@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def check_counts(name: str, value: object) -> tuple[int, ...]:
     >>> check_counts("sizes", 8), check_counts("sizes", [8, 4])
     ((8,), (8, 4))
     """
-    counts = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
+    counts: list[Any] = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
     if not all(map(_is_count, counts)):
         raise InputError(f"{name} is {value!r}. Give a list of whole numbers that are 1 or more.")
     return tuple(map(int, counts))

@@ -10,11 +10,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from assay.errors import InputError, unknown
 from assay.models.base import Estimator, Plan, Settings, Shape
 from assay.models.inputs import check_weights
+from assay.models.linear.passes import read_matrix
 from assay.models.svm.cache import DIRECT_ROWS, Space, shared_products
 from assay.models.svm.kernels import (
     KERNEL_NAMES,
@@ -80,14 +81,14 @@ class SupportVectorMachine(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
-        data = TrainingSet(validate_data(self, X, dtype=np.float64), y, sample_weight)
+        data = TrainingSet(self._read(X, reset=True), y, sample_weight)
         self._fit_path([self], data)
         return self
 
     def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
         """Neighbours that differ only in C or ε share kernel values, and each starts from the one before."""
         checked = clone(self)
-        data = TrainingSet(validate_data(checked, X, dtype=np.float64), y, fit.get("sample_weight"))
+        data = TrainingSet(checked._read(X, reset=True), y, fit.get("sample_weight"))
         columns = {name: value for name, value in vars(checked).items() if name.endswith("_in_")}
         models = [clone(self).set_params(**settings) for settings in search]
         for _, group in groupby(models, lambda model: model.get_params() | {"C": 0, "epsilon": 0}):
@@ -180,8 +181,13 @@ class SupportVectorMachine(Estimator):
             warnings.warn(f"{message} or raise max_iter.", ConvergenceWarning, stacklevel=2)
 
     def _points(self, X: Any) -> Points:
-        check_is_fitted(self)
-        return points_about(validate_data(self, X, reset=False, dtype=np.float64), self.origin_)
+        return points_about(self._read(X, reset=False), self.origin_)
+
+    def _read(self, X: Any, reset: bool) -> np.ndarray:
+        matrix = read_matrix(self, X, reset)
+        if not np.isfinite(matrix).all():
+            raise InputError("Input X contains NaN or infinity. Fill in those cells, or leave out the rows.")
+        return matrix
 
 
 def study_plan(shape: Shape, settings: Settings) -> Plan:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from assay.errors import InputError
+from assay.models.linear.passes import map_blocks
 from assay.models.svm.kernels import (
     GAUSSIAN,
     TILE_ROWS,
@@ -14,7 +15,6 @@ from assay.models.svm.kernels import (
     apply_kernel,
     kernel_block,
     kernel_sums,
-    map_blocks,
     map_tiles,
 )
 from assay.models.threads import inner_kernel, row_blocks

@@ -9,7 +9,8 @@ import numpy as np
 from assay.codec import storable
 from assay.errors import InputError
 from assay.models.elementary import exp, single_decay
-from assay.models.threads import lean_kernel, one_blas_thread, parallel_map, row_blocks
+from assay.models.linear.passes import map_blocks
+from assay.models.threads import lean_kernel, row_blocks
 
 KERNEL_NAMES = ("linear", "poly", "rbf", "laplacian", "sigmoid")
 LINEAR, POLYNOMIAL, GAUSSIAN, LAPLACIAN, SIGMOID = range(5)
@@ -79,13 +80,6 @@ def kernel_sums(kernel: Kernel, coefficients: np.ndarray, vectors: Points, point
 def map_tiles(function: Callable[[slice], _Result], rows: int, vectors: int) -> list[_Result]:
     """Apply the function to blocks of rows, each with enough kernel values to be worth a thread."""
     return map_blocks(function, row_blocks(rows, TILE_ROWS * max(1, TILE_VECTORS // max(vectors, 1))))
-
-
-def map_blocks(function: Callable[[slice], _Result], blocks: list[slice]) -> list[_Result]:
-    if len(blocks) == 1:
-        return [function(blocks[0])]
-    with one_blas_thread():
-        return parallel_map(function, blocks)
 
 
 @lean_kernel
