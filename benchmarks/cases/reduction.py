@@ -43,10 +43,10 @@ def cases():
         usual = getattr(decomposition, estimator)
         for name, (data, rank) in SHAPES.items():
             peers = {"scikit-learn": fitting(usual, n_components=rank, random_state=0)}
-            if exact:
-                peers["scikit-learn ARPACK"] = fitting(usual, n_components=rank, **exact)
-            else:
+            if not exact:
                 peers |= intelex("decomposition", estimator, n_components=rank)
+            elif data is not tall_classes:  # There it takes as many seconds as the default.
+                peers["scikit-learn ARPACK"] = fitting(usual, n_components=rank, **exact)
             ours = fitting(getattr(models, estimator), n_components=rank)
             yield Case(f"{estimator} fit, {name}", estimator, data, ours, peers, keeps_as_much)
         for name in ("small (wdbc)", "500k x 50", "197 x 6000"):
