@@ -160,7 +160,7 @@ def cases():
         ("small (credit_g)", partial(table, "credit_g", "class", 800)),
         ("small (soybean, missing values)", partial(table, "soybean", "class", 546)),
         ("letter (26 classes)", partial(table, "letter", "class", 16_000)),
-        ("50k x 30", partial(synthetic, 50_000, 30)),
+        ("20k x 30", partial(synthetic, 20_000, 30)),
     ]:
         yield from fit_and_predict("C45Classifier", "J48", name, make)
     # Weka's Id3 takes neither numbers nor missing values, and Weka has no CLS.

@@ -58,5 +58,5 @@ def cases():
     yield from boosting(classifier, "200k x 30", partial(classes, 200_000, 30))
     yield from boosting(classifier, "letter (26 classes)", LETTER, max_iter=30)
     yield from boosting(regressor, "small (concrete)", CONCRETE)
-    yield from boosting(regressor, "200k x 30", partial(numbers, 200_000, 30))
+    yield from boosting(regressor, "100k x 30", partial(numbers, 100_000, 30))
     yield from boosting(regressor, "2k x 300", partial(numbers, 2_000, 300), max_iter=30)

@@ -25,6 +25,8 @@ def forest_plan(shape: Shape) -> Plan:
     many = min(math.ceil(shape.columns * (0.4 if shape.classes else 0.6)), max(root, 24))
     work_of_a_row = 130 * (many + 2 + shape.classes / 10)
     most = _most_rows(work_of_a_row)
+    if shape.rows > 5 * most:  # On so small a part of the rows a forest seldom wins, so it is kept cheap.
+        most = _most_rows(2 * work_of_a_row)
     rows = min(shape.rows, most)
     trees = _count_trees(_WORK_OF_A_SMALL_FIT / (rows * work_of_a_row), 300)
     # A measured target leaves no node pure, so larger leaves keep the forest of a large table small.
@@ -51,7 +53,7 @@ def boosting_plan(shape: Shape) -> Plan:
     rounds = _count_trees(work / (rows * work_of_a_row), 300 if shape.classes and rows < 20_000 else 800)
 
     common: Settings = {
-        "learning_rate": round(float(np.clip(20 / rounds, 0.05, 0.2)), 2),
+        "learning_rate": round(float(np.clip(20 / rounds, 0.08 if is_small else 0.05, 0.2)), 2),
         "max_iter": rounds,
         "l2_regularization": 1.0 if outputs == 1 else 0.1,
         "subsample": 0.8,
