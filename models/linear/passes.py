@@ -25,7 +25,7 @@ def read_matrix(estimator: Estimator, X: Any, reset: bool = True) -> np.ndarray:
         plain = X.ndim == 2 and X.size > 0 and X.dtype == np.float64
         # With no names to compare, scikit-learn's checks come to this, and take longer than a small fit.
         if plain and "feature_names_in_" not in state and (reset or X.shape[1] == estimator.n_features_in_):
-            state["n_features_in_"] = X.shape[1]
+            estimator.n_features_in_ = X.shape[1]
             return X
     else:
         plain = isinstance(X, pd.DataFrame) and X.size > 0 and set(X.dtypes.tolist()) == {np.dtype(float)}

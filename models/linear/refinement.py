@@ -36,11 +36,13 @@ def residual_sums(
     return np.array(products), total, squares
 
 
-@intrinsic
-def _fma(_context: Any, a: Any, b: Any, c: Any) -> Any:
+def _fused_multiply_add(_context: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, rounded once."""
     signature = types.float64(types.float64, types.float64, types.float64)
     return signature, lambda _context, builder, _signature, arguments: builder.fma(*arguments)
+
+
+_fma: Any = intrinsic(_fused_multiply_add)
 
 
 @kernel

@@ -8,7 +8,16 @@ import pandas as pd
 
 from assay.analyses import reduce_judging
 from assay.analyses.base import Analysis
-from assay.analyses.records import Candidate, Evaluation, Evidence, Model, SavedModel, Scores
+from assay.analyses.records import (
+    Candidate,
+    Evaluation,
+    Evidence,
+    FoldScores,
+    Model,
+    SavedModel,
+    Scores,
+    Trained,
+)
 from assay.blocks import Block, Text
 from assay.data.rows import Rows
 from assay.errors import InputError
@@ -19,6 +28,7 @@ from assay.models.registry import BASELINE
 
 _SUPERVISED = "lda"
 _MOST_NUMBERED_CLASSES = 30
+_FOLD_ROWS = 100_000
 
 
 class Reduce(Analysis):
@@ -88,13 +98,19 @@ class Reduce(Analysis):
         scored = reduce_judging.scored_sample(model, rows)
         return reduce_judging.reconstruction_scores(model, model.prepare(scored))
 
+    def score_fold(self, candidate: Candidate, trained: Trained, learned: Rows, scored: Rows) -> FoldScores:
+        """Folds run side by side, each with its own copies of the rows. More would barely move the axes."""
+        few = learned.sample(_FOLD_ROWS, np.random.default_rng(self.study.seed))
+        return super().score_fold(candidate, trained, few, scored)
+
     def method_notes(self, training_rows: int) -> list[str]:
         note = say(
             "The reconstruction error is the mean squared difference between the prepared columns of unseen "
             "rows and the same rows rebuilt from their scores. PCA minimises it. LDA aims to separate "
             "classes instead, so give --models lda to save that projection."
         )
-        return [note]
+        sampled = say("Each fold learns from at most {rows:,} of its rows.", rows=_FOLD_ROWS)
+        return [note, sampled] if training_rows > _FOLD_ROWS else [note]
 
     def evaluate(self, evidence: Evidence) -> Evaluation:
         trained = evidence.trained(evidence.winner.algorithm.name)
