@@ -15,9 +15,8 @@ _WRITTEN_APART = ("format", "name", "source", "columns")
 
 
 def study_name(study: Study) -> str:
-    stem = PurePath(without_secrets(str(study.source)).removeprefix("sample:").split("?")[0]).name.split(".")[
-        0
-    ]
+    address = without_secrets(str(study.source)).removeprefix("sample:").partition("?")[0]
+    stem = PurePath(address).name.partition(".")[0]
     return study.name or re.sub(r"[^\w-]+", "-", stem).strip("-")[:100] or "study"
 
 
@@ -33,7 +32,7 @@ def study_file_text(study: Study, data: Dataset, folder: Path) -> str:
         "",
         *_settings(study, ""),
         "",
-        "# The guesses about each column. type: number, category, date or text. Only a feature is learned from.",
+        "# The guesses. type: number, category, date or text. role: feature, or id or text to leave it out.",
         *(f"# {' '.join(note.split())}" for note in data.notes),
         "columns:",
     ]

@@ -64,8 +64,8 @@ def typed_together(columns: list[Cells], rules: list[Rules], separator: str) -> 
         rule, doubt = given, found[place].doubted_mark
         if len(marks) == 1 and not rule.decimal_forced:
             rule = replace(rule, decimal=next(iter(marks)))
-        elif doubt == "," and separator == ";" and not rule.learned:
-            rule = replace(rule, decimal=",")
+        elif doubt and separator == ";" and not rule.learned:
+            rule = replace(rule, decimal="," if (doubt == ",") != found[place].like_thousands else ".")
         if len(orders) == 1 and not rule.day_forced:
             rule = replace(rule, day_first=next(iter(orders)))
         if rule != given and (doubt or found[place].has("unsure_order")):

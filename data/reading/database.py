@@ -83,7 +83,7 @@ def _run(connection: sa.Connection, query: str | None, name: str) -> sa.CursorRe
     tables = [*inspector.get_table_names(), *inspector.get_view_names()]
     if not query and len(tables) != 1:
         raise InputError(
-            f"Set read.query to a SELECT statement or a table of {name}, which has {listed(tables, 20) or 'none'}."
+            f"Set read.query to a SELECT statement or a table. {name} has {listed(tables, 20) or 'none'}."
         )
     table, schema = query or tables[0], None
     if table not in tables:

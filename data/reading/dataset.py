@@ -60,11 +60,19 @@ def read_table(
     ]
     found = typed_together(part.columns, rules, part.separator)
     alone = len(set(names) - set(keep)) == 1
+    chosen = [choices.get(name, _NO_CHOICE) for name in names]
+    described = [
+        describe(cells, rule, choice, reading, rule.name in keep, alone)
+        for cells, rule, choice in zip(found, rules, chosen, strict=True)
+    ]
+    filled = [place for place, (column, _) in enumerate(described) if column.role != "empty"]
     columns, values = [], {}
-    for place, name in enumerate(names):
-        choice = choices.get(name, _NO_CHOICE)
-        column, cells = describe(found[place], rules[place], choice, reading, name in keep, alone)
-        if not part.names[place] and column.role == "empty" and len(part) and name not in request.expected:
+    for place, (name, choice, (column, cells)) in enumerate(zip(names, chosen, described, strict=True)):
+        # Without a header, an empty column between others is one of the table's own.
+        inner = part.headerless and filled and filled[0] < place < filled[-1]
+        if not (part.names[place] or column.role != "empty" or inner or name in request.expected) and len(
+            part
+        ):
             notes.add("void", 1)
             continue
         if name in keep:
@@ -79,7 +87,7 @@ def read_table(
     if not columns:
         raise InputError("The source has no columns. Check that it holds a table.")
     frame = frame_of(values, len(part), copy=isinstance(source, pd.DataFrame))
-    del part, found
+    del part, found, described
     pa.default_memory_pool().release_unused()
     return Dataset(frame, columns, notes.sentences())
 

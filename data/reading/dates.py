@@ -63,7 +63,7 @@ def read_dates(texts: pa.Array, counts: np.ndarray, day_first: bool | None, forc
     if shown and not forced:
         day_first = bool(for_day > for_month)
     elif day_first is None and either.any():
-        # Monthly figures keep the day fixed. Otherwise only the United States writes the month first, with slashes.
+        # Monthly figures keep the day at 1. Otherwise the month comes first only with slashes, as in the US.
         fixed = [np.ptp(part[either]) == 0 and part[either][0] == 1 for part in (first, last)]
         day_first = bool(fixed[0]) if fixed[0] != fixed[1] else "/" not in texts[int(either.argmax())].as_py()
     day = np.where(either, first if day_first else last, field["day"])

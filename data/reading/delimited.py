@@ -157,7 +157,7 @@ def _dialect(sample: str, request: Request, declared: str | None) -> _Dialect:
 
 
 def _plain_types(head: list[Row], top: Top, request: Request) -> list[pa.DataType]:
-    """Columns that begin with plain numbers are converted as they are parsed, which halves time and memory."""
+    """Columns that begin with plain numbers are converted as they are parsed, to save time and memory."""
     types = [pa.string()] * len(top.names)
     rows = [row.cells for row in head[:100] if len(row.cells) == len(types)]
     if (
@@ -175,7 +175,9 @@ def _plain_types(head: list[Row], top: Top, request: Request) -> list[pa.DataTyp
         ):
             continue
         if all(map(_WHOLE.fullmatch, cells)):
-            types[place] = pa.int64()
+            # Numbers of one length may be codes, whose leading zeros come later.
+            lengths = set(map(len, cells - {""}))
+            types[place] = pa.int64() if len(lengths) > 1 or min(lengths) < 3 else pa.string()
         elif all(map(_DECIMAL.fullmatch, cells)) and any(map(_CLEAR_POINT.match, cells)):
             types[place] = pa.float64()
     return types

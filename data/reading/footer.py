@@ -41,10 +41,16 @@ def is_foot(row: Row, above: list[Cells], top: Top) -> bool | None:
         NOTE.match(cell) for cell in earlier[:5].to_pylist()
     ):
         return True
-    if len(filled) == 1 and width > 1 and misplaced and (" " in label or not label.isascii()):
-        return True
+    if len(filled) == 1 and width > 1:
+        among_categories = width > 2 and len(earlier.unique()) < len(earlier) / 2
+        if (misplaced and (" " in label or not label.isascii())) or (among_categories and _is_phrase(label)):
+            return True
     leading = not any(top.names[:at])
     return None if leading and (not values or len(filled) <= 2) else False
+
+
+def _is_phrase(text: str) -> bool:
+    return text.count(" ") > 1 or (not text.isascii() and len(text) > 8)
 
 
 def _sums_up(row: Row, above: list[Cells], top: Top, mean: bool) -> bool:

@@ -49,10 +49,11 @@ def frame_cells(column: pd.Series) -> Cells:
         return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), levels)
     if isinstance(column.dtype, pd.SparseDtype):
         return frame_cells(column.sparse.to_dense())
-    if column.dtype.kind in "biufmM" or isinstance(column.dtype, pd.StringDtype | pd.ArrowDtype):
-        return pa.array(
-            column.array if isinstance(column.dtype, pd.api.extensions.ExtensionDtype) else column.to_numpy()
-        )
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufmM":
+        native = np.float64 if column.dtype.kind == "f" else column.dtype.newbyteorder("=")
+        return pa.array(column.to_numpy().astype(native, copy=False))
+    if column.dtype.kind in "biufM" or isinstance(column.dtype, pd.StringDtype | pd.ArrowDtype):
+        return pa.array(column.array)
     return cells_of(column.tolist())
 
 
@@ -99,7 +100,8 @@ def _parsed(text: str, file: File, line: int = 1) -> Any:
         return json.loads(text, object_pairs_hook=_unique_keys)
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{file.name} is not valid JSON at line {line + error.lineno - 1}: {error.msg}. Correct it, or set read.format."
+            f"{file.name} is not valid JSON at line {line + error.lineno - 1}: {error.msg}. "
+            "Correct it, or set read.format."
         ) from None
     except RecursionError:
         raise InputError(f"{file.name} is nested too deeply to be a table. Give a list of records.") from None

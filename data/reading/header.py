@@ -46,7 +46,7 @@ class _Body:
 
     def __init__(self, rows: list[Row]) -> None:
         lengths = Counter(len(row.cells) for row in rows)
-        if len(lengths) > 1 and sum(lengths.values()) - lengths[1] > max(1, len(rows) // 10):
+        if lengths.total() - lengths[1] > 1:
             del lengths[1]  # Titles and notes can outnumber the rows of a short table.
         self.width = max(lengths, key=lambda length: (lengths[length], length))
         self.rows = [row.cells for row in rows if len(row.cells) == self.width]
@@ -76,7 +76,10 @@ class _Body:
     def recurring(self, row: Row) -> float:
         """The share of its words that come again in their own columns."""
         words = [(row.cells[at], seen) for at, seen in self.words.items() if at < len(row.cells)]
-        counts = [seen[word] for word, seen in words if word]
+        # Nothing comes again in a column of names, so that says nothing.
+        counts = [
+            seen[word] for word, seen in words if word and (seen[word] > 1 or len(seen) < 0.7 * seen.total())
+        ]
         return sum(count > 1 for count in counts) / max(len(counts), 1)
 
     def is_data(self, row: Row) -> bool:
@@ -85,7 +88,7 @@ class _Body:
             return values > words or (self.recurring(row) > 0.5 and values > 0)
         if len(self.rows) == 1:
             return sum(kind_of(cell) != "word" for cell in row.filled) > len(row.filled) / 2
-        return self.recurring(row) > 0.5
+        return self.recurring(row) > 0.7
 
     def names_by_number(self, row: Row) -> bool:
         """Whether a row of mostly numbers is a header all the same, such as years or 0, 1, 2."""
@@ -109,7 +112,8 @@ class _Body:
         values, words = self.values_and_words(row)
         if values or not words or (self.recurring(row) > 0 and not all(map(UNITS.fullmatch, row.filled))):
             return False
-        return sum(bool(UNITS.fullmatch(cell)) for cell in row.filled) >= len(row.filled) / 2
+        only_over_numbers = 1 < words == len(row.filled) < self.used
+        return only_over_numbers or sum(map(bool, map(UNITS.fullmatch, row.filled))) >= len(row.filled) / 2
 
     def spans(self, row: Row) -> bool:
         """Whether it reaches across the table, as a title does not."""
@@ -140,8 +144,8 @@ def find_top(head: list[Row], request: Request) -> Top:
         if choice is None and not request.headerless:
             notes.tell(
                 say(
-                    "The first row looks like data, so the columns are named by position. Set read.header=true "
-                    "if it names them."
+                    "The first row looks like data, so the columns are named by position. Set "
+                    "read.header=true if it names them."
                 )
             )
         return Top([""] * body.width, None, head.index(first), body.kinds)
@@ -193,9 +197,11 @@ def _overrules(rows: list[Row], later: int, at: int, body: _Body) -> bool:
     wordy = body.values_and_words(row)[1] > len(body.kinds) / 2
     gain = len(set(row.filled)) - len(set(first.filled))
     after_gap = row.line > rows[later - 1].line + 1
-    if wordy and after_gap and gain >= 0:
+    begun = any(body.is_data(other) and not REMARK.match(other.filled[0]) for other in rows[at + 1 : later])
+    # Where a table has begun, a single word among numbers is a stray and no new header.
+    if wordy and after_gap and gain >= 0 and not (begun and len(body.kinds) == 1):
         return later + 1 < len(rows) and rows[later + 1].line == row.line + 1
-    if any(body.is_data(other) and not REMARK.match(other.filled[0]) for other in rows[at + 1 : later]):
+    if begun:
         return False
     if REMARK.match(first.filled[0]) and gain >= 0:
         return wordy or (not body.kinds and (gain > 0 or first.filled[0].endswith((":", "："))))

@@ -117,8 +117,8 @@ def _converted(
         refuse_unsure_order(column.name, found)
         if found.stray_count > max(len(cells) / 2, 5):
             raise InputError(
-                f"The model learned {column.name!r} as a {column.type}, but most of its cells are not, such as "
-                f"{brief(found.strays[0][1])!r}. Correct the column."
+                f"The model learned {column.name!r} as a {column.type}, but most of its cells are not, "
+                f"such as {brief(found.strays[0][1])!r}. Correct the column."
             )
         note_column(request.notes, column.name, found, part, done)
         if isinstance(found.values, Words):
@@ -137,7 +137,7 @@ def _converted(
 def _frame_as(
     frame: pd.DataFrame, learned: Sequence[Column], optional: Collection[str], request: Request
 ) -> Dataset:
-    """Columns that already hold finite numbers are taken together, since this runs for every request served."""
+    """Columns that hold finite numbers already are taken together: this runs for every request served."""
     frame = with_index(frame, request.expected)
     names = frame_names(frame)
     if request.headerless and isinstance(frame.columns, pd.RangeIndex):

@@ -90,8 +90,8 @@ def _sentence(kind: str, tally: Tally) -> str:
         ),
         "infinite": say("Read as missing for being infinite: {cells} in {columns}.", **words),
         "stray": say(
-            "Read as missing for not fitting the type of {columns}: {cells}, namely {examples}. Correct them, "
-            "or set columns.NAME.type.",
+            "Read as missing for not fitting the type of {columns}: {cells}, namely {examples}. Correct "
+            "them, or set columns.NAME.type.",
             **words,
         ),
         "comma": say("Read with a decimal comma: {cells} in {columns}.", **words),
@@ -102,8 +102,8 @@ def _sentence(kind: str, tally: Tally) -> str:
         ),
         "percent": say("Per cents were divided by 100: {cells} in {columns}.", **words),
         "unsure_mark": say(
-            "The numbers in {columns} do not show which mark is the decimal one, and were read so: {examples}. "
-            "Set read.decimal if that is wrong.",
+            "The numbers in {columns} do not show which mark is the decimal one, and were read so: "
+            "{examples}. Set read.decimal if that is wrong.",
             **words,
         ),
         "unsure_order": say(

@@ -108,8 +108,8 @@ class File:
         # Only ASCII marks are looked for, which all the encodings spell alike but for NULs.
         text = start.replace(b"\0", b"").decode("ascii", "ignore").lstrip()
         if found := [name for name, beginning in _BEGINNINGS.items() if re.match(beginning, text)]:
-            named = self._named_format()
-            return named if named == "jsonl" and found[0] == "json" else found[0]
+            one_record = found[0] == "json" and text[0] == "{" and self._named_format() == "jsonl"
+            return "jsonl" if one_record else found[0]
         return self._named_format()
 
     def _named_format(self) -> str:

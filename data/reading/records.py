@@ -51,6 +51,8 @@ class Typed:
     """The mark that the cells showed."""
     doubted_mark: str = ""
     """The mark in cells such as 1,234, where nothing showed what it means."""
+    like_thousands: bool = False
+    """Whether those cells stand beside whole numbers just below a thousand, as 1.169 does beside 870."""
     day_first: bool | None = None
     order_shown: bool = False
     boolean: bool = False

@@ -14,10 +14,12 @@ _ID = re.compile(
     r"|编号|序号|学号|工号|账号|帐号|卡号|单号|证号|流水号|手机号|[\u4e00-\u9fff]id$"
 )
 _CODE = re.compile(
-    r"(?:^| )(?:no|nr|num|number|code|key|index|idx|serial|sku|ref|phone|name|email|#)$|(?:编码|代码|号码?|姓名|名称)$"
+    r"(?:^| )(?:no|nr|num|number|code|key|index|idx|serial|sku|ref|phone|name|email|#)$"
+    r"|(?:编码|代码|号码?|姓名|名称)$"
 )
 _DATE = re.compile(
-    r"(?:^| )(?:date|datum|datetime|dob|birthday)(?: |$)|^(?:when|timestamp|(?:crea|upda)ted(?: at| on)?)$|日期"
+    r"(?:^| )(?:date|datum|datetime|dob|birthday)(?: |$)"
+    r"|^(?:when|timestamp|(?:crea|upda)ted(?: at| on)?)$|日期"
 )
 _CLOCK = re.compile(
     r"(?:^| )(?:t|x|time|day|week|month|quarter|year|period|step|age|hour|rank)s?$|时间|[年月天周]|年龄"

@@ -64,14 +64,17 @@ def _is_aligned(lines: list[str], table: list[str]) -> bool:
     # Commas between digits, below a line without any, are decimal or thousands marks.
     in_numbers = all(not re.search(r"[\t;|，]|(?<!\d),|,(?!\d)", line) for line in table)
     spaced = _alike([" ".join(line.split()) for line in lines], " ")
-    if len(table) >= len(lines) / 2 and not (in_numbers and spaced and "," not in spaced[0]):
+    marked = len(table) >= len(lines) / 2 or (len(table) > 2 and _is_short_table(lines, table))
+    # Some files align their numbers with spaces, and put a tab only before a last name.
+    tabbed = all(line.count("\t") == 1 and re.search(r"\d {2,}[-\d]", line) for line in table)
+    if marked and not tabbed and not (in_numbers and spaced and "," not in spaced[0]):
         return False
     if sum("  " in line.strip() for line in lines) > len(lines) / 2:
         return True
-    if len(spaced) <= max(len(lines) / 2, 1):
+    if len(spaced) <= max(len(lines) / 2, 1) or kind_of(spaced[-1]) == "date":
         return False
     numbers = sum(kind_of(word) == "number" for word in spaced[-1].split())
-    return spaced[0] == " ".join(lines[0].split()) or (numbers > 1 and kind_of(spaced[-1]) != "date")
+    return spaced[0] == " ".join(lines[0].split()) or numbers > 1
 
 
 def aligned_splitter(text: str) -> Splitter:
@@ -124,11 +127,12 @@ def _cuts(lines: list[str]) -> list[int]:
     ink = np.array([line.ljust(width) for line in lines]).view(np.uint32).reshape(len(lines), -1) != ord(" ")
     edges = np.flatnonzero(np.diff(ink.any(axis=0), prepend=False, append=False)).reshape(-1, 2).tolist()
     spans: list[list[int]] = []
+    flush_right = ink[:, -1].all()
     for place, (start, end) in enumerate(edges):
         whole = ink[0, start:end].any() and ink[1:, start:end].any()
         before = start - spans[-1][1] if spans else width
         after = edges[place + 1][0] - end if place + 1 < len(edges) else width
-        if spans and not whole and before == 1 and before <= after:
+        if spans and not whole and before == 1 and (after > 1 or not flush_right):
             spans[-1][1] = end
         elif not whole and after == 1 and place + 1 < len(edges) and (spans or ink[0, start:end].any()):
             edges[place + 1][0] = start

@@ -99,6 +99,7 @@ def _as_numbers(words: Words, counts: np.ndarray, rules: Rules) -> tuple[Typed, 
     found = Typed("number", numbers.values, events, decimal=numbers.mark if numbers.shown else None)
     if len(unsure):
         found.doubted_mark = "," if "," in words.levels[unsure[0]].as_py() else "."
+        found.like_thousands = bool(matches(words.levels, r"^[1-9]\d\d$").any())
     return found, ~np.isnan(numbers.values)
 
 

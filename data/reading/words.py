@@ -24,7 +24,8 @@ MONTH = (
 )
 
 _NUMBER = re.compile(
-    rf"[-+−(]?(?:{CURRENCY})?\s?[-+−]?[.,]?\d(?:[.,'’\s]?\d)*\.?(?:[eE][-+]?\d+)?\s?(?:%|{CURRENCY}|{UNIT})?[-)]?"
+    rf"[-+−(]?(?:{CURRENCY})?\s?[-+−]?[.,]?\d(?:[.,'’\s]?\d)*\.?(?:[eE][-+]?\d+)?"
+    rf"\s?(?:%|{CURRENCY}|{UNIT})?[-)]?"
     r"|[-+]?(?i:inf|infinity)"
 )
 _DATE = re.compile(

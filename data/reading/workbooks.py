@@ -24,7 +24,8 @@ def workbook_parts(file: File) -> Iterator[Part]:
             rows = _first_table(CalamineWorkbook.from_filelike(stream), file.request)
         except (CalamineError, zipfile.BadZipFile) as error:
             raise InputError(
-                f"{file.name} cannot be opened as a workbook: {error}. Save it again as .xlsx, without a password."
+                f"{file.name} cannot be opened as a workbook: {error}. "
+                "Save it again as .xlsx, without a password."
             ) from None
     if not any(row.filled for row in rows):
         raise InputError(f"{file.name} has no cells in use. Check read.sheet.")

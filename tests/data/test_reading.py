@@ -79,6 +79,17 @@ def test_real_tables_read_as_pandas_reads_them(name):
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
+        ("A,B,k\n" + "A,B,u\nB,A,v\n" * 2, {"A": [*"ABAB"], "B": [*"BABA"], "k": [*"uvuv"]}),
+        ("k,n\nu,1\n\nv,absent\nw,3\nx,4\ny,6\nz,2\n", {"k": [*"uvwxyz"], "n": [1, None, 3, 4, 6, 2]}),
+        ("a line of preamble\n" * 30 + "a,b\n1,2\n3,4\n", {"a": [1, 3], "b": [2, 4]}),
+        (
+            '1.5   8\t"a b"\n2.5   6\t"c d"\n',
+            {"column_1": [1.5, 2.5], "column_2": [8, 6], "column_3": ["a b", "c d"]},
+        ),
+        ("1,,5\n3,,6\n", {"column_1": [1, 3], "column_2": [None, None], "column_3": [5, 6]}),
+        ("a,b,c\n" + "u,v,w\n" * 3 + "Made by hand,,\n", {"a": ["u"] * 3, "b": ["v"] * 3, "c": ["w"] * 3}),
+        ("n;k\n1.169;u\n870;v\n", {"n": [1169, 870], "k": ["u", "v"]}),
+        ("n,k,m\nyears,,points\n1,u,2\n3,v,5\n4,v,1\n", {"n": [1, 3, 4], "k": [*"uvv"], "m": [2, 5, 1]}),
         ("a,b\n", {"a": [], "b": []}),
         ("a,b", {"a": [], "b": []}),
         ("a,b\n1,x", {"a": [1], "b": ["x"]}),

@@ -70,7 +70,8 @@ def test_generated_tables_survive_our_own_writer(tmp_path, table, name):
 
 
 SEEDS = [
-    'Title\n\nid,name,when,amount\n1,"Lee, Ann",01/02/2024,"1,200.5"\n2,Bob,13/02/2024 10:00,7%\n3,?,,NA\nTotal,,,9\n',
+    'Title\n\nid,name,when,amount\n1,"Lee, Ann",01/02/2024,"1,200.5"\n'
+    "2,Bob,13/02/2024 10:00,7%\n3,?,,NA\nTotal,,,9\n",
     "a;b;c\n" + "1,5;x;2\n2,25;y;3\n" * 6,
     "a,b\n" + "1,2.5\n3,0.25\n" * 60,
     "town      n     x\nNew York  1   2.5\nUlm       2\nGap       3  17.5\n",

@@ -10,12 +10,12 @@ from datetime import datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from postgres import PASSWORD, postgres  # noqa: F401
 
 from assay.data.reading import read_as, read_table
 from assay.data.samples import SAMPLES
 from assay.errors import InputError, SourceUnavailableError
 from assay.study.reading import Reading
-from postgres import PASSWORD, postgres  # noqa: F401
 
 SECRET = "hunter2-secret"
 SCRIPT = """
@@ -82,7 +82,9 @@ def test_a_web_address_is_read_like_a_file(site, page):
     assert read_table(f"{site}/{page}").frame["a"].tolist() == [1.5, 2.5]
 
 
-@pytest.mark.parametrize(("page", "passing"), [("404", False), ("401", False), ("503", True), ("429", True), ("cut", True)])
+@pytest.mark.parametrize(
+    ("page", "passing"), [("404", False), ("401", False), ("503", True), ("429", True), ("cut", True)]
+)
 def test_only_passing_web_failures_are_worth_a_retry(site, page, passing):
     assert isinstance(refusal(f"{site}/{page}?token={SECRET}"), SourceUnavailableError) == passing
 
@@ -92,7 +94,9 @@ def test_a_server_that_is_down_is_worth_a_retry(scheme, closed_port):
     assert isinstance(refusal(f"{scheme}://ann:{SECRET}@127.0.0.1:{closed_port}/x"), SourceUnavailableError)
 
 
-@pytest.mark.parametrize("query", ["sales", "-- all\nSELECT * FROM sales WHERE town LIKE '%' AND town <> ':x';"])
+@pytest.mark.parametrize(
+    "query", ["sales", "-- all\nSELECT * FROM sales WHERE town LIKE '%' AND town <> ':x';"]
+)
 def test_a_table_or_a_query_is_read_with_its_types(database, query):
     data = read_table(database, Reading(query=query))
     assert [column.type for column in data.columns] == ["number", "category", "number", "date"]

@@ -39,9 +39,15 @@ def test_a_workbook_holds_text_as_text_and_keeps_long_numbers(tmp_path):
 
 
 def test_parquet_joins_batches_with_different_categories_and_gaps(tmp_path):
-    batches = [pd.DataFrame({"k": pd.Categorical([word]), "id": [number]}) for word, number in (("=1", 1), ("二", np.nan))]
+    batches = [
+        pd.DataFrame({"k": pd.Categorical([word]), "id": [number]})
+        for word, number in (("=1", 1), ("二", np.nan))
+    ]
     write_table(batches, tmp_path / "t.parquet")
-    assert pd.read_parquet(tmp_path / "t.parquet").fillna(-1).to_dict("list") == {"k": ["=1", "二"], "id": [1, -1]}
+    assert pd.read_parquet(tmp_path / "t.parquet").fillna(-1).to_dict("list") == {
+        "k": ["=1", "二"],
+        "id": [1, -1],
+    }
 
 
 def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -58,8 +64,13 @@ def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path):
 
 
 def test_a_study_file_reads_the_table_as_it_was_guessed(tmp_path):
-    rows = "".join(f'{row + 1};c{row};{row % 7},5;0{row % 3}1;1{row % 9}/01/2024;x;;{"uv"[row % 2]}\n' for row in range(30))
-    (tmp_path / "表 1.csv").write_text('编号;who;a.b: #c;"""zip""";no;same;none;好瓜\n' + rows, encoding="utf-8")
+    rows = "".join(
+        f"{row + 1};c{row};{row % 7},5;0{row % 3}1;1{row % 9}/01/2024;x;;{'uv'[row % 2]}\n"
+        for row in range(30)
+    )
+    (tmp_path / "表 1.csv").write_text(
+        '编号;who;a.b: #c;"""zip""";no;same;none;好瓜\n' + rows, encoding="utf-8"
+    )
     study = build_study(str(tmp_path / "表 1.csv"), {"target": "好瓜", "read.day_first": True})
     guessed = read_table(study.source, study.read, keep=study.key_columns)
     (tmp_path / "study.yaml").write_text(study_file_text(study, guessed, tmp_path), encoding="utf-8")
@@ -71,11 +82,26 @@ def test_a_study_file_reads_the_table_as_it_was_guessed(tmp_path):
 
 def test_inspect_prints_its_json_and_imports_no_framework(tmp_path):
     (tmp_path / "t.csv").write_text("Title\n编号,x\n1,2.5\n2,?\n3,1\n", encoding="utf-8")
-    command = [sys.executable, "-X", "importtime", "-c", "from assay.cli import main; main()", "inspect", "t.csv", "--json"]
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-c",
+        "from assay.cli import main; main()",
+        "inspect",
+        "t.csv",
+        "--json",
+    ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=True)
     shown = json.loads(done.stdout)
     assert (shown["rows"], len(shown["notes"])) == (3, 3)
-    assert shown["columns"][1] == {"name": "x", "type": "number", "role": "feature", "missing": 1, "summary": "1 to 2.5, mean 1.75"}
+    assert shown["columns"][1] == {
+        "name": "x",
+        "type": "number",
+        "role": "feature",
+        "missing": 1,
+        "summary": "1 to 2.5, mean 1.75",
+    }
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert not imported & {"prefect", "mlflow", "great_expectations", "sklearn", "numba"}
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
