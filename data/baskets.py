@@ -37,6 +37,7 @@ NOTHING_LEARNED = Learned()
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _TABLE_SUFFIXES = {".parquet", ".pq", ".arff", ".sqlite", ".sqlite3", ".db", *_JSON_SUFFIXES}
 _EXCEL_SUFFIXES = {".xlsx", ".xlsm", ".xls"}
+_MOST_COVER_CELLS = 20
 
 Source = str | Path | pd.DataFrame
 
@@ -174,15 +175,21 @@ def _sheet_cells(path: Path, sheet: str | None) -> Cells:
     """No cells where the workbook cannot be opened, which the table reader then explains."""
     from python_calamine import CalamineError, CalamineWorkbook
 
+    rows: Cells = []
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = (
-                book.get_sheet_by_name(name).to_python() for name in ([sheet] if sheet else book.sheet_names)
-            )
-            rows = [[value_text(cell).strip() for cell in row] for row in next(filter(None, sheets), [])]
+            for name in [sheet] if sheet else book.sheet_names:
+                values = book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+                rows = max(rows, [[value_text(cell).strip() for cell in row] for row in values], key=_filled)
+                if _filled(rows) > _MOST_COVER_CELLS:
+                    break
     except (OSError, CalamineError):
         return []
     return split_lines([row[0] for row in rows], None) if rows and len(rows[0]) == 1 else rows
+
+
+def _filled(rows: Cells) -> int:
+    return sum(sum(map(bool, row)) for row in rows[:SAMPLE_LINES])
 
 
 def _json_cells(text: str) -> Cells:

@@ -177,6 +177,9 @@ def cases():
             _peers(_pyagrum_climb, pgmpy_climb),
             _scores_as_well,
         )
+    del tables["alarm 50k x 37"]  # pyAgrum's tests take too long on so many rows.
+    tables["alarm 10k x 37"] = (lambda: (_network("alarm").sample(10_000),), None)
+    for shape, (data, _) in tables.items():
         yield Case(
             f"Network, mutual information, {shape}",
             "InformationNetwork",

@@ -116,6 +116,7 @@ def test_a_target_is_a_variable_and_the_arcs_given_bind_all_but_the_baseline():
     assert evidence.trained("baseline").model.estimator.arcs_ == []
     assert set(evaluation.holdout) == {"log_likelihood", "accuracy"}
     assert "too_few_rows" in codes(evaluation)
+    assert "nan" not in evaluation.verdict[0].text
 
 
 def test_noise_is_no_better_than_the_baseline_and_samples_share_their_intervals():

@@ -85,7 +85,9 @@ def test_every_form_of_text_gives_the_same_baskets(form, learned, tmp_path):
 def test_workbooks_and_frames_give_the_same_baskets(tmp_path):
     pairs = pd.DataFrame(PAIRS, columns=["Invoice", "Description"])
     as_text = {"engine": "xlsxwriter", "engine_kwargs": {"options": {"strings_to_formulas": False}}}
-    PADDED.to_excel(tmp_path / "lines.xlsx", header=False, index=False, **as_text)
+    with pd.ExcelWriter(tmp_path / "lines.xlsx", **as_text) as book:
+        pd.DataFrame({"Sales of March": ["Till 4"]}).to_excel(book, sheet_name="Cover", index=False)
+        PADDED.to_excel(book, header=False, index=False)
     pairs.to_excel(tmp_path / "pairs.xlsx", index=False, **as_text)
     pairs.to_parquet(tmp_path / "pairs.parquet")
     lists = pd.DataFrame({"bought": BASKETS})

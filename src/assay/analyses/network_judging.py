@@ -73,22 +73,27 @@ def _summary(evidence: Evidence, by_row: np.ndarray, independent: float) -> Text
     score, low, high = float(by_row.mean()), math.nan, math.nan
     if math.isfinite(score):
         # No log-likelihood is positive, so their mean is minus their mean distance from zero.
-        far, near = interval("mae", Outcomes(by_row, np.zeros(len(by_row))), evidence.holdout, evidence.rng)[
-            ::-1
-        ]
+        near, far = interval("mae", Outcomes(by_row, np.zeros(len(by_row))), evidence.holdout, evidence.rng)
         low, high = -far, -near
+    algorithm = evidence.winner.algorithm
+    values = {
+        "rows": counted(len(by_row), "held-out row"),
+        "metric": "log_likelihood",
+        "score": f"{score:.4g}",
+    }
+    if math.isnan(low):
+        scored = say("On {rows}, its {metric} is {score}. No interval can be given.", **values)
+    else:
+        scored = say(
+            "On {rows}, which played no part in training or in choosing it, its {metric} is {score} "
+            "(95% interval {low} to {high}).",
+            low=f"{low:.4g}",
+            high=f"{high:.4g}",
+            **values,
+        )
     sentences = [
-        say(
-            "The winner is {name} ({title}). On {rows:,} held-out rows, which played no part in training or "
-            "in choosing it, its {metric} is {score:.4g} (95% interval {low:.4g} to {high:.4g}).",
-            name=evidence.winner.algorithm.name,
-            title=evidence.winner.algorithm.described(),
-            rows=len(by_row),
-            metric="log_likelihood",
-            score=score,
-            low=low,
-            high=high,
-        ),
+        say("The winner is {name} ({title}).", name=algorithm.name, title=algorithm.described()),
+        scored,
         say(
             "The baseline, which takes the columns to be independent, scores {baseline:.4g}: a difference of "
             "{gain:+.4g} for each row.",
