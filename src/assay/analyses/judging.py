@@ -168,11 +168,8 @@ def _doubts(
         return [Finding("no_better_than_baseline", message, remedy)]
     doubts: list[Block] = []
     by_simplicity = list(algorithms_for(evidence.winner.algorithm.kind))
-    rivals = [
-        name
-        for name in comparison.index[comparison["p_value"] > _LEVEL]
-        if name != BASELINE and by_simplicity.index(name) < by_simplicity.index(winner)
-    ]
+    close = set(comparison.index[comparison["p_value"] > _LEVEL]) - {BASELINE}
+    rivals = [name for name in by_simplicity[: by_simplicity.index(winner)] if name in close]
     if rivals:
         message = say(
             "The folds cannot tell the winner from these simpler models: {names}.", names=listed(rivals)
@@ -181,7 +178,7 @@ def _doubts(
             Finding(
                 "simpler_model_as_good",
                 message,
-                say("Prefer one of them if the model must be explained."),
+                say("The simplest is named first. Prefer it if the model must be explained."),
                 "note",
             )
         )
