@@ -46,8 +46,8 @@ def joint_statistic(estimates: np.ndarray, root: np.ndarray) -> float:
     """b' V⁻¹ b, where V = root @ root.T. V is not formed, because that would square its condition."""
     if len(estimates) == 1:
         return estimates[0] ** 2 / (root[0] @ root[0])
-    rotated = np.linalg.solve(np.linalg.qr(root.T, "r").T, estimates)
-    return rotated @ rotated
+    rotated = np.linalg.solve(np.transpose(np.linalg.qr(root.T, "r")), estimates)
+    return float(rotated @ rotated)
 
 
 class RegressionSummary:

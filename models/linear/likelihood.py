@@ -7,6 +7,7 @@ penalty is on each class's distance from the mean of all the classes, so it favo
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -99,7 +100,7 @@ class Likelihood:
         (free, width), unit = self.shape, weights.mean()
         # Single precision is plenty for an estimate, where a penalty keeps it far from singular.
         rough = len(Z) < len(self.Z) and self.penalties[1:].min(initial=np.inf) > 1e-8 * weights.sum()
-        precision = np.float32 if rough else np.float64
+        precision: Any = np.float32 if rough else np.float64
 
         def of_block(rows: slice) -> tuple[np.ndarray]:
             part = np.ascontiguousarray(Z[rows].T * np.sqrt(weights[rows] / unit), precision)

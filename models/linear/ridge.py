@@ -65,7 +65,7 @@ def _solver_by_columns(columns: Columns, found: Moments, units: np.ndarray) -> S
         roots = np.sqrt(alpha) / units
         coef = _solve_if_safe(correlation[:-1, :-1] + np.diag(roots**2), correlation[:-1, -1])
         if coef is None:
-            upper = np.linalg.qr(np.vstack([triangle(), np.diag(np.append(roots, 0))]), "r")
+            upper = np.asarray(np.linalg.qr(np.vstack([triangle(), np.diag(np.append(roots, 0))]), "r"))
             coef = solve_triangular(upper[:-1, :-1], upper[:-1, -1])
         return coef, 1
 
