@@ -28,7 +28,7 @@ from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_bl
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
 _WARM_UP = 0.05
-_BLOCK_PRODUCTS = 10_000_000
+_BLOCK_PRODUCTS = 20_000_000
 _PLAN = np.dtype(
     [
         ("slots", np.int64),
@@ -132,17 +132,17 @@ def network_outputs(network: WiredNetwork, X: np.ndarray, scaled: Transform, fin
     plan, no_numbers = _plan(network, LANES), np.zeros(0)
     # A model mapped from a file is read-only, which would compile the kernel a second time.
     parts = network.steps, network.uses, network.wiring, network.parameters
-    arrays = [part if part.flags.writeable else np.array(part) for part in parts]
+    steps, uses, wiring, parameters = [part if part.flags.writeable else np.array(part) for part in parts]
 
     def answer(rows: slice) -> np.ndarray:
         block = _for_kernel(scaled(X[rows]))
-        outputs = np.empty(network.outputs * len(block), np.float32)
+        outputs = np.empty((network.outputs, len(block)), np.float32)
         _run_batches(
-            *(plan, *arrays, _slot_memory(network, LANES)),
-            *(block, np.arange(len(block))[None], outputs),
-            *(_NOTHING, _NOTHING, no_numbers, no_numbers, *[_NOTHING] * 5),
+            *(plan, steps, uses, wiring, parameters, _slot_memory(network, LANES)),
+            *(block, np.arange(len(block))[None], outputs.ravel()),
+            *(_NOTHING, _NOTHING, no_numbers, no_numbers),
+            *(_NOTHING, _NOTHING, _NOTHING, _NOTHING, _NOTHING),
         )
-        outputs = outputs.reshape(network.outputs, -1)
         if not np.isfinite(outputs).all():
             row = rows.start + np.isfinite(outputs).all(axis=0).argmin() + 1
             raise InputError(

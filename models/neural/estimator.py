@@ -163,7 +163,9 @@ class NetworkClassifier(ClassifierMixin, NeuralNetwork):
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self._outputs(X, _softmax).T
+        odds = self._outputs(X, _odds).astype(np.float64)  # So that the probabilities add up to 1.
+        odds *= 1 / odds.sum(axis=0)
+        return odds.T
 
     def explain(self, rows: TrainingRows) -> list[Block]:
         return self._explain_network(say("Cross-entropy"))
@@ -193,8 +195,6 @@ class NetworkRegressor(RegressorMixin, NeuralNetwork):
         return matrices
 
 
-def _softmax(outputs: np.ndarray) -> np.ndarray:
-    """The sum is in double precision, so that probabilities add up to 1. Subnormal odds would be slow."""
-    odds = np.exp(np.maximum(outputs - outputs.max(axis=0), -80)).astype(np.float64)
-    odds *= 1 / odds.sum(axis=0)
-    return odds
+def _odds(outputs: np.ndarray) -> np.ndarray:
+    outputs -= outputs.max(axis=0)
+    return np.exp(outputs, out=outputs)

@@ -27,7 +27,7 @@ _PIECE_LANES, _PIECE_READS = 32, 16
 
 @inner_kernel
 def weighted_sums(
-    step: Any, wiring: np.ndarray, weights: np.ndarray, memory: np.ndarray, base: int, backward: bool
+    step: Any, wiring: np.ndarray, weights: np.ndarray, memory: np.ndarray, base: int, backward: Any
 ) -> None:
     """Forwards, fill a layer's units with Wx. Backwards, add Wᵀδ to the errors of the slots that it read."""
     if backward:

@@ -62,7 +62,7 @@ def calibrate(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Cal
         if point[0] <= LEAST_SLOPE and gradient[0] > 0:
             gradient[0] = hessian[0, 1:] = hessian[1:, 0] = 0
         step = np.linalg.solve(hessian, gradient)
-        if gradient @ step < 1e-6:
+        if gradient @ step < 1e-2:  # The optimum is within a tenth of a standard error.
             break
         for halvings in range(30):
             trial = point - step / 2**halvings

@@ -249,7 +249,7 @@ def _fit_contest(
             for fold, pending in enumerate(withdrawals(solution.dual.beta, held_out)):
                 dual = Dual(betas[1 + fold], solution.dual.residual.copy(), lowers[fold], uppers[fold])
                 outcomes.append(solver.solve(dual, 0.0, tol, most_steps, pending))
-        support = betas.any(axis=0).nonzero()[0]
+        support = np.nonzero(betas.any(axis=0))[0]
         results.append(_Fitted(support, betas[:, support], outcomes, solution.objective))
     return results
 

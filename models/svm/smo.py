@@ -8,6 +8,8 @@ it loses residual_i + fall_i, where rise and fall are ±ε, or infinite at a bou
 exceeds a loss (the KKT conditions), and the intercept then lies between the two.
 """
 
+from typing import Any
+
 import numpy as np
 
 from assay.models.svm.cache import Cache, slot_for
@@ -48,7 +50,7 @@ def take_steps(
                 residual[t] -= change * row[t]
 
     rise, fall = cache.slopes[0], cache.slopes[1]
-    i = np.intp(0)
+    i: Any = np.intp(0)  # A literal 0 would compile `slot_for` a second time.
     for t in range(size):
         rise[t], fall[t] = _slopes(beta[t], lower[t], upper[t], epsilon)
         if residual[t] + rise[t] > residual[i] + rise[i]:
@@ -66,7 +68,7 @@ def take_steps(
         converged = best == 0
         if converged:
             break
-        j = best & _PLACE_BITS
+        j: Any = best & _PLACE_BITS
         row_j = cache.values[slot_for(cache, kernel, j)]
 
         # A step ends at a bound, or at zero, where the slope of |β| changes.
@@ -120,7 +122,7 @@ def _slopes(beta: float, lower: float, upper: float, epsilon: float) -> tuple[fl
 
 
 @inner_kernel
-def _better(best: int, value: float, place: int) -> int:
+def _better(best: Any, value: float, place: int) -> Any:
     """Rank by an integer that sorts as a positive value does and ends in its place, so as to vectorise."""
     rank = (np.float64(value).view(np.int64) & ~_PLACE_BITS) | place
     return rank if rank > best else best

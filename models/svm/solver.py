@@ -122,7 +122,7 @@ def _promising(dual: Dual, wish_to_rise: np.ndarray, wish_to_fall: np.ndarray) -
     else:
         free = dual.is_free()
         urgency = np.where(free, np.inf, np.maximum(wish_to_rise, wish_to_fall))
-        free_count, urgent_count = np.count_nonzero(free), np.count_nonzero(urgency >= 0)
+        free_count, urgent_count = int(free.sum()), int((urgency >= 0).sum())
         complete = urgent_count <= 1.3 * free_count
         count = min(int(1.4 * urgent_count) + 50, size)  # Rows that nearly violate are the next to do so.
         if size > DIRECT_ROWS:  # Several rounds of few rows beat one round whose kernel values do not fit.
@@ -130,7 +130,7 @@ def _promising(dual: Dual, wish_to_rise: np.ndarray, wish_to_fall: np.ndarray) -
         chosen = np.zeros(size, bool)
         chosen[np.argpartition(urgency, size - count)[size - count :]] = True
     chosen[[wish_to_rise.argmax(), wish_to_fall.argmax()]] = True  # The worst pair ensures progress.
-    return np.flatnonzero(chosen), bool(complete)
+    return np.flatnonzero(chosen), complete
 
 
 def rescaled(dual: Dual, target: np.ndarray, lower: np.ndarray, upper: np.ndarray, epsilon: float) -> Dual:
