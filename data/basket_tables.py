@@ -212,11 +212,7 @@ def _wide(table: Dataset, form: str | None, keep: Collection[str], learned: Lear
             flags, measured = names, []
         else:
             flags, names = [], [column.name for column in usable if column.role == "feature"]
-            measured = [
-                name
-                for name in names
-                if frame[name].dtype.kind in "fiu" and frame[name].nunique() > MOST_CODES
-            ]
+            measured = [name for name in names if _is_measurement(frame[name])]
 
     cells = {
         name: _present(frame[name]) if name in flags else _texts(frame[name])
@@ -236,11 +232,18 @@ def _wide(table: Dataset, form: str | None, keep: Collection[str], learned: Lear
 
 def _is_id(column: pd.Series, role: str) -> bool:
     named = ORDER.fullmatch(str(column.name)) or CUSTOMER.fullmatch(str(column.name))
-    return role == "id" or (column.is_unique and not _is_flag(column) and bool(named))
+    return role == "id" or (bool(named) and column.is_unique and not _is_flag(column))
 
 
 def _is_flag(column: pd.Series) -> bool:
-    return all(value_text(value).casefold() in PRESENT | ABSENT for value in column.dropna().unique())
+    parts = column.head(SAMPLE_LINES), column  # The first rows settle it for most long columns.
+    values = (value for part in parts for value in part.dropna().unique())
+    return all(value_text(value).casefold() in PRESENT | ABSENT for value in values)
+
+
+def _is_measurement(column: pd.Series) -> bool:
+    parts = column.head(SAMPLE_LINES), column
+    return column.dtype.kind in "fiu" and any(part.nunique() > MOST_CODES for part in parts)
 
 
 def _is_matrix(frame: pd.DataFrame) -> bool:
