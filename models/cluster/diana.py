@@ -76,7 +76,7 @@ def _divide(matrix: np.ndarray, order: np.ndarray, heights: np.ndarray) -> None:
         for row in members:
             if farthest[row] == row or homes[farthest[row]] != start:
                 totals[row], farthest[row] = _survey(matrix[row], members)
-            reach = matrix[row, farthest[row]]
+            reach = float(matrix[row, farthest[row]])
             diameter = reach if reach > diameter else diameter
         _splinter(matrix, members, totals, to_group, in_group)
         stayed = left = 0

@@ -86,7 +86,9 @@ def _fill_tile(rows: np.ndarray, columns: np.ndarray, p: float, reduced: np.ndar
 
 
 @inner_kernel
-def measure(point: np.ndarray, columns: np.ndarray, start: int, stop: int, p: float, out: np.ndarray) -> None:
+def measure(
+    point: np.ndarray, columns: np.ndarray, start: int | np.intp, stop: int, p: float, out: np.ndarray
+) -> None:
     """Write the reduced distances from the point to the rows start..stop at the front of `out`."""
     # Unsigned places spare the test for a negative index, which would keep the loops from vectorising.
     first, count, width = np.uintp(start), np.uintp(stop - start), len(point)

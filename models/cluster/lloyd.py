@@ -237,7 +237,7 @@ def _assign(
                     for f in range(width):
                         total += (X[row, f] - centres[c, f]) ** 2
                     if total < near:
-                        label, near, far = c, total, near
+                        label, near, far = np.intp(c), total, near
                     elif total < far:
                         far = total
             found[start + i], upper[row], lower[row] = label, np.sqrt(near), np.sqrt(far)

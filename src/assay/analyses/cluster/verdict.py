@@ -76,9 +76,8 @@ def _summary(evidence: Evidence, labels: np.ndarray, scores: Scores) -> list[Blo
         ]
     sentences = [
         say(
-            "The winner is {name} ({title}), which puts the {rows:,} rows in {clusters}.",
+            "The winner is {name}, which puts the {rows:,} rows in {clusters}.",
             name=algorithm.name,
-            title=algorithm.described(),
             rows=len(labels),
             clusters=counted(scoring.cluster_count(labels), "cluster"),
         )
