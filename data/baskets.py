@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePath
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,7 @@ _TABLE_SUFFIXES = {".parquet", ".pq", ".arff", ".sqlite", ".sqlite3", ".db", *_J
 _EXCEL_SUFFIXES = {".xlsx", ".xlsm", ".xls"}
 _MOST_COVER_CELLS = 20
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 
 def read_baskets(

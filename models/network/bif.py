@@ -155,7 +155,8 @@ class _Reader:
         words = self._words("{")
         if len(words) != 1 or words[0] in self.states:
             raise InputError("Give each variable one name of its own, in quotes if it has spaces.")
-        name, states, properties = words[0], [], []
+        name, properties = words[0], []
+        states: list[str] = []
         for token in self._until("}"):
             if token != "type" or states:
                 properties.append(self._property(token))

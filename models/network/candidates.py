@@ -14,7 +14,7 @@ class IndependentNetwork(BayesianNetwork):
     []
     """
 
-    __init__ = partialmethod(BayesianNetwork.__init__, structure=())  # type: ignore[assignment]
+    __init__ = partialmethod(BayesianNetwork.__init__, structure=())
 
     @classmethod
     def plan(cls, shape: Shape) -> Plan:
@@ -28,7 +28,7 @@ class InformationNetwork(BayesianNetwork):
     [('x0', 'x1')]
     """
 
-    __init__ = partialmethod(BayesianNetwork.__init__, structure="mutual_information")  # type: ignore[assignment]
+    __init__ = partialmethod(BayesianNetwork.__init__, structure="mutual_information")
 
     @classmethod
     def plan(cls, shape: Shape) -> Plan:

@@ -108,7 +108,7 @@ class BayesianNetwork(FittedNetwork):
         layout = learner.lay_out(constraints.required)  # Refuses a cycle before any search.
         if isinstance(self.structure, str):
             layout = learner.lay_out(learner.find_arcs(constraints))
-        self.method_, (self.counts_, self.objective_trace_, self.converged_) = learner.count(layout)
+        self.method_, (self.counts_, self.objective_trace_, self.converged_) = learner.estimate(layout)
         self.n_iter_ = len(self.objective_trace_)
         values = layout.normalise(self.counts_ + learner.prior(layout))
         self.network_ = NetworkTables(names, list(states.values()), layout, values)
@@ -121,7 +121,7 @@ class BayesianNetwork(FittedNetwork):
         if codes.min() < 0:
             raise InputError("A structure's score needs complete rows. Drop the others, or use score.")
         layout = self._network.layout
-        counts = layout.count(codes, np.ones(len(codes)))
+        counts = layout.tally(codes, np.ones(len(codes)))
         return network_score(layout, counts, scoring, self.equivalent_sample_size)
 
     def check_arcs(self, columns: Iterable[str]) -> None:

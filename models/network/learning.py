@@ -68,10 +68,10 @@ class Learner(NamedTuple):
             arcs = self._search(completed, constraints, final=completion == COMPLETIONS)
         return arcs
 
-    def count(self, layout: TableLayout) -> tuple[str, Counted]:
+    def estimate(self, layout: TableLayout) -> tuple[str, Counted]:
         """The method that was used, and the counts from which the tables follow."""
         if self.codes.min() >= 0:
-            return "counting", Counted(layout.count(self.codes, self.weights), [])
+            return "counting", Counted(layout.tally(self.codes, self.weights), [])
         if self.settings.incomplete == "em" and (counted := self._em(layout)):
             return "em", counted
         return "gibbs", Counted(self._gibbs(layout, self.settings.n_sweeps)[0], [])

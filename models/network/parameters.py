@@ -39,7 +39,7 @@ def starting_values(
 
     Equal rows would make a hidden variable's states alike, and neither method could tell them apart.
     """
-    counts = layout.count(codes, weights)
+    counts = layout.tally(codes, weights)
     unseen = np.repeat(np.add.reduceat(counts, layout.starts[:-1]) == 0, np.diff(layout.starts))
     return layout.normalise(np.where(unseen, rng.gamma(2.0, size=len(counts)), counts + 0.5))
 
@@ -58,7 +58,7 @@ def expectation_maximisation(
     No step lowers the objective: the log-likelihood of the known cells plus sum(a ln(theta)).
     """
     gappy = codes.min(axis=1) < 0
-    complete = layout.count(codes[~gappy], weights[~gappy])
+    complete = layout.tally(codes[~gappy], weights[~gappy])
     rows, row_weights = distinct_rows(codes[gappy], weights[gappy])
     runs = []
     for values in starts:
@@ -90,7 +90,7 @@ def gibbs_sampling(
     Returns the mean counts of the last two thirds of the sweeps, and the last completed rows.
     """
     gappy = codes.min(axis=1) < 0
-    complete = layout.count(codes[~gappy], weights[~gappy])
+    complete = layout.tally(codes[~gappy], weights[~gappy])
     start, _ = draw_forwards(layout, values, codes[gappy], rng)
     chain = GibbsChain(layout, codes[gappy], start, weights[gappy])
     # With no prior at all, a cell that one sweep left empty could never be drawn again.

@@ -152,9 +152,9 @@ def _score_changes(
         for row in range(rows):
             links[row] = links[row] * size + columns[member, row]
     for row in range(rows - 1, -1, -1):  # Chain the rows of each cell, counted from one.
-        cell = np.uint32(links[row])
-        links[row] = first_rows[cell]
-        first_rows[cell] = row + 1
+        home = np.uint32(links[row])
+        links[row] = first_rows[home]
+        first_rows[home] = row + 1
 
     table, in_cell, in_table_row, counted = by_cell[0], by_state[0], by_state[1], by_state[2]
     table_row_weight = 0.0

@@ -43,7 +43,7 @@ class TableLayout(NamedTuple):
         totals = np.repeat(np.add.reduceat(vector, np.cumsum(widths) - widths), widths)
         return np.divide(vector, totals, out=np.repeat(1 / widths, widths), where=totals > 0)
 
-    def count(self, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def tally(self, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The weight of each cell, over the rows in which all of its table's variables are known."""
         columns, counts = np.ascontiguousarray(codes.T), []
         gappy = (columns.min(axis=1, initial=0) < 0).tolist()

@@ -164,7 +164,7 @@ def _accuracies(
 ) -> pd.DataFrame:
     """How often each of the most strongly joined variables is predicted rightly from the rest of its row."""
     joined = network.arc_strengths()[["child", "parent"]].to_numpy().ravel()
-    names = [name for name in dict.fromkeys([target, *joined, *states]) if name in states]
+    names = [str(name) for name in dict.fromkeys([target, *joined, *states]) if name in states]
     lines = {}
     for name in names[:_PREDICTED_COLUMNS]:
         known = states[states[name].notna()]
