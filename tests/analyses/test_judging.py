@@ -84,10 +84,12 @@ def test_the_bootstrap_interval_of_a_mean_error_is_the_t_interval(count):
     assert_allclose(high - low, np.ptp(stats.ttest_1samp(errors, 0).confidence_interval()), rtol=0.12)
 
 
-def test_the_interval_of_rmse_covers_the_truth_from_few_rows():
-    rng, rows = np.random.default_rng(0), rows_of(25)
-    ends = [interval("rmse", Outcomes(rng.normal(size=25), np.zeros(25)), rows, rng) for _ in range(300)]
-    assert sum(low <= 1 <= high for low, high in ends) >= 0.89 * 300
+@pytest.mark.parametrize(("count", "tails"), [(25, 1e6), (200, 8)])
+def test_the_interval_of_rmse_covers_the_truth_with_normal_or_heavy_tailed_errors(count, tails):
+    rng, rows = np.random.default_rng(0), rows_of(count)
+    samples = rng.standard_t(tails, (1_000, count)) / stats.t.std(tails)
+    ends = [interval("rmse", Outcomes(errors, np.zeros(count)), rows, rng) for errors in samples]
+    assert 920 <= sum(low <= 1 <= high for low, high in ends) <= 980
 
 
 def test_copies_within_a_group_do_not_narrow_the_interval():

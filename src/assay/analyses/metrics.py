@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import chdtri, ndtr, stdtrit
 
 from assay.data.rows import Rows
 
@@ -100,7 +100,7 @@ METRICS: dict[str, Metric] = {
 
 
 def interval(name: str, outcomes: Outcomes, rows: Rows, rng: np.random.Generator) -> tuple[float, float]:
-    """95%: Wilson's for a share of independent rows, and otherwise the bootstrap. NaN from too few units.
+    """95%: by formula for accuracy and RMSE of independent rows, else by bootstrap. NaN from too few units.
 
     Groups are resampled whole, and rows in time order in runs, since their errors go together.
     """
@@ -114,6 +114,8 @@ def interval(name: str, outcomes: Outcomes, rows: Rows, rng: np.random.Generator
         return _wilson(score, min(total, np.unique(outcomes.truth, return_counts=True)[1].min()))
     if total < _LEAST_UNITS or math.isnan(score):
         return math.nan, math.nan
+    if name == "rmse" and units is None and score > 0:
+        return _chi_square(score, outcomes.truth - outcomes.predicted)
     drawn = min(total, max(30, total * _RESAMPLE_ROWS // count))
     resamples = (
         picks if units is None else np.concatenate([units[pick] for pick in picks])
@@ -126,6 +128,16 @@ def interval(name: str, outcomes: Outcomes, rows: Rows, rng: np.random.Generator
     tail = ndtr(math.sqrt(total / (total - 1)) * stdtrit(total - 1, 0.025))
     # Smaller resamples spread wider, by the square root of the ratio.
     low, high = score + (np.nanquantile(scores, [tail, 1 - tail]) - score) * math.sqrt(drawn / total)
+    return float(low), float(high)
+
+
+def _chi_square(rmse: float, errors: np.ndarray) -> tuple[float, float]:
+    """Exact for normal errors. Heavier tails lower the degrees of freedom, by Satterthwaite's rule.
+
+    The bootstrap covers only about 90% from 25 rows, since a sample seldom shows how large errors can be.
+    """
+    freedom = 2 * len(errors) / max(np.var((errors / rmse) ** 2, ddof=1), 2)
+    low, high = rmse * np.sqrt(freedom / chdtri(freedom, [0.025, 0.975]))
     return float(low), float(high)
 
 
