@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
 from assay.models.threads import inner_kernel, lean_kernel
+from assay.models.trees.ranking import as_int
 from assay.models.trees.splitting import order_by, uniform
 
 LANES = 4
@@ -44,7 +44,10 @@ class Limits(NamedTuple):
     random_splits: bool
 
 
-@intrinsic
+_intrinsic: Any = extending.intrinsic  # Its stubs count the typing context among the arguments.
+
+
+@_intrinsic
 def _add_to_bin(_: Any, histogram: Any, place: Any, gradient: Any, hessian: Any) -> Any:
     """histogram[place:place + 4] += (gradient, hessian, 1, 0), in one instruction. Numba would use three."""
 
@@ -92,9 +95,9 @@ def build_histogram(
                 cell = np.uint64(some[place] * row_step)
                 packed[place] = cells_0[cell] | cells_1[cell] << 8 | cells_2[cell] << 16 | cells_3[cell] << 24
             # Bins are read two rows ahead, so that no addition waits to learn its address.
-            following, after = np.int64(packed[0]), np.int64(packed[1])
+            following, after = as_int(packed[0]), as_int(packed[1])
             for place in range(len(some)):
-                bins, following, after = following, after, np.int64(packed[place + 2])
+                bins, following, after = following, after, as_int(packed[place + 2])
                 gradient, hessian = gathered[place, 0], gathered[place, 1]
                 _add_to_bin(histogram, sums_0 + LANES * (bins & 255), gradient, hessian)
                 _add_to_bin(histogram, sums_1 + LANES * (bins >> 8 & 255), gradient, hessian)
@@ -134,13 +137,13 @@ def scan_bins(sums: np.ndarray, low: int, high: int, missing_left: bool, bud: An
 def search_numbers(sums: np.ndarray, bud: Any, limits: Limits, state: np.ndarray) -> bool:
     """Look for a better split than the bud's on a column of numbers."""
     bins, has_missing, improved = len(sums) // LANES - 1, sums[2 - LANES] > 0, False
-    low, high = np.int64(0), bins
+    low, high = as_int(0), bins
     if limits.random_splits:
         while low < bins - 1 and sums[LANES * low + 2] == 0:
             low += 1
         while high > low + 1 and sums[LANES * high - 2] == 0:
             high -= 1
-        low += np.int64(uniform(state) * (high - low - 1 + has_missing))
+        low += as_int(uniform(state) * (high - low - 1 + has_missing))
         high = low + 1
     for turn in range(1 + has_missing):
         cut = scan_bins(sums, low, high, turn == 1, bud, limits)
@@ -168,7 +171,7 @@ def search_levels(
 
     Levels with few rows here go with the missing values. `sides` gets each bin's branch.
     """
-    bins, count = len(sums) // LANES - 1, np.int64(0)
+    bins, count = len(sums) // LANES - 1, as_int(0)
     smoothing = _LEVEL_SMOOTHING * bud.hessian / (bud.stop - bud.start)
     fewest, mean = min(_FEWEST_ROWS_OF_LEVEL, limits.min_rows), bud.gradient / bud.hessian
     for level in range(bins):
@@ -185,7 +188,7 @@ def search_levels(
             ordered[lane - LANES] -= ordered[LANES * place + lane]
     has_rest, improved = ordered[2 - LANES] > 0, False
     for turn in range(1 + has_rest):
-        cut = scan_bins(ordered, np.int64(0), count, turn == 1, bud, limits)
+        cut = scan_bins(ordered, as_int(0), count, turn == 1, bud, limits)
         if cut >= 0:
             bud.missing, improved = 1 - turn if has_rest else 2 * bud.left_hessian <= bud.hessian, True
             for level in range(bins + 1):

@@ -11,7 +11,7 @@ from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_bl
 from assay.models.trees.structure import LEAF, Tree, descend, flat_cells, moving_buffer, shares
 
 _FEWEST_ROWS_IN_BLOCK = 256
-_MOST_ROWS_IN_BLOCK = 4096
+_CELLS_IN_CACHE = 50_000
 _ROWS_IN_SWEEP = 512
 _MOST_NODES_TO_SWEEP = 200
 
@@ -80,7 +80,8 @@ class Members(NamedTuple):
                 cells, column_step, starts, at, moving_buffer(), totals[block],
             )  # fmt: skip
 
-        size = min(max(len(matrix) // threads.THREADS + 1, _FEWEST_ROWS_IN_BLOCK), _MOST_ROWS_IN_BLOCK)
+        most = min(len(matrix) // threads.THREADS + 1, _CELLS_IN_CACHE // matrix.shape[1])
+        size = max(most, _FEWEST_ROWS_IN_BLOCK)
         parallel_map(walk_block, row_blocks(len(matrix), size))
         return totals
 

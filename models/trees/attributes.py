@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from assay.models.threads import inner_kernel
-from assay.models.trees.ranking import ROW_BITS, ROW_MASK, RankedColumns, gather_keys, sort_keys
+from assay.models.trees.ranking import ROW_BITS, ROW_MASK, RankedColumns, as_int, gather_keys, sort_keys
 from assay.models.trees.splitting import ENTROPY, NO_BAR, Terms, scan_classes, x_log_x
 from assay.models.trees.structure import LEAF
 
@@ -113,7 +113,7 @@ def _score_column(
         if policy.method == C45:
             least = max(least, min(0.1 * known[classes] / classes, 25.0))
         terms = Terms(ENTROPY, classes, 1, least - SLACK, SLACK * weight)
-        bar, last = scan_classes(keys, np.int64(0), marks, search.left, known, terms, logs, NO_BAR + 0.0)
+        bar, last = scan_classes(keys, as_int(0), marks, search.left, known, terms, logs, NO_BAR + 0.0)
         if last < 0:
             return
         thresholds, left, left_at_last = 0, 0.0, 0.0
@@ -143,7 +143,7 @@ def _merge_equal_rows(
         cells[cell].weight = 0.0
     for place in range(len(rows)):
         row = rows[place] & ROW_MASK
-        cells[np.uint64(ranks[row] * classes + np.int64(marks[row].value))].weight += marks[row].weight
+        cells[np.uint64(ranks[row] * classes + as_int(marks[row].value))].weight += marks[row].weight
     count = 0
     for rank in range(len(cells) // classes):
         for cell in range(rank * classes, (rank + 1) * classes):

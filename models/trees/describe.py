@@ -25,7 +25,7 @@ Path = list[tuple[int, int]]
 
 def is_small(tree: Tree, columns: int) -> bool:
     """Whether a reader could follow every column's score at every split."""
-    return 0 < np.count_nonzero(tree.branches) <= MOST_SPLITS_SCORED and columns <= MOST_COLUMNS_SCORED
+    return 0 < tree.node_count - tree.n_leaves <= MOST_SPLITS_SCORED and columns <= MOST_COLUMNS_SCORED
 
 
 def importance_bars(model: Any, value_label: str) -> list[Block]:

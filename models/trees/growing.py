@@ -17,6 +17,7 @@ from assay.models.trees.ranking import (
     ROW_BITS,
     ROW_MASK,
     RankedColumns,
+    as_int,
     gather_keys,
     partition_keys,
     sort_keys,
@@ -154,7 +155,7 @@ def _grow(
     """Return the numbers of nodes and of route cells, or no nodes where the routes need more room."""
     pending, marks, total = space.pending, space.marks, space.total
     width = 1 if rules.criterion == MOMENTS else rules.classes
-    count, routed = np.int64(0), np.int64(0)
+    count, routed = as_int(0), as_int(0)
     for member in range(len(roots)):
         root = roots[member] = count
         count += 1
@@ -173,7 +174,7 @@ def _grow(
                 continue
             levels = min(len(rows), len(space.rank_sides))
             if levels and routed + 2 * levels >= len(tree.routes):
-                return np.int64(0), routed
+                return as_int(0), routed
             lightest = max(rules.min_weight * tree.weight[root], _LIGHTEST_SIDE * weight)
             terms = Terms(rules.criterion, width, rules.min_rows, lightest, _TIE * weight * impurity)
             column, bar, cut, threshold, missing = _best_split(
@@ -296,7 +297,7 @@ def _best_split(
         if drawn >= rules.max_features and best != LEAF:
             break
         if rules.shuffle_columns:
-            other = drawn + np.int64(uniform(space.state) * (len(columns) - drawn))
+            other = drawn + as_int(uniform(space.state) * (len(columns) - drawn))
             columns[drawn], columns[other] = columns[other], columns[drawn]
         column = columns[drawn]
         values = table.values[table.starts[column] : table.starts[column + 1]]
@@ -332,14 +333,14 @@ def _best_split(
                     if level < listed:
                         route[1 + level], route[1 + listed + level] = values[ranks[level]], side
                     else:
-                        missing = np.int64(side)
+                        missing = as_int(side)
         elif general is not None and draws_threshold:
             top = keys[known - 1] >> ROW_BITS if high == missing_rank else high
             share = uniform(space.state)
             drawn_at = max(values[low], (1 - share) * values[low] + share * values[top])
             if drawn_at >= values[top]:
                 drawn_at = values[low]
-            side = np.int64(low == top or uniform(space.state) < 0.5) if high == missing_rank else -1
+            side = as_int(low == top or uniform(space.state) < 0.5) if high == missing_rank else -1
             span = top - low
             while span > 1:
                 low += (span >> 1) * (values[low + (span >> 1)] <= drawn_at)

@@ -11,7 +11,7 @@ import numpy as np
 
 from assay.models.threads import inner_kernel, lean_kernel
 from assay.models.trees.attributes import C45, CLS, SLACK, Policy, Search, choose_column
-from assay.models.trees.ranking import ROW_BITS, ROW_MASK, RankedColumns, sort_keys
+from assay.models.trees.ranking import ROW_BITS, ROW_MASK, RankedColumns, as_int, sort_keys
 from assay.models.trees.structure import LEAF
 
 DRAFT = np.dtype(
@@ -46,7 +46,7 @@ def walk_tree(
     table: RankedColumns, policy: Policy, search: Search, walk: Walk, count: int, pruning: bool
 ) -> int:
     """Grow the tree, or prune it, from the first frame. Return the nodes used, or 0 if there is no room."""
-    frames, nodes, depth, entering = walk.frames, walk.nodes, np.int64(0), True
+    frames, nodes, depth, entering = walk.frames, walk.nodes, as_int(0), True
     while depth >= 0:
         frame = frames[depth]
         node = nodes[frame.node]
@@ -76,7 +76,7 @@ def walk_tree(
 
         errors = frame.as_leaf if node.feature == LEAF else frame.as_subtree
         if node.feature != LEAF and pruning:
-            largest = np.int64(node.child)
+            largest = as_int(node.child)
             for child in range(node.child, node.child + node.branches):
                 largest = child if nodes[child].weight >= nodes[largest].weight - SLACK else largest
             as_raised = np.inf
@@ -194,11 +194,11 @@ def _sort_by_branch(
     for place in range(len(keys)):
         row = walk.rows[frame.start + place]
         search.marks[row].weight = walk.weights[frame.start + place]
-        branch = np.int64(ranks[row])
+        branch = as_int(ranks[row])
         if not is_category:
-            branch = np.int64(branch > node.cut) + (branch == missing_rank)
+            branch = as_int(branch > node.cut) + (branch == missing_rank)
         keys[place] = branch << ROW_BITS | row
-    if sort_keys(keys, np.int64(0), missing_branch, search.spare, search.buckets):
+    if sort_keys(keys, as_int(0), missing_branch, search.spare, search.buckets):
         keys = search.spare[: len(keys)]
     count, previous, known, known_weight = 0, -1, 0, 0.0
     for place in range(len(keys)):

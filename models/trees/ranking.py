@@ -1,7 +1,7 @@
 """Sort each column once. Every later comparison is between ranks."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,6 +12,9 @@ ROW_MASK = (1 << ROW_BITS) - 1
 MOST_RADIX_BITS = 11
 _FEW_KEYS = 32
 _CELLS_IN_BLOCK = 100_000
+
+as_int: Callable[[Any], int] = cast(Any, np.int64)
+"""For kernels. Unlike `int`, it widens small integers, and spares callees a version for each literal."""
 
 
 class RankedColumns(NamedTuple):
@@ -63,7 +66,7 @@ def gather_keys(ranks: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> tuple[
     """Make the rows' keys. Return their lowest and highest ranks."""
     low, high = ROW_MASK + 0, 0
     for place in range(len(rows)):
-        rank = np.int64(ranks[rows[place] & ROW_MASK])
+        rank = as_int(ranks[rows[place] & ROW_MASK])
         keys[place] = rank << ROW_BITS | rows[place]
         low, high = min(low, rank), max(high, rank)
     return low, high

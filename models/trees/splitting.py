@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from assay.models.threads import inner_kernel
-from assay.models.trees.ranking import ROW_BITS, ROW_MASK
+from assay.models.trees.ranking import ROW_BITS, ROW_MASK, as_int
 
 MOMENTS, GINI, ENTROPY, PHI = range(4)
 MOST_LEVELS_FOR_ALL_SUBSETS = 8
@@ -39,13 +39,13 @@ class Terms(NamedTuple):
 def uniform(state: np.ndarray) -> float:
     """The next number in [0, 1) of Knuth's 64-bit congruential generator."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return np.int64(state[0] >> np.uint64(11)) * 2.0**-53
+    return as_int(state[0] >> np.uint64(11)) * 2.0**-53
 
 
 @inner_kernel
 def x_log_x(x: float, table: np.ndarray) -> float:
     """x log₂ x. Most weights are whole numbers, which the table holds."""
-    whole = np.int64(x)
+    whole = as_int(x)
     if whole == x and 0 <= whole < len(table):
         return table[whole]
     return x * np.log2(x) if x > 0 else 0.0
@@ -123,9 +123,9 @@ def scan_classes(
     parent = whole_sum - x_log_x(weight, logs) if terms.criterion == ENTROPY else whole_sum / weight
     for place in range(-shift, len(keys) - shift - terms.min_rows):
         mark = marks[keys[place] & ROW_MASK]
-        k, step = np.uint32(mark.value), mark.weight
-        before, rest = left[k], total[k] - left[k]
-        left[k] = before + step
+        label, step = np.uint32(mark.value), mark.weight
+        before, rest = left[label], total[label] - left[label]
+        left[label] = before + step
         left_weight += step
         if terms.criterion == ENTROPY:
             left_sum += x_log_x(before + step, logs) - x_log_x(before, logs)
@@ -241,7 +241,7 @@ def search_subsets(
         order_by(scores, order, count)
         steps = (1 << (count - 1)) - 1 if every_subset else count - 1
         if at_random:
-            steps = 1 + np.int64(uniform(state) * steps)
+            steps = 1 + as_int(uniform(state) * steps)
         for k in range(width + 2):
             left[k] = 0.0
         best = 0
