@@ -206,7 +206,7 @@ def cases():
         (
             "small (plain, 800 x 20 x 20)",
             partial(waves, 1000, 20, 20),
-            RNNRegressor(cell="plain", sequence_shape=(20, 20), max_iter=15),
+            RNNRegressor(cell="plain", sequence_shape=(20, 20)),
             within(0.1),
         ),
     ]

@@ -87,6 +87,7 @@ class NetworkBuilder:
         self._slots = FIRST_INPUT
         self._steps = self._parameters = 0
         self._layers: list[_Layer] = []
+        self._gain = 1.0
         self.inputs = self._take_slots(columns)
 
     def dense(self, sources: np.ndarray, units: int, activation: int) -> np.ndarray:
@@ -108,6 +109,7 @@ class NetworkBuilder:
 
     def recur(self, sequence: np.ndarray, units: int, activation: int) -> np.ndarray:
         """The last state of h = f(W[x, h] + b) over (steps, channels), starting from h = 0."""
+        self._gain = 0.6  # From Glorot's full size, a plain state can saturate and fail to learn.
         layer = self._weighted(sequence.shape[1] + units, units, activation)
         state = np.full(units, ZERO)
         for inputs in sequence:
@@ -141,7 +143,7 @@ class NetworkBuilder:
                 rows.append(np.hstack([reads, writes]).ravel())
                 length += len(rows[-1])
             if layer.weights:
-                _draw_weights(layer.weights.view(parameters), random)
+                _draw_weights(layer.weights.view(parameters), self._gain, random)
                 uses.append(steps[next(iter(layer.applied))].copy())
                 uses[-1]["places"] *= len(layer.applied)
         return WiredNetwork(
@@ -188,8 +190,8 @@ def _filled(count: int, multiple: int = TILE) -> int:
     return -(-count // multiple) * multiple
 
 
-def _draw_weights(matrix: np.ndarray, random: np.random.RandomState) -> None:
+def _draw_weights(matrix: np.ndarray, gain: float, random: np.random.RandomState) -> None:
     """Glorot's uniform start, drawn in scikit-learn's order so that one seed gives both the same start."""
     units, inputs = len(matrix), matrix.shape[1] - 1
-    bound = np.sqrt(6 / (inputs + units))
+    bound = gain * np.sqrt(6 / (inputs + units))
     matrix[:] = random.uniform(-bound, bound, (inputs + 1, units)).T
