@@ -204,10 +204,10 @@ def cases():
         ("sunspots", sunspots, RNNRegressor(sequence_shape=(24, 1), max_iter=6), beats_the_last_value),
         ("16k x 20 x 3", long_waves, RNNRegressor(sequence_shape=(20, 3), max_iter=1), within(0.02)),
         (
-            "small (plain, 800 x 20 x 20)",
-            partial(waves, 1000, 20, 20),
-            RNNRegressor(cell="plain", sequence_shape=(20, 20)),
-            within(0.1),
+            "small (plain, 800 x 40 x 3)",
+            partial(waves, 1000, 40, 3),
+            RNNRegressor(cell="plain", sequence_shape=(40, 3), max_iter=15),
+            within(0.03),
         ),
     ]
     found = [fit_case(*row) for row in rows]
