@@ -63,7 +63,7 @@ class Server:
                 stderr=log,
                 env=environment,
                 cwd=workspace.prefect,
-                start_new_session=True,
+                process_group=0,
             )
         assert self.process.stdout is not None
         reader = ThreadPoolExecutor(1)

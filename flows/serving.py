@@ -112,7 +112,7 @@ def _tethered(
             stderr=log,
             env=os.environ | environment,
             cwd=workspace.prefect,
-            start_new_session=True,
+            process_group=0,
         )
     stack.callback(program.communicate)
     return program

@@ -15,11 +15,12 @@ from assay.flows.runners import task_runner
 from assay.flows.secrets import set_aside
 from assay.language import speaking
 from assay.models.registry import BASELINE
+from assay.models.threads import one_blas_thread
 from assay.study import Study, build_study, change_study
 from assay.tasks.acquire import acquire
 from assay.tasks.cross_validate import cross_validate
 from assay.tasks.evaluate import evaluate
-from assay.tasks.job import Job, Rerun, one_blas_thread, only
+from assay.tasks.job import Job, Rerun, only
 from assay.tasks.preprocess import preprocess
 from assay.tasks.promote import promote
 from assay.tasks.report import report
@@ -87,6 +88,7 @@ def depends_on(task: str, earlier: str) -> bool:
 
 
 def _run_stages(given: Job) -> Result:
+    # Tasks and folds already fill the cores, and one BLAS thread keeps sums the same on every machine size.
     with recording(given) as run, speaking(given.study.language), one_blas_thread():
         done = run.outputs
         run.add(acquire(given))

@@ -71,13 +71,17 @@ def check_classes(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
     codes, classes = pd.factorize(labels, sort=True)
     if codes.min() < 0 or (classes.dtype.kind == "f" and np.isinf(classes).any()):
         raise InputError("Input y contains NaN or infinity. Leave out the rows without a class.")
-    check_classification_targets(np.resize(classes, max(2 * len(classes), 2)))
+    if classes.dtype.kind not in "iubU" and not all(isinstance(label, str) for label in classes):
+        check_classification_targets(np.resize(classes, max(2 * len(classes), 2)))
     return classes.astype(labels.dtype), codes
 
 
 def check_numbers(y: Any, rows: int) -> np.ndarray:
     """Return a regression target as finite floats."""
-    return check_array(_target(y, rows), dtype=np.float64, order="C", ensure_2d=False, input_name="y")
+    values = _target(y, rows)
+    if values.dtype.kind in "fi" and np.isfinite(values).all():
+        return np.ascontiguousarray(values, np.float64)  # The full check outlasts a small fit.
+    return check_array(values, dtype=np.float64, order="C", ensure_2d=False, input_name="y")
 
 
 def check_weights(sample_weight: Any, rows: int) -> np.ndarray:

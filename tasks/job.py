@@ -9,7 +9,6 @@ import numpy as np
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed, State
-from threadpoolctl import threadpool_limits
 
 from assay.analyses import analysis_for
 from assay.analyses.base import Analysis
@@ -129,8 +128,3 @@ def only(outputs: Outputs, *stages: str) -> dict[str, Output]:
     return {
         name: output for name, output in outputs.items() if name in stages or name.partition(":")[0] in stages
     }
-
-
-def one_blas_thread() -> Any:
-    """Tasks and folds already fill the cores. It also keeps sums the same on every machine size."""
-    return threadpool_limits(1, "blas")

@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 
-def stall_while_writing(task, marker):
-    """Stop for good once the task's output is partly on disk."""
+def stall_while_writing(tasks, marker):
+    """Stop for good once the first task's output is partly on disk. The others may run beside it."""
     from prefect.runtime import task_run
 
     from assay.workspace import outputs
@@ -16,8 +16,9 @@ def stall_while_writing(task, marker):
 
     def write_then_stall(path, value):
         write(path, value)
-        if task_run.name == task:
+        if task_run.name == tasks[0]:
             Path(marker).touch()
+        if task_run.name in tasks:
             time.sleep(600)
 
     outputs._write_value = write_then_stall

@@ -4,6 +4,7 @@ import json
 import logging
 import multiprocessing
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -20,7 +21,7 @@ import pandas as pd
 import psutil
 
 PROJECT = Path(__file__).resolve().parents[1]
-PATIENCE = 300
+PATIENCE = 180
 PRELOADED = [
     "assay.flows.study",
     "assay.expectations.validation",
@@ -76,7 +77,8 @@ class Process:
 def _main(arguments, environment, files, prepare):
     from assay import cli
 
-    os.setsid()
+    os.setpgid(0, 0)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background shell ignores it.
     os.environ.clear()
     os.environ.update(environment)
     for descriptor, path in enumerate(files, 1):

@@ -19,7 +19,7 @@ def shared_path(name):
 
 def shared_table(name):
     """Read with pandas alone, so that a test of a model does not depend on our reader."""
-    return pd.read_csv(shared_path(name), keep_default_na=False, na_values=[""], float_precision="round_trip")
+    return pd.read_csv(shared_path(name), keep_default_na=False, na_values=[""])
 
 
 def shared_json(name):

@@ -58,7 +58,7 @@ def started(module: str, *arguments: object) -> Iterator[None]:
             [sys.executable, "-P", "-W", "ignore", "-m", __name__, module],
             stdin=theirs,
             stdout=subprocess.DEVNULL,
-            start_new_session=True,
+            process_group=0,
         )
     try:
         with Connection(ours.detach()) as connection:

@@ -32,24 +32,22 @@ from product import (
 import assay
 from assay.errors import DataCheckError, InputError
 
-STAGES = ["acquire", "validate", "split", "preprocess", "visualize", "train:naive_bayes"]
+STAGES = ["acquire", "validate", "split", "visualize", "preprocess", "train:naive_bayes"]
 STAGES += ["cross-validate:naive_bayes", "evaluate", "report"]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name)
 def test_a_run_resumes_after_a_signal_at_each_stage(workspace, tmp_path, ending):
     table, marker = saved(customers()), tmp_path / "stalled"
-    # The figures are drawn beside the training, so a stall in them lets the training finish.
-    stalls = [partial(stall_while_writing, task, marker) for task in STAGES if task != "visualize"]
-    stalls.insert(3, partial(stall_while_writing, "visualize", marker))
+    stalls = [partial(stall_while_writing, STAGES[place:], marker) for place in range(len(STAGES))]
     for stall in [*stalls, partial(stall_while_tracking, marker)]:
         process = Process(tmp_path, "run", table, *QUICK_FLAGS, prepare=stall)
         until(lambda process=process: marker.exists() or not process.process.is_alive(), stall)
         os.kill(process.pid, ending)
         outcome = process.wait()
-        assert marker.exists() or stall.args[0] in STAGES[3:7], outcome.err
-        assert outcome.status != 1 and "Traceback" not in outcome.err, outcome.err
-        marker.unlink(missing_ok=True)
+        assert outcome.status == (-ending if ending == signal.SIGKILL else 130), outcome.err
+        assert "Traceback" not in outcome.err
+        marker.unlink()
 
     result = assay.run(table, **QUICK)
     assert [task for task, state in states(result).items() if state == "ran"] == ["acquire"]

@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
 import pytest
+from estimators import ROWS, answers, example, seeded
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -16,41 +16,12 @@ from assay.models import load_model, save_model, threads
 from assay.models.base import Shape, TrainingRows
 from assay.models.registry import ALGORITHMS
 
-ROWS = 120
 # Baskets and discrete tables are outside what scikit-learn's checks can generate.
 ON_MATRICES = [algorithm for algorithm in ALGORITHMS if algorithm.kind not in ("rules", "network")]
 
 
 def each(algorithms):
     return pytest.mark.parametrize("algorithm", algorithms, ids=lambda a: f"{a.kind}-{a.name}-{a.class_name}")
-
-
-def example(algorithm):
-    rng = np.random.default_rng(0)
-    group = np.arange(ROWS) % 3
-    X = pd.DataFrame(rng.normal(size=(ROWS, 4)) + 2 * group[:, None], columns=["a", "b <i>", "密度", "d"])
-    if algorithm.kind == "rules":
-        return [[name for name, value in row.items() if value > 1] for _, row in X.iterrows()], None
-    if algorithm.kind == "network":
-        return (X > 2).replace({True: "high", False: "low"}).astype("category"), None
-    if algorithm.estimator.takes == "table":
-        X["d"] = pd.Categorical(np.where(X["d"] > 2, "高", "low"))
-        X.loc[::17, ["a", "d"]] = np.nan
-    if algorithm.kind == "regress":
-        return X, group + rng.normal(size=ROWS)
-    return X, np.array(["x", "y", "是"], dtype=object)[group]
-
-
-def seeded(algorithm):
-    model = algorithm.estimator()
-    return model.set_params(random_state=0) if "random_state" in model.get_params() else model
-
-
-def answers(model, X):
-    methods = ["predict", "predict_proba", "decision_function", "transform", "score_samples"]
-    found = {name: np.asarray(getattr(model, name)(X), object) for name in methods if hasattr(model, name)}
-    assert found
-    return {name: str(values.tolist()) for name, values in found.items()}
 
 
 @each(ON_MATRICES)
@@ -70,7 +41,7 @@ def test_one_seed_gives_one_model_on_any_number_of_threads(algorithm, monkeypatc
     X, y = example(algorithm)
     first = answers(seeded(algorithm).fit(X, y), X)
     monkeypatch.setattr(threads, "THREADS", 1)
-    assert answers(seeded(algorithm).fit(X, y), X) == first
+    assert repr(answers(seeded(algorithm).fit(X, y), X)) == repr(first)
 
 
 @each(ALGORITHMS)
@@ -78,7 +49,7 @@ def test_a_saved_model_answers_as_before_and_holds_no_pickle(algorithm, tmp_path
     X, y = example(algorithm)
     model = seeded(algorithm).fit(X, y)
     save_model(model, tmp_path)
-    assert answers(load_model(tmp_path), X) == answers(model, X)
+    assert repr(answers(load_model(tmp_path), X)) == repr(answers(model, X))
     assert {path.name for path in tmp_path.iterdir()} <= {"model.json", "model.npz"}
 
 

@@ -1,0 +1,56 @@
+"""What each release stored still opens, and answers as it did then."""
+
+import json
+import shutil
+from pathlib import Path
+from zipfile import ZipFile
+
+import pandas as pd
+import pytest
+from estimators import answers, example
+from product import states
+
+import assay
+from assay.models import load_model
+from assay.models.registry import ALGORITHMS, find_algorithm
+from assay.study import build_study
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.stem)
+def stored(request, tmp_path):
+    shutil.unpack_archive(request.param, tmp_path / "stored")
+    return tmp_path / "stored"
+
+
+def assert_same(now, then, what):
+    """Another processor may round the last digits differently."""
+    frames = pd.DataFrame(now), pd.DataFrame(then)
+    pd.testing.assert_frame_equal(*frames, check_exact=False, rtol=1e-5, atol=1e-7, obj=what)
+
+
+def test_every_estimator_has_a_stored_model():
+    names = {name for archive in ARCHIVES for name in ZipFile(archive).namelist()}
+    assert {f"models/{each.kind}-{each.name}/model.json" for each in ALGORITHMS} <= names
+
+
+def test_saved_models_answer_as_before(stored):
+    for folder in (stored / "models").iterdir():
+        X, _ = example(find_algorithm(*folder.name.split("-")))
+        now = answers(load_model(folder), X[::12])
+        for method, then in json.loads((folder / "answers.json").read_text()).items():
+            assert_same(now[method], then, f"{folder.name} {method}")
+
+
+def test_a_workspace_opens_predicts_and_reruns(stored, workspace, command):
+    shutil.copytree(stored / "workspace", workspace, dirs_exist_ok=True)
+    expected = json.loads((stored / "predictions.json").read_text())
+    assert {run["run"] for run in command("runs", "--json").json} == set(expected)
+    for run, then in expected.items():
+        now = assay.load(run).predict(stored / "rows.csv")
+        assert list(now) == then["columns"]
+        assert_same(json.loads(now.to_json(orient="values", double_precision=15)), then["data"], run)
+        again = assay.rerun(run, "report")
+        assert states(again)["evaluate"] == "reused" and Path(again.report).exists()
+    assert build_study(stored / "study.yaml").name == "penguins"
