@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from assay.data.reading.parts import Part, Request, joined, refuse_duplicates
 from assay.data.reading.sources import is_url, is_web
 from assay.data.samples import PREFIX, load_sample
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 
 def source_parts(source: Source, request: Request) -> Iterator[Part]:
@@ -57,7 +58,7 @@ def whole(parts: Iterator[Part], request: Request) -> Part:
             for part in held
         ]
         pieces = [[cells.get(name, absent) for name in names] for cells, absent in named]
-    lines = None if first.lines is None else np.concatenate([part.lines for part in held])  # type: ignore[arg-type]
+    lines = None if first.lines is None else np.concatenate([part.lines for part in held])
     return replace(
         first, names=names, columns=[joined(column) for column in zip(*pieces, strict=True)], lines=lines
     )

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from assay.errors import InputError
 from assay.language import listed
 from assay.study.reading import Reading
 
-Cells = pa.Array | pa.ChunkedArray
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
 Item = TypeVar("Item")
 
 BATCH_CELLS = 2_000_000
@@ -102,7 +102,7 @@ def refuse_duplicates(names: Iterable[str]) -> None:
 def spelled(value: Any) -> str:
     """A typed value as the text that reads back as it.
 
-    >>> [spelled(value) for value in (3.0, 1.234, None, True, date(2024, 1, 31), ["a", 1])]
+    >>> [spelled(value) for value in (3.0, 1.234, None, True, datetime(2024, 1, 31), ["a", 1])]
     ['3', '1.2340', '', 'True', '2024-01-31', '["a", 1]']
     """
     if isinstance(value, str):
@@ -143,7 +143,7 @@ def joined(pieces: Sequence[Cells]) -> Cells:
         return pieces[0]
     kinds = {piece.type for piece in pieces if piece.null_count < len(piece)} or {pieces[0].type}
     kind = kinds.pop() if len(kinds) == 1 else pa.string()
-    chunks = []
+    chunks: list[pa.Array] = []
     for piece in pieces:
         if piece.type != kind:
             piece = pa.nulls(len(piece), kind) if piece.null_count == len(piece) else _as_text(piece)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,15 +89,22 @@ class Words(NamedTuple):
         return np.append(values, np.array(missing, values.dtype))[self.codes]
 
     def event(self, kind: str, flags: np.ndarray, counts: np.ndarray) -> Event:
-        texts = self.levels.take(np.flatnonzero(flags)[: SHOWN + 1]).to_pylist()
+        texts = [self.levels[place].as_py() for place in np.flatnonzero(flags)[: SHOWN + 1]]
         return Event(kind, int(counts[flags].sum()), [repr(brief(text)) for text in texts])
 
     def categorical(self) -> pd.Categorical:
         order = pc.sort_indices(self.levels).to_numpy()
         ranks = np.empty(len(order), np.int32)
         ranks[order] = np.arange(len(order))
-        kind = pd.CategoricalDtype(pd.Index(pd.array(self.levels.take(order), "str")))
+        levels = tuple(self.levels.take(order).to_pylist())
+        kind = _category_type(levels) if len(levels) < 100 else _category_type.__wrapped__(levels)
         return pd.Categorical.from_codes(self.spread(ranks, -1), dtype=kind, validate=False)
 
     def texts(self) -> Any:
         return pd.array(self.levels.take(pa.array(self.codes, mask=self.codes < 0)), "str")
+
+
+@lru_cache(maxsize=1024)
+def _category_type(levels: tuple[str, ...]) -> pd.CategoricalDtype:
+    """Making one takes longer than reading a served row, and requests repeat the same few levels."""
+    return pd.CategoricalDtype(pd.Index(levels, dtype="str"))

@@ -40,7 +40,7 @@ def as_values(words: Words, rules: Rules) -> Typed | None:
         found, fitting = reader(words, counts, rules)
         strays = ~fitting & ~gaps
         if rules.type == kind or _mostly(found.values[fitting], words, counts, fitting, strays, rules):
-            rows = np.flatnonzero(words.spread(strays, False))[: SHOWN + 1] if strays.any() else []
+            rows = np.flatnonzero(words.spread(strays, False))[: SHOWN + 1]
             found.strays = [(row, words.levels[words.codes[row]].as_py()) for row in rows]
             found.stray_count = int(counts[strays].sum())
             found.events.append(words.event("missing", gaps, counts))

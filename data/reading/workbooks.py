@@ -22,7 +22,7 @@ def workbook_parts(file: File) -> Iterator[Part]:
         try:
             _check_archive(path, file)
             rows = _first_table(CalamineWorkbook.from_filelike(stream), file.request)
-        except (CalamineError, zipfile.BadZipFile) as error:
+        except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
             raise InputError(
                 f"{file.name} cannot be opened as a workbook: {error}. "
                 "Save it again as .xlsx, without a password."

@@ -227,7 +227,8 @@ def test_every_form_gives_the_same_table_in_training_and_prediction(name, form, 
     assert {column.role for column in data.columns} == {"feature"}
     (again,) = read_as(path, learned(name))
     # A row of empty cells keeps its place among the predictions.
-    assert_same(again.frame.drop(index=[8] * (form == "blank rows")), table(name))
+    gap = [-1] * (form == "blank rows")
+    assert_same(again.frame, table(name).reindex([*range(8), *gap, *range(8, len(table(name)))]))
 
 
 @cache

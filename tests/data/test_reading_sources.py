@@ -20,7 +20,8 @@ from assay.study.reading import Reading
 SECRET = "hunter2-secret"
 SCRIPT = """
 CREATE TABLE sales (id integer, town text, amount numeric(9, 3), sold timestamp);
-INSERT INTO sales VALUES (1, '北京', 1.234, '2024-01-31 10:00:00'), (2, '50% off', NULL, NULL), (3, '北京', 2.5, NULL);
+INSERT INTO sales VALUES (1, '北京', 1.234, '2024-01-31 10:00:00'),
+    (2, '50% off', NULL, NULL), (3, '北京', 2.5, NULL);
 CREATE TABLE other (x integer);
 """
 
