@@ -139,6 +139,15 @@ def test_a_winner_that_overfits_or_has_a_simpler_equal_is_pointed_out():
     assert "'ols'" in twins.verdict_findings["simpler_model_as_good"].message
 
 
+def test_an_erratic_model_is_not_offered_as_the_winners_equal():
+    stages = Stages(line(), target="y", candidates=["ols", "ridge"], tune=False)
+    ols = next(standing for standing in stages.standings if standing.model == "ols")
+    ols.folds[0].validation["rmse"] = 12.0
+    stages.standings = stages.analysis.rank(stages.standings)
+    assert stages.block("Training against validation").frame.at["ols", "p_value"] > 0.05
+    assert stages.verdict_findings == {}
+
+
 def test_the_learning_curve_closes_on_the_noise_from_both_sides():
     stages = Stages(line(1_000, columns=40), target="y", candidates=["ols"])
     training, validation = stages.block("Learning curve").lines

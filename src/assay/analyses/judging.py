@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from assay.analyses.supervised import Supervised
 
 _LEVEL = 0.05
+_EQUAL_GAIN = 0.75
 _DECISIVE_ROWS = 20
 _COUNTED = ("accuracy", "error_rate", "balanced_accuracy", "f1_macro")
 # As shares of the baseline's error.
@@ -168,7 +169,9 @@ def _doubts(
         return [Finding("no_better_than_baseline", message, remedy)]
     doubts: list[Block] = []
     by_simplicity = list(algorithms_for(evidence.winner.algorithm.kind))
-    close = set(comparison.index[comparison["p_value"] > _LEVEL]) - {BASELINE}
+    # An erratic model escapes the test however poor it is, so it must also keep most of the winner's gain.
+    gains = (comparison["validation"] - comparison.at[BASELINE, "validation"]).map(analysis.merit)
+    close = comparison.index[(comparison["p_value"] > _LEVEL) & (gains > _EQUAL_GAIN * gains[winner])]
     rivals = [name for name in by_simplicity[: by_simplicity.index(winner)] if name in close]
     if rivals:
         message = say(
