@@ -11,7 +11,7 @@ import pandas as pd
 from assay.data.basket_lines import SAMPLE_LINES, Cells, split_lines
 from assay.data.basket_words import ABSENT, CUSTOMER, ITEM_CODE, ITEM_NAME, ORDER, PRESENT, SEPARATORS, SERIAL
 from assay.data.reading import Dataset
-from assay.errors import InputError, unknown
+from assay.errors import InputError, quoted, unknown
 from assay.language import counted, listed, say
 from assay.models.rules.baskets import Baskets, as_baskets, value_text
 from assay.study.rules import Mining
@@ -60,7 +60,7 @@ def table_baskets(table: Dataset, mining: Mining, keep: Collection[str], learned
             return _pairs(frame, order, item, keep)
         if form or mining.order or mining.item:
             raise InputError(
-                f"Name the columns with rules.order and rules.item. The table has {listed(frame, 20)}."
+                f"Name the columns with rules.order and rules.item. The table has {quoted(frame, 20)}."
             )
     return _wide(table, form, keep, learned)
 
@@ -197,13 +197,13 @@ def _wide(table: Dataset, form: str | None, keep: Collection[str], learned: Lear
     usable = [column for column in free if column.name not in ids and column.type in ("number", "category")]
     if learned.items:
         if absent := [name for name in learned.measured if name not in frame]:
-            raise InputError(f"The table lacks the columns {listed(absent)}. Add them, even if empty.")
+            raise InputError(f"The table lacks the columns {quoted(absent)}. Add them, even if empty.")
         names = [column.name for column in free if column.name in wanted]
         flags = [name for name in names if name in learned.items]
         measured = list(learned.measured)
         if not names:
             raise InputError(
-                f"None of the columns {listed(frame)} gives an item that the model knows. Give baskets in "
+                f"None of the columns {quoted(frame)} gives an item that the model knows. Give baskets in "
                 "the form that it learned from, or one on each line."
             )
     else:

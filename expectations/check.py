@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from assay.blocks import Finding
 from assay.codec import storable
-from assay.language import say
+from assay.language import paragraph, say
 
 
 @storable
@@ -40,8 +40,8 @@ class Outcome:
             observed=self.observed,
         )
         if self.examples:
-            shown = ", ".join(
+            shown = say(", ").join(
                 say("row {row} ({value!r})", row=row, value=value[:60]) for row, value in self.examples
             )
-            message += " " + say("For example: {rows}.", rows=shown)
+            message = paragraph(message, say("For example: {rows}.", rows=shown))
         return Finding(self.check.code, message, self.check.remedy, self.check.severity)

@@ -6,9 +6,14 @@ from functools import cache
 from pathlib import Path
 from string import Formatter
 
+import pytest
+
 import assay
-from assay.language import catalogue
+from assay.analyses import analysis_for
+from assay.errors import InputError, unknown
+from assay.language import catalogue, counted, listed, paragraph, speaking
 from assay.models.registry import ALGORITHMS
+from assay.study import build_study
 
 
 @cache
@@ -16,7 +21,9 @@ def templates():
     """Each English template, and the calls whose template is not a literal."""
     found, computed = dict.fromkeys(algorithm.title for algorithm in ALGORITHMS), []
     root = Path(assay.__file__).parent
-    paths = {path for folder in root.iterdir() for path in [folder, *folder.rglob("*.py")] if path.suffix == ".py"}
+    paths = {
+        path for folder in root.iterdir() for path in [folder, *folder.rglob("*.py")] if path.suffix == ".py"
+    }
     for path in sorted(paths):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             name = getattr(getattr(node, "func", None), "id", None)
@@ -42,8 +49,30 @@ def test_the_catalogue_has_each_template_and_no_other():
 
 
 def test_a_translation_keeps_its_fields():
-    assert [english for english, chinese in catalogue("zh").items() if fields(english) != fields(chinese)] == []
+    assert [
+        english for english, chinese in catalogue("zh").items() if fields(english) != fields(chinese)
+    ] == []
+
+
+def test_chinese_has_its_own_separators():
+    with speaking("zh"):
+        assert paragraph("甲。", "", "乙。") == "甲。乙。"
+        assert (listed("甲乙丙", limit=2), counted(1200, "row")) == ("'甲'、'乙' 及另外 1 个", "1,200 行")
+
+
+def test_errors_stay_in_english(tmp_path):
+    path = tmp_path / "ragged.csv"
+    path.write_text("a,b\n" + "1,2\n" * 20 + "1,2,3\n" + "1,2\n" * 20)
+    study = build_study(None, {"target": "b", "read": {"broken_rows": "refuse"}})
+    with speaking("zh"):
+        assert str(unknown("column", "name", range(30))).endswith("'18', '19' and 10 more.")
+        with pytest.raises(InputError, match="has 2 columns, but another number of cells is in 1 row"):
+            analysis_for(study).read(str(path))
 
 
 if __name__ == "__main__":
-    print(json.dumps([each for each in templates()[0] if each not in catalogue("zh")], ensure_ascii=False, indent=0))
+    print(
+        json.dumps(
+            [each for each in templates()[0] if each not in catalogue("zh")], ensure_ascii=False, indent=0
+        )
+    )

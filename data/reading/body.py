@@ -12,7 +12,7 @@ from assay.data.reading.header import HEAD_ROWS, Row, Top, find_top
 from assay.data.reading.parts import Cells, Part, Request, joined, spelled, with_last
 from assay.data.reading.words import RULE
 from assay.errors import InputError
-from assay.language import counted
+from assay.language import counted, speaking
 
 _FOOT_ROWS = 50
 _FEW_BROKEN, _BROKEN_SHARE = 2, 0.05
@@ -160,10 +160,12 @@ def _refuse_broken(top: Top, request: Request, kept: int, last: bool) -> None:
     strict = policy == "refuse" or (policy != "skip" and request.predicting)
     many = broken.count > max(_FEW_BROKEN, _BROKEN_SHARE * kept) or not kept
     if broken.count and (strict or (many and policy != "skip" and (last or broken.count > 10_000))):
+        with speaking("en"):
+            columns, rows = counted(len(top.names), "column"), counted(broken.count, "row")
         raise InputError(
-            f"The table has {counted(len(top.names), 'column')}, but another number of cells is in "
-            f"{counted(broken.count, 'row')} (line {broken.shown}). Correct them, check read.separator, "
-            "read.header and read.last_line, or set read.broken_rows to skip or pad."
+            f"The table has {columns}, but another number of cells is in {rows} (line {broken.shown}). "
+            "Correct them, check read.separator, read.header and read.last_line, or set read.broken_rows "
+            "to skip or pad."
         )
 
 

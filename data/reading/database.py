@@ -9,8 +9,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError, SQLAlche
 
 from assay.data.reading.parts import Part, Request, cells_of, clean_name
 from assay.data.reading.sources import filled, scrubbed, without_secrets
-from assay.errors import InputError, SourceUnavailableError, unknown
-from assay.language import listed
+from assay.errors import InputError, SourceUnavailableError, quoted, unknown
 
 _BATCH_ROWS = 20_000
 _QUERY = re.compile(r"(?:\s|\(|--.*+|/\*(?s:.*?)\*/)*+(?:select|with|values|table)[\s(*]", re.I)
@@ -83,7 +82,7 @@ def _run(connection: sa.Connection, query: str | None, name: str) -> sa.CursorRe
     tables = [*inspector.get_table_names(), *inspector.get_view_names()]
     if not query and len(tables) != 1:
         raise InputError(
-            f"Set read.query to a SELECT statement or a table. {name} has {listed(tables, 20) or 'none'}."
+            f"Set read.query to a SELECT statement or a table. {name} has {quoted(tables, 20) or 'none'}."
         )
     table, schema = query or tables[0], None
     if table not in tables:

@@ -98,10 +98,10 @@ def _word_summary(words: Words, counts: np.ndarray) -> str:
     # Among equally common values the alphabet decides, unless there are too many to sort.
     tied = np.flatnonzero(counts >= np.sort(counts)[-_COMMONEST:][0])[:1000]
     pairs = sorted(zip((-counts[tied]).tolist(), words.levels.take(tied).to_pylist(), strict=True))
-    common = ", ".join(
+    common = say(", ").join(
         f"{brief(' '.join(level.split()))} ({-count:,})" for count, level in pairs[:_COMMONEST]
     )
-    more = ", …" if len(counts) > _COMMONEST else ""
+    more = say(", ") + "…" if len(counts) > _COMMONEST else ""
     return say("{values}: {commonest}", values=counted(len(counts), "value"), commonest=common + more)
 
 

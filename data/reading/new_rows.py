@@ -24,8 +24,7 @@ from assay.data.reading.gathering import Source, source_parts, with_index
 from assay.data.reading.notes import brief
 from assay.data.reading.parts import Cells, Part, Request, refuse_duplicates, with_last
 from assay.data.reading.records import Words
-from assay.errors import InputError
-from assay.language import listed
+from assay.errors import InputError, quoted
 from assay.study.reading import Reading
 
 _PLAIN = (np.dtype(np.float64), np.dtype(np.int64))
@@ -67,8 +66,8 @@ def _present(learned: Sequence[Column], names: Sequence[str], optional: Collecti
         column.name for column in learned if column.name not in known and column.name not in optional
     ]:
         raise InputError(
-            f"The table lacks the columns {listed(absent, 20)}, which the model needs. It has "
-            f"{listed(names, 10) or 'none'}. Add them, even if empty, or correct their names."
+            f"The table lacks the columns {quoted(absent, 20)}, which the model needs. It has "
+            f"{quoted(names, 10) or 'none'}. Add them, even if empty, or correct their names."
         )
     return [column for column in learned if column.name in known]
 
@@ -84,7 +83,7 @@ def _learned_names(part: Part, learned: Sequence[Column]) -> list[str]:
     ):
         raise InputError(
             f"The model learned from {width} columns without a header, and this table has {given}, so they "
-            f"cannot be matched. Give all {width}, or a header with the names {listed(names.values())}."
+            f"cannot be matched. Give all {width}, or a header with the names {quoted(names.values())}."
         )
     return [names.get(place, f" {place}") for place in range(width) if place not in unused[:gone]]
 

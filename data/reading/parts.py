@@ -15,8 +15,7 @@ import pandas as pd
 import pyarrow as pa
 
 from assay.data.reading.notes import Notes
-from assay.errors import InputError
-from assay.language import listed
+from assay.errors import InputError, quoted
 from assay.study.reading import Reading
 
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
@@ -94,7 +93,7 @@ def clean_name(name: object) -> str:
 def refuse_duplicates(names: Iterable[str]) -> None:
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(
-            f"More than one column is named {listed(repeated)}. Give each its own name, or set read.header "
+            f"More than one column is named {quoted(repeated)}. Give each its own name, or set read.header "
             "if that row is not the header."
         )
 

@@ -10,7 +10,7 @@ from assay.data.reading.body import grid_parts
 from assay.data.reading.header import Row
 from assay.data.reading.opening import File
 from assay.data.reading.parts import Part, Request, spelled
-from assay.errors import InputError, unknown
+from assay.errors import InputError, quoted, unknown
 from assay.language import listed, say
 
 _COVER_CELLS = 20
@@ -41,7 +41,7 @@ def _check_archive(path: Path, file: File) -> None:
             raise InputError(f"{file.name} is an OpenDocument file. Save it as .xlsx or .csv.")
         if "[Content_Types].xml" not in archive.namelist():
             raise InputError(
-                f"{file.name} is a zip archive of {listed(archive.namelist())}. Unpack it first."
+                f"{file.name} is a zip archive of {quoted(archive.namelist())}. Unpack it first."
             )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from assay.blocks import Table
-from assay.language import say
+from assay.language import paragraph, say
 from assay.models.base import Estimator
 from assay.models.inputs import feature_names
 
@@ -21,7 +21,9 @@ def cluster_table(model: Estimator, title: str, sizes: pd.Series, centres: np.nd
     shown = frame.loc[sizes.nlargest(MOST_CLUSTERS).index.sort_values()].rename_axis(say("Cluster"))
     note = say("In the units that the model saw, which a study has scaled.")
     if shown.size < centres.size + len(centres):
-        note += " " + say("Only the largest clusters, and the columns where they differ most, are shown.")
+        note = paragraph(
+            note, say("Only the largest clusters, and the columns where they differ most, are shown.")
+        )
     return Table(title, shown, note)
 
 

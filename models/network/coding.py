@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from assay.errors import InputError
-from assay.language import listed
+from assay.errors import InputError, quoted
 from assay.models.network.tables import CODE, MISSING, MOST_STATES, NetworkTables
 
 MOST_WHOLE_NUMBERS = 100
@@ -26,7 +25,7 @@ def named_columns(X: Any) -> dict[str, pd.Series]:
     columns = {str(name): column for name, column in X.items()}
     if len(columns) < X.shape[1]:
         names = X.columns.astype(str)
-        raise InputError(f"Columns share a name: {listed(names[names.duplicated()].unique())}. Rename them.")
+        raise InputError(f"Columns share a name: {quoted(names[names.duplicated()].unique())}. Rename them.")
     if X.empty:
         raise InputError(f"The table has {len(X)} rows and {X.shape[1]} columns. Give at least one of each.")
     return columns
@@ -61,7 +60,7 @@ def code_rows(X: Any, network: NetworkTables, ignored: Collection[str]) -> np.nd
     columns = named_columns(X)
     absent = [name for name in network.names if name not in columns and name not in ignored]
     if absent:
-        raise InputError(f"The table lacks {listed(absent)}. Add each as a column, empty if it is unknown.")
+        raise InputError(f"The table lacks {quoted(absent)}. Add each as a column, empty if it is unknown.")
     coded = np.full((len(network.names), len(X)), MISSING, CODE)
     for node, (name, states) in enumerate(zip(network.names, network.states, strict=True)):
         if name in ignored:
@@ -70,7 +69,7 @@ def code_rows(X: Any, network: NetworkTables, ignored: Collection[str]) -> np.nd
         places = find_states(values, states)
         coded[node] = _recode(codes, places)
         if MISSING in places and (strange := codes[(coded[node] < 0) & (codes >= 0)]).size:
-            shown = listed(values[code] for code in np.unique(strange))
+            shown = quoted(values[code] for code in np.unique(strange))
             message = f"{name!r} has no state {shown}, so {strange.size:,} of its cells count as missing."
             warnings.warn(message, stacklevel=2)
     return np.ascontiguousarray(coded.T)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from assay.blocks import Block, Finding, Graph, Line, Lines, Section, Table, Text
-from assay.language import counted, listed, say
+from assay.language import counted, listed, paragraph, say
 
 if TYPE_CHECKING:
     from assay.models.network.estimator import BayesianNetwork
@@ -54,7 +54,10 @@ def _graph(model: "BayesianNetwork", arcs: pd.DataFrame) -> list[Block]:
     headers = [say("Parent"), say("Child"), say("Strength (bits)")]
     return [
         Graph(
-            say("The network"), [name for name in model.states_ if name in nodes], drawn, note=" ".join(notes)
+            say("The network"),
+            [name for name in model.states_ if name in nodes],
+            drawn,
+            note=paragraph(*notes),
         ),
         Table(
             say("Arcs, strongest first"),

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from assay.codec import storable
-from assay.errors import InputError
-from assay.language import listed
+from assay.errors import InputError, quoted
 
 MISSING = -1
 CODE = np.int16
@@ -98,7 +97,7 @@ def lay_out(names: Sequence[str], sizes: Sequence[int], parents: Parents) -> Tab
 def check_table(name: str, parents: Sequence[str], shape: Sequence[int]) -> None:
     if math.prod(shape) > LARGEST_TABLE or len(shape) > 32:
         raise InputError(
-            f"The table of {name!r} given {listed(parents)} is too large: the limits are {LARGEST_TABLE:,} "
+            f"The table of {name!r} given {quoted(parents)} is too large: the limits are {LARGEST_TABLE:,} "
             "cells and 31 parents. Give it fewer parents, or merge states."
         )
 

@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from assay.errors import InputError
-from assay.language import listed
+from assay.errors import InputError, quoted
 from assay.models.rules.numbering import number_items
 
 
@@ -121,7 +120,7 @@ def _from_table(frame: pd.DataFrame) -> Baskets:
         ends = np.bincount(codes + 1, minlength=1).cumsum()
         holders += np.split(np.argsort(codes, kind="stable"), ends[:-1])[1:]
     if repeated := list(pd.Index(names)[pd.Index(names).duplicated()]):
-        raise InputError(f"More than one column gives the item {listed(repeated)}. Rename the columns.")
+        raise InputError(f"More than one column gives the item {quoted(repeated)}. Rename the columns.")
     bounds, rows = np.cumsum([len(part) for part in holders]), np.concatenate(holders)
     matrix = sparse.csc_array((np.ones(len(rows), bool), rows, bounds), (len(frame), len(names)))
     return Baskets(matrix, pa.array(names, pa.string()))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from assay.blocks import Bars, Block, Distributions, Finding, Scatter, Table, Text
-from assay.language import counted, say
+from assay.language import counted, paragraph, say
 from assay.models.base import TrainingRows
 from assay.models.inputs import feature_names
 from assay.models.svm.kernels import GAUSSIAN, LAPLACIAN, LINEAR, POLYNOMIAL, Kernel
@@ -78,7 +78,7 @@ def _overview(model: "SVC | SVR", rows: int) -> list[Block]:
         vectors=counted(len(model.support_), "support vector"),
         share=len(model.support_) / rows,
     )
-    return [*blocks, Text(" ".join([_formula(model.kernel_), margin, support]))]
+    return [*blocks, Text(paragraph(_formula(model.kernel_), margin, support))]
 
 
 def _formula(kernel: Kernel) -> str:

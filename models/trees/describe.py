@@ -99,7 +99,7 @@ class Wording:
     def one_line(self) -> str:
         """A very small tree, as each leaf's conditions and outcome."""
         paths = self.paths(np.flatnonzero(self.tree.branches == 0).tolist())
-        return "; ".join(
+        return say("; ").join(
             f"{self._conditions(path, None) or say('All rows')} → {self._outcome(leaf)}"
             for leaf, path in paths.items()
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from assay.language import listed
+from assay.language import listed, speaking
 
 
 class AssayError(Exception):
@@ -32,6 +32,12 @@ class DataCheckError(AssayError):
     """The stopped run's `Result`."""
 
 
+def quoted(names: Iterable[object], limit: int = 5) -> str:
+    """`listed` for an error, which stays in English whatever the study's language."""
+    with speaking("en"):
+        return listed(names, limit)
+
+
 def unknown(what: str, name: object, known: Iterable[object]) -> InputError:
     """Refuse a name, and offer the nearest valid one.
 
@@ -42,5 +48,5 @@ def unknown(what: str, name: object, known: Iterable[object]) -> InputError:
     nearest = get_close_matches(str(name).casefold(), choices, n=1)
     if nearest:
         return InputError(f"Unknown {what} {name!r}. Did you mean {choices[nearest[0]]!r}?")
-    remedy = f"Choose from {listed(choices.values(), 20)}." if choices else "There is none to choose from."
+    remedy = f"Choose from {quoted(choices.values(), 20)}." if choices else "There is none to choose from."
     return InputError(f"Unknown {what} {name!r}. {remedy}")

@@ -18,7 +18,7 @@ from assay.blocks import (
 from assay.data.information import by_information
 from assay.data.rows import Rows
 from assay.data.steps.base import number_names
-from assay.language import say
+from assay.language import paragraph, say
 
 _SUMMARY_ROWS, _SUMMARY_CELLS = 20_000, 2_000_000
 _DOTS, _LINES = 400, 150
@@ -77,7 +77,7 @@ def _scope(sample: Rows, rows: Rows, features: int, has_target: bool) -> Text:
         sentences.append(say("Where not all features fit, they show those that say most about the target."))
     elif features > _MATRIX_SIDE:
         sentences.append(say("Where not all features fit, they show the first ones."))
-    return Text(" ".join(sentences))
+    return Text(paragraph(*sentences))
 
 
 def _groups(y: pd.Series) -> pd.Series:

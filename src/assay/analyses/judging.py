@@ -11,7 +11,7 @@ from assay.analyses import probing
 from assay.analyses.metrics import METRICS, interval, shown
 from assay.analyses.records import Evaluation, Evidence, Standing
 from assay.blocks import Block, Finding, Section, Table, Text
-from assay.language import counted, listed, say
+from assay.language import counted, listed, paragraph, say
 from assay.models.registry import BASELINE, algorithms_for
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def _verdict(
                 gain=shown(score - baseline, "+"),
             )
         )
-    return Text(" ".join(sentences))
+    return Text(paragraph(*sentences))
 
 
 def corrected_t_test(differences: np.ndarray, scored_per_learned: float, step: float = 0.0) -> float:

@@ -11,7 +11,7 @@ from assay.analyses.judging import corrected_t_test
 from assay.analyses.metrics import Outcomes, interval
 from assay.analyses.records import Evaluation, Evidence
 from assay.blocks import Block, Finding, Section, Table, Text
-from assay.language import counted, say
+from assay.language import counted, paragraph, say
 from assay.models.network.estimator import BayesianNetwork
 from assay.models.network.inference import ApproximationWarning
 from assay.models.registry import BASELINE
@@ -101,12 +101,12 @@ def _summary(evidence: Evidence, by_row: np.ndarray, independent: float) -> Text
             gain=score - independent,
         ),
     ]
-    return Text(" ".join(sentences))
+    return Text(paragraph(*sentences))
 
 
 def _strongest(network: BayesianNetwork) -> list[Text]:
     strongest = network.arc_strengths().head(3)
-    arcs = "; ".join(f"{parent} → {child}" for parent, child, _ in strongest.itertuples(index=False))
+    arcs = say("; ").join(f"{parent} → {child}" for parent, child, _ in strongest.itertuples(index=False))
     text = say("Its strongest arcs are: {arcs}. An arc shows dependence, not cause.", arcs=arcs)
     return [Text(text)] if arcs else []
 

@@ -13,7 +13,7 @@ from assay.data.information import by_information
 from assay.data.rows import Rows
 from assay.data.steps.base import with_columns
 from assay.errors import InputError
-from assay.language import say
+from assay.language import paragraph, say
 from assay.models.registry import BASELINE
 from assay.models.threads import parallel_map
 
@@ -53,7 +53,9 @@ def learning_curve(analysis: "Supervised", evidence: Evidence) -> list[Block]:
     lines = [Line(say("Training"), sizes, points[:, 0]), Line(say("Validation"), sizes, points[:, 1])]
     note = say("The winner on one fold. While validation still improves at the right, more rows would help.")
     if np.isnan(points).any():
-        note += " " + say("A point is left out where the rows were too few to fit or score the model.")
+        note = paragraph(
+            note, say("A point is left out where the rows were too few to fit or score the model.")
+        )
     return [Lines(say("Learning curve"), say("Training rows"), metric, lines, note=note)]
 
 

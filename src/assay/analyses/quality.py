@@ -53,7 +53,7 @@ def _spelling_variants(column: pd.Series) -> list[Finding]:
     message = say(
         "In {column!r}, these are probably one value: {values}.",
         column=column.name,
-        values="; ".join(listed(sorted(found)) for found in variants[:3]),
+        values=say("; ").join(listed(sorted(found)) for found in variants[:3]),
     )
     return [
         Finding("spelling_variants", message, say("Spell each value one way. They are treated as different."))
@@ -126,7 +126,7 @@ def _about_outliers(outliers: dict[str, np.ndarray]) -> list[Finding]:
     message = say(
         "Values lie far from all the others in {columns}: {shown}.",
         columns=counted(len(outliers), "column"),
-        shown=", ".join(shown),
+        shown=say(", ").join(shown),
     )
     return [
         Finding(

@@ -56,7 +56,7 @@ def _spelling_variants(items: list[str]) -> list[Finding]:
     ]
     if not variants:
         return []
-    message = say("These are probably one item: {items}.", items="; ".join(map(listed, variants[:3])))
+    message = say("These are probably one item: {items}.", items=say("; ").join(map(listed, variants[:3])))
     return [
         Finding("spelling_variants", message, say("Spell each value one way. They are treated as different."))
     ]

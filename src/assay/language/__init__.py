@@ -23,14 +23,23 @@ def say(template: str, /, **values: object) -> str:
     return catalogue(_language.get()).get(template, template).format(**values)
 
 
+def paragraph(*sentences: str) -> str:
+    """Join the sentences that are not empty. Chinese puts no space between them.
+
+    >>> paragraph("One.", "", "Two.")
+    'One. Two.'
+    """
+    return say(" ").join(filter(None, sentences))
+
+
 def listed(names: Iterable[object], limit: int = 5) -> str:
-    """Quote the first few names for a message.
+    """Quote the first few names for a report. An error uses `assay.errors.quoted`.
 
     >>> listed("abc", limit=2)
     "'a', 'b' and 1 more"
     """
     quoted = [repr(str(name)) for name in names]
-    shown = ", ".join(quoted[:limit])
+    shown = say(", ").join(quoted[:limit])
     return (
         say("{names} and {rest:,} more", names=shown, rest=len(quoted) - limit) if quoted[limit:] else shown
     )

@@ -105,7 +105,7 @@ class Search:
         lines = [
             (
                 describe_settings(trial.settings),
-                ", ".join(trial.reasons),
+                say(", ").join(trial.reasons),
                 cluster_count(trial.labels),
                 merit,
                 "✓" if trial is chosen else "",

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from assay.blocks import Block, Heatmap, Scatter, Table
-from assay.language import say
+from assay.language import paragraph, say
 from assay.models.reduction.pca import PCA
 
 MOST_CLUSTERS = 20
@@ -53,7 +53,7 @@ def describe_clusters(X: pd.DataFrame, labels: np.ndarray, sizes: pd.Series) -> 
     )
     note = say("Each trait gives the cluster's mean or share, against that of all rows.")
     if (groups.codes < 0).any():
-        note += " " + say("Only the {count} largest clusters are shown.", count=MOST_CLUSTERS)
+        note = paragraph(note, say("Only the {count} largest clusters are shown.", count=MOST_CLUSTERS))
     blocks: list[Block] = [Table(say("The clusters"), overview, note)]
     if features:
         blocks += [_heatmap(features, sizes[shown], names), _profile(features[:_MOST_FEATURES], names)]
@@ -71,8 +71,8 @@ def projection(X: pd.DataFrame, prepared: pd.DataFrame, labels: np.ndarray) -> S
             say("Component {number} ({share:.0%} of the variance)", number=number, share=share)
             for number, share in enumerate(pca.explained_variance_ratio_, 1)
         ]
-        note = " ".join(
-            [say("Clusters that overlap in this projection may be apart in other directions."), note]
+        note = paragraph(
+            say("Clusters that overlap in this projection may be apart in other directions."), note
         )
     else:
         shown = (X[prepared.columns] if prepared.columns.isin(X.columns).all() else prepared).iloc[:_DOTS]
@@ -80,9 +80,7 @@ def projection(X: pd.DataFrame, prepared: pd.DataFrame, labels: np.ndarray) -> S
         names = list(shown.columns)
         if len(names) == 1:
             y, names = np.linspace(0, 1, len(x)), [names[0], say("Random spread")]
-    return Scatter(
-        say("Map of the clusters"), names[0], names[1], x, y, colours, say("Cluster"), note=note.strip()
-    )
+    return Scatter(say("Map of the clusters"), names[0], names[1], x, y, colours, say("Cluster"), note=note)
 
 
 def _summarise(column: pd.Series, groups: pd.Categorical) -> Feature:
@@ -151,7 +149,7 @@ def _strength(differences: pd.DataFrame, sizes: pd.Series) -> np.ndarray:
 
 def _traits(features: list[Feature], place: int) -> str:
     strongest = sorted((feature.traits[place] for feature in features), key=lambda trait: -trait[0])[:_TRAITS]
-    return "; ".join(text for size, text in strongest if size >= _NOTABLE) or say(
+    return say("; ").join(text for size, text in strongest if size >= _NOTABLE) or say(
         "near the average in every column"
     )
 

@@ -12,7 +12,7 @@ from assay.analyses.records import Evaluation, Evidence, Model, Scores, Standing
 from assay.blocks import Block, Finding, Heatmap, Line, Lines, Section, Table, Text
 from assay.data.rows import Rows
 from assay.data.steps.base import unused_name
-from assay.language import counted, say
+from assay.language import counted, paragraph, say
 from assay.models.cluster.external import label_codes
 from assay.models.cluster.pairs import summarise_pairs
 from assay.models.registry import BASELINE
@@ -100,7 +100,7 @@ def _summary(evidence: Evidence, labels: np.ndarray, scores: Scores) -> list[Blo
         sentences.append(
             say("Its adjusted Rand index with the reference labels is {index:.2f}.", index=index)
         )
-    return [Text(" ".join(sentences))]
+    return [Text(paragraph(*sentences))]
 
 
 def _doubts(analysis: "Cluster", evidence: Evidence, labels: np.ndarray) -> list[Block]:
