@@ -1,6 +1,6 @@
 """Turn what users pass to `fit` and `predict` into the arrays that kernels see."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,9 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from assay.errors import InputError
 from assay.models.base import Estimator, Form
+
+Allowed = Literal["finite", "nan", "unchecked"]
+"""The cells that X may hold. "unchecked" is for a caller whose own first pass finds NaN and infinity."""
 
 
 class TableEstimator(Estimator):
@@ -25,24 +28,44 @@ class TableEstimator(Estimator):
 
     def _learn_table(self, X: Any) -> np.ndarray:
         if not _has_categories(X):
-            matrix = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan")
+            matrix = read_matrix(self, X, allow="nan")
             self.levels_ = [None] * matrix.shape[1]
             return matrix
-        validate_data(self, X, skip_check_array=True)
+        _match_columns(self, X, reset=True)
         self.levels_ = [None if _is_number(column.dtype) else seen_levels(column) for _, column in X.items()]
         return _code_frame(X, self.levels_)
 
     def _code_table(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        if all(levels is None for levels in self.levels_):
-            return validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
-        validate_data(self, X, reset=False, skip_check_array=True)
+        if all(levels is None for levels in getattr(self, "levels_", ())):
+            return read_matrix(self, X, reset=False, allow="nan")
+        _match_columns(self, X, reset=False)
         return _code_frame(pd.DataFrame(X), self.levels_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def read_matrix(
+    estimator: Estimator, X: Any, reset: bool = True, *, allow: Allowed = "finite", single: bool = False
+) -> np.ndarray:
+    """Return X as floats, which may be the caller's: never write them.
+
+    `reset` learns the columns, as in `fit`; without it they must be the learned ones. `single` keeps single
+    precision. scikit-learn's checks outlast a small fit, so they see only input that is unusual or wrong.
+    """
+    if not reset and "n_features_in_" not in vars(estimator):
+        check_is_fitted(estimator)
+    precisions = [np.float64, np.float32] if single else [np.float64]
+    if _holds_plain_numbers(X):
+        _match_columns(estimator, X, reset)
+        matrix = X if type(X) is np.ndarray else X.to_numpy()
+        if matrix.dtype not in precisions:
+            matrix = matrix.astype(np.float64)
+    else:
+        matrix = validate_data(estimator, X, reset=reset, dtype=precisions, ensure_all_finite=False)
+    return _check_cells(matrix, allow)
 
 
 def feature_names(estimator: Estimator) -> list[str]:
@@ -109,12 +132,47 @@ def _target(y: Any, rows: int) -> np.ndarray:
     return values
 
 
+def _holds_plain_numbers(X: Any) -> bool:
+    if type(X) is np.ndarray:
+        return X.ndim == 2 and X.size > 0 and _is_number(X.dtype)
+    if type(X) is not pd.DataFrame or 0 in X.shape:
+        return False
+    return all(isinstance(dtype, np.dtype) and _is_number(dtype) for dtype in X.dtypes.tolist())
+
+
+def _match_columns(estimator: Estimator, X: Any, reset: bool) -> None:
+    """Learn the number and the names of the columns, or compare them with those learned."""
+    state = vars(estimator)
+    known = state.get("feature_names_in_")
+    if type(X) is pd.DataFrame:
+        names = X.columns.tolist()
+        if not reset and known is not None and names == known.tolist():
+            return
+        if reset and set(map(type, names)) == {str} and len(set(names)) == len(names):
+            state.update(feature_names_in_=np.array(names, dtype=object), n_features_in_=len(names))
+            return
+    elif type(X) is np.ndarray and X.ndim == 2 and known is None:
+        if reset:
+            state["n_features_in_"] = X.shape[1]
+        if X.shape[1] == state.get("n_features_in_"):
+            return
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+
+
+def _check_cells(matrix: np.ndarray, allow: Allowed) -> np.ndarray:
+    if allow == "finite" and not np.isfinite(matrix).all():
+        raise InputError("Input X contains NaN or infinity. Fill in those cells, or leave out the rows.")
+    if allow == "nan" and np.isinf(matrix).any():
+        raise InputError("Input X contains infinity. Make those cells missing, or leave out the rows.")
+    return matrix
+
+
 def _is_number(dtype: Any) -> bool:
     return dtype.kind in "fiu"
 
 
 def _has_categories(X: Any) -> bool:
-    return isinstance(X, pd.DataFrame) and not all(map(_is_number, X.dtypes))
+    return isinstance(X, pd.DataFrame) and not all(map(_is_number, X.dtypes.tolist()))
 
 
 def _as_categorical(column: pd.Series) -> pd.Categorical:
@@ -129,4 +187,4 @@ def _code_frame(frame: pd.DataFrame, levels: list[np.ndarray | None]) -> np.ndar
         else:
             codes = level_codes(column, known)
             matrix[:, place] = np.where(codes < 0, np.nan, codes)
-    return check_array(matrix, ensure_all_finite="allow-nan", input_name="X")
+    return _check_cells(matrix, "nan") if matrix.size else check_array(matrix, input_name="X")

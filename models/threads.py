@@ -6,7 +6,7 @@ threads. So kernels release the interpreter lock, and Python hands them pieces o
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
@@ -72,6 +72,14 @@ def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -
     for helper in started:
         helper.result()
     return results
+
+
+def map_blocks(function: Callable[[_Item], _Result], blocks: Sequence[_Item]) -> list[_Result]:
+    """A `parallel_map` for work that calls BLAS. The blocks share the cores, so BLAS must not share them."""
+    if len(blocks) == 1:
+        return [function(blocks[0])]
+    with one_blas_thread():
+        return parallel_map(function, blocks)
 
 
 def row_blocks(rows: int, size: int) -> list[slice]:

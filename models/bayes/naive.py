@@ -1,19 +1,18 @@
 """Naive Bayes on numbers and categories together."""
 
-import math
 from collections.abc import Callable
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from assay.blocks import Block
-from assay.errors import InputError
 from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.bayes.explain import explain_tables
 from assay.models.bayes.normal import ClassNormals, blocks_of, fit_normals
+from assay.models.checks import check_number
 from assay.models.inputs import TableEstimator, check_classes, check_weights, feature_names
+from assay.models.softmax import log_softmax, softmax
 from assay.models.threads import parallel_map
 
 
@@ -41,9 +40,8 @@ class NaiveBayes(ClassifierMixin, TableEstimator):
         return Plan(search=[{}, {"alpha": 0.1, "var_smoothing": 1e-3}, {"var_smoothing": 0.1}])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        for name, value in (("alpha", self.alpha), ("var_smoothing", self.var_smoothing)):
-            if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
-                raise InputError(f"{name} is {value!r}. Give a finite number that is 0 or more.")
+        check_number("alpha", self.alpha)
+        check_number("var_smoothing", self.var_smoothing)
         matrix = self._learn_table(X)
         self.classes_, codes = check_classes(y, len(matrix))
         weights = check_weights(sample_weight, len(matrix))
@@ -129,10 +127,8 @@ def _level_places(column: np.ndarray, levels: int) -> np.ndarray:
 
 
 def _posterior(scores: np.ndarray) -> np.ndarray:
-    odds = np.exp(scores - scores.max(axis=0))
-    return (odds / odds.sum(axis=0)).T
+    return softmax(scores, axis=0).T
 
 
 def _log_posterior(scores: np.ndarray) -> np.ndarray:
-    gaps = scores - scores.max(axis=0)
-    return (gaps - np.log(np.exp(gaps).sum(axis=0))).T
+    return log_softmax(scores, axis=0).T

@@ -6,7 +6,7 @@ import numpy as np
 
 from assay.errors import InputError
 from assay.models.base import Plan, Shape
-from assay.models.cluster.checks import check_choice
+from assay.models.checks import check_choice
 from assay.models.cluster.distances import as_columns, distance_matrix, expand, measure
 from assay.models.cluster.hierarchy import Hierarchy
 from assay.models.cluster.sampling import MOST_ROWS

@@ -1,14 +1,14 @@
 """Refuse what the kernels cannot take. They see only writable, row-major floats whose squares are finite."""
 
-from collections.abc import Collection
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import assert_all_finite, check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import assert_all_finite, check_array, check_is_fitted
 
-from assay.errors import InputError, unknown
+from assay.errors import InputError
 from assay.models.base import Estimator
+from assay.models.checks import check_count
+from assay.models.inputs import read_matrix
 from assay.models.threads import parallel_map, row_blocks
 
 LARGEST_SUM_OF_SQUARES = 1e290
@@ -16,10 +16,7 @@ LARGEST_SUM_OF_SQUARES = 1e290
 
 def learn_rows(estimator: Estimator, X: Any) -> np.ndarray:
     """The training rows. The matrix may be the caller's: never write it."""
-    ready = _is_matrix(X)
-    return _measurable(
-        validate_data(estimator, X, skip_check_array=ready, dtype=np.float64, ensure_all_finite=False)
-    )
+    return _measurable(read_matrix(estimator, X, allow="unchecked"))
 
 
 def new_rows(estimator: Estimator, X: Any) -> np.ndarray:
@@ -28,34 +25,15 @@ def new_rows(estimator: Estimator, X: Any) -> np.ndarray:
 
 def unscanned_rows(estimator: Estimator, X: Any) -> np.ndarray:
     """New rows whose values are still to be checked, by a caller that passes over them anyway."""
-    unnamed = hasattr(estimator, "labels_") and not hasattr(estimator, "feature_names_in_")
-    # scikit-learn's checks take longer than a small prediction.
-    if not (unnamed and _is_matrix(X) and X.shape[1] == estimator.n_features_in_):
+    if not hasattr(estimator, "labels_"):  # A fit that failed has learned the columns, and nothing else.
         check_is_fitted(estimator, "labels_")
-        X = validate_data(estimator, X, reset=False, dtype=np.float64, ensure_all_finite=False)
-    return _row_major(X)
+    return _row_major(read_matrix(estimator, X, reset=False, allow="unchecked"))
 
 
 def plain_rows(X: Any, name: str = "X") -> np.ndarray:
-    if _is_matrix(X):
+    if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0:
         return _measurable(X, name)
     return _measurable(check_array(X, dtype=np.float64, ensure_all_finite=False, input_name=name), name)
-
-
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(f"{name} is {value!r}. Give a whole number of at least {least}.")
-
-
-def check_amount(name: str, value: Any, *, zero: bool) -> None:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not is_number or not 0 <= value < np.inf or (value == 0 and not zero):
-        raise InputError(f"{name} is {value!r}. Give a number {'of 0 or more' if zero else 'above 0'}.")
-
-
-def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise unknown(name, value, choices)
 
 
 def check_cluster_count(name: str, value: Any, rows: int) -> None:
@@ -69,10 +47,6 @@ def check_shape(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
     if array.shape != shape or not np.isfinite(array).all():
         raise InputError(f"{name} has shape {array.shape}. Give finite numbers in the shape {shape}.")
     return array
-
-
-def _is_matrix(X: Any) -> bool:
-    return type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
 
 
 def _row_major(matrix: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from sklearn.base import ClusterMixin
 from assay.blocks import Block, Line, Lines, Text
 from assay.language import counted, say
 from assay.models.base import Estimator, Plan, Shape, TrainingRows
+from assay.models.checks import check_count, check_positive
 from assay.models.cluster import checks
 from assay.models.cluster.density import NOISE, dense_clusters
 from assay.models.cluster.describe import thinned
@@ -52,11 +53,11 @@ class DBSCAN(ClusterMixin, Estimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         rows, p = checks.learn_rows(self, X), norm_order(self.metric, self.p)
         weights = check_weights(sample_weight, len(rows))
-        checks.check_count("min_samples", self.min_samples)
+        check_count("min_samples", self.min_samples)
         if self.eps == "auto":
             self.eps_ = suggest_eps(rows, self.min_samples, metric=self.metric, p=self.p)
         else:
-            checks.check_amount("eps", self.eps, zero=False)
+            check_positive("eps", self.eps)
             self.eps_ = float(self.eps)
         is_core, self.labels_ = dense_clusters(
             rows, weights, reduce(self.eps_, p), float(self.min_samples), p

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from assay.errors import InputError
-from assay.models.cluster.checks import check_choice, plain_rows
+from assay.models.checks import check_choice
+from assay.models.cluster.checks import plain_rows
 from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
 
 ORDERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": np.inf}

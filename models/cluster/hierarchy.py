@@ -12,6 +12,7 @@ from assay.blocks import Block, Dendrogram, Text
 from assay.errors import InputError
 from assay.language import counted, say
 from assay.models.base import Estimator, Settings, TrainingRows
+from assay.models.checks import check_number
 from assay.models.cluster import checks
 from assay.models.cluster.distances import norm_order
 from assay.models.cluster.neighbours import nearest_labels
@@ -102,7 +103,7 @@ class Hierarchy(ClusterMixin, Estimator):
         if (self.n_clusters is None) == (self.distance_threshold is None):
             raise InputError("Set exactly one of n_clusters and distance_threshold, and the other to None.")
         if self.n_clusters is None:
-            checks.check_amount("distance_threshold", self.distance_threshold, zero=True)
+            check_number("distance_threshold", self.distance_threshold)
         else:
             checks.check_cluster_count("n_clusters", self.n_clusters, rows)
 

@@ -10,7 +10,8 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from assay.errors import InputError
-from assay.models.cluster.checks import check_choice, check_count, plain_rows
+from assay.models.checks import check_choice, check_count
+from assay.models.cluster.checks import plain_rows
 from assay.models.cluster.distances import (
     TILE,
     as_columns,

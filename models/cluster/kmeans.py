@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state
 from assay.blocks import Block, Text
 from assay.language import counted, say
 from assay.models.base import Estimator, Plan, Shape, TrainingRows
+from assay.models.checks import check_choice, check_count, check_number
 from assay.models.cluster import checks
 from assay.models.cluster.describe import cluster_table
 from assay.models.cluster.distances import distance_matrix
@@ -72,8 +73,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def fit_rows(self, rows: np.ndarray, weights: np.ndarray) -> Self:
         """`fit`, for another estimator that has checked the rows already."""
         checks.check_cluster_count("n_clusters", self.n_clusters, len(rows))
-        checks.check_count("max_iter", self.max_iter)
-        checks.check_amount("tol", self.tol, zero=True)
+        check_count("max_iter", self.max_iter)
+        check_number("tol", self.tol)
         tol = self.tol and self.tol * _mean_variance(rows)
         solutions = (
             run_lloyd(rows, weights, start, self.max_iter, tol) for start in self._starts(rows, weights)
@@ -111,11 +112,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def _starts(self, rows: np.ndarray, weights: np.ndarray) -> Iterator[np.ndarray]:
         if self.n_init != "auto":
-            checks.check_count("n_init", self.n_init)
+            check_count("n_init", self.n_init)
         if not isinstance(self.init, str):
             yield checks.check_shape("init", self.init, (self.n_clusters, rows.shape[1]))
             return
-        checks.check_choice("init", self.init, ["k-means++", "random"])
+        check_choice("init", self.init, ["k-means++", "random"])
         random, usual = check_random_state(self.random_state), 10 if self.init == "random" else 1
         for _ in range(usual if self.n_init == "auto" else int(self.n_init)):
             if self.init == "random":

@@ -14,6 +14,7 @@ from assay.blocks import Block, Line, Lines, Text
 from assay.errors import InputError
 from assay.language import counted, say
 from assay.models.base import Estimator, Plan, Shape, TrainingRows
+from assay.models.checks import check_choice, check_count, check_number
 from assay.models.cluster import checks
 from assay.models.cluster.describe import cluster_table
 from assay.models.cluster.gaussians import Moments, em_blocks, inverse_factors, moments, responsibilities
@@ -150,13 +151,13 @@ class GaussianMixture(DensityMixin, Estimator):
 
     def _check_settings(self, rows: int) -> None:
         checks.check_cluster_count("n_components", self.n_components, rows)
-        checks.check_choice("covariance_type", self.covariance_type, ["full", "tied", "diag", "spherical"])
+        check_choice("covariance_type", self.covariance_type, ["full", "tied", "diag", "spherical"])
         starts = ["kmeans", "k-means++", "random", "random_from_data"]
-        checks.check_choice("init_params", self.init_params, starts)
+        check_choice("init_params", self.init_params, starts)
         for name in ("tol", "reg_covar"):
-            checks.check_amount(name, getattr(self, name), zero=True)
+            check_number(name, getattr(self, name))
         for name in ("max_iter", "n_init"):
-            checks.check_count(name, getattr(self, name))
+            check_count(name, getattr(self, name))
 
     def _start(self, rows: np.ndarray, weights: np.ndarray, random: np.random.RandomState) -> Components:
         k, width = self.n_components, rows.shape[1]

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from assay.models.base import Estimator
-from assay.models.cluster.checks import check_count
+from assay.models.checks import check_count
 
 MOST_ROWS = 12_000
 """A matrix of all their pairs takes 1.2 GB."""

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from assay.errors import InputError
-from assay.models.cluster.checks import check_count, plain_rows
+from assay.models.checks import check_count
+from assay.models.cluster.checks import plain_rows
 from assay.models.cluster.distances import norm_order
 from assay.models.cluster.neighbours import nearest
 

@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from assay.blocks import Block, Line, Lines, Text
 from assay.language import counted, say
 from assay.models.base import Estimator, Plan, Settings, Shape, TrainingRows
+from assay.models.checks import check_choice, check_count, check_positive
 from assay.models.cluster import checks
 from assay.models.cluster.distances import distance_matrix, norm_order
 from assay.models.cluster.kmeans import KMeans
@@ -106,10 +107,10 @@ class SpectralClustering(ClusterMixin, Estimator):
         return [Text(summary), figure]
 
     def _decompose(self, rows: np.ndarray, count: int) -> Spectrum:
-        checks.check_choice("affinity", self.affinity, ["rbf", "nearest_neighbors"])
-        checks.check_amount("gamma", self.gamma, zero=False)
-        checks.check_count("n_neighbors", self.n_neighbors, 2)
-        checks.check_count("n_init", self.n_init)
+        check_choice("affinity", self.affinity, ["rbf", "nearest_neighbors"])
+        check_positive("gamma", self.gamma)
+        check_count("n_neighbors", self.n_neighbors, 2)
+        check_count("n_init", self.n_init)
         p, dense = norm_order(self.metric, self.p), self.affinity == "rbf"
         self.sample_indices_ = sample_places(self, len(rows), self.max_rows if dense else None)
         self.rows_ = rows[self.sample_indices_]

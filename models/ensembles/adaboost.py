@@ -6,19 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
 from assay.blocks import Block, Lines, Table, Text
 from assay.language import counted, say
 from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.checks import check_limit, check_positive
 from assay.models.ensembles.members import Members
 from assay.models.ensembles.rounds import Booster
+from assay.models.softmax import softmax
 from assay.models.trees.cart import DecisionTreeClassifier
 from assay.models.trees.describe import Wording, importance_bars
 from assay.models.trees.growing import grow_trees
 from assay.models.trees.ranking import rank_columns
-from assay.models.trees.settings import generator, growth_rules, learn_target, positive, sorts_once, whole
+from assay.models.trees.settings import generator, growth_rules, learn_target, sorts_once
 from assay.models.trees.structure import Tree, shares
 
 _ROUNDS_SHOWN = 10
@@ -68,8 +69,8 @@ class AdaBoostClassifier(ClassifierMixin, Booster):
         matrix = self._learn_table(X)
         target = learn_target(self, y, sample_weight, len(matrix))
         rounds, rate = (
-            whole("n_estimators", self.n_estimators, 1),
-            positive("learning_rate", self.learning_rate),
+            check_limit("n_estimators", self.n_estimators),
+            check_positive("learning_rate", self.learning_rate),
         )
         template = DecisionTreeClassifier(
             max_depth=self.max_depth, min_samples_leaf=self.min_samples_leaf, max_features=self.max_features

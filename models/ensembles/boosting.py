@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from assay.blocks import Block, Line, Lines, Text
@@ -12,16 +12,27 @@ from assay.errors import InputError
 from assay.language import counted, say
 from assay.models import threads
 from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.checks import (
+    UNLIMITED,
+    check_choice,
+    check_count,
+    check_flag,
+    check_limit,
+    check_number,
+    check_positive,
+    check_share,
+)
 from assay.models.ensembles.binning import BINS, BinnedColumns, bin_columns
 from assay.models.ensembles.histograms import Limits
 from assay.models.ensembles.leafwise import Problem, boost, make_space, update_means
 from assay.models.ensembles.members import Members
 from assay.models.ensembles.plans import boosting_plan
 from assay.models.ensembles.rounds import Booster
+from assay.models.softmax import softmax
 from assay.models.threads import parallel_map, row_blocks
 from assay.models.trees import settings
 from assay.models.trees.describe import importance_bars
-from assay.models.trees.settings import UNLIMITED, Target
+from assay.models.trees.settings import Target
 
 _MIN_HESSIAN = 1e-3
 _AUTO_STOPPING_ROWS = 10_000
@@ -83,9 +94,7 @@ class _GradientBoosting(Booster):
                 target._replace(values=target.values[kept], weights=target.weights[kept]),
             )
         rng, limits = settings.generator(self.random_state), self._limits(target)
-        binned = bin_columns(
-            matrix, self.levels_, settings.whole("max_bins", self.max_bins, 2, BINS - 1), rng
-        )
+        binned = bin_columns(matrix, self.levels_, check_count("max_bins", self.max_bins, 2, BINS - 1), rng)
         held = self._hold_out(target, rng)
         weights = target.weights.copy()
         weights[held] = 0
@@ -96,8 +105,8 @@ class _GradientBoosting(Booster):
         )
 
         parts, losses = [], [_mean_loss(scores, target, held)] if len(held) else []
-        patience = settings.whole("n_iter_no_change", self.n_iter_no_change, 1)
-        tolerance = settings.number("tol", self.tol, 0) * (losses[0] if losses and not target.classes else 1)
+        patience = check_limit("n_iter_no_change", self.n_iter_no_change)
+        tolerance = check_number("tol", self.tol) * (losses[0] if losses and not target.classes else 1)
         for members in self._run_rounds(binned, problem, limits, rng, one_at_a_time=len(held) > 0):
             parts += members
             if len(held):
@@ -134,33 +143,31 @@ class _GradientBoosting(Booster):
         return super()._keep(rounds)
 
     def _limits(self, target: Target) -> Limits:
-        min_rows = settings.whole("min_samples_leaf", self.min_samples_leaf, 1)
-        depth = UNLIMITED if self.max_depth is None else settings.whole("max_depth", self.max_depth, 1)
+        min_rows = check_limit("min_samples_leaf", self.min_samples_leaf)
+        depth = UNLIMITED if self.max_depth is None else check_limit("max_depth", self.max_depth)
         leaves = min(max(len(target.values) // min_rows, 1), 2 ** min(depth, 31))
         if self.max_leaf_nodes is not None:
-            leaves = min(leaves, settings.whole("max_leaf_nodes", self.max_leaf_nodes, 2))
-        columns = int(
-            np.ceil(settings.share("colsample_bytree", self.colsample_bytree) * self.n_features_in_)
-        )
+            leaves = min(leaves, check_limit("max_leaf_nodes", self.max_leaf_nodes, 2))
+        columns = int(np.ceil(check_share("colsample_bytree", self.colsample_bytree) * self.n_features_in_))
         return Limits(
             max_leaves=leaves,
             max_depth=depth,
             min_rows=min_rows,
             min_hessian=_MIN_HESSIAN * float(target.weights.mean()),
-            l2=settings.number("l2_regularization", self.l2_regularization, 0) / target.weight_unit,
-            learning_rate=settings.positive("learning_rate", self.learning_rate),
-            subsample=settings.share("subsample", self.subsample),
+            l2=check_number("l2_regularization", self.l2_regularization) / target.weight_unit,
+            learning_rate=check_positive("learning_rate", self.learning_rate),
+            subsample=check_share("subsample", self.subsample),
             tree_columns=columns,
-            split_columns=int(np.ceil(settings.share("max_features", self.max_features) * columns)),
-            random_splits=settings.choice("splitter", self.splitter, ("best", "random")) == "random",
+            split_columns=int(np.ceil(check_share("max_features", self.max_features) * columns)),
+            random_splits=check_choice("splitter", self.splitter, ("best", "random")) == "random",
         )
 
     def _hold_out(self, target: Target, rng: np.random.Generator) -> np.ndarray:
         """The rows that decide when to stop: a share of each class, which always keeps one to learn from."""
         rows, stops = len(target.values), self.early_stopping
-        if not (rows > _AUTO_STOPPING_ROWS if stops == "auto" else settings.flag("early_stopping", stops)):
+        if not (rows > _AUTO_STOPPING_ROWS if stops == "auto" else check_flag("early_stopping", stops)):
             return np.empty(0, np.intp)
-        share = settings.share("validation_fraction", self.validation_fraction)
+        share = check_share("validation_fraction", self.validation_fraction)
         groups = target.values.astype(np.intp) if target.classes else np.zeros(rows, np.intp)
         order = rng.permutation(rows)
         order, counts = order[groups[order].argsort(kind="stable")], np.bincount(groups)
@@ -182,7 +189,7 @@ class _GradientBoosting(Booster):
         one_at_a_time: bool,
     ) -> Iterator[list[Members]]:
         """Yield the trees of successive rounds. Small rounds run many to a call; large ones share threads."""
-        rounds, (outputs, rows) = settings.whole("max_iter", self.max_iter, 1), problem.scores.shape
+        rounds, (outputs, rows) = check_limit("max_iter", self.max_iter), problem.scores.shape
         cells = outputs * rows * limits.tree_columns
         teams = row_blocks(
             outputs, -(-outputs // threads.THREADS) if cells >= _CELLS_WORTH_THREADS else outputs

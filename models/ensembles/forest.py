@@ -8,8 +8,9 @@ from sklearn.metrics import r2_score
 
 from assay.blocks import Block, Text
 from assay.errors import InputError
-from assay.language import counted, say
+from assay.language import counted, paragraph, say
 from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.checks import check_flag, check_limit
 from assay.models.ensembles.members import Members
 from assay.models.ensembles.plans import forest_plan
 from assay.models.inputs import TableEstimator
@@ -21,12 +22,10 @@ from assay.models.trees.settings import (
     Target,
     count_or_share,
     feature_count,
-    flag,
     generator,
     growth_rules,
     learn_target,
     sorts_once,
-    whole,
 )
 from assay.models.trees.structure import Tree, shares
 
@@ -55,7 +54,7 @@ class _Forest(TableEstimator):
         rows, columns = matrix.shape
         target = learn_target(self, y, sample_weight, rows)
         rules = growth_rules(self, target, columns)._replace(shuffle_columns=True)
-        trees, eligible = whole("n_estimators", self.n_estimators, 1), np.flatnonzero(target.weights)
+        trees, eligible = check_limit("n_estimators", self.n_estimators), np.flatnonzero(target.weights)
         draws = self._draws(len(eligible))
         table = rank_columns(matrix, self.levels_, sorts_once(rules, columns))
         batches = row_blocks(trees, min(max(_ROWS_IN_BATCH // rows, 1), _MOST_TREES_IN_BATCH))
@@ -98,12 +97,12 @@ class _Forest(TableEstimator):
             sentences.append(say("Thresholds are drawn at random too (extremely randomised trees)."))
         if self.bootstrap:
             sentences.append(say("Each tree saw its own bootstrap sample of the rows."))
-        return [Text(" ".join(sentences)), *importance_bars(self, say("Share of the fall in impurity"))]
+        return [Text(paragraph(*sentences)), *importance_bars(self, say("Share of the fall in impurity"))]
 
     def _draws(self, rows: int) -> int:
         """The size of a bootstrap sample: 0 where each tree takes all the rows."""
-        wants_bootstrap = flag("oob_score", self.oob_score) or self.max_samples is not None
-        if flag("bootstrap", self.bootstrap):
+        wants_bootstrap = check_flag("oob_score", self.oob_score) or self.max_samples is not None
+        if check_flag("bootstrap", self.bootstrap):
             return (
                 rows if self.max_samples is None else count_or_share("max_samples", self.max_samples, rows, 1)
             )

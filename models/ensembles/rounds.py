@@ -9,9 +9,9 @@ from sklearn.base import clone
 
 from assay.blocks import Line
 from assay.models.base import Settings, TrainingRows
+from assay.models.checks import check_limit
 from assay.models.ensembles.members import Members
 from assay.models.inputs import TableEstimator
-from assay.models.trees.settings import whole
 
 _CURVE_ROWS = 2_000
 _CURVE_POINTS = 50
@@ -27,7 +27,7 @@ class Booster(TableEstimator):
     def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
         """Settings that differ only in their number of rounds share the longest fit."""
         name = self._rounds_parameter
-        rounds = [whole(name, settings.get(name, getattr(self, name)), 1) for settings in search]
+        rounds = [check_limit(name, settings.get(name, getattr(self, name))) for settings in search]
         others = [settings | {name: None} for settings in search]
         longest: dict[int, Self] = {}
         for settings, count, rest in zip(search, rounds, others, strict=True):

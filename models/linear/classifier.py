@@ -7,16 +7,17 @@ from sklearn.base import ClassifierMixin
 
 from assay.errors import InputError
 from assay.models.base import Estimator
-from assay.models.inputs import check_classes, check_weights
+from assay.models.inputs import check_classes, check_weights, read_matrix
 from assay.models.linear.moments import Columns, weighted_columns
-from assay.models.linear.passes import blocks_of, map_blocks, project, project_block, read_matrix
+from assay.models.linear.passes import blocks_of, project, project_block
+from assay.models.threads import map_blocks
 
 
 class LinearClassifier(ClassifierMixin, Estimator):
     """Scores `(X - origin_) @ coef_.T + level_`. Two classes have one score: the log odds of the second."""
 
     def decision_function(self, X: Any) -> np.ndarray:
-        matrix = read_matrix(self, X, reset=False)
+        matrix = read_matrix(self, X, reset=False, allow="unchecked")
         if len(self.coef_) == 1:
             return project(matrix, self.origin_, self.coef_[0], self.level_[0])
         return project(matrix, self.origin_, self.coef_, self.level_)
@@ -32,7 +33,7 @@ class LinearClassifier(ClassifierMixin, Estimator):
         return self._softmax(X, log=True)
 
     def _softmax(self, X: Any, log: bool) -> np.ndarray:
-        matrix = read_matrix(self, X, reset=False)
+        matrix = read_matrix(self, X, reset=False, allow="unchecked")
         # A row for each class, because NumPy reduces long rows far faster than short ones.
         result, scored = np.zeros((len(self.classes_), len(matrix))), slice(-len(self.coef_), None)
 
@@ -50,7 +51,7 @@ class LinearClassifier(ClassifierMixin, Estimator):
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Columns, np.ndarray]:
         """Learn `classes_`, and return the rows that have weight with their places among the classes."""
-        X = read_matrix(self, X)
+        X = read_matrix(self, X, allow="unchecked")
         self.classes_, codes = check_classes(y, len(X))
         weights = None if sample_weight is None else check_weights(sample_weight, len(X))
         if weights is not None and not weights.all():

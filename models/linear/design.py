@@ -6,7 +6,8 @@ import numpy as np
 
 from assay.models.linear.factor import Factor, factorise
 from assay.models.linear.moments import Columns, Moments, moments
-from assay.models.linear.passes import blocks_of, map_blocks
+from assay.models.linear.passes import blocks_of
+from assay.models.threads import map_blocks
 
 
 class Design(NamedTuple):

@@ -12,11 +12,11 @@ from assay.blocks import Block, Finding, Table, Text
 from assay.errors import InputError
 from assay.language import counted, say
 from assay.models.base import Plan, Settings, Shape, TrainingRows
+from assay.models.checks import check_count, check_number, check_positive, check_share
 from assay.models.linear.classifier import LinearClassifier
 from assay.models.linear.moments import Moments, moments
 from assay.models.linear.passes import far_origin, row_products
 from assay.models.linear.regressor import gram_rows
-from assay.models.linear.settings import check_count, check_range
 from assay.models.reduction.axes import with_fixed_signs
 from assay.models.reduction.figures import biplot, loadings
 from assay.models.reduction.projection import Projection
@@ -121,7 +121,9 @@ class LinearDiscriminantAnalysis(LinearClassifier, Projection):
         most = min(classes - 1, len(reference))
         why = f"{classes} classes and {len(reference)} columns have {most} discriminants"
         count = (
-            most if self.n_components is None else check_count("n_components", self.n_components, most, why)
+            most
+            if self.n_components is None
+            else check_count("n_components", self.n_components, 1, most, why)
         )
         self.priors_ = self._priors(sizes)
 
@@ -161,17 +163,15 @@ class LinearDiscriminantAnalysis(LinearClassifier, Projection):
     def _priors(self, sizes: np.ndarray) -> np.ndarray:
         if self.priors is None:
             return sizes / sizes.sum()
-        priors = np.array(
-            [check_range("A value of priors", prior, 0, above=True) for prior in np.ravel(self.priors)]
-        )
+        priors = np.array([check_positive("A value of priors", prior) for prior in np.ravel(self.priors)])
         if len(priors) != len(sizes):
             raise InputError(f"priors has {len(priors)} values. Give one for each of {len(sizes)} classes.")
         return priors / priors.sum()
 
     def _whitener(self, scatter: _Scatter) -> Callable[[np.ndarray], np.ndarray]:
         """Multiplies rows by the inverse square root of the shrunken correlations."""
-        share = 0.0 if self.shrinkage is None else check_range("shrinkage", self.shrinkage, 0, 1)
-        floor = max(share, check_range("tol", self.tol, 0, 1, above=True) ** 2)
+        share = 0.0 if self.shrinkage is None else check_number("shrinkage", self.shrinkage, most=1)
+        floor = max(share, check_share("tol", self.tol) ** 2)
         vectors, gains = scatter.vectors, np.maximum((1 - share) * scatter.values + share, floor) ** -0.5
         # With more columns than rows, the directions beyond the eigenvectors have no spread.
         beyond = 0.0 if vectors.shape[0] == vectors.shape[1] else floor**-0.5

@@ -10,7 +10,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from assay.models.linear.moments import Columns, Moments
-from assay.models.linear.passes import blocks_of, map_blocks, sum_blocks
+from assay.models.linear.passes import blocks_of, sum_blocks
+from assay.models.threads import map_blocks
 
 # A column is redundant when the columns before it leave less than this share of its spread unexplained.
 _REDUNDANT = 1e-10

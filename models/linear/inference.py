@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from assay.models.linear.settings import check_range
+from assay.models.checks import check_share
 from assay.models.linear.solution import LeastSquaresSolution
 
 INTERCEPT = "(Intercept)"
@@ -19,7 +19,7 @@ _undefined_is_nan = np.errstate(divide="ignore", invalid="ignore", over="ignore"
 
 def critical_value(level: float, df: float | None = None) -> float:
     """The half-width of a central interval in standard errors: Student's t, or normal without `df`."""
-    tail = (1 + check_range("level", level, 0, 1, above=True)) / 2
+    tail = (1 + check_share("level", level)) / 2
     return special.ndtri(tail) if df is None else special.stdtrit(df, tail)
 
 
@@ -65,7 +65,7 @@ class RegressionSummary:
         sources: Mapping[str, str] | None,
     ) -> None:
         self._solution, self._names, self._sources = solution, names, sources
-        self._level = check_range("level", level, 0, 1, above=True)
+        self._level = check_share("level", level)
         rows, rank, df = solution.rows, len(solution.kept), solution.residual_df
         # NumPy's floats, so that a ratio with nothing to divide by is NaN or infinite.
         unexplained = np.float64(solution.unexplained if solution.spreads[-1] > 0 else np.nan)

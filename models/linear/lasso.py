@@ -8,11 +8,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from assay.language import say
 from assay.models.base import Plan, Shape
+from assay.models.checks import check_count, check_positive
 from assay.models.linear.factor import cholesky
 from assay.models.linear.moments import Columns, Moments
 from assay.models.linear.penalised import PATH_POINTS, PenalisedRegressor, Solver
 from assay.models.linear.regressor import gram_rows
-from assay.models.linear.settings import check_count, check_range
 from assay.models.threads import vector_kernel
 
 _SWEEPS_PER_ROUND = 15
@@ -56,7 +56,7 @@ class Lasso(PenalisedRegressor):
         return Plan({"standardize": True} | search[0], search, gram_rows(shape))
 
     def _solver(self, columns: Columns, found: Moments) -> Solver:
-        tol, most_sweeps = check_range("tol", self.tol, 0, above=True), check_count("max_iter", self.max_iter)
+        tol, most_sweeps = check_positive("tol", self.tol), check_count("max_iter", self.max_iter)
         problem, costs = _Problem(columns, found), self._costs(found)
         coef = np.zeros(len(costs))
         reached = (np.abs(problem.target) / costs).max()

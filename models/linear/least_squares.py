@@ -8,12 +8,11 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from assay.blocks import Block
-from assay.errors import unknown
 from assay.models.base import Plan, Shape, TrainingRows
-from assay.models.inputs import feature_names
+from assay.models.checks import check_choice
+from assay.models.inputs import feature_names, read_matrix
 from assay.models.linear.explain_regression import explain_least_squares
 from assay.models.linear.inference import RegressionSummary, critical_value
-from assay.models.linear.passes import read_matrix
 from assay.models.linear.regressor import LinearRegressor, gram_rows
 from assay.models.linear.solution import least_squares
 
@@ -50,8 +49,7 @@ class LinearRegression(LinearRegressor):
         self, X: Any, level: float = 0.95, kind: Literal["prediction", "confidence"] = "prediction"
     ) -> pd.DataFrame:
         """Each row's estimate, with the interval for a new observation or for the mean ("confidence")."""
-        if kind not in ("prediction", "confidence"):
-            raise unknown("kind of interval", kind, ["prediction", "confidence"])
+        check_choice("kind of interval", kind, ("prediction", "confidence"))
         estimate, solution = self.predict(X), self.solution_
         variance = solution.leverage(read_matrix(self, X, reset=False)) + (kind == "prediction")
         margin = critical_value(level, solution.residual_df) * solution.residual_sd * np.sqrt(variance)

@@ -13,7 +13,8 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from assay.models.linear.factor import cholesky
-from assay.models.linear.passes import blocks_of, map_blocks, sum_blocks
+from assay.models.linear.passes import blocks_of, sum_blocks
+from assay.models.threads import map_blocks
 
 Preconditioner = Callable[[np.ndarray], np.ndarray]
 """Multiplies a gradient by an estimate of the inverse Hessian."""

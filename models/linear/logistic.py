@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from assay.blocks import Block
 from assay.errors import InputError
 from assay.models.base import Form, Plan, Settings, Shape, TrainingRows
+from assay.models.checks import check_count, check_flag, check_positive
 from assay.models.inputs import feature_names
 from assay.models.linear.classifier import LinearClassifier
 from assay.models.linear.design import Design, standard_design
@@ -21,7 +22,6 @@ from assay.models.linear.likelihood import Likelihood
 from assay.models.linear.moments import Columns
 from assay.models.linear.newton import minimise
 from assay.models.linear.passes import far_origin
-from assay.models.linear.settings import check_count, check_flags, check_range
 from assay.models.linear.wald import LogisticSummary, gather_evidence, no_evidence
 
 
@@ -122,10 +122,11 @@ class LogisticRegression(LinearClassifier):
             raise InputError(f"penalty is {self.penalty!r}. Give 'l2', or None for no penalty.")
         if self.penalty is None or np.inf == self.C:
             return 0.0
-        return 1 / check_range("C", self.C, 0, above=True)
+        return 1 / check_positive("C", self.C)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, np.ndarray, np.ndarray]:
-        check_flags(self, "standardize", "fit_intercept")
+        check_flag("standardize", self.standardize)
+        check_flag("fit_intercept", self.fit_intercept)
         columns, codes = self._read(X, y, sample_weight)
         if self.class_weight is not None:
             columns = Columns(columns.X, None, self._weights_by_class(codes, columns.weights))
@@ -150,7 +151,7 @@ class LogisticRegression(LinearClassifier):
     ) -> np.ndarray:
         """Fit, and return the coefficients on the design's own columns."""
         strength, classes, found = self._strength(), len(self.classes_), design.found
-        tol, most_steps = check_range("tol", self.tol, 0, above=True), check_count("max_iter", self.max_iter)
+        tol, most_steps = check_positive("tol", self.tol), check_count("max_iter", self.max_iter)
         scales = np.ones(len(design.kept)) if self.standardize else found.spreads[design.kept].clip(1e-100)
         penalties = np.append([0.0] * design.intercept, strength / scales / scales)
         likelihood = Likelihood(design.Z, codes, weights, classes, penalties)

@@ -1,37 +1,15 @@
 """Passes over the rows of a matrix, a cache-sized block at a time, on every core."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.utils.validation import assert_all_finite, check_is_fitted, validate_data
+from sklearn.utils.validation import assert_all_finite
 
-from assay.models.base import Estimator
-from assay.models.threads import one_blas_thread, parallel_map, row_blocks
-
-_Result = TypeVar("_Result")
+from assay.models.threads import map_blocks, row_blocks
 
 _BLOCK_CELLS = 1 << 17
 _MOST_PARTIAL_SUMS = 16
-
-
-def read_matrix(estimator: Estimator, X: Any, reset: bool = True) -> np.ndarray:
-    """Return X as floats, which may be the caller's. The first pass over them finds NaN and infinity."""
-    state = vars(estimator)
-    if not (reset or "origin_" in state):
-        check_is_fitted(estimator)
-    if type(X) is np.ndarray:
-        plain = X.ndim == 2 and X.size > 0 and X.dtype == np.float64
-        # With no names to compare, scikit-learn's checks come to this, and take longer than a small fit.
-        if plain and "feature_names_in_" not in state and (reset or X.shape[1] == estimator.n_features_in_):
-            estimator.n_features_in_ = X.shape[1]
-            return X
-    else:
-        plain = isinstance(X, pd.DataFrame) and X.size > 0 and set(X.dtypes.tolist()) == {np.dtype(float)}
-    if plain:
-        return np.asarray(validate_data(estimator, X, reset=reset, skip_check_array=True))
-    return validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
 
 
 def blocks_of(rows: int, columns: int, least_rows: int = 512) -> list[slice]:
@@ -39,14 +17,6 @@ def blocks_of(rows: int, columns: int, least_rows: int = 512) -> list[slice]:
     count = -(-rows // max(least_rows, _BLOCK_CELLS // max(columns, 1)))
     # An even number, so that two cores finish together.
     return [slice(0, rows)] if count == 1 else row_blocks(rows, -(-rows // (count + count % 2)))
-
-
-def map_blocks(function: Callable[[Any], _Result], blocks: list[Any]) -> list[_Result]:
-    """Apply the function to each block. The blocks share the cores, so BLAS must not share them again."""
-    if len(blocks) == 1:
-        return [function(blocks[0])]
-    with one_blas_thread():
-        return parallel_map(function, blocks)
 
 
 def sum_blocks(function: Callable[[slice], tuple], blocks: list[slice]) -> list[Any]:

@@ -11,11 +11,11 @@ from sklearn.base import clone
 from assay.blocks import Block, Line, Lines, Text
 from assay.language import say
 from assay.models.base import Settings, TrainingRows
+from assay.models.checks import check_flag, check_number
 from assay.models.inputs import feature_names
 from assay.models.linear.inference import INTERCEPT
 from assay.models.linear.moments import Columns, Moments
 from assay.models.linear.regressor import LinearRegressor
-from assay.models.linear.settings import check_flags, check_range
 from assay.models.linear.solution import least_squares
 from assay.models.linear.tables import long_table
 
@@ -90,11 +90,11 @@ class PenalisedRegressor(LinearRegressor):
 
     def _penalty_units(self, found: Moments) -> np.ndarray:
         """The spreads, with the target's last, as the penalty sees them."""
-        check_flags(self, "standardize")
+        check_flag("standardize", self.standardize)
         return np.ones_like(found.spreads) if self.standardize else found.scales.clip(1e-100, 1e100)
 
     def _solve(self, columns: Columns, found: Moments, solver: Solver) -> Self:
-        if alpha := check_range("alpha", self.alpha, 0):
+        if alpha := check_number("alpha", self.alpha):
             standard, self.n_iter_ = solver(alpha)
             self._set_plane(found, standard * (found.spreads[-1] / found.scales[:-1]))
         else:

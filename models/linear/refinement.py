@@ -12,8 +12,8 @@ from numba import types
 from numba.extending import intrinsic
 
 from assay.models.linear.moments import Columns
-from assay.models.linear.passes import blocks_of, map_blocks
-from assay.models.threads import kernel
+from assay.models.linear.passes import blocks_of
+from assay.models.threads import kernel, map_blocks
 
 
 def residual_sums(

@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from assay.models.base import Estimator, Form, Shape
-from assay.models.inputs import check_numbers, check_weights
+from assay.models.checks import check_flag
+from assay.models.inputs import check_numbers, check_weights, read_matrix
 from assay.models.linear.moments import Columns, Moments, moments, weighted_columns
-from assay.models.linear.passes import far_origin, project, read_matrix
-from assay.models.linear.settings import check_flags
+from assay.models.linear.passes import far_origin, project
 
 
 def gram_rows(shape: Shape) -> int:
@@ -24,12 +24,13 @@ class LinearRegressor(RegressorMixin, Estimator):
     fit_intercept: bool
 
     def predict(self, X: Any) -> np.ndarray:
-        return project(read_matrix(self, X, reset=False), self.origin_, self.coef_, self.level_)
+        matrix = read_matrix(self, X, reset=False, allow="unchecked")
+        return project(matrix, self.origin_, self.coef_, self.level_)
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Columns, Moments]:
         """The correlations are left out when they would take more room than the rows."""
-        check_flags(self, "fit_intercept")
-        X = read_matrix(self, X)
+        check_flag("fit_intercept", self.fit_intercept)
+        X = read_matrix(self, X, allow="unchecked")
         weights = None if sample_weight is None else check_weights(sample_weight, len(X))
         columns = weighted_columns(X, check_numbers(y, len(X)), weights)
         return columns, moments(columns, self.fit_intercept, correlate=len(columns.X) > columns.width)

@@ -9,11 +9,11 @@ import pandas as pd
 from scipy import special
 
 from assay.codec import storable
+from assay.models.checks import check_share
 from assay.models.linear.design import Design
 from assay.models.linear.factor import invert
 from assay.models.linear.inference import INTERCEPT, coefficient_tests, group_by_source, joint_statistic
 from assay.models.linear.likelihood import Likelihood, damped_cholesky
-from assay.models.linear.settings import check_range
 
 MOST_TESTED_PARAMETERS = 1500
 # A term is separated when fitted probabilities of 0 and 1 have multiplied its variance this much, and one
@@ -93,7 +93,7 @@ class LogisticSummary:
     ) -> None:
         """`contrasts` holds each later class's intercept and slopes against the first class."""
         self._evidence, self._contrasts, self._classes, self._sources = evidence, contrasts, classes, sources
-        self._level = check_range("level", level, 0, 1, above=True)
+        self._level = check_share("level", level)
         self._labels, estimated = np.array([INTERCEPT, *names], object), evidence.estimated
         self.separated: list[str] = self._labels[estimated][evidence.separated.any(axis=0)].tolist()
         self.redundant: list[str] = self._labels[1:][~estimated[1:]].tolist()

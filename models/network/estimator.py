@@ -1,20 +1,19 @@
 """A Bayesian network learned from a table."""
 
-import math
 from collections.abc import Iterable, Mapping
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 from assay.blocks import Block
-from assay.errors import InputError, unknown
+from assay.errors import InputError
 from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.checks import check_choice, check_count, check_number, check_positive
 from assay.models.inputs import check_weights
 from assay.models.network.coding import code_rows, learn_states, named_columns
 from assay.models.network.constraints import Constraints, arc_matrix
 from assay.models.network.explain import describe
-from assay.models.network.fitted import FittedNetwork, check_count
+from assay.models.network.fitted import FittedNetwork
 from assay.models.network.learning import METHODS, STRUCTURES, Learner
 from assay.models.network.parameters import PRIORS
 from assay.models.network.scores import SCORES, network_score
@@ -116,7 +115,7 @@ class BayesianNetwork(FittedNetwork):
 
     def structure_score(self, X: Any, scoring: str | None = None) -> float:
         """The graph's score on complete rows, in natural logs. Higher is better."""
-        scoring = _choice("scoring", scoring or self.scoring, SCORES)
+        scoring = check_choice("scoring", scoring or self.scoring, SCORES)
         codes = code_rows(X, self._network, ())
         if codes.min() < 0:
             raise InputError("A structure's score needs complete rows. Drop the others, or use score.")
@@ -162,16 +161,15 @@ class BayesianNetwork(FittedNetwork):
 
     def _check_settings(self) -> None:
         if isinstance(self.structure, str):
-            _choice("structure", self.structure, STRUCTURES)
-        _choice("scoring", self.scoring, SCORES)
-        _choice("prior", self.prior or "mle", PRIORS)
-        _choice("method for incomplete rows", self.incomplete, METHODS)
+            check_choice("structure", self.structure, STRUCTURES)
+        check_choice("scoring", self.scoring, SCORES)
+        check_choice("prior", self.prior or "mle", PRIORS)
+        check_choice("method for incomplete rows", self.incomplete, METHODS)
         for name in ("max_parents", "max_iter", "n_sweeps"):
             check_count(name, getattr(self, name))
-        for name, high in (("significance", 1), ("equivalent_sample_size", math.inf), ("tol", math.inf)):
-            value = getattr(self, name)
-            if not isinstance(value, Real) or not (0 < float(value) < high or (name, value) == ("tol", 0)):
-                raise InputError(f"{name} is {value!r}. Give a number above 0{' and below 1' * (high == 1)}.")
+        check_number("significance", self.significance, zero=False, below=1)
+        check_positive("equivalent_sample_size", self.equivalent_sample_size)
+        check_number("tol", self.tol)
         if self.hidden is not None and not (
             isinstance(self.hidden, Mapping)
             and all(
@@ -182,9 +180,3 @@ class BayesianNetwork(FittedNetwork):
             raise InputError(
                 f"hidden is {self.hidden!r}. Give each name 2 or more states, as in {{'type': 3}}."
             )
-
-
-def _choice(what: str, value: Any, choices: tuple[str, ...]) -> str:
-    if value not in choices:
-        raise unknown(what, value, choices)
-    return value

@@ -12,9 +12,9 @@ import pandas as pd
 from scipy.special import xlogy
 from sklearn.exceptions import NotFittedError
 
-from assay.errors import InputError, unknown
-from assay.language import listed
+from assay.errors import InputError, quoted, unknown
 from assay.models.base import Estimator, Form
+from assay.models.checks import check_choice, check_count
 from assay.models.network import bif
 from assay.models.network.coding import code_rows, find_interval, find_states
 from assay.models.network.inference import ApproximationWarning, exact_answer, infer_rows, sampled_answer
@@ -99,8 +99,7 @@ class FittedNetwork(Estimator):
         the states `given`, the `evidence_probability`, the `method` and any `effective_samples`.
         """
         network = self._network
-        if method not in QUERY_METHODS:
-            raise unknown("query method", method, QUERY_METHODS)
+        check_choice("query method", method, QUERY_METHODS)
         asked = [self._node(name) for name in ([variables] if isinstance(variables, str) else variables)]
         if not asked or len(set(asked)) < len(asked):
             raise InputError("Name at least one variable to ask about, and each only once.")
@@ -190,7 +189,7 @@ class FittedNetwork(Estimator):
             [place] = find_states([state], states)
             evidence[node] = find_interval(state, states) if place == MISSING else place
             if evidence[node] == MISSING:
-                raise InputError(f"Unknown state {state!r} of {name!r}. Choose from {listed(states, 20)}.")
+                raise InputError(f"Unknown state {state!r} of {name!r}. Choose from {quoted(states, 20)}.")
         return evidence
 
     def _impossible(self, evidence: dict[int, int]) -> InputError:
@@ -235,12 +234,6 @@ class FittedNetwork(Estimator):
             for name, states, column in zip(self._network.names, self._network.states, codes.T, strict=True)
         }
         return pd.DataFrame(columns, index if isinstance(index, pd.Index) else None, copy=False)
-
-
-def check_count(name: str, value: Any) -> int:
-    if not isinstance(value, int | np.integer) or value < 1:
-        raise InputError(f"{name} is {value!r}. Give a whole number of at least 1.")
-    return int(value)
 
 
 @lru_cache(maxsize=1024, typed=True)

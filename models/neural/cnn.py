@@ -9,10 +9,10 @@ import numpy as np
 from assay.errors import InputError
 from assay.language import say
 from assay.models.base import Form, Plan, Settings, Shape
+from assay.models.checks import check_choice, check_count, check_counts
 from assay.models.neural.budget import FIT_PRODUCTS, budget_for
 from assay.models.neural.estimator import NetworkClassifier
 from assay.models.neural.layers import POOLINGS, NetworkBuilder
-from assay.models.neural.settings import check_choice, check_count, check_counts
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

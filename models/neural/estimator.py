@@ -8,20 +8,18 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
-from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+from sklearn.utils.validation import check_random_state
 
 from assay.blocks import Block, Table, Text
 from assay.codec import storable
 from assay.language import say
 from assay.models.base import Settings, TrainingRows
-from assay.models.inputs import check_classes, check_numbers, check_weights
+from assay.models.checks import check_choice, check_count, check_number, check_positive
+from assay.models.inputs import check_classes, check_numbers, check_weights, read_matrix
 from assay.models.neural.descent import Descent, NetworkLearner, Transform, network_outputs
 from assay.models.neural.layers import ACTIVATIONS, NetworkBuilder
-from assay.models.neural.settings import check_choice, check_count, check_number
 from assay.models.neural.training import EpochEstimator
 from assay.models.threads import parallel_map
-
-_PRECISIONS = [np.float64, np.float32]
 
 
 @storable
@@ -107,13 +105,13 @@ class NeuralNetwork(EpochEstimator):
         clip = self.max_gradient_norm
         return Descent(
             adam=check_choice("solver", self.solver, ("adam", "sgd")) == "adam",
-            rate=check_number("learning_rate_init", self.learning_rate_init, zero=False),
+            rate=check_positive("learning_rate_init", self.learning_rate_init),
             cosine=check_choice("learning_rate", self.learning_rate, ("constant", "cosine")) == "cosine",
             momentum=check_number("momentum", self.momentum, below=1),
             alpha=check_number("alpha", self.alpha),
             batch=min(batch, rows),
             epochs=self.max_iter,
-            clip=math.inf if clip is None else check_number("max_gradient_norm", clip, zero=False),
+            clip=math.inf if clip is None else check_positive("max_gradient_norm", clip),
         )
 
     def _stops_when_stalled(self) -> bool:
@@ -123,8 +121,7 @@ class NeuralNetwork(EpochEstimator):
         return X if self.input_scale_ is None else self.input_scale_.apply(X)
 
     def _outputs(self, X: Any, finish: Transform) -> np.ndarray:
-        check_is_fitted(self)
-        matrix = validate_data(self, X, reset=False, dtype=_PRECISIONS)
+        matrix = read_matrix(self, X, reset=False, single=True)
         return network_outputs(self.network_, matrix, self._scaled, finish)
 
     def _matrices(self) -> list[np.ndarray]:
@@ -153,7 +150,7 @@ class NetworkClassifier(ClassifierMixin, NeuralNetwork):
     """Softmax outputs and cross-entropy. Two classes share one logistic output."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        matrix = validate_data(self, X, dtype=_PRECISIONS)
+        matrix = read_matrix(self, X, single=True)
         self.classes_, codes = check_classes(y, len(matrix))
         self._fit_network(matrix, codes, check_weights(sample_weight, len(matrix)), len(self.classes_))
         return self
@@ -175,7 +172,7 @@ class NetworkRegressor(RegressorMixin, NeuralNetwork):
     """One linear output and squared error. It learns the standardised target, so units do not matter."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        matrix = validate_data(self, X, dtype=_PRECISIONS)
+        matrix = read_matrix(self, X, single=True)
         targets, weights = check_numbers(y, len(matrix)), check_weights(sample_weight, len(matrix))
         self.target_scale_ = ChannelScale.learn(targets, 1, weights)
         self._fit_network(matrix, self.target_scale_.apply(targets), weights, None)

@@ -8,10 +8,10 @@ import numpy as np
 
 from assay.language import counted, say
 from assay.models.base import Plan, Shape
+from assay.models.checks import check_counts
 from assay.models.neural.budget import budget_for
 from assay.models.neural.estimator import NetworkClassifier, NetworkRegressor, NeuralNetwork
 from assay.models.neural.layers import NetworkBuilder
-from assay.models.neural.settings import check_counts
 
 _SMALL_TABLE_ROWS = 5000
 # A fit may spend more on a longer table, between these limits.

@@ -6,14 +6,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+from sklearn.utils.validation import check_random_state
 
 from assay.blocks import Block, Table, Text
 from assay.errors import InputError
 from assay.language import say
 from assay.models.base import Plan, Shape, TrainingRows
-from assay.models.inputs import check_classes, check_weights, feature_names
-from assay.models.neural.settings import check_choice, check_flag, check_number
+from assay.models.checks import check_choice, check_flag, check_number, check_positive
+from assay.models.inputs import check_classes, check_weights, feature_names, read_matrix
 from assay.models.neural.training import EpochEstimator
 from assay.models.threads import vector_kernel
 
@@ -56,10 +56,10 @@ class Perceptron(ClassifierMixin, EpochEstimator):
         )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        matrix = validate_data(self, X, dtype=np.float64, order="C")
+        matrix = np.ascontiguousarray(read_matrix(self, X))
         self.classes_, codes = check_classes(y, len(matrix))
         weights, random = check_weights(sample_weight, len(matrix)), check_random_state(self.random_state)
-        rate, shrink = check_number("eta0", self.eta0, zero=False), 1.0
+        rate, shrink = check_positive("eta0", self.eta0), 1.0
         if self.penalty is not None:
             check_choice("penalty", self.penalty, ["l2"])
             shrink -= rate * check_number("alpha", self.alpha, below=1 / rate)
@@ -70,8 +70,7 @@ class Perceptron(ClassifierMixin, EpochEstimator):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        scores = validate_data(self, X, reset=False, dtype=np.float64) @ self.coef_.T + self.intercept_
+        scores = read_matrix(self, X, reset=False) @ self.coef_.T + self.intercept_
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> np.ndarray:

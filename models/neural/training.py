@@ -12,7 +12,7 @@ from assay.blocks import Block, Finding, Line, Lines, Text
 from assay.errors import InputError
 from assay.language import counted, say
 from assay.models.base import Estimator
-from assay.models.neural.settings import check_count, check_flag, check_number
+from assay.models.checks import check_count, check_flag, check_number
 
 # Small tables run several epochs to a call, since each return waits for the interpreter lock.
 _ROWS_PER_CALL = 200_000

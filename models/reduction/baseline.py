@@ -7,8 +7,8 @@ import numpy as np
 from assay.blocks import Block, Text
 from assay.language import say
 from assay.models.base import TrainingRows
+from assay.models.inputs import read_matrix
 from assay.models.linear.moments import Columns, moments
-from assay.models.linear.passes import read_matrix
 from assay.models.reduction.projection import Projection
 
 
@@ -23,7 +23,7 @@ class ColumnMeans(Projection):
     axis_prefix = "score"
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.mean_ = moments(Columns(read_matrix(self, X)), correlate=False).means
+        self.mean_ = moments(Columns(read_matrix(self, X, allow="unchecked")), correlate=False).means
         nothing = np.zeros((1, len(self.mean_)))
         self._set_axes(nothing, nothing, nothing[0], self.mean_)
         return self

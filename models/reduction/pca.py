@@ -7,9 +7,10 @@ import numpy as np
 from assay.blocks import Block, Text
 from assay.language import counted, say
 from assay.models.base import Plan, Shape, TrainingRows
-from assay.models.linear.passes import far_origin, read_matrix
+from assay.models.checks import check_flag
+from assay.models.inputs import read_matrix
+from assay.models.linear.passes import far_origin
 from assay.models.linear.regressor import gram_rows
-from assay.models.linear.settings import check_flags
 from assay.models.reduction.axes import leading_axes, measure
 from assay.models.reduction.figures import spectrum_figures
 from assay.models.reduction.projection import Projection, wanted_axes
@@ -35,8 +36,8 @@ class PCA(Projection):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        check_flags(self, "whiten")
-        X = read_matrix(self, X)
+        check_flag("whiten", self.whiten)
+        X = read_matrix(self, X, allow="unchecked")
         wanted = wanted_axes(self.n_components, X.shape)
         found = measure(X, wanted)
         values, self.components_ = leading_axes(X, found, True, wanted, self.random_state)

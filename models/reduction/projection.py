@@ -9,8 +9,9 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from assay.errors import InputError
 from assay.models.base import Estimator
-from assay.models.linear.passes import project, read_matrix
-from assay.models.linear.settings import check_count
+from assay.models.checks import check_count
+from assay.models.inputs import read_matrix
+from assay.models.linear.passes import project
 
 
 class Projection(TransformerMixin, Estimator):
@@ -22,7 +23,7 @@ class Projection(TransformerMixin, Estimator):
     axis_prefix: ClassVar[str]
 
     def transform(self, X: Any) -> np.ndarray:
-        matrix = read_matrix(self, X, reset=False)
+        matrix = read_matrix(self, X, reset=False, allow="unchecked")
         return project(matrix, self.origin_, self.axes_, -self.axes_ @ self.centre_)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
@@ -52,4 +53,4 @@ def wanted_axes(n_components: Any, shape: tuple[int, int]) -> float:
             raise InputError(f"n_components is {n_components}. Give a whole number, or a share below 1.")
         return float(n_components)
     why = f"X has n_samples={shape[0]} and n_features={shape[1]}"
-    return check_count("n_components", n_components, min(shape), why)
+    return check_count("n_components", n_components, 1, min(shape), why)

@@ -9,12 +9,13 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from assay.blocks import Block, Text
-from assay.errors import InputError, unknown
+from assay.errors import InputError
 from assay.language import counted, say
 from assay.models.base import Plan, Shape, TrainingRows
-from assay.models.linear.passes import project, read_matrix
+from assay.models.checks import check_choice, check_count
+from assay.models.inputs import read_matrix
+from assay.models.linear.passes import project
 from assay.models.linear.regressor import gram_rows
-from assay.models.linear.settings import check_count
 from assay.models.reduction.axes import lanczos_axes, leading_axes, measure, with_fixed_signs
 from assay.models.reduction.figures import spectrum_figures
 from assay.models.reduction.projection import Projection, wanted_axes
@@ -46,13 +47,12 @@ def svd(A: Any, kind: Literal["full", "compact", "truncated"] | None = None, ran
     ((3, 3), (3, 1), [3.1623])
     """
     kind = kind or ("compact" if rank is None else "truncated")
-    if kind not in _KINDS:
-        raise unknown("kind of SVD", kind, _KINDS)
+    check_choice("kind of SVD", kind, _KINDS)
     if (kind == "truncated") != (rank is not None):
         raise InputError("A truncated SVD needs a rank, and the other kinds take none.")
     A = check_array(A, dtype=np.float64, accept_sparse="csr" if rank else False, input_name="A")
     if rank is not None:
-        check_count("rank", rank, min(A.shape), f"A is {A.shape[0]} by {A.shape[1]}")
+        check_count("rank", rank, 1, min(A.shape), f"A is {A.shape[0]} by {A.shape[1]}")
         axes = TruncatedSVD(rank).fit(A).components_
         U, s, turn = np.linalg.svd(A @ axes.T, full_matrices=False)
         Vt = turn @ axes
@@ -113,7 +113,6 @@ class TruncatedSVD(Projection):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
         matrix = self._read(X, reset=False)
         return (
             matrix @ self.axes_.T
@@ -136,8 +135,10 @@ class TruncatedSVD(Projection):
 
     def _read(self, X: Any, reset: bool) -> Any:
         if sparse.issparse(X):
+            if not reset:
+                check_is_fitted(self)
             return validate_data(self, X, reset=reset, dtype=np.float64, accept_sparse="csr")
-        return read_matrix(self, X, reset)
+        return read_matrix(self, X, reset, allow="unchecked")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

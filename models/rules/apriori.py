@@ -11,13 +11,12 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from assay.blocks import Block, Table
-from assay.errors import unknown
 from assay.language import say
 from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.checks import UNLIMITED, check_choice, check_count, check_number
 from assay.models.rules.lattice import Lattice, TooManyItemsets
 from assay.models.rules.levelwise import Search
 from assay.models.rules.miner import MAX_ITEMSETS, ItemsetMiner
-from assay.models.rules.recommender import check_share, check_whole
 
 SAMPLE_SLACK = 0.9
 
@@ -97,10 +96,10 @@ class Apriori(ItemsetMiner):
 
     def _method(self) -> Callable[[Search], Lattice]:
         buckets, parts = (
-            check_whole("n_buckets", self.n_buckets),
-            check_whole("n_partitions", self.n_partitions),
+            check_count("n_buckets", self.n_buckets, most=UNLIMITED - 1),
+            check_count("n_partitions", self.n_partitions, most=UNLIMITED - 1),
         )
-        sampled = max(math.ceil(check_share("sample_share", self.sample_share) * self.n_baskets_), 1)
+        sampled = max(math.ceil(check_number("sample_share", self.sample_share, most=1) * self.n_baskets_), 1)
 
         def sampling(search: Search) -> Lattice:
             rows = check_random_state(self.random_state).permutation(self.n_baskets_)[:sampled]
@@ -113,6 +112,4 @@ class Apriori(ItemsetMiner):
             "partition": lambda search: search.partition(parts),
             "sampling": sampling,
         }
-        if not isinstance(self.variant, str) or self.variant not in methods:
-            raise unknown("variant", self.variant, methods)
-        return methods[self.variant]
+        return methods[check_choice("variant", self.variant, methods)]

@@ -12,10 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from assay.blocks import Block, Table, Text
 from assay.language import say
 from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.checks import UNLIMITED, check_count, check_number
 from assay.models.rules.associations import RuleGroup, all_rules, best_first, productive_rules, rule_table
 from assay.models.rules.baskets import item_lists
 from assay.models.rules.lattice import Lattice, TooManyItemsets, flattened, largest_superset_counts, size
-from assay.models.rules.recommender import Recommender, check_share, check_whole
+from assay.models.rules.recommender import Recommender
 from assay.models.rules.support import explosion, least_count, readable_count
 
 MAX_ITEMSETS = 2_000_000
@@ -52,11 +53,15 @@ class ItemsetMiner(Recommender):
         return replace(super().plan(shape), settings={"min_improvement": 0.01})
 
     def fit(self, baskets: Any, y: None = None) -> Self:
-        confidence = check_share("min_confidence", self.min_confidence)
-        improvement = check_share("min_improvement", self.min_improvement)
-        limit = check_whole("max_itemsets", self.max_itemsets)
+        confidence = check_number("min_confidence", self.min_confidence, most=1)
+        improvement = check_number("min_improvement", self.min_improvement, most=1)
+        limit = check_count("max_itemsets", self.max_itemsets, most=UNLIMITED - 1)
         matrix = self._learn_items(baskets)
-        longest = len(self.items_) if self.max_length is None else check_whole("max_length", self.max_length)
+        longest = (
+            len(self.items_)
+            if self.max_length is None
+            else check_count("max_length", self.max_length, most=UNLIMITED - 1)
+        )
         if self.min_support is None:
             self.min_count_ = readable_count(matrix, longest, limit, confidence, improvement)
         else:
@@ -99,8 +104,8 @@ class ItemsetMiner(Recommender):
         With `redundant=False`: only rules for one item that improve on every rule with fewer conditions.
         """
         check_is_fitted(self)
-        confidence = check_share(
-            "min_confidence", self.min_confidence if min_confidence is None else min_confidence
+        confidence = check_number(
+            "min_confidence", self.min_confidence if min_confidence is None else min_confidence, most=1
         )
         if redundant:
             groups = all_rules(self.lattice_, confidence, self.max_itemsets)
@@ -134,7 +139,7 @@ class ItemsetMiner(Recommender):
                 say("The commonest closed itemsets of several items"),
                 pd.DataFrame(
                     {
-                        say("Items"): [", ".join(map(str, items)) for items in commonest["items"]],
+                        say("Itemset"): [", ".join(map(str, items)) for items in commonest["items"]],
                         say("Baskets"): commonest["count"].to_numpy(),
                         say("Support"): commonest["support"].to_numpy(),
                     }

@@ -1,6 +1,5 @@
 """What every model of baskets can do with its rules: list them, measure them again, and recommend."""
 
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from assay.errors import InputError
 from assay.models.base import Estimator, Plan, Shape
+from assay.models.checks import UNLIMITED, check_count
 from assay.models.rules.associations import (
     RuleGroup,
     best_first,
@@ -53,7 +53,8 @@ class Recommender(Estimator):
         position), `rank`, `item`, `confidence` and `because` (the rule's antecedent).
         """
         check_is_fitted(self)
-        return self._recommend(as_baskets(baskets).aligned(self.items_), check_whole("n", n))
+        n = check_count("n", n, most=UNLIMITED - 1)
+        return self._recommend(as_baskets(baskets).aligned(self.items_), n)
 
     def predict(self, baskets: Any) -> np.ndarray:
         """The first recommendation for each basket, or None if there is nothing to add."""
@@ -109,15 +110,3 @@ def _kinds(matrix: sparse.csc_array, items: np.ndarray) -> np.ndarray:
         if np.bincount(matrix[:, places].indices).max() == 1:
             kinds[places] = places[0]
     return kinds
-
-
-def check_whole(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) < 2**31 - 1:
-        raise InputError(f"{name} is {value!r}. Give a whole number from 1 to 2 billion.")
-    return int(value)
-
-
-def check_share(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise InputError(f"{name} is {value!r}. Give a share from 0 to 1.")
-    return float(value)

@@ -12,10 +12,10 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from assay.errors import InputError, unknown
+from assay.errors import InputError
 from assay.models.base import Estimator, Plan, Settings, Shape
-from assay.models.inputs import check_weights
-from assay.models.linear.passes import read_matrix
+from assay.models.checks import check_choice, check_count, check_positive
+from assay.models.inputs import check_weights, read_matrix
 from assay.models.svm.cache import DIRECT_ROWS, Space, shared_products
 from assay.models.svm.kernels import (
     KERNEL_NAMES,
@@ -81,14 +81,14 @@ class SupportVectorMachine(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
-        data = TrainingSet(self._read(X, reset=True), y, sample_weight)
+        data = TrainingSet(read_matrix(self, X), y, sample_weight)
         self._fit_path([self], data)
         return self
 
     def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
         """Neighbours that differ only in C or ε share kernel values, and each starts from the one before."""
         checked = clone(self)
-        data = TrainingSet(checked._read(X, reset=True), y, fit.get("sample_weight"))
+        data = TrainingSet(read_matrix(checked, X), y, fit.get("sample_weight"))
         columns = {name: value for name, value in vars(checked).items() if name.endswith("_in_")}
         models = [clone(self).set_params(**settings) for settings in search]
         for _, group in groupby(models, lambda model: model.get_params() | {"C": 0, "epsilon": 0}):
@@ -119,17 +119,16 @@ class SupportVectorMachine(Estimator):
         return self.dual_coef_ @ (self.support_vectors_ - self.origin_)
 
     def _check_parameters(self) -> None:
-        if self.kernel not in KERNEL_NAMES:
-            raise unknown("kernel", self.kernel, KERNEL_NAMES)
+        check_choice("kernel", self.kernel, KERNEL_NAMES)
         if not (isinstance(self.C, Real) and self.C > 0):
             raise InputError(f"C is {self.C!r}. Give a positive number, or infinity for a hard margin.")
-        if self.gamma not in ("scale", "auto") and not is_positive(self.gamma):
-            raise InputError(f"gamma is {self.gamma!r}. Give a positive number, 'scale' or 'auto'.")
+        if isinstance(self.gamma, str):
+            check_choice("gamma", self.gamma, ("scale", "auto"))
+        else:
+            check_positive("gamma", self.gamma)
         for name in ("gamma_factor", "tol", "cache_size"):
-            if not is_positive(getattr(self, name)):
-                raise InputError(f"{name} is {getattr(self, name)!r}. Give a positive number.")
-        if not (isinstance(self.degree, Integral) and self.degree >= 0):
-            raise InputError(f"degree is {self.degree!r}. Give a whole number, 0 or more.")
+            check_positive(name, getattr(self, name))
+        check_count("degree", self.degree, 0)
         if not (isinstance(self.coef0, Real) and math.isfinite(self.coef0)):
             raise InputError(f"coef0 is {self.coef0!r}. Give a finite number.")
         if not (isinstance(self.max_iter, Integral) and (self.max_iter > 0 or self.max_iter == -1)):
@@ -181,13 +180,7 @@ class SupportVectorMachine(Estimator):
             warnings.warn(f"{message} or raise max_iter.", ConvergenceWarning, stacklevel=2)
 
     def _points(self, X: Any) -> Points:
-        return points_about(self._read(X, reset=False), self.origin_)
-
-    def _read(self, X: Any, reset: bool) -> np.ndarray:
-        matrix = read_matrix(self, X, reset)
-        if not np.isfinite(matrix).all():
-            raise InputError("Input X contains NaN or infinity. Fill in those cells, or leave out the rows.")
-        return matrix
+        return points_about(read_matrix(self, X, reset=False), self.origin_)
 
 
 def study_plan(shape: Shape, settings: Settings) -> Plan:
@@ -204,7 +197,3 @@ def study_plan(shape: Shape, settings: Settings) -> Plan:
     # No score notices a looser `tol`, and the cap stops a hopeless setting within seconds.
     shared = {"C": 3, "tol": 0.01, "max_iter": 1_000_000, "cache_size": 300}
     return Plan(shared | settings, search, max_rows=min(max(int(round(rows, -3)), 1000), 20_000))
-
-
-def is_positive(value: Any) -> bool:
-    return isinstance(value, Real) and 0 < float(value) < math.inf

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from assay.errors import InputError
-from assay.models.linear.passes import map_blocks
 from assay.models.svm.kernels import (
     GAUSSIAN,
     TILE_ROWS,
@@ -17,7 +16,7 @@ from assay.models.svm.kernels import (
     kernel_sums,
     map_tiles,
 )
-from assay.models.threads import inner_kernel, row_blocks
+from assay.models.threads import inner_kernel, map_blocks, row_blocks
 
 WIDE = 48
 """From this many columns on, a whole matrix product costs less than the few rows that SMO asks for."""

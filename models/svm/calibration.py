@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from assay.codec import storable
+from assay.models.softmax import log_softmax
 
 FOLDS = 5
 ENOUGH_ROWS, MOST_ROWS = 1000, 2000
@@ -23,7 +24,7 @@ class Calibration(NamedTuple):
     offsets: np.ndarray
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return np.exp(_log_softmax(self.slope * scores + self.offsets))
+        return np.exp(log_softmax(self.slope * scores + self.offsets, axis=1))
 
 
 def held_out_rows(codes: np.ndarray, random: np.random.RandomState) -> np.ndarray:
@@ -51,7 +52,7 @@ def calibrate(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Cal
     penalty = np.append(SLOPE_PENALTY, np.full(classes, OFFSET_PENALTY))
 
     def loss_at(point: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = _log_softmax(point[0] * scores + point[1:])
+        logs = log_softmax(point[0] * scores + point[1:], axis=1)
         return penalty @ point**2 / 2 - (targets * logs).sum(), logs
 
     point = np.append(1 / max(np.abs(scores).mean(), 1), np.zeros(classes))
@@ -87,8 +88,3 @@ def _derivatives(
     hessian[0, 1:] = hessian[1:, 0] = (weighted * centred).sum(axis=0)
     hessian[1:, 1:] = np.diag(weighted.sum(axis=0)) - weighted.T @ probabilities
     return np.append((errors * scores).sum(), errors.sum(axis=0)), hessian
-
-
-def _log_softmax(logits: np.ndarray) -> np.ndarray:
-    shifted = logits - logits.max(axis=1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from assay.blocks import Block
 from assay.errors import InputError, unknown
 from assay.language import say
 from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.checks import check_choice, check_flag, check_number
 from assay.models.inputs import check_classes
 from assay.models.svm.base import Solution, SupportVectorMachine, TrainingSet, study_plan
 from assay.models.svm.cache import Space
@@ -136,12 +136,10 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         for name in ("multi_class", "decision_function_shape"):
-            if getattr(self, name) not in ("ovo", "ovr"):
-                raise unknown(name, getattr(self, name), ["ovo", "ovr"])
+            check_choice(name, getattr(self, name), ("ovo", "ovr"))
         if self.multi_class == "ovr" and self.decision_function_shape == "ovo":
             raise InputError("One-vs-rest has no values for pairs. Set decision_function_shape to 'ovr'.")
-        if not isinstance(self.probability, bool | np.bool_):
-            raise InputError(f"probability is {self.probability!r}. Give true or false.")
+        check_flag("probability", self.probability)
 
     def _fit_path(self, path: Sequence[Self], data: TrainingSet) -> None:
         classes, codes = check_classes(data.y, len(data.X))
@@ -209,8 +207,7 @@ def _class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -
         # A fold may lack a class. A stray name is a mistake only if it leaves a class without a weight.
         if label not in labels and not all(known in class_weight for known in labels):
             raise unknown("class in class_weight:", label, labels)
-        if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
-            raise InputError(f"class_weight gives {weight!r} to {label!r}. Give a number, 0 or more.")
+        check_number(f"class_weight of {label!r}", weight)
     return np.array([class_weight.get(label, 1) for label in labels], float)
 
 

@@ -9,8 +9,7 @@ import numpy as np
 from assay.codec import storable
 from assay.errors import InputError
 from assay.models.elementary import exp, single_decay
-from assay.models.linear.passes import map_blocks
-from assay.models.threads import lean_kernel, row_blocks
+from assay.models.threads import lean_kernel, map_blocks, row_blocks
 
 KERNEL_NAMES = ("linear", "poly", "rbf", "laplacian", "sigmoid")
 LINEAR, POLYNOMIAL, GAUSSIAN, LAPLACIAN, SIGMOID = range(5)

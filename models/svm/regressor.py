@@ -9,8 +9,9 @@ from sklearn.base import RegressorMixin
 from assay.blocks import Block
 from assay.errors import InputError
 from assay.models.base import Plan, Shape, TrainingRows
+from assay.models.checks import check_flag, check_number
 from assay.models.inputs import check_numbers
-from assay.models.svm.base import Solution, SupportVectorMachine, TrainingSet, is_positive, study_plan
+from assay.models.svm.base import Solution, SupportVectorMachine, TrainingSet, study_plan
 from assay.models.svm.explain import explain_regressor
 from assay.models.svm.kernels import points_about
 from assay.models.svm.machines import Machines
@@ -71,10 +72,8 @@ class SVR(RegressorMixin, SupportVectorMachine):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if self.epsilon != 0 and not is_positive(self.epsilon):
-            raise InputError(f"epsilon is {self.epsilon!r}. Give a number, 0 or more.")
-        if not isinstance(self.scale_target, bool | np.bool_):
-            raise InputError(f"scale_target is {self.scale_target!r}. Give true or false.")
+        check_number("epsilon", self.epsilon)
+        check_flag("scale_target", self.scale_target)
 
     def _fit_path(self, path: Sequence[Self], data: TrainingSet) -> None:
         rows = np.flatnonzero(data.weights)

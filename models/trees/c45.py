@@ -6,10 +6,10 @@ from scipy.special import ndtri
 from assay.blocks import Block
 from assay.language import say
 from assay.models.base import Plan, Shape
+from assay.models.checks import check_flag, check_number, check_positive
 from assay.models.trees.attributes import C45, Policy
 from assay.models.trees.describe import Wording
 from assay.models.trees.induction import MultiwayTree
-from assay.models.trees.settings import flag, number, positive
 
 
 class C45Classifier(MultiwayTree):
@@ -51,14 +51,14 @@ class C45Classifier(MultiwayTree):
         return Plan(search=search if shape.rows >= 50 else (), max_rows=most)
 
     def _policy(self) -> Policy:
-        confidence = number("confidence", positive("confidence", self.confidence), 0, 0.5)
+        confidence = check_number("confidence", self.confidence, zero=False, most=0.5)
         return Policy(
             C45,
-            positive("min_samples_leaf", self.min_samples_leaf),
+            check_positive("min_samples_leaf", self.min_samples_leaf),
             self._depth_limit(),
-            confidence=confidence if flag("prune", self.prune) else 0.0,
+            confidence=confidence if check_flag("prune", self.prune) else 0.0,
             normal_deviate=-float(ndtri(confidence)),
-            raises=flag("subtree_raising", self.subtree_raising),
+            raises=check_flag("subtree_raising", self.subtree_raising),
         )
 
     def _score_tables(self, wording: Wording, scores: dict[int, np.ndarray]) -> list[Block]:

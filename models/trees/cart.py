@@ -11,21 +11,13 @@ from sklearn.utils import Bunch
 from assay.blocks import Block, Line, Lines, Table
 from assay.language import say
 from assay.models.base import Plan, Settings, Shape, TrainingRows
+from assay.models.checks import UNLIMITED, check_limit, check_number
 from assay.models.trees.base import TreeClassifier, TreeEstimator
 from assay.models.trees.describe import Wording, importance_bars, is_small
 from assay.models.trees.growing import grow_trees
 from assay.models.trees.pruning import WeakestLinks, best_first, weakest_links
 from assay.models.trees.ranking import rank_columns
-from assay.models.trees.settings import (
-    UNLIMITED,
-    Target,
-    generator,
-    growth_rules,
-    learn_target,
-    number,
-    sorts_once,
-    whole,
-)
+from assay.models.trees.settings import Target, generator, growth_rules, learn_target, sorts_once
 from assay.models.trees.structure import Tree
 
 _PRUNING = {"ccp_alpha", "ccp_share"}
@@ -97,13 +89,18 @@ class _CART(TreeEstimator):
         return blocks
 
     def _prunes(self) -> bool:
-        return max(number("ccp_alpha", self.ccp_alpha, 0), number("ccp_share", self.ccp_share, 0, 1)) > 0
+        alpha = check_number("ccp_alpha", self.ccp_alpha)
+        return max(alpha, check_number("ccp_share", self.ccp_share, most=1)) > 0
 
     def _grow(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Tree, Target]:
         matrix = self._learn_table(X)
         target = learn_target(self, y, sample_weight, len(matrix))
         rules = growth_rules(self, target, self.n_features_in_)
-        leaves = UNLIMITED if self.max_leaf_nodes is None else whole("max_leaf_nodes", self.max_leaf_nodes, 2)
+        leaves = (
+            UNLIMITED
+            if self.max_leaf_nodes is None
+            else check_limit("max_leaf_nodes", self.max_leaf_nodes, 2)
+        )
         rules = rules._replace(max_depth=min(rules.max_depth, leaves - 1))
         seed = 0
         if rules.shuffle_columns or rules.random_splits:

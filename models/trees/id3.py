@@ -5,10 +5,10 @@ import numpy as np
 from assay.blocks import Block
 from assay.language import say
 from assay.models.base import Plan, Shape
+from assay.models.checks import check_number
 from assay.models.trees.attributes import CLS, ID3, Policy
 from assay.models.trees.describe import Wording
 from assay.models.trees.induction import MultiwayTree
-from assay.models.trees.settings import number
 
 _HALF_A_ROW = 0.5
 _TEXTBOOK_ROWS, _TEXTBOOK_COLUMNS = 100, 20
@@ -71,7 +71,7 @@ class ID3Classifier(_UnprunedTree):
         self.max_depth = max_depth
 
     def _policy(self) -> Policy:
-        return Policy(ID3, _HALF_A_ROW, self._depth_limit(), number("epsilon", self.epsilon, 0))
+        return Policy(ID3, _HALF_A_ROW, self._depth_limit(), check_number("epsilon", self.epsilon))
 
     def _rule(self) -> str:
         return say(

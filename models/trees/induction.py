@@ -8,6 +8,7 @@ import pandas as pd
 from assay.blocks import Block
 from assay.language import say
 from assay.models.base import TrainingRows
+from assay.models.checks import UNLIMITED, check_limit
 from assay.models.inputs import check_classes, check_weights
 from assay.models.trees.attributes import C45, CELLS_FOR_A_ROW, SCORE, Policy, Search
 from assay.models.trees.base import TreeClassifier
@@ -15,7 +16,6 @@ from assay.models.trees.describe import Wording, importance_bars, is_small
 from assay.models.trees.growing import LOGS
 from assay.models.trees.multiway import DRAFT, FRAME, Walk, walk_tree
 from assay.models.trees.ranking import MOST_RADIX_BITS, RankedColumns, rank_columns
-from assay.models.trees.settings import UNLIMITED, whole
 from assay.models.trees.splitting import MARK
 from assay.models.trees.structure import LEAF, NODE, SPREAD, Tree
 
@@ -61,7 +61,7 @@ class MultiwayTree(TreeClassifier):
         raise NotImplementedError
 
     def _depth_limit(self) -> int:
-        return UNLIMITED if self.max_depth is None else whole("max_depth", self.max_depth, 1)
+        return UNLIMITED if self.max_depth is None else check_limit("max_depth", self.max_depth)
 
     def _scoring_policy(self) -> Policy:
         return self._policy()

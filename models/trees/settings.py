@@ -1,20 +1,19 @@
 """Check the parameters that trees and their ensembles share, and turn them into the engine's terms."""
 
 import math
-from collections.abc import Collection
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_sample_weight
 
-from assay.errors import InputError, unknown
+from assay.errors import InputError
+from assay.models.checks import UNLIMITED, check_choice, check_count, check_limit, check_number, check_share
 from assay.models.inputs import check_classes, check_numbers, check_weights
 from assay.models.trees.growing import Rules
 from assay.models.trees.splitting import ENTROPY, GINI, MOMENTS, PHI
 
-UNLIMITED = 2**31 - 1
 _CLASS_CRITERIA = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY, "phi": PHI}
 
 
@@ -53,10 +52,11 @@ def growth_rules(model: Any, target: Target, columns: int) -> Rules:
     """Read scikit-learn's parameters of a tree from a tree or a forest."""
     rows = len(target.values)
     criteria = _CLASS_CRITERIA if target.classes else {"squared_error": MOMENTS}
-    criterion = criteria[choice("criterion", model.criterion, criteria)]
-    depth = UNLIMITED if model.max_depth is None else whole("max_depth", model.max_depth, 1)
+    criterion = criteria[check_choice("criterion", model.criterion, criteria)]
+    depth = UNLIMITED if model.max_depth is None else check_limit("max_depth", model.max_depth)
     min_rows = count_or_share("min_samples_leaf", model.min_samples_leaf, rows, 1)
     max_features = feature_count(model.max_features, columns)
+    min_gain = check_number("min_impurity_decrease", model.min_impurity_decrease)
     return Rules(
         criterion=MOMENTS if criterion == GINI and target.classes == 2 else criterion,
         classes=target.classes,
@@ -67,9 +67,9 @@ def growth_rules(model: Any, target: Target, columns: int) -> Rules:
         min_rows=min_rows,
         max_features=max_features,
         shuffle_columns=max_features < columns,
-        random_splits=choice("splitter", model.splitter, ("best", "random")) == "random",
-        min_weight=number("min_weight_fraction_leaf", model.min_weight_fraction_leaf, 0, 0.5),
-        min_gain=number("min_impurity_decrease", model.min_impurity_decrease, 0) / target.unit / target.unit,
+        random_splits=check_choice("splitter", model.splitter, ("best", "random")) == "random",
+        min_weight=check_number("min_weight_fraction_leaf", model.min_weight_fraction_leaf, most=0.5),
+        min_gain=min_gain / target.unit / target.unit,
     )
 
 
@@ -87,55 +87,18 @@ def feature_count(max_features: Any, columns: int) -> int:
     if max_features is None:
         return columns
     if isinstance(max_features, str):
-        rule = math.sqrt if choice("max_features", max_features, ("sqrt", "log2")) == "sqrt" else math.log2
+        rules = {"sqrt": math.sqrt, "log2": math.log2}
+        rule = rules[check_choice("max_features", max_features, rules)]
         return max(1, int(rule(columns)))
     if isinstance(max_features, Integral):
-        return min(whole("max_features", max_features, 1), columns)
-    return max(1, int(share("max_features", max_features) * columns))
+        return min(check_limit("max_features", max_features), columns)
+    return max(1, int(check_share("max_features", max_features) * columns))
 
 
 def count_or_share(name: str, value: Any, rows: int, least: int) -> int:
     if isinstance(value, Integral):
-        return whole(name, value, least)
-    return max(least, math.ceil(share(name, value) * rows))
-
-
-def whole(name: str, value: Any, least: int, most: int | None = None) -> int:
-    if not isinstance(value, int | np.integer) or value < least or (most is not None and value > most):
-        allowed = f"of at least {least}" if most is None else f"from {least} to {most}"
-        raise InputError(f"{name} is {value!r}. Give a whole number {allowed}.")
-    return min(int(value), UNLIMITED)
-
-
-def number(name: str, value: Any, least: float, most: float = math.inf) -> float:
-    if not isinstance(value, Real) or not least <= float(value) <= most or math.isinf(value):
-        allowed = f"of at least {least:g}" if math.isinf(most) else f"from {least:g} to {most:g}"
-        raise InputError(f"{name} is {value!r}. Give a number {allowed}.")
-    return float(value)
-
-
-def positive(name: str, value: Any) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise InputError(f"{name} is {value!r}. Give a number above 0.")
-    return float(value)
-
-
-def share(name: str, value: Any) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) <= 1:
-        raise InputError(f"{name} is {value!r}. Give a share above 0 and at most 1.")
-    return float(value)
-
-
-def choice(name: str, value: Any, choices: Collection[str]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise unknown(name, value, choices)
-    return value
-
-
-def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{name} is {value!r}. Give true or false.")
-    return bool(value)
+        return check_limit(name, value, least)
+    return max(least, math.ceil(check_share(name, value) * rows))
 
 
 def generator(random_state: Any) -> np.random.Generator:
@@ -143,7 +106,7 @@ def generator(random_state: Any) -> np.random.Generator:
         return np.random.default_rng(random_state)
     if isinstance(random_state, np.random.RandomState):
         return np.random.default_rng(random_state.randint(UNLIMITED))
-    whole("random_state", random_state, 0)
+    check_count("random_state", random_state, 0)
     return np.random.default_rng(random_state)
 
 
