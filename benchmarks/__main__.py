@@ -2,12 +2,53 @@
 
 import argparse
 import pkgutil
+import sys
 from importlib import import_module
 from statistics import geometric_mean
 
 from assay.models.registry import ALGORITHMS, BASELINE
 from benchmarks import cases
-from benchmarks.harness import measure
+from benchmarks.harness import NotCountedError, blaming, measure
+
+COLUMNS = ["Workload", "assay (s)", "Peers (s)", "x usual", "x fastest", "First call (+s)", "Peak (MB)"]
+
+
+def print_row(*cells):
+    padded = [cell.replace("|", "\\|") for cell in cells] + [""] * (len(COLUMNS) - len(cells))
+    print(f"| {' | '.join(padded)} |", flush=True)
+
+
+def print_timing(row):
+    peers = "; ".join(f"{name} {seconds:.3g}" for name, seconds in row.peers.items())
+    ratios = f"{row.against_usual:.1f}", f"{row.against_fastest:.1f}"
+    costs = f"{row.first_extra:.2f}", f"{row.peak_bytes / 1e6:.1f}"
+    print_row(row.name, f"{row.ours:.3g}", peers, *ratios, *costs)
+
+
+def compare(families, match):
+    """Print each row as it is measured. Return the timings, the estimators timed and the failures' count."""
+    timings, timed, failures = [], set(), 0
+    for family in families:
+        try:
+            with blaming("listing the cases"):
+                found = list(import_module(f"benchmarks.cases.{family}").cases())
+        except NotCountedError as error:
+            print_row(family, "not counted", str(error))
+            failures += 1
+            continue
+        while found:
+            case = found.pop(0)  # So that the rows it caches are freed.
+            if match not in case.name or not case.peers:
+                continue
+            try:
+                timings.append(measure(case))
+            except NotCountedError as error:
+                print_row(case.name, "not counted", str(error))
+                failures += 1
+            else:
+                print_timing(timings[-1])
+                timed.add(case.estimator)
+    return timings, timed, failures
 
 
 def main():
@@ -17,23 +58,21 @@ def main():
     parser.add_argument("--match", default="", help="only the rows whose name holds this text")
     options = parser.parse_args()
 
-    print("| Workload | assay (s) | Peers (s) | x usual | x fastest |\n|---|---|---|---|---|")
-    timings, timed = [], set()
-    for family in options.families or families:
-        for case in import_module(f"benchmarks.cases.{family}").cases():
-            if options.match in case.name:
-                row = measure(case)
-                peers = "; ".join(f"{name} {seconds:.3g}" for name, seconds in row.peers.items())
-                ratios = f"{row.against_usual:.1f} | {row.against_fastest:.1f}"
-                print(f"| {row.name} | {row.ours:.3g} | {peers} | {ratios} |", flush=True)
-                timings.append(row)
-                timed.add(case.estimator)
-    usual = geometric_mean(row.against_usual for row in timings)
-    fastest = geometric_mean(row.against_fastest for row in timings)
-    print(f"| Geometric mean | | | {usual:.1f} | {fastest:.1f} |")
+    print_row(*COLUMNS)
+    print_row(*["---"] * len(COLUMNS))
+    timings, timed, failures = compare(options.families or families, options.match)
+    if timings:
+        usual = geometric_mean(row.against_usual for row in timings)
+        fastest = geometric_mean(row.against_fastest for row in timings)
+        print_row("Geometric mean", "", "", f"{usual:.1f}", f"{fastest:.1f}")
     untimed = {algorithm.class_name for algorithm in ALGORITHMS if algorithm.name != BASELINE} - timed
     if untimed and not options.families and not options.match:
         print(f"\nNo case times: {', '.join(sorted(untimed))}")
+    if failures:
+        sys.exit(f"Rows not counted: {failures}.")
+    if not timings:
+        sys.exit("No row matches.")
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,10 +1,16 @@
 """One row of the comparison, and how it is timed."""
 
+import sys
 import time
+import traceback
+import tracemalloc
 import warnings
 from collections.abc import Callable
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+
+import pytest
 
 MOST_REPEATS = 7
 REPEAT_SECONDS = 1.0
@@ -29,6 +35,10 @@ class Timing:
     name: str
     ours: float
     peers: dict[str, float]
+    first_extra: float
+    """What our first call took beyond a warm one: compiling, or loading kernels that no earlier row used."""
+    peak_bytes: int
+    """The most that one call of ours holds beyond its arguments, in Python, NumPy and Numba."""
 
     @property
     def against_usual(self):
@@ -39,23 +49,59 @@ class Timing:
         return min(self.peers.values()) / self.ours
 
 
+class NotCountedError(Exception):
+    """A row cannot be compared, for the reason given."""
+
+
+def timed(function, arguments):
+    start = time.perf_counter()
+    answer = function(*arguments)
+    return answer, time.perf_counter() - start
+
+
 def best_time(function, arguments):
     """The answer, and the best of the repeats that fit in the time allowed."""
-    seconds = []
+    modules = len(sys.modules)
+    answer, first = timed(function, arguments)
+    # A call that imported its library must not use up the time, and so stand as the best.
+    seconds = [first] if len(sys.modules) == modules else []
     while len(seconds) < MOST_REPEATS and sum(seconds) < REPEAT_SECONDS:
-        start = time.perf_counter()
-        answer = function(*arguments)
-        seconds.append(time.perf_counter() - start)
+        answer, taken = timed(function, arguments)
+        seconds.append(taken)
     return answer, min(seconds)
 
 
+def peak_bytes(function, arguments):
+    tracemalloc.start()
+    try:
+        function(*arguments)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@contextmanager
+def blaming(step):
+    """Turn a failure into the reason why a row is not counted. A table that is absent raises a skip."""
+    try:
+        yield
+    except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
+        message = " ".join(str(error).split())[:200] or traceback.extract_tb(error.__traceback__)[-1].line
+        raise NotCountedError(f"{step} failed ({type(error).__name__}: {message})") from error
+
+
 def measure(case):
-    arguments = case.data()
+    with blaming("making the data"):
+        arguments = case.data()
     with warnings.catch_warnings(action="ignore"):
-        case.ours(*arguments)  # Compiles, or loads the compiled kernels.
-        answer, ours = best_time(case.ours, arguments)
+        with blaming("assay"):
+            _, first = timed(case.ours, arguments)
+            peak = peak_bytes(case.ours, arguments)
+            answer, ours = best_time(case.ours, arguments)
         peers = {}
         for name, peer in case.peers.items():
-            theirs, peers[name] = best_time(peer, arguments)
-            case.check(answer, theirs, *arguments)
-    return Timing(case.name, ours, peers)
+            with blaming(name):
+                theirs, peers[name] = best_time(peer, arguments)
+            with blaming(f"the check against {name}"):
+                case.check(answer, theirs, *arguments)
+    return Timing(case.name, ours, peers, max(first - ours, 0), peak)

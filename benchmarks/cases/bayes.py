@@ -5,15 +5,15 @@ from functools import partial
 import numpy as np
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.preprocessing import OrdinalEncoder
-from tests.shared_data import shared_table
 
 from assay.models import NaiveBayes
 from benchmarks.harness import Case
+from benchmarks.tables import labelled
 
 
 def table(name, target):
-    frame = shared_table(f"tables/{name}.csv")
-    return frame.drop(columns=target).to_numpy(float), frame[target].to_numpy()
+    X, y = labelled(name, target)
+    return X.to_numpy(float), y.to_numpy()
 
 
 def blobs(rows, columns, classes):
@@ -23,8 +23,8 @@ def blobs(rows, columns, classes):
 
 
 def mushrooms():
-    frame = shared_table("tables/mushroom.csv").dropna(axis=1)
-    return frame.drop(columns="class").astype("category"), frame["class"].to_numpy()
+    X, y = labelled("mushroom", "class")
+    return X.dropna(axis=1).astype("category"), y.to_numpy()
 
 
 def ours(X, y):

@@ -15,10 +15,10 @@ from sklearn.datasets import make_classification
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
-from tests.shared_data import shared_table
 
 import assay.models
 from benchmarks.harness import Case
+from benchmarks.tables import labelled, split
 
 WEKA_JAR = Path(os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar"))
 HAS_WEKA = WEKA_JAR.exists() and shutil.which("javac") is not None
@@ -69,21 +69,20 @@ class Weka:
         return answer.rstrip("\n")
 
 
-def split(X, y, rows):
+def coded_split(X, y, rows):
     X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
-    codes = pd.factorize(y)[0]
-    return X[:rows], codes[:rows], X[rows:], codes[rows:]
+    return split(X, pd.factorize(y)[0], rows)
 
 
 def table(name, target, rows, without=()):
-    frame = shared_table(f"tables/{name}.csv").sample(frac=1, random_state=0).drop(columns=list(without))
-    return split(frame, frame.pop(target), rows)
+    X, y = labelled(name, target, shuffled=True)
+    return coded_split(X.drop(columns=list(without)), y, rows)
 
 
 def synthetic(rows, columns, levels=None):
     X, y = make_classification(2 * rows, columns, n_informative=10, random_state=0)
     frame = pd.DataFrame(X).add_prefix("x")
-    return split(
+    return coded_split(
         frame.apply(pd.qcut, q=levels, labels=list("abcdefgh"[:levels])) if levels else frame, y, rows
     )
 

@@ -5,18 +5,18 @@ import subprocess
 import tempfile
 from functools import cache, partial
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from scipy.cluster import hierarchy
 from sklearn import cluster, metrics, mixture
 from sklearn.datasets import make_blobs
-from tests.shared_data import shared_table
 
 from assay import models
 from assay.models import cluster as indices
 from benchmarks.harness import Case
+from benchmarks.peers import made_by, optional
+from benchmarks.tables import labelled
 
 
 @cache
@@ -24,23 +24,13 @@ def blobs(rows, columns, centres=16, spread=1.0):
     return make_blobs(rows, columns, centers=centres, cluster_std=spread, random_state=0)
 
 
-def table(name, rows=None):
-    frame = shared_table(f"tables/{name}")[:rows]
-    labels = frame.pop("label" if "label" in frame else frame.columns[-1])
-    return np.ascontiguousarray(frame, dtype=float), labels.factorize()[0]
+def table(name, target):
+    X, y = labelled(name, target)
+    return np.ascontiguousarray(X, dtype=float), y.factorize()[0]
 
 
-IRIS, DIGITS = partial(table, "iris.csv"), partial(table, "digits.csv")
-FASHION = partial(table, "fashion_mnist_test2000.csv.gz")
-
-
-def installed(peers):
-    """Keys are (name shown, module needed)."""
-    return {name: peer for (name, module), peer in peers.items() if find_spec(module)}
-
-
-def intelex(name):
-    return getattr(import_module("sklearnex.cluster"), name)
+IRIS, DIGITS = partial(table, "iris", "species"), partial(table, "digits", "digit")
+FASHION = partial(table, "fashion_mnist_test2000.csv.gz", "label")
 
 
 def close(ours, theirs, *_):
@@ -71,9 +61,8 @@ def kmeans_case(name, data, k, rounds=None):
 
     peers = {"scikit-learn": partial(fit, cluster.KMeans)}
     if rounds:
-        peers |= installed(
-            {("faiss", "faiss"): faiss, ("intelex", "sklearnex"): lambda *data: fit(intelex("KMeans"), *data)}
-        )
+        peers |= optional("faiss", "faiss", faiss)
+        peers |= optional("intelex", "sklearnex", partial(fit, made_by("sklearnex.cluster", "KMeans")))
     return Case(f"k-means, {name}, k={k}", "KMeans", data, partial(fit, models.KMeans), peers, check)
 
 
@@ -130,7 +119,7 @@ def linkage_case(name, data, linkage):
     peers = {"scikit-learn": usual}
     if data is not IRIS:
         peers = {"SciPy": lambda X, _: hierarchy.linkage(X, linkage)[:, 2]}
-        peers |= installed({("fastcluster", "fastcluster"): fastcluster})
+        peers |= optional("fastcluster", "fastcluster", fastcluster)
     return Case(
         f"{linkage.capitalize()} linkage, {name}", "AgglomerativeClustering", data, ours, peers, close
     )
@@ -147,8 +136,8 @@ def dbscan_case(name, data, eps, min_samples=5, fastest=True):
 
     peers = {"scikit-learn": partial(fit, cluster.DBSCAN)}
     if fastest:
-        peers |= installed(
-            {("dbscan", "dbscan"): lambda X, _: import_module("dbscan").DBSCAN(X, eps, min_samples)[0]}
+        peers |= optional(
+            "dbscan", "dbscan", lambda X, _: import_module("dbscan").DBSCAN(X, eps, min_samples)[0]
         )
     return Case(f"DBSCAN, {name}", "DBSCAN", data, partial(fit, models.DBSCAN), peers, check)
 

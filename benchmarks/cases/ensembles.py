@@ -1,19 +1,14 @@
 """AdaBoost, forests and gradient boosting against scikit-learn, LightGBM and scikit-learn-intelex."""
 
 from functools import partial
-from importlib import import_module
-from importlib.util import find_spec
 
 from assay.models.threads import THREADS
 from benchmarks.cases.trees import CONCRETE, WDBC, classes, fit_and_predict, numbers, table
+from benchmarks.peers import made_by, optional
 
 LETTER = partial(table, "letter", "class", 8_000)
 TREES = 20
 """Time grows in step with the trees, so large forests are cut short."""
-
-
-def made_by(module, estimator, **fixed):
-    return lambda **settings: getattr(import_module(module), estimator)(**fixed, **settings)
 
 
 def light_gbm(estimator):
@@ -28,15 +23,13 @@ def forest(estimator, name, make, **settings):
     # Starting threads costs scikit-learn more than a small forest does, so there it runs on one.
     jobs = 1 if "small" in name else THREADS
     peers = {"scikit-learn": made_by("sklearn.ensemble", estimator, n_jobs=jobs)}
-    if find_spec("sklearnex"):
-        peers["intelex"] = made_by("sklearnex.ensemble", estimator, n_jobs=THREADS)
+    peers |= optional("intelex", "sklearnex", made_by("sklearnex.ensemble", estimator, n_jobs=THREADS))
     return fit_and_predict(estimator, name, make, peers, **settings)
 
 
 def boosting(estimator, name, make, **settings):
     peers = {"scikit-learn": made_by("sklearn.ensemble", estimator)}
-    if find_spec("lightgbm"):
-        peers["LightGBM"] = light_gbm(estimator)
+    peers |= optional("LightGBM", "lightgbm", light_gbm(estimator))
     return fit_and_predict(estimator, name, make, peers, early_stopping=False, **settings)
 
 

@@ -1,24 +1,22 @@
 """Least squares, ridge, lasso, logistic regression and discriminant analysis."""
 
 from functools import cache, partial
-from importlib import import_module
-from importlib.util import find_spec
 
 import numpy as np
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from sklearn import datasets, discriminant_analysis, linear_model, metrics
-from tests.shared_data import shared_table
 
 from assay import models
 from benchmarks.harness import Case
+from benchmarks.peers import made_by, optional
+from benchmarks.tables import labelled
 
 
 @cache
 def table(name, target, standardised=False):
-    X = shared_table(f"tables/{name}")
-    y = X.pop(target).to_numpy()
-    X = np.array(X, float, order="C")
+    X, y = labelled(name, target)
+    X, y = np.array(X, float, order="C"), y.to_numpy()
     return ((X - X.mean(axis=0)) / X.std(axis=0).clip(1e-9) if standardised else X), y
 
 
@@ -44,12 +42,7 @@ def fitting(estimator, **settings):
 
 
 def intelex(module, name, **settings):
-    """The peer from scikit-learn-intelex, or none where that is not installed."""
-
-    def fit(X, y):
-        return getattr(import_module(f"sklearnex.{module}"), name)(**settings).fit(X, y)
-
-    return {"intelex": fit} if find_spec("sklearnex") else {}
+    return optional("intelex", "sklearnex", fitting(made_by(f"sklearnex.{module}", name), **settings))
 
 
 def prediction_case(name, estimator, data, peer, method, check, **settings):

@@ -1,10 +1,7 @@
 """Bayesian networks against pgmpy and pyAgrum. pgmpy sits out the rows that would take it minutes."""
 
-import sys
 import tempfile
-from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -13,22 +10,13 @@ from tests.shared_data import shared_path, shared_table
 
 from assay.models import BayesianNetwork, InformationNetwork
 from benchmarks.harness import Case
-
-
-@cache
-def _has_pgmpy():
-    if find_spec("pgmpy") is None:
-        return False
-    try:
-        import_module("pgmpy.estimators")
-    except ImportError as error:
-        print(f"pgmpy is left out, since it cannot be imported: {error}", file=sys.stderr)
-        return False
-    return True
+from benchmarks.peers import is_installed
 
 
 def _peers(pyagrum_peer, pgmpy_peer=None):
-    return ({"pgmpy": pgmpy_peer} if pgmpy_peer and _has_pgmpy() else {}) | {"pyAgrum": pyagrum_peer}
+    return ({"pgmpy": pgmpy_peer} if pgmpy_peer and is_installed("pgmpy.estimators") else {}) | {
+        "pyAgrum": pyagrum_peer
+    }
 
 
 def _network(name):
@@ -40,7 +28,7 @@ def _in_each_library(network):
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder) / "network.bif")
         network.write_bif(path)
-        reader = import_module("pgmpy.readwrite").BIFReader if _has_pgmpy() else None
+        reader = import_module("pgmpy.readwrite").BIFReader if is_installed("pgmpy.estimators") else None
         return network, pyagrum.loadBN(path), reader and reader(path).get_model()
 
 

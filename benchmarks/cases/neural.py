@@ -5,7 +5,6 @@ Each case fits on the training rows and predicts the held-out ones, unless its n
 
 import math
 from functools import cache, partial
-from importlib.util import find_spec
 
 import numpy as np
 from sklearn import linear_model, neural_network
@@ -19,6 +18,8 @@ from tests.shared_data import shared_table
 from assay.models import CNNClassifier, MLPClassifier, MLPRegressor, Perceptron, RNNClassifier, RNNRegressor
 from assay.models.threads import THREADS
 from benchmarks.harness import Case
+from benchmarks.peers import is_installed
+from benchmarks.tables import labelled
 
 
 def split(X, y, precision=np.float32):
@@ -26,8 +27,7 @@ def split(X, y, precision=np.float32):
 
 
 def table(name, target, precision=np.float32, rows=None):
-    frame = shared_table(f"tables/{name}.csv")[:rows]
-    y = frame.pop(target)
+    frame, y = (part[:rows] for part in labelled(name, target))
     y = scale(y) if y.dtype.kind == "f" else y.factorize(sort=True)[0]
     return split(frame.to_numpy(float), y, precision)
 
@@ -150,7 +150,7 @@ def fit_case(name, data, model, check):
     if usual := getattr(neural_network, kind, None) or getattr(linear_model, kind, None):
         settings = {key: value for key, value in model.get_params().items() if key in usual().get_params()}
         peers["scikit-learn"] = partial(fit_and_predict, usual(**settings))
-    elif find_spec("torch"):  # On plain layers it is no faster than scikit-learn.
+    elif is_installed("torch"):  # On plain layers it is no faster than scikit-learn.
         peers["PyTorch"] = partial(in_torch, model)
     return Case(f"{kind}, {name}", kind, data, partial(fit_and_predict, model), peers, check)
 
@@ -212,4 +212,4 @@ def cases():
     ]
     found = [fit_case(*row) for row in rows]
     found += [prediction_case("100k x 30", tall), prediction_case("letter", letter)]
-    return [case for case in found if case.peers]
+    return found

@@ -1,7 +1,6 @@
 """Itemsets and rules, from a list of baskets to the result."""
 
 from collections import Counter
-from importlib.util import find_spec
 from itertools import chain
 
 import pandas as pd
@@ -10,6 +9,7 @@ from tests.shared_data import shared_path
 
 from assay.models import Apriori, FPGrowth, PopularItems
 from benchmarks.harness import Case
+from benchmarks.peers import is_installed
 
 
 def baskets(file, rows=None):
@@ -48,7 +48,7 @@ def same_itemsets(ours, theirs, baskets):
 def itemsets(estimator, file, count, rows=None, usual=True):
     method = estimator.__name__.lower()
     peers = {"mlxtend": lambda baskets: mlxtend_itemsets(method, baskets, count)} if usual else {}
-    if find_spec("fim"):
+    if is_installed("fim"):
         for rival in [method, "eclat"] if estimator is FPGrowth else [method]:
             peers[f"pyfim {rival}"] = lambda baskets, rival=rival: pyfim(
                 rival, baskets, supp=-count, report="a"
@@ -105,7 +105,7 @@ def popular_items():
 
 
 def cases():
-    every = [
+    return [
         itemsets(FPGrowth, "groceries.csv", 5, rows=1000),
         itemsets(FPGrowth, "groceries.csv", 10),
         itemsets(FPGrowth, "chess.dat", 2238),
@@ -120,4 +120,3 @@ def cases():
         rules("chess.dat", 2557, 0.95),
         popular_items(),
     ]
-    return [case for case in every if case.peers]

@@ -1,43 +1,40 @@
 """Support vector machines against LIBSVM (scikit-learn) and scikit-learn-intelex."""
 
 from functools import cache, partial
-from importlib import import_module
-from importlib.util import find_spec
 
 import numpy as np
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import scale
-from tests.shared_data import shared_table
 
 from benchmarks.harness import Case
+from benchmarks.peers import made_by, optional
+from benchmarks.tables import labelled, split
 
-PEERS = {"scikit-learn": "sklearn.svm"} | ({"intelex": "sklearnex.svm"} if find_spec("sklearnex") else {})
+PEERS = {"scikit-learn": "sklearn.svm"} | optional("intelex", "sklearnex", "sklearnex.svm")
 
 
-def split(X, y, rows):
-    X = scale(X)
-    return X[:rows], y[:rows], X[rows:], y[rows:]
+def scaled_split(X, y, rows):
+    return split(scale(X), y, rows)
 
 
 def table(name, target, rows):
-    frame = shared_table(f"tables/{name}").sample(frac=1, random_state=0)
-    y = frame.pop(target)
-    return split(frame.to_numpy(float), y.factorize()[0] if y.dtype.kind != "f" else scale(y), rows)
+    frame, y = labelled(name, target, shuffled=True)
+    return scaled_split(frame.to_numpy(float), y.factorize()[0] if y.dtype.kind != "f" else scale(y), rows)
 
 
 def tall_classes():
-    return split(*make_classification(30_000, 30, n_informative=15, random_state=0), 20_000)
+    return scaled_split(*make_classification(30_000, 30, n_informative=15, random_state=0), 20_000)
 
 
 def tall_numbers():
     X, y = make_friedman1(15_000, 10, noise=1, random_state=0)
-    return split(X, scale(y), 10_000)
+    return scaled_split(X, scale(y), 10_000)
 
 
 def wide_numbers():
     X, y = make_friedman1(3_000, 300, noise=1, random_state=0)
-    return split(X, scale(y), 2_000)
+    return scaled_split(X, scale(y), 2_000)
 
 
 WORKLOADS = [
@@ -53,7 +50,7 @@ WORKLOADS = [
 
 
 def fit(module, estimator, X, y, *_, **settings):
-    return getattr(import_module(module), estimator)(**settings).fit(X, y)
+    return made_by(module, estimator)(**settings).fit(X, y)
 
 
 def check_predictions(ours, theirs, *data):

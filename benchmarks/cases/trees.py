@@ -5,19 +5,14 @@ from functools import cache, partial
 import numpy as np
 from sklearn import tree
 from sklearn.datasets import make_classification, make_friedman1
-from tests.shared_data import shared_table
 
 import assay.models
 from benchmarks.harness import Case
-
-
-def split(X, y, rows):
-    return X[:rows], y[:rows], X[rows:], y[rows:]
+from benchmarks.tables import labelled, split
 
 
 def table(name, target, rows):
-    frame = shared_table(f"tables/{name}.csv").sample(frac=1, random_state=0)
-    y = frame.pop(target)
+    frame, y = labelled(name, target, shuffled=True)
     y = y.to_numpy() if y.dtype.kind == "f" else y.factorize()[0]
     return split(np.ascontiguousarray(frame, float), y, rows)
 
