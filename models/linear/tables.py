@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from assay.blocks import Finding, Table
-from assay.language import listed, say
+from assay.language import listed, paragraph, say
 from assay.models.linear.inference import INTERCEPT
 
 MOST_TABLE_ROWS = 600
@@ -17,7 +17,7 @@ def long_table(title: str, frame: pd.DataFrame, note: str, importance: np.ndarra
         cut = say(
             "The strongest {shown:,} of {rows:,} rows are shown.", shown=MOST_TABLE_ROWS, rows=len(frame)
         )
-        note = f"{note} {cut}"
+        note = paragraph(note, cut)
         frame = frame.iloc[np.sort(np.argsort(-importance, kind="stable")[:MOST_TABLE_ROWS])]
     headers = {
         "estimate": say("Estimate"),

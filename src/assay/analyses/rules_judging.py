@@ -12,7 +12,7 @@ from scipy.special import bdtr
 
 from assay.analyses.records import Evaluation, Evidence, Scores
 from assay.blocks import Block, Finding, Graph, Scatter, Section, Table, Text
-from assay.language import say
+from assay.language import paragraph, say
 from assay.models.registry import BASELINE
 from assay.models.rules.baskets import Baskets, as_baskets
 from assay.study import Study
@@ -175,7 +175,7 @@ def _verdict(
         sentences.append(
             say("The support was chosen to give a readable number of rules; rules.min_support sets it.")
         )
-    return [Text(f"{mined} {tested}"), *map(Text, sentences)]
+    return [Text(paragraph(mined, tested)), *map(Text, sentences)]
 
 
 def _doubts(rules: pd.DataFrame) -> list[Block]:
