@@ -13,7 +13,7 @@ _EXPONENT_SHIFT = 2.0**52 + 1023
 _C = tuple(1 / math.factorial(power) for power in range(12))
 # One constant in double precision would widen the whole calculation.
 _SINGLE_C = tuple(np.float32(_LOG_2**power / math.factorial(power)) for power in range(7))
-_SINGLE_LOG2_E, _SINGLE_SHIFT, _SINGLE_LIMIT = np.float32([_LOG2_E, 2.0**23 + 127, 40])
+_SINGLE_LOG2_E, _SINGLE_SHIFT, _SINGLE_LIMIT = np.array([_LOG2_E, 2.0**23 + 127, 40], np.float32)
 
 
 @vector_kernel

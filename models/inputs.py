@@ -81,11 +81,12 @@ def seen_levels(column: pd.Series) -> np.ndarray:
     return np.array(sorted({str(level) for level in values.categories[occurs].tolist()}), dtype=object)
 
 
-def level_codes(column: pd.Series, levels: np.ndarray) -> np.ndarray:
-    """Each value's place among the levels, or -1 where it is missing or not among them."""
+def level_codes(column: pd.Series, levels: np.ndarray, absent: float = -1) -> np.ndarray:
+    """Each value's place among the levels, or `absent` where it is missing or not among them."""
     values = _as_categorical(column)
     places = {level: place for place, level in enumerate(levels)}
-    return np.array([*(places.get(str(level), -1) for level in values.categories.tolist()), -1])[values.codes]
+    codes = [places.get(str(level), absent) for level in values.categories.tolist()]
+    return np.array([*codes, absent]).take(values.codes)
 
 
 def check_classes(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -142,19 +143,18 @@ def _holds_plain_numbers(X: Any) -> bool:
 
 def _match_columns(estimator: Estimator, X: Any, reset: bool) -> None:
     """Learn the number and the names of the columns, or compare them with those learned."""
-    state = vars(estimator)
-    known = state.get("feature_names_in_")
+    known = getattr(estimator, "feature_names_in_", None)
     if type(X) is pd.DataFrame:
         names = X.columns.tolist()
         if not reset and known is not None and names == known.tolist():
             return
         if reset and set(map(type, names)) == {str} and len(set(names)) == len(names):
-            state.update(feature_names_in_=np.array(names, dtype=object), n_features_in_=len(names))
+            estimator.feature_names_in_, estimator.n_features_in_ = np.array(names, dtype=object), len(names)
             return
     elif type(X) is np.ndarray and X.ndim == 2 and known is None:
         if reset:
-            state["n_features_in_"] = X.shape[1]
-        if X.shape[1] == state.get("n_features_in_"):
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == getattr(estimator, "n_features_in_", None):
             return
     validate_data(estimator, X, reset=reset, skip_check_array=True)
 
@@ -185,6 +185,5 @@ def _code_frame(frame: pd.DataFrame, levels: list[np.ndarray | None]) -> np.ndar
         if known is None:
             matrix[:, place] = column.to_numpy(np.float64, na_value=np.nan)
         else:
-            codes = level_codes(column, known)
-            matrix[:, place] = np.where(codes < 0, np.nan, codes)
+            matrix[:, place] = level_codes(column, known, np.nan)
     return _check_cells(matrix, "nan") if matrix.size else check_array(matrix, input_name="X")

@@ -22,6 +22,8 @@ _Result = TypeVar("_Result")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_LEAN: dict[str, Any] = _OPTIONS | {"_nrt": False}
+_INNER: dict[str, Any] = _LEAN | {"cache": False, "no_cpython_wrapper": True}
 
 
 def kernel(function: _Function) -> _Function:
@@ -36,12 +38,12 @@ def vector_kernel(function: _Function) -> _Function:
 
 def lean_kernel(function: _Function) -> _Function:
     """A `kernel` that allocates nothing. Without reference counts, it compiles and passes arrays faster."""
-    return numba.njit(**_OPTIONS, _nrt=False)(function)
+    return numba.njit(**_LEAN)(function)
 
 
 def inner_kernel(function: _Function) -> _Function:
     """A `lean_kernel` for other kernels to call. It has no entry from Python, which saves compiling one."""
-    return numba.njit(**_OPTIONS | {"cache": False}, _nrt=False, no_cpython_wrapper=True)(function)
+    return numba.njit(**_INNER)(function)
 
 
 def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:

@@ -122,10 +122,10 @@ class SupportVectorMachine(Estimator):
         check_choice("kernel", self.kernel, KERNEL_NAMES)
         if not (isinstance(self.C, Real) and self.C > 0):
             raise InputError(f"C is {self.C!r}. Give a positive number, or infinity for a hard margin.")
-        if isinstance(self.gamma, str):
-            check_choice("gamma", self.gamma, ("scale", "auto"))
-        else:
+        if not isinstance(self.gamma, str):
             check_positive("gamma", self.gamma)
+        elif self.gamma not in ("scale", "auto"):
+            raise InputError(f"gamma is {self.gamma!r}. Give a positive number, 'scale' or 'auto'.")
         for name in ("gamma_factor", "tol", "cache_size"):
             check_positive(name, getattr(self, name))
         check_count("degree", self.degree, 0)
