@@ -1,6 +1,7 @@
 """Which steps prepare the rows for each form of estimator, and those steps once they have learned."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,8 @@ class Preparation:
 
     features: list[str]
     steps: list[Step]
+    sources: Mapping[str, str] | None = None
+    """The user's column behind each prepared one."""
 
     def apply(self, frame: pd.DataFrame) -> pd.DataFrame:
         X = frame if frame.columns.tolist() == self.features else frame[self.features]
@@ -44,10 +47,10 @@ class Recipe:
 
     def learn(self, form: Form, rows: Rows, rng: np.random.Generator) -> tuple[Preparation, TrainingRows]:
         training = TrainingRows(rows.X, rows.y, target=rows.study.target or "y")
-        preparation = Preparation(training.X.columns.tolist(), [copy.copy(step) for step in self.steps[form]])
-        for step in preparation.steps:
+        features, learned = training.X.columns.tolist(), [copy.copy(step) for step in self.steps[form]]
+        for step in learned:
             training = step.learn(training, rng)
-        return preparation, training
+        return Preparation(features, learned, training.sources), training
 
 
 def steps_for(form: Form, prepare: Preparing, keep_constants: bool = False) -> list[Step]:

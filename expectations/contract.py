@@ -63,7 +63,9 @@ def learn_contract(name: str, data: Dataset, columns: list[Column], previous: Pa
     expectations = [_expectation(_ROW_COUNT, "critical", min_value=math.ceil(rows / 2))]
     expectations += [_expectation(_EXISTS, "critical", column=column.name) for column in columns]
     for column in columns:
-        counts = data.frame[column.name].value_counts() if column.type == "category" else []
+        if column.type != "category":
+            continue
+        counts = data.frame[column.name].value_counts()
         if 0 < len(counts) <= _MOST_LEVELS:
             # The share of values seen only once estimates the share that has not been seen yet (Good-Turing).
             rare = int(counts.between(1, 2).sum())

@@ -10,6 +10,7 @@ import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.exceptions import GreatExpectationsError
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
+from great_expectations.expectations.metadata_types import FailureSeverity
 
 from assay.errors import InputError
 from assay.expectations.check import Check, Outcome
@@ -33,7 +34,7 @@ def validate(frame: pd.DataFrame, checks: Sequence[Check], suite_name: str) -> t
             check.expectation,
             check.arguments,
             meta={"check": place},
-            severity=check.severity,
+            severity=FailureSeverity(check.severity),
             description=check.rule,
         )
         for place, check in enumerate(checks)
@@ -44,12 +45,13 @@ def validate(frame: pd.DataFrame, checks: Sequence[Check], suite_name: str) -> t
         asset = context.data_sources.add_pandas("source").add_dataframe_asset("table")
         batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
         try:
-            suite = gx.ExpectationSuite(suite_name, expectations=configurations)
-        except GreatExpectationsError as error:
+            # The suite itself would drop an expectation that is not valid, and say nothing.
+            suite = gx.ExpectationSuite(suite_name, [each.to_domain_obj() for each in configurations])
+        except (GreatExpectationsError, ValueError) as error:
             raise InputError(
                 f"The contract holds an expectation that is not valid. Correct it: {error}"
             ) from error
-        report = batch.validate(
+        report: Any = batch.validate(
             suite, result_format={"result_format": "SUMMARY", "partial_unexpected_count": _EXAMPLES}
         )
     by_place = {result.expectation_config.meta["check"]: result for result in report.results}

@@ -17,7 +17,7 @@ from assay.blocks import Finding, Text
 from assay.errors import DataCheckError, InputError, TrackingError
 from assay.flows import notices, recovery
 from assay.flows.contracts import write_contract
-from assay.language import say
+from assay.language import paragraph, say
 from assay.tasks import summary
 from assay.tasks.job import Job
 from assay.workspace import live
@@ -32,12 +32,14 @@ progress = logging.getLogger("assay.progress")
 def recording(job: Job) -> Iterator["Recorder"]:
     recorder = Recorder(job, job.study.model_dump(mode="json"))
     try:
-        recovery.close_abandoned_runs(job.workspace)
         with live.in_progress(job.workspace, recorder.run, flow_run.id):
             yield recorder
     except Exception as error:
         notices.notify_failure(job.study, recorder.run, error)
         raise
+    else:
+        # Not at the start, when the last records of a run that was just killed may still be on their way.
+        recovery.close_abandoned_runs(job.workspace)
     finally:
         release_tables()
 
@@ -90,9 +92,9 @@ class Recorder:
         result = run.result
         notices.show_in_prefect(job.workspace, result, self.experiment)
         if critical := self.stopped_by_checks():
-            error = DataCheckError("\n".join(f"{finding.message} {finding.remedy}" for finding in critical))
-            error.result = result
-            raise error
+            stop = DataCheckError("\n".join(f"{finding.message} {finding.remedy}" for finding in critical))
+            stop.result = result
+            raise stop
         if job.study.name and result.status == "done" and not job.workspace.contract(job.study.name).exists():
             write_contract(job.workspace, run)
         return result
@@ -122,7 +124,7 @@ class Recorder:
             metric=metric,
             winner=evaluation.get("winner"),
             holdout={name: _finite(score) for name, score in evaluation.get("holdout", {}).items()},
-            verdict=" ".join(block.text for block in verdict if isinstance(block, Text)),
+            verdict=paragraph(*(block.text for block in verdict if isinstance(block, Text))),
             leaderboard=[
                 {
                     "model": standing.model,

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from prefect.exceptions import TerminationSignal
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from assay.errors import InputError
@@ -23,7 +24,7 @@ def task_runner(workspace: Workspace, scheduler: str | None) -> Iterator[TaskRun
                 if scheduler
                 else stack.enter_context(ThreadPoolTaskRunner(THREADS))
             )
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, TerminationSignal):
             stack.pop_all()  # Compiled kernels cannot be interrupted, and closing would wait for them.
             raise
 

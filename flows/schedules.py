@@ -1,8 +1,9 @@
 """Schedules are Prefect deployments, so they live in its database and survive a restart."""
 
-import os
 from pathlib import Path
 from typing import Any
+
+from tzlocal import get_localzone_name
 
 from assay.errors import InputError, unknown
 from assay.flows.services import prefect_server
@@ -20,15 +21,12 @@ def add(workspace: Workspace, study_file: Path, cron: str, timezone: str | None)
     name = build_study(study_file).name or study_file.stem
     with prefect_server(workspace):
         from prefect.client.schemas.schedules import CronSchedule
-        from prefect.types._datetime import local_timezone
         from pydantic import ValidationError
 
         from assay.flows.study import run_study
 
         try:
-            schedule = CronSchedule(
-                cron=cron, timezone=timezone or os.environ.get("TZ") or str(local_timezone())
-            )
+            schedule = CronSchedule(cron=cron, timezone=timezone or get_localzone_name())
         except ValidationError as error:
             reason = error.errors()[0]["msg"].removeprefix("Value error, ")[:200]
             raise InputError(f"{reason} Give, say, --cron '0 2 * * *' --timezone Asia/Shanghai.") from None

@@ -15,8 +15,11 @@ from assay.errors import InputError
 from assay.flows import schedules
 from assay.flows.services import MLFLOW_PORT, PREFECT_PORT, Server, home_settings, prefect_server
 from assay.workspace.home import Workspace, write_json
+from assay.workspace.live import live_runs
 
 _POLL_SECONDS = 0.2
+_POLLS_BETWEEN_RECOVERIES = 25
+_RECORDING_SECONDS = 2
 
 
 def serve(
@@ -84,7 +87,19 @@ def serve(
             | ({"password": server.auth} if server else {})
         )
         while True:
-            _watch(workspace, programs)
+            for _ in range(_POLLS_BETWEEN_RECOVERIES):
+                _watch(workspace, programs)
+            _recover(workspace)
+
+
+def _recover(workspace: Workspace) -> None:
+    """So that the UIs do not show a killed run as running until the next one."""
+    if len(list(workspace.running.glob("*.json"))) > len(live_runs(workspace)):
+        from assay.flows.recovery import close_abandoned_runs
+
+        time.sleep(_RECORDING_SECONDS)
+        with prefect_server(workspace):
+            close_abandoned_runs(workspace)
 
 
 def _start_mlflow(stack: ExitStack, workspace: Workspace, port: int) -> subprocess.Popen[bytes]:

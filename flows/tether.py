@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 import psutil
@@ -17,8 +18,13 @@ _GRACE_SECONDS = 4
 def main(command: list[str]) -> int:
     program = psutil.Popen(command, stdin=subprocess.DEVNULL)
     ending = threading.Event()
+
+    def end_after(wait: Callable[[], object]) -> None:
+        wait()
+        ending.set()
+
     for wait in (lambda: os.read(0, 1), program.wait):
-        threading.Thread(target=lambda wait=wait: (wait(), ending.set()), daemon=True).start()
+        threading.Thread(target=end_after, args=(wait,), daemon=True).start()
     ending.wait()
     family = psutil.Process().children(recursive=True)
     for end in (psutil.Process.terminate, psutil.Process.kill):

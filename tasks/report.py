@@ -9,7 +9,7 @@ from prefect.states import State
 
 from assay.analyses.records import Standing
 from assay.blocks import Block, Finding, Listing, Section, Strips, Table, Text
-from assay.language import counted, say
+from assay.language import counted, paragraph, say
 from assay.models.registry import find_algorithm
 from assay.tasks.job import Job, Outputs, stage
 from assay.tasks.summary import findings, leaderboard
@@ -40,8 +40,7 @@ def sections(job: Job, inputs: Outputs) -> list[Section]:
         blocks = job.store.load(inputs[task], "blocks") if task in inputs and inputs[task].key else []
         return [block for block in blocks if with_findings or not isinstance(block, Finding)]
 
-    checks = _folded_checks(said("validate"))
-    data = Section(say("The data and its checks"), [_columns(job, inputs), *checks, *said("split")])
+    data = Section(say("The data and its checks"), [_columns(job, inputs), *said("validate"), *said("split")])
     if "evaluate" not in inputs:
         stopped = Text(say("A data check stopped this run before any model was trained."))
         return [Section(say("Verdict"), [stopped, *findings(job, inputs)]), data]
@@ -80,20 +79,6 @@ def sections(job: Job, inputs: Outputs) -> list[Section]:
     ]
 
 
-def _folded_checks(blocks: list[Block]) -> list[Block]:
-    """The checks that failed stay in view. Those that passed are a click away."""
-    folded: list[Block] = []
-    for block in blocks:
-        if not isinstance(block, Table) or say("Result") not in block.frame:
-            folded.append(block)
-            continue
-        passed = block.frame[say("Result")] == say("passed")
-        if not passed.all():
-            folded.append(Table(say("Data checks that did not pass"), block.frame[~passed]))
-        folded.append(Section(block.title, [Table("", block.frame[passed], block.note)], collapsed=True))
-    return folded
-
-
 def _columns(job: Job, inputs: Outputs) -> Table:
     study = job.study
     purposes = {study.split.group: say("group"), study.split.time: say("time"), study.target: say("target")}
@@ -129,7 +114,7 @@ def _design(job: Job, inputs: Outputs) -> Text:
         sentences.append(say("The rows of one {column!r} always stay together.", column=rule.group))
     if split.folds.in_time_order:
         sentences.append(say("Every model is scored only on rows later than those it learned from."))
-    return Text(" ".join([*sentences, *job.analysis.method_notes(len(split.training))]))
+    return Text(paragraph(*sentences, *job.analysis.method_notes(len(split.training))))
 
 
 def _leaderboard(job: Job, inputs: Outputs, standings: list[Standing]) -> list[Block]:
@@ -138,9 +123,9 @@ def _leaderboard(job: Job, inputs: Outputs, standings: list[Standing]) -> list[B
 
     def remark(standing: Standing) -> str:
         if standing.status != "ok":
-            return f"{words[standing.status]} {standing.reason}"
+            return paragraph(words[standing.status], standing.reason)
         found = job.store.load(inputs[f"train:{standing.model}"], "findings")
-        return " ".join(finding.message for finding in found if finding.code == "sampled")
+        return paragraph(*(finding.message for finding in found if finding.code == "sampled"))
 
     frame = pd.DataFrame(
         {

@@ -29,7 +29,8 @@ def findings(job: Job, outputs: Outputs) -> list[Finding]:
     """The gravest first. What concerns a candidate that lost is only a note."""
     evaluated = outputs.get("evaluate")
     winner = job.store.load(evaluated, "facts")["winner"] if evaluated and evaluated.key else None
-    found = []
+    found: list[Finding] = []
+    of_losers: list[Finding] = []
     for task, output in outputs.items():
         candidate = task.partition(":")[2]
         if output.state == "failed" and candidate:
@@ -42,9 +43,12 @@ def findings(job: Job, outputs: Outputs) -> list[Finding]:
         for finding in job.store.load(output, "findings") if output.key else []:
             if not candidate:
                 found.append(finding)
-            elif candidate == winner or finding.code != "sampled":
-                severity = finding.severity if candidate == winner else "note"
-                found.append(replace(finding, message=f"{candidate}: {finding.message}", severity=severity))
+                continue
+            named = replace(finding, message=f"{candidate}: {finding.message}")
+            if candidate == winner:
+                found.append(named)
+            elif finding.code != "sampled":
+                of_losers.append(replace(named, severity="note"))
     if stale := [task for task, output in outputs.items() if output.state == "stale"]:
         message = say(
             "The inputs of {tasks} have changed, so this run shows no result of theirs.", tasks=listed(stale)
@@ -52,4 +56,4 @@ def findings(job: Job, outputs: Outputs) -> list[Finding]:
         found.append(
             Finding("stale_results", message, say("Rerun with --downstream to bring them up to date."))
         )
-    return sorted(found, key=lambda finding: _SEVERITIES.index(finding.severity))
+    return sorted(found, key=lambda finding: _SEVERITIES.index(finding.severity)) + of_losers

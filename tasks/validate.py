@@ -7,7 +7,7 @@ from prefect.states import State
 
 from assay.analyses.base import Analysis
 from assay.aside import Aside
-from assay.blocks import Block, Table
+from assay.blocks import Block, Section, Table
 from assay.data.reading import Dataset
 from assay.expectations.check import Outcome
 from assay.expectations.contract import Contract, read_contract
@@ -47,27 +47,19 @@ def check_table(analysis: Analysis, data: Dataset, contract: Contract | None) ->
         }
         changes = drift(contract.reference, counts)
     failures = [outcome.finding() for outcome in outcomes if not outcome.passed]
-    blocks = [*failures, _outcome_table(outcomes), *changes]
+    blocks = [*failures, *_outcome_tables(outcomes), *changes]
     return {"blocks": blocks, "files/checks/suite.json": suite, "files/checks/results.json": results}
 
 
-def _outcome_table(outcomes: list[Outcome]) -> Table:
+def _outcome_tables(outcomes: list[Outcome]) -> list[Block]:
+    """The checks that failed stay in view. Those that passed are a click away."""
     words = {"critical": say("failed"), "warning": say("warning")}
     lines = [
-        (
-            outcome.check.rule,
-            say("passed") if outcome.passed else words[outcome.check.severity],
-            outcome.observed,
-        )
-        for outcome in sorted(outcomes, key=lambda outcome: outcome.passed)
+        (each.check.rule, say("passed") if each.passed else words[each.check.severity], each.observed)
+        for each in outcomes
     ]
-    title = say(
-        "Data checks: {passed} of {all} passed",
-        passed=sum(outcome.passed for outcome in outcomes),
-        all=len(lines),
-    )
-    return Table(
-        title,
-        pd.DataFrame(lines, columns=[say("Rule"), say("Result"), say("Found")]),
-        say("Run by Great Expectations."),
-    )
+    frame = pd.DataFrame(lines, columns=[say("Rule"), say("Result"), say("Found")])
+    passed = pd.Series([outcome.passed for outcome in outcomes])
+    title = say("Data checks: {passed} of {all} passed", passed=passed.sum(), all=len(lines))
+    folded = Section(title, [Table("", frame[passed], say("Run by Great Expectations."))], collapsed=True)
+    return [folded] if passed.all() else [Table(say("Data checks that did not pass"), frame[~passed]), folded]

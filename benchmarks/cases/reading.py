@@ -38,18 +38,19 @@ def same_table(ours, theirs, path):
         assert ours.frame[name].astype(column.dtype).equals(column)
 
 
-CASES = [
-    Case(
-        name,
-        "read_table",
-        partial(saved, rows, mixed),
-        read_table,
-        {"pandas": partial(pd.read_csv, engine="pyarrow")},
-        same_table,
-    )
-    for name, rows, mixed in [
-        ("CSV, 100k x 30 numbers", 100_000, False),
-        ("CSV, 1M x 30 numbers", 1_000_000, False),
-        ("CSV, 1M x 30 with categories and gaps", 1_000_000, True),
+def cases():
+    return [
+        Case(
+            name,
+            "read_table",
+            partial(saved, rows, mixed),
+            read_table,
+            {"pandas": partial(pd.read_csv, engine="pyarrow")},
+            same_table,
+        )
+        for name, rows, mixed in [
+            ("CSV, 100k x 30 numbers", 100_000, False),
+            ("CSV, 1M x 30 numbers", 1_000_000, False),
+            ("CSV, 1M x 30 with categories and gaps", 1_000_000, True),
+        ]
     ]
-]

@@ -56,7 +56,7 @@ def started(module: str, *arguments: object) -> Iterator[None]:
     with theirs:
         process = subprocess.Popen(
             [sys.executable, "-P", "-W", "ignore", "-m", __name__, module],
-            stdin=theirs,
+            stdin=theirs.fileno(),
             stdout=subprocess.DEVNULL,
             process_group=0,
         )
@@ -82,6 +82,7 @@ def _serve(name: str) -> None:
     while True:
         function, arguments, language = calls.get()
         busy.set()
+        reply: tuple[object, Exception | None]
         try:
             with speaking(language):
                 reply = getattr(module, function)(*arguments), None

@@ -67,7 +67,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
 
     name = type(value).__name__
     if _classes.get(name) is type(value):
-        state = value._asdict() if isinstance(value, tuple) else vars(value)
+        state = value._asdict() if hasattr(value, "_asdict") else vars(value)
         return {"$": "object", "class": name, "state": dict(zip(state, each(state.values()), strict=True))}
     match value:
         case np.bool_() | np.number() | np.str_():

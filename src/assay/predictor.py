@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from assay.workspace.home import Workspace
 from assay.workspace.outputs import Store
 from assay.workspace.runs import find_run
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 
 @dataclass
@@ -65,11 +65,16 @@ class Predictor:
         study = change_study(Study.model_validate(self.saved.settings), settings)
         analysis, tally = analysis_for(study), Tally()
         ids = [column.name for column in self.saved.columns if column.role == "id"]
-        for batch in analysis.read_new(
-            self.saved, source if isinstance(source, pd.DataFrame) else str(source)
-        ):
-            frame = batch.frame.reset_index(drop=True)
-            with speaking(study.language):
+        with speaking(study.language):
+            batches = analysis.read_new(
+                self.saved, source if isinstance(source, pd.DataFrame) else str(source)
+            )
+        while True:
+            with speaking(study.language):  # Not held across the yield, where the caller's code runs.
+                if (batch := next(batches, None)) is None:
+                    self.findings = self._findings(tally)
+                    return
+                frame = batch.frame.reset_index(drop=True)
                 self._inspect(frame, batch.notes, tally)
             predictions = (
                 analysis.predict(self.saved, frame).reset_index(drop=True)
@@ -80,8 +85,6 @@ class Predictor:
                 [frame[[name for name in ids if name in frame and name not in predictions]], predictions],
                 axis=1,
             )
-        with speaking(study.language):
-            self.findings = self._findings(tally)
 
     def predict_to_file(self, source: Source, output: Path, **settings: Any) -> int:
         """Write .csv, .parquet or .xlsx, whole or not at all, and return the number of rows."""

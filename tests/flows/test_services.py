@@ -111,8 +111,7 @@ def test_a_dask_cluster_gives_the_same_results_though_a_worker_dies(workspace, t
     (tmp_path / "mortal.py").write_text(
         "import os, signal\n"
         "from assay.analyses.base import Analysis\n"
-        "train = Analysis.train\n"
-        "def train_or_die(*arguments):\n"
+        "def train_or_die(*arguments, train=Analysis.train):\n"
         "    try:\n"
         "        os.mkdir('killed')\n"
         "    except FileExistsError:\n"

@@ -120,6 +120,12 @@ def test_a_rerun_never_shows_a_result_whose_inputs_changed(workspace, command):
     assert "Did you mean 'evaluate'" in command("rerun", first.run, "evalute").err
 
 
+def test_truth_values_are_predicted_as_truth_values(workspace):
+    frame = customers().assign(churn=lambda rows: rows["churn"] == "yes")
+    predicted = assay.load(assay.run(frame, **QUICK).run).predict(frame)["prediction"]
+    assert predicted.dtype == bool and (predicted == frame["churn"]).mean() > 0.7
+
+
 def test_a_failed_candidate_stays_on_the_leaderboard(workspace):
     result = assay.run(customers(), **PAIR, **{"models.logistic.C": -1})
     line = result.leaderboard[-1]

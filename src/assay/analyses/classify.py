@@ -19,7 +19,7 @@ from assay.data.splitting import Split
 from assay.errors import InputError, unknown
 from assay.expectations.check import Check
 from assay.language import counted, say
-from assay.models.base import Estimator, Settings, TrainingRows
+from assay.models.base import Estimator, Plan, Settings, TrainingRows
 from assay.models.baseline import BaselineClassifier
 from assay.models.bayes.risk import minimum_risk
 
@@ -67,15 +67,26 @@ class Classify(Supervised):
                     raise unknown("class in the loss matrix:", label, sizes.index)
         return split, [*blocks, *_rare_classes(sizes, split), *_imbalance(sizes)]
 
+    def plan(self, candidate: Candidate, rows: Rows) -> Plan:
+        plan = super().plan(candidate, rows)
+        if (
+            self._lacks_probabilities(super().estimator(candidate, plan.settings))
+            and not self.study.candidates
+        ):
+            return replace(plan, skip=say("It gives no probabilities, which this study needs."))
+        return plan
+
     def estimator(self, candidate: Candidate, settings: Settings) -> Estimator:
         estimator = super().estimator(candidate, settings)
-        if (self.study.loss or self.metric in ("roc_auc", "log_loss")) and not hasattr(
-            estimator, "predict_proba"
-        ):
+        if self._lacks_probabilities(estimator):
             raise InputError(
                 f"It gives no probabilities, which {'loss' if self.study.loss else self.metric} needs."
             )
         return estimator
+
+    def _lacks_probabilities(self, estimator: Estimator) -> bool:
+        needed = bool(self.study.loss) or self.metric in ("roc_auc", "log_loss")
+        return needed and not hasattr(estimator, "predict_proba")
 
     def sample(self, candidate: Candidate, rows: Rows) -> Rows:
         """With a row of every class, so that the model knows them all."""
@@ -153,7 +164,8 @@ class Classify(Supervised):
     def predict(self, saved: SavedModel, frame: pd.DataFrame) -> pd.DataFrame:
         estimator = saved.model.estimator
         places, shares = self._decide(estimator, saved.model.preparation.apply(frame))
-        columns = {"prediction": estimator.classes_[places]}
+        truths = any(column.boolean for column in saved.columns if column.name == self.target)
+        columns = {"prediction": (estimator.classes_ == "True" if truths else estimator.classes_)[places]}
         if shares is not None:
             columns |= {
                 f"probability_{label}": share
@@ -166,7 +178,10 @@ def _rare_classes(sizes: pd.Series, split: Split) -> list[Finding]:
     rare = sizes[sizes <= split.folds.scored_in.max() + 1].iloc[::-1]
     if not len(rare):
         return []
-    names = ", ".join(f"{name!r} ({counted(size, 'row')})" for name, size in rare.iloc[:_NAMED].items())
+    names = say(", ").join(
+        say("{name!r} ({rows})", name=name, rows=counted(size, "row"))
+        for name, size in rare.iloc[:_NAMED].items()
+    )
     if len(rare) > _NAMED:
         names = say("{names} and {rest:,} more", names=names, rest=len(rare) - _NAMED)
     message = say(

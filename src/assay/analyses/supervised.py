@@ -266,4 +266,10 @@ class Supervised(Analysis):
         batches = list(read_as(source, wanted, self.study.read, optional=ids))
         frame = pd.concat([batch.frame for batch in batches], ignore_index=True)
         notes = [note for batch in batches for note in batch.notes]
+        notes.append(
+            say(
+                "The earliest {rows} lack a whole window of history, so their predictions mean little.",
+                rows=counted(min(self.study.layout.window, len(frame)), "row"),
+            )
+        )
         return iter([Dataset(series.with_lags(frame, names, self.study), wanted, notes)])

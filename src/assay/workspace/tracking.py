@@ -231,7 +231,7 @@ def _log(
 
 def _flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """The user's column and class names go in values, because MLflow's keys refuse most punctuation."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         if isinstance(value, Mapping) and key not in ("columns", "loss"):
             flat |= _flattened(value, f"{prefix}{key}.")

@@ -1,7 +1,7 @@
 """Clustering."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar
 
@@ -116,13 +116,15 @@ class Cluster(Analysis):
         X = _matrix(prepared.X.iloc[places])
         return self.metric, lambda labels: self.merit(scoring.internal_scores(X, labels[places])[self.metric])
 
-    def score_fold(self, candidate: Candidate, trained: Trained, learned: Rows, scored: Rows) -> FoldScores:
-        model, prepared = self.fit(candidate, trained.settings, learned)
-        return FoldScores(self.judge(model, trained.model, prepared.sources, learned, scored), {})
+    def score(self, model: Model, rows: Rows) -> Scores:
+        """One model alone, so its stability is perfect."""
+        return self.judge(model, model, replace(rows, positions=rows.positions[:0]), rows)
 
-    def judge(
-        self, model: Model, informed: Model, sources: Mapping[str, str] | None, learned: Rows, scored: Rows
-    ) -> Scores:
+    def score_fold(self, candidate: Candidate, trained: Trained, learned: Rows, scored: Rows) -> FoldScores:
+        model = self.fit(candidate, trained.settings, learned)[0]
+        return FoldScores(self.judge(model, trained.model, learned, scored), {})
+
+    def judge(self, model: Model, informed: Model, learned: Rows, scored: Rows) -> Scores:
         """Score a model on rows that it has not seen. `informed` has the same settings, and saw them."""
         rng = np.random.default_rng(self.study.seed)  # So that every candidate is scored on the same rows.
         scored = scored.sample(JUDGED_ROWS, rng)
@@ -131,7 +133,9 @@ class Cluster(Analysis):
         prepared = model.prepare(replace(scored, positions=np.concatenate([scored.positions, filling])))
         X, labels = _matrix(prepared), model.estimator.predict(prepared)
         held, count = labels[: len(scored)], scoring.cluster_count(labels)
-        separation = Terrain(prepared, sources, rng).separation(labels) if count > 1 else 0.0
+        separation = (
+            Terrain(prepared, model.preparation.sources, rng).separation(labels) if count > 1 else 0.0
+        )
         stability = adjusted_rand_score(informed.estimator.predict(informed.prepare(scored)), held)
         scores = {
             "structure": separation * max(stability, 0) if separation > 0 else separation,

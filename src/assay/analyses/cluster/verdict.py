@@ -29,8 +29,8 @@ _STABLE, _MUCH_NOISE, _FEW_ROWS = 0.75, 0.2, 100
 def evaluate(analysis: "Cluster", evidence: Evidence) -> Evaluation:
     trained, holdout = evidence.trained(evidence.winner.algorithm.name), evidence.holdout
     everything = replace(holdout, positions=np.union1d(evidence.training.positions, holdout.positions))
-    informed, prepared = analysis.fit(evidence.winner, trained.settings, everything)
-    scores = analysis.judge(trained.model, informed, prepared.sources, evidence.training, holdout)
+    informed = analysis.fit(evidence.winner, trained.settings, everything)[0]
+    scores = analysis.judge(trained.model, informed, evidence.training, holdout)
     scores = {
         name: score for name, score in scores.items() if name == analysis.metric or not math.isnan(score)
     }
