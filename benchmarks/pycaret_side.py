@@ -1,11 +1,15 @@
 """PyCaret's half of `benchmarks.winners`, for its own environment: `python pycaret_side.py TARGET KIND`."""
 
 import json
+import os
 import sys
 import time
 
 import pandas as pd
 from pycaret import classification, regression
+
+# PyCaret's workers already fill the cores. LightGBM's own threads in each would slow it many times over.
+os.environ["OMP_THREAD_LIMIT"] = "1"
 
 target, kind = sys.argv[1:]
 start = time.perf_counter()

@@ -24,7 +24,7 @@ def examples(page):
     return re.findall(r"^```(python|sh|yaml)\n(.*?)^```", text(page), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.stem)
 def test_examples_run(page, workspace, command):
     names = {}
     for language, example in examples(page):

@@ -54,7 +54,8 @@ def _engine(source: str) -> sa.Engine:
     except InputError:
         raise
     except ImportError as error:
-        remedy = "Install assay[postgres]." if "psycopg" in str(error) else "Install that driver."
+        extra = 'In the project, run pip install ".[postgres]".'
+        remedy = extra if "psycopg" in str(error) else "Install that driver."
         raise InputError(f"{name} needs a database driver: {error}. {remedy}") from None
     except (ArgumentError, ValueError):
         raise InputError(

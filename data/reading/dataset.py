@@ -1,6 +1,7 @@
 """Read a whole table, deciding its types and roles."""
 
 from collections.abc import Collection, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -49,7 +50,8 @@ def read_table(
     """
     verbatim = {name for name, choice in choices.items() if choice.type in ("category", "text")}
     request = Request(reading, expected={*keep, *choices}, verbatim=verbatim)
-    part, notes = whole(source_parts(source, request), request), request.notes
+    with closing(source_parts(source, request)) as parts:
+        part, notes = whole(parts, request), request.notes
     names = column_names(part)
     for name in choices:
         if name not in names:

@@ -1,6 +1,6 @@
 """From any source to its parts."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
@@ -18,7 +18,8 @@ from assay.data.samples import PREFIX, load_sample
 Source: TypeAlias = str | Path | pd.DataFrame
 
 
-def source_parts(source: Source, request: Request) -> Iterator[Part]:
+def source_parts(source: Source, request: Request) -> Generator[Part, None, None]:
+    """Close this after use, so that a refusal does not leave a file or a connection open."""
     if isinstance(source, str) and source.startswith(PREFIX):
         source = load_sample(source.removeprefix(PREFIX))
     if isinstance(source, pd.DataFrame):

@@ -1,6 +1,7 @@
 """Read rows to predict, by the types that training learned."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -45,19 +46,19 @@ def read_as(
         yield _frame_as(source, learned, optional, request)
         return
     done, present = 0, None
-    for part, last in with_last(source_parts(source, request)):
-        if not len(part) and not last:
-            continue
-        names = (
-            _learned_names(part, learned) if part.headerless and request.headerless else column_names(part)
-        )
-        present = _present(learned, names, optional) if present is None else present
-        cells = dict(zip(names, part.columns, strict=True))
-        # A batch of JSON records may happen to lack a key.
-        columns = [cells.get(column.name, pa.nulls(len(part), pa.string())) for column in present]
-        values, present = _converted(columns, present, part, request, done)
-        done += len(part)
-        yield Dataset(frame_of(values, len(part)), present, request.notes.sentences() if last else [])
+    with closing(source_parts(source, request)) as parts:
+        for part, last in with_last(parts):
+            if not len(part) and not last:
+                continue
+            by_position = part.headerless and request.headerless
+            names = _learned_names(part, learned) if by_position else column_names(part)
+            present = _present(learned, names, optional) if present is None else present
+            cells = dict(zip(names, part.columns, strict=True))
+            # A batch of JSON records may happen to lack a key.
+            columns = [cells.get(column.name, pa.nulls(len(part), pa.string())) for column in present]
+            values, present = _converted(columns, present, part, request, done)
+            done += len(part)
+            yield Dataset(frame_of(values, len(part)), present, request.notes.sentences() if last else [])
 
 
 def _present(learned: Sequence[Column], names: Sequence[str], optional: Collection[str]) -> list[Column]:

@@ -23,6 +23,7 @@ from assay.models.linear.moments import Columns
 from assay.models.linear.newton import minimise
 from assay.models.linear.passes import far_origin
 from assay.models.linear.wald import LogisticSummary, gather_evidence, no_evidence
+from assay.models.threads import one_blas_thread
 
 
 class LogisticRegression(LinearClassifier):
@@ -146,6 +147,7 @@ class LogisticRegression(LinearClassifier):
             raise InputError(f"class_weight is {self.class_weight!r}. Give each class a positive weight.")
         return by_class[codes] * (1 if weights is None else weights)
 
+    @one_blas_thread()  # NumPy and SciPy each bring a BLAS, whose idle threads would spin against each other.
     def _solve(
         self, design: Design, codes: np.ndarray, weights: np.ndarray, start: np.ndarray | None = None
     ) -> np.ndarray:

@@ -6,53 +6,20 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from shared_data import shared_table
 from sklearn import datasets, metrics
+from stages import Stages
 
 from assay import codec
 from assay.analyses import analysis_for
 from assay.analyses.cluster.separation import Terrain
-from assay.analyses.records import Candidate, Evidence, SavedModel, Standing
-from assay.blocks import Dendrogram, Finding, Lines
-from assay.data.rows import Rows
-from assay.models.registry import find_algorithm
+from assay.analyses.records import SavedModel
+from assay.blocks import Dendrogram, Lines
 from assay.study import build_study
 
 
-class Outcome:
-    """The stages in order, without the flow."""
-
+class Outcome(Stages):
     def __init__(self, frame, **settings):
-        study, rng = build_study(None, {"kind": "cluster"} | settings), np.random.default_rng(0)
-        self.analysis = analysis = analysis_for(study)
-        names, self.data = analysis.candidates(), analysis.read(frame)
-        self.split, _ = analysis.split(self.data, rng)
-        training, holdout = (Rows(self.data, study, at) for at in (self.split.training, self.split.holdout))
-        recipe, _ = analysis.recipe(training, rng)
-        candidates = {name: Candidate(find_algorithm("cluster", name), recipe, 0) for name in names}
-        self.trained = {
-            name: analysis.train(candidate, training)
-            for name, candidate in candidates.items()
-            if not analysis.plan(candidate, training).skip
-        }
-        folds = self.split.folds.pairs(training)
-        standings = analysis.rank(
-            [
-                Standing(name, "ok", folds=analysis.cross_validate(candidates[name], trained, folds))
-                for name, trained in self.trained.items()
-            ]
-        )
-        self.winner = self.trained[standings[0].model].model
-        winner = candidates[self.winner.name]
-        self.evaluation = analysis.evaluate(
-            Evidence(
-                training, holdout, self.split.folds, standings, winner, self.trained.get, self.winner, rng
-            )
-        )
-        self.listing = self.evaluation.files["clusters.csv"]
-        self.codes = {block.code for block in self.evaluation.verdict if isinstance(block, Finding)}
-
-    def shown(self, title):
-        blocks = (block for section in self.evaluation.sections for block in section.blocks)
-        return next(block for block in blocks if getattr(block, "title", "") == title)
+        super().__init__(frame, **{"kind": "cluster"} | settings)
+        self.listing, self.codes = self.evaluation.files["clusters.csv"], set(self.verdict_findings)
 
 
 def table(X):
@@ -109,12 +76,12 @@ def test_seventeen_rows_of_mixed_columns_get_every_figure():
 def test_mixed_columns_with_gaps_are_profiled_in_their_own_units_and_assigned_alike_later(tmp_path):
     frame = shared_table("tables/penguins.csv")
     outcome = Outcome(frame, target="species", candidates=["gmm"], folds=2)
-    labels, profile = outcome.listing["cluster"], outcome.shown("Profile of each cluster").frame
+    labels, profile = outcome.listing["cluster"], outcome.block("Profile of each cluster").frame
     for label, rows in frame.groupby(labels):
         assert profile.loc["body_mass_g", str(label)] == f"{rows['body_mass_g'].mean():,.0f}"
     gentoo = str(labels[frame["species"] == "Gentoo"].mode()[0])
     assert profile.loc["island", gentoo] == "Biscoe (100%)"
-    assert "high flipper_length_mm" in outcome.shown("The clusters").frame.loc[gentoo, "What sets it apart"]
+    assert "high flipper_length_mm" in outcome.block("The clusters").frame.loc[gentoo, "What sets it apart"]
     codec.save(
         [SavedModel(outcome.winner, outcome.data.columns, {}), outcome.evaluation], tmp_path / "x.json"
     )

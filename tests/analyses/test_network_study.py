@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from shared_data import shared_path, shared_table
+from stages import Stages
 from typer.testing import CliRunner
 
 from assay import codec
 from assay.analyses import analysis_for
-from assay.analyses.records import Candidate, Evidence, SavedModel, Standing
 from assay.blocks import Finding
 from assay.cli import app, options
 from assay.data.rows import Rows
@@ -18,40 +18,13 @@ from assay.data.steps import NameStates
 from assay.errors import InputError
 from assay.models import BayesianNetwork
 from assay.models.base import TrainingRows
-from assay.models.registry import find_algorithm
 from assay.predictor import Predictor
 from assay.study import build_study
 
 
 def run_study(frame, **settings):
-    """The stages in order, without the flow."""
-    study, rng = (
-        build_study(None, {"kind": "network", "folds": 3, "tune": False} | settings),
-        np.random.default_rng(0),
-    )
-    analysis = analysis_for(study)
-    data = analysis.read(frame)
-    split, _ = analysis.split(data, rng)
-    training, holdout = Rows(data, study, split.training), Rows(data, study, split.holdout)
-    recipe, _ = analysis.recipe(training, rng)
-    candidates = {
-        name: Candidate(find_algorithm("network", name), recipe, seed)
-        for seed, name in enumerate(analysis.candidates())
-    }
-    trained = {name: analysis.train(candidate, training) for name, candidate in candidates.items()}
-    folds = split.folds.pairs(training)
-    standings = analysis.rank(
-        [
-            Standing(name, "ok", folds=analysis.cross_validate(candidate, trained[name], folds))
-            for name, candidate in candidates.items()
-        ]
-    )
-    winner = trained[standings[0].model].model
-    evidence = Evidence(
-        training, holdout, split.folds, standings, candidates[winner.name], trained.get, winner, rng
-    )
-    saved = SavedModel(winner, data.columns, study.model_dump(mode="json", include={"kind", "target"}))
-    return evidence, analysis.evaluate(evidence), saved
+    stages = Stages(frame, **{"kind": "network", "folds": 3, "tune": False} | settings)
+    return stages, stages.evaluation, stages.saved
 
 
 def codes(evaluation):
@@ -110,10 +83,10 @@ def test_a_target_is_a_variable_and_the_arcs_given_bind_all_but_the_baseline():
     }
     evidence, evaluation, _ = run_study(shared_table("tables/watermelon_3.0.csv"), target="好瓜", **known)
     for name in ("hill_climb", "mutual_information"):
-        arcs = evidence.trained(name).model.estimator.arcs_
+        arcs = evidence.trained[name].model.estimator.arcs_
         assert {("好瓜", "密度"), ("品种", "纹理")} <= set(arcs)
         assert ("纹理", "好瓜") not in arcs
-    assert evidence.trained("baseline").model.estimator.arcs_ == []
+    assert evidence.trained["baseline"].model.estimator.arcs_ == []
     assert set(evaluation.holdout) == {"log_likelihood", "accuracy"}
     assert "too_few_rows" in codes(evaluation)
     assert "nan" not in evaluation.verdict[0].text
@@ -123,7 +96,7 @@ def test_noise_is_no_better_than_the_baseline_and_samples_share_their_intervals(
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 4)), columns=list("abcd"))
     evidence, evaluation, _ = run_study(noise, **{"sample.hill_climb": 50})
     assert "no_better_than_baseline" in codes(evaluation)
-    sampled, whole = (evidence.trained(name).model for name in ("hill_climb", "baseline"))
+    sampled, whole = (evidence.trained[name].model for name in ("hill_climb", "baseline"))
     assert (sampled.rows, sampled.estimator.states_) == (50, whole.estimator.states_)
 
 

@@ -6,49 +6,18 @@ import pytest
 from numpy.testing import assert_allclose
 from shared_data import shared_table
 from sklearn import decomposition
+from stages import Stages
 
 from assay import codec
-from assay.analyses import analysis_for
-from assay.analyses.records import Candidate, Evidence, SavedModel, Standing
-from assay.blocks import Finding, Scatter
-from assay.data.rows import Rows
+from assay.analyses.records import SavedModel
+from assay.blocks import Scatter
 from assay.errors import InputError
-from assay.models.registry import find_algorithm
-from assay.study import build_study
 
 
-class Outcome:
-    """The stages in order, without the flow."""
-
+class Outcome(Stages):
     def __init__(self, frame, **settings):
-        study, rng = build_study(None, {"kind": "reduce", "folds": 3} | settings), np.random.default_rng(0)
-        self.analysis = analysis = analysis_for(study)
-        names, self.data = analysis.candidates(), analysis.read(frame)
-        self.split, _ = analysis.split(self.data, rng)
-        training, holdout = (Rows(self.data, study, at) for at in (self.split.training, self.split.holdout))
-        recipe, _ = analysis.recipe(training, rng)
-        candidates = {name: Candidate(find_algorithm("reduce", name), recipe, 0) for name in names}
-        self.trained = {
-            name: analysis.train(candidate, training)
-            for name, candidate in candidates.items()
-            if not analysis.plan(candidate, training).skip
-        }
-        folds = self.split.folds.pairs(training)
-        standings = analysis.rank(
-            [
-                Standing(name, "ok", folds=analysis.cross_validate(candidates[name], trained, folds))
-                for name, trained in self.trained.items()
-            ]
-        )
-        self.winner = self.trained[standings[0].model].model
-        winner = candidates[self.winner.name]
-        self.evaluation = analysis.evaluate(
-            Evidence(
-                training, holdout, self.split.folds, standings, winner, self.trained.get, self.winner, rng
-            )
-        )
-        self.scores = self.evaluation.files["scores.csv"]
-        self.codes = {block.code for block in self.evaluation.verdict if isinstance(block, Finding)}
+        super().__init__(frame, **{"kind": "reduce", "folds": 3} | settings)
+        self.scores, self.codes = self.evaluation.files["scores.csv"], set(self.verdict_findings)
 
 
 def test_rank_error_and_scores_are_those_of_pca_on_the_training_rows_alone():

@@ -5,46 +5,19 @@ import pandas as pd
 import pytest
 from scipy.stats import fisher_exact
 from shared_data import shared_path
+from stages import Stages
 
-from assay.analyses import analysis_for, rules_judging
-from assay.analyses.records import Candidate, Evidence, SavedModel, Standing
+from assay.analyses import rules_judging
 from assay.blocks import Finding
-from assay.data.rows import Rows
 from assay.models import FPGrowth, PopularItems
-from assay.models.registry import find_algorithm
 from assay.models.rules.baskets import as_baskets
 from assay.reports import render_report
-from assay.study import build_study
 
 
 def studied(source, settings=None):
-    study, rng = build_study(None, {"kind": "rules", "folds": 2} | (settings or {})), np.random.default_rng(0)
-    analysis = analysis_for(study)
-    data = analysis.read(source)
-    split, _ = analysis.split(data, rng)
-    training, holdout = Rows(data, study, split.training), Rows(data, study, split.holdout)
-    recipe, _ = analysis.recipe(training, rng)
-    candidates = {name: Candidate(find_algorithm("rules", name), recipe, 0) for name in analysis.candidates()}
-    trained = {name: analysis.train(candidate, training) for name, candidate in candidates.items()}
-    standings = analysis.rank(
-        [
-            Standing(
-                name,
-                "ok",
-                folds=analysis.cross_validate(candidate, trained[name], split.folds.pairs(training)),
-            )
-            for name, candidate in candidates.items()
-        ]
-    )
-    winner = standings[0].model
-    final = trained[winner].model
-    evidence = Evidence(
-        training, holdout, split.folds, standings, candidates[winner], trained.get, final, rng
-    )
-    evaluation = analysis.evaluate(evidence)
-    assert analysis.explore(training, rng)
-    assert "<table" in render_report("", [], evaluation.sections).html
-    return analysis, SavedModel(final, data.columns, {}, {}), evaluation
+    stages = Stages(source, **{"kind": "rules", "folds": 2} | (settings or {}))
+    assert "<table" in render_report("", [], stages.sections).html
+    return stages.analysis, stages.saved, stages.evaluation
 
 
 def codes(evaluation):
