@@ -111,6 +111,7 @@ def _start_mlflow(stack: ExitStack, workspace: Workspace, port: int) -> subproce
     environment = {
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(workspace),
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",  # It would relay calls to other hosts.
     }
     return _tethered(stack, workspace, "mlflow", command, environment)
 

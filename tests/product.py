@@ -92,13 +92,14 @@ def _main(arguments, environment, files, prepare):
 @contextmanager
 def running(log, *module, **environment):
     """Keep `python -m MODULE...` up, and end it with all that it started."""
+    activated = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     with Path(log).open("ab") as file:
         program = subprocess.Popen(
             [sys.executable, "-m", "assay.flows.tether", sys.executable, "-m", *map(str, module)],
             stdin=subprocess.PIPE,
             stdout=file,
             stderr=file,
-            env=os.environ | environment,
+            env=os.environ | activated | environment,
         )
     try:
         yield program

@@ -67,7 +67,7 @@ class Encode(Step):
         if len(levels) > self.max_levels:
             common = np.sort(np.argsort(-counts, kind="stable")[: self.max_levels - 1])
             levels, counts = levels[common], np.append(counts[common], counts.sum() - counts[common].sum())
-        return Coding(levels, counts / max(counts.sum(), 1), len(self.names_))
+        return Coding(levels, counts / max(float(counts.sum()), 1), len(self.names_))
 
     def _skipped(self, coding: Coding) -> int:
         return int(self.reference and len(coding.shares) > 1)

@@ -111,7 +111,7 @@ def interval(name: str, outcomes: Outcomes, rows: Rows, rng: np.random.Generator
     if name in _ROW_SHARES and (units is None or score in (0, 1)):
         return _wilson(score, total)
     if name in _CLASS_SHARES and score in (0, 1):
-        return _wilson(score, min(total, np.unique(outcomes.truth, return_counts=True)[1].min()))
+        return _wilson(score, min(total, int(np.unique(outcomes.truth, return_counts=True)[1].min())))
     if total < _LEAST_UNITS or math.isnan(score):
         return math.nan, math.nan
     if name == "rmse" and units is None and score > 0:

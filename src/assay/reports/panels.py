@@ -110,7 +110,7 @@ def draw_scatter_matrix(sheet: Sheet, figure: ScatterMatrix) -> None:
             left_axis(sheet, y, left - 3, left, spacing=30)
         pixels = x(values)
         counts, edges = np.histogram(pixels[~np.isnan(pixels)], 16, (x.start, x.end))
-        tops = y.start - counts / max(counts.max(), 1) * (side - 24)
+        tops = y.start - counts / max(float(counts.max()), 1) * (side - 24)
         sheet.boxes(edges[:-1], tops, edges[1:] - 0.6, y.start, tint(MUTED, 0.35))
         sheet.text(x.start, y.end + 9, name, room=min(WIDTH - x.start, 300), size=SMALL + 0.5, bold=True)
     if pairs := list(combinations(range(len(names)), 2)):
