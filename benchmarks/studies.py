@@ -106,7 +106,7 @@ def commands(folder):
 
 def growth(folder):
     print("| Default study | Seconds | Peak memory (GB) | Winner |\n|---|---|---|---|")
-    for rows, columns in [(2_000, 30), (100_000, 30), (100_000, 300), (1_000_000, 30)]:
+    for rows, columns in [(100_000, 30), (1_000_000, 30), (100_000, 300)]:
         X, y = make_classification(rows, columns, n_informative=15, random_state=0)
         table = pd.DataFrame(X.round(5)).add_prefix("x").assign(label=y)
         table.to_csv(folder / "table.csv", index=False)
