@@ -6,6 +6,7 @@ threads. So kernels release the interpreter lock, and Python hands them pieces o
 
 import os
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -65,7 +66,9 @@ def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -
         finally:
             waiting.clear()  # After a failure, the other threads start nothing more.
 
-    helpers = [_pool().submit(drain) for _ in range(min(THREADS, len(work)) - 1)]
+    # A cancelled helper stays queued while the pool is busy, so it must not keep the work's arrays alive.
+    weak_drain = weakref.proxy(drain)
+    helpers = [_pool().submit(weak_drain) for _ in range(min(THREADS, len(work)) - 1)]
     try:
         drain()
     finally:
