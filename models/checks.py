@@ -70,5 +70,14 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     return value
 
 
+def generator(random_state: Any) -> np.random.Generator:
+    """From a seed, None, or either of NumPy's random states."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(UNLIMITED)
+    elif not (random_state is None or isinstance(random_state, np.random.Generator)):
+        check_count("random_state", random_state, 0)
+    return np.random.default_rng(random_state)
+
+
 def _is_count(value: Any, least: int) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least

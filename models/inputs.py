@@ -1,5 +1,6 @@
 """Turn what users pass to `fit` and `predict` into the arrays that kernels see."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -8,8 +9,9 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from assay.errors import InputError
+from assay.errors import InputError, unknown
 from assay.models.base import Estimator, Form
+from assay.models.checks import check_number
 
 Allowed = Literal["finite", "nan", "unchecked"]
 """The cells that X may hold. "unchecked" is for a caller whose own first pass finds NaN and infinity."""
@@ -122,6 +124,23 @@ def check_weights(sample_weight: Any, rows: int) -> np.ndarray:
             "Sample weights must not be negative, and must contain at least one non-zero number."
         )
     return weights
+
+
+def check_class_weight(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Return a weight for each class. `totals` holds the weight of each class's rows."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    if not isinstance(class_weight, Mapping):
+        raise InputError(f"class_weight is {class_weight!r}. Give 'balanced', or a weight for each class.")
+    labels = classes.tolist()
+    for label, weight in class_weight.items():
+        # A fold may lack a class. A stray name is a mistake only if it leaves a class without a weight.
+        if label not in labels and not all(known in class_weight for known in labels):
+            raise unknown("class in class_weight:", label, labels)
+        check_number(f"class_weight of {label!r}", weight)
+    return np.array([class_weight.get(label, 1) for label in labels], float)
 
 
 def _target(y: Any, rows: int) -> np.ndarray:

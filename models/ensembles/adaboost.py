@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin
 from assay.blocks import Block, Lines, Table, Text
 from assay.language import counted, say
 from assay.models.base import Plan, Shape, TrainingRows
-from assay.models.checks import check_limit, check_positive
+from assay.models.checks import check_limit, check_positive, generator
 from assay.models.ensembles.members import Members
 from assay.models.ensembles.rounds import Booster
 from assay.models.softmax import softmax
@@ -19,7 +19,7 @@ from assay.models.trees.cart import DecisionTreeClassifier
 from assay.models.trees.describe import Wording, importance_bars
 from assay.models.trees.growing import grow_trees
 from assay.models.trees.ranking import rank_columns
-from assay.models.trees.settings import generator, growth_rules, learn_target, sorts_once
+from assay.models.trees.settings import growth_rules, learn_target, sorts_once
 from assay.models.trees.structure import Tree, shares
 
 _ROUNDS_SHOWN = 10

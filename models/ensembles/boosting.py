@@ -93,7 +93,7 @@ class _GradientBoosting(Booster):
                 matrix[kept],
                 target._replace(values=target.values[kept], weights=target.weights[kept]),
             )
-        rng, limits = settings.generator(self.random_state), self._limits(target)
+        rng, limits = generator(self.random_state), self._limits(target)
         binned = bin_columns(matrix, self.levels_, check_count("max_bins", self.max_bins, 2, BINS - 1), rng)
         held = self._hold_out(target, rng)
         weights = target.weights.copy()

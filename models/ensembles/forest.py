@@ -10,7 +10,7 @@ from assay.blocks import Block, Text
 from assay.errors import InputError
 from assay.language import counted, paragraph, say
 from assay.models.base import Plan, Shape, TrainingRows
-from assay.models.checks import check_flag, check_limit
+from assay.models.checks import check_flag, check_limit, generator
 from assay.models.ensembles.members import Members
 from assay.models.ensembles.plans import forest_plan
 from assay.models.inputs import TableEstimator
@@ -22,7 +22,6 @@ from assay.models.trees.settings import (
     Target,
     count_or_share,
     feature_count,
-    generator,
     growth_rules,
     learn_target,
     sorts_once,

@@ -11,13 +11,13 @@ from sklearn.utils import Bunch
 from assay.blocks import Block, Line, Lines, Table
 from assay.language import say
 from assay.models.base import Plan, Settings, Shape, TrainingRows
-from assay.models.checks import UNLIMITED, check_limit, check_number
+from assay.models.checks import UNLIMITED, check_limit, check_number, generator
 from assay.models.trees.base import TreeClassifier, TreeEstimator
 from assay.models.trees.describe import Wording, importance_bars, is_small
 from assay.models.trees.growing import grow_trees
 from assay.models.trees.pruning import WeakestLinks, best_first, weakest_links
 from assay.models.trees.ranking import rank_columns
-from assay.models.trees.settings import Target, generator, growth_rules, learn_target, sorts_once
+from assay.models.trees.settings import Target, growth_rules, learn_target, sorts_once
 from assay.models.trees.structure import Tree
 
 _PRUNING = {"ccp_alpha", "ccp_share"}

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_sample_weight
 
 from assay.errors import InputError
-from assay.models.checks import UNLIMITED, check_choice, check_count, check_limit, check_number, check_share
+from assay.models.checks import UNLIMITED, check_choice, check_limit, check_number, check_share
 from assay.models.inputs import check_classes, check_numbers, check_weights
 from assay.models.trees.growing import Rules
 from assay.models.trees.splitting import ENTROPY, GINI, MOMENTS, PHI
@@ -99,15 +99,6 @@ def count_or_share(name: str, value: Any, rows: int, least: int) -> int:
     if isinstance(value, Integral):
         return check_limit(name, value, least)
     return max(least, math.ceil(check_share(name, value) * rows))
-
-
-def generator(random_state: Any) -> np.random.Generator:
-    if random_state is None or isinstance(random_state, np.random.Generator):
-        return np.random.default_rng(random_state)
-    if isinstance(random_state, np.random.RandomState):
-        return np.random.default_rng(random_state.randint(UNLIMITED))
-    check_count("random_state", random_state, 0)
-    return np.random.default_rng(random_state)
 
 
 def _power_of_two(size: float) -> float:
