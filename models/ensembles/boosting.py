@@ -12,7 +12,7 @@ from assay.errors import InputError
 from assay.language import counted, say
 from assay.models import threads
 from assay.models.base import Plan, Shape, TrainingRows
-from assay.models.checks import (
+from assay.models.checks import generator, (
     UNLIMITED,
     check_choice,
     check_count,
