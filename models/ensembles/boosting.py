@@ -12,7 +12,7 @@ from assay.errors import InputError
 from assay.language import counted, say
 from assay.models import threads
 from assay.models.base import Plan, Shape, TrainingRows
-from assay.models.checks import generator, (
+from assay.models.checks import (
     UNLIMITED,
     check_choice,
     check_count,
@@ -21,6 +21,7 @@ from assay.models.checks import generator, (
     check_number,
     check_positive,
     check_share,
+    generator,
 )
 from assay.models.ensembles.binning import BINS, BinnedColumns, bin_columns
 from assay.models.ensembles.histograms import Limits
