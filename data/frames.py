@@ -20,14 +20,16 @@ def values_of(column: pd.Series) -> Any:
     return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
-def assembled(parts: Sequence[Part], index: pd.Index, columns: pd.Index) -> pd.DataFrame:
+def assembled(parts: Sequence[Part], index: pd.Index, columns: Sequence[str] | pd.Index) -> pd.DataFrame:
     """The frame shares the arrays' memory, so neither may be written to."""
+    # Names in Arrow's memory, pandas' default, are many times slower to list and to look up.
+    names = columns if isinstance(columns, pd.Index) else pd.Index(columns, object, tupleize_cols=False)
     blocks = [
         (np.atleast_2d(values) if isinstance(values, np.ndarray) else values, np.array(places, np.intp))
         for values, places in parts
         if len(places)
     ]
-    return create_dataframe_from_blocks(blocks, index, columns)
+    return create_dataframe_from_blocks(blocks, index, names)
 
 
 def gathered(arrays: Sequence[Any], positions: np.ndarray) -> list[Part]:

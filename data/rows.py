@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from assay.data.columns import Column
-from assay.data.frames import assembled, gathered, values_of
+from assay.data.frames import assembled, gathered
 from assay.data.reading import Dataset
 from assay.study import Study
 
@@ -39,13 +39,9 @@ class Rows:
     @property
     def X(self) -> pd.DataFrame:
         """A fresh copy of the features, indexed by position in the table."""
-        names, arrays = self._sources
-        return assembled(gathered(arrays, self.positions), self.data.frame.index.take(self.positions), names)
-
-    @cached_property
-    def _sources(self) -> tuple[pd.Index, list[Any]]:
         names = [column.name for column in self.features]
-        return pd.Index(names), [values_of(self.data.frame[name]) for name in names]
+        parts = gathered([self.data.arrays[name] for name in names], self.positions)
+        return assembled(parts, self.data.frame.index.take(self.positions), names)
 
     @property
     def y(self) -> np.ndarray | None:
@@ -68,10 +64,7 @@ class Rows:
 
     def take(self, places: np.ndarray) -> Self:
         """The rows at these places among these rows."""
-        rows = replace(self, positions=self.positions[places])
-        if "_sources" in vars(self):
-            vars(rows)["_sources"] = self._sources
-        return rows
+        return replace(self, positions=self.positions[places])
 
     def sample(self, size: int | None, rng: np.random.Generator) -> Self:
         """At most `size` of the rows, in their order."""

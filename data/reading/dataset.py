@@ -3,12 +3,15 @@
 from collections.abc import Collection, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from assay.data.columns import Column
+from assay.data.frames import values_of
 from assay.data.reading.converting import (
     column_names,
     frame_of,
@@ -34,6 +37,11 @@ class Dataset:
     frame: pd.DataFrame
     columns: list[Column]
     notes: list[str]
+
+    @cached_property
+    def arrays(self) -> dict[str, Any]:
+        """Each column's values. pandas takes longer to hand them over than a fold takes to copy them."""
+        return {name: values_of(column) for name, column in self.frame.items()}
 
 
 def read_table(

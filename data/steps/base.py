@@ -1,5 +1,6 @@
 """What every preparation step offers, and the column handling that they share."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -48,15 +49,32 @@ def category_names(X: pd.DataFrame) -> list[str]:
     return names_of_kinds(X, "Ob")
 
 
+def categories(column: pd.Series) -> pd.Categorical:
+    return column.array if isinstance(column.dtype, pd.CategoricalDtype) else pd.Categorical(column)
+
+
+def level_counts(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted text of the values that occur, and how often each does."""
+    values = categories(column)
+    counts = np.bincount(values.codes + np.intp(1), minlength=len(values.categories) + 1)[1:]
+    tally: Counter[str] = Counter()
+    for level, count in zip(values.categories.tolist(), counts.tolist(), strict=True):
+        tally[str(level)] += count
+    levels = sorted(+tally)
+    return np.array(levels, object), np.array([tally[level] for level in levels], np.int64)
+
+
 def numbers(X: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
     """These columns as one matrix, which may be the frame's own memory."""
-    return (X if X.columns.tolist() == names else X[names]).to_numpy(np.float64)
+    if not names:
+        return np.empty((len(X), 0))
+    if X.columns.tolist() != names:
+        X = X.take([X.columns.get_loc(name) for name in names], axis=1)  # Thrice as fast as X[names].
+    return X.to_numpy(np.float64)
 
 
 def with_numbers(X: pd.DataFrame, names: Sequence[str], matrix: np.ndarray) -> pd.DataFrame:
     """Replace these columns all at once, which is far quicker than one at a time."""
-    if len(names) == X.shape[1]:
-        return pd.DataFrame(matrix, X.index, X.columns, copy=False)
     places = {name: place for place, name in enumerate(X.columns.tolist())}
     parts: list[Part] = [(matrix.T, [places.pop(name) for name in names])]
     return assembled(parts + [(values_of(X[name]), [at]) for name, at in places.items()], X.index, X.columns)
@@ -67,7 +85,7 @@ def with_columns(X: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
     if not columns:
         return X
     places = {name: place for place, name in enumerate(dict.fromkeys([*X.columns.tolist(), *columns]))}
-    names = pd.Index(list(places))
+    names = list(places)
     parts: list[Part] = [(values, [places.pop(name)]) for name, values in columns.items()]
     floats = [name for name in names_of_kinds(X, "f") if name in places]
     parts.append((numbers(X, floats).T, [places.pop(name) for name in floats]))

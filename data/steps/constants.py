@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from assay.blocks import Block, Text
-from assay.data.steps.base import Step, category_names, derived, number_names, numbers
+from assay.data.steps.base import Step, categories, category_names, derived, number_names, numbers
 from assay.language import listed, say
 from assay.models.base import TrainingRows
 
@@ -26,7 +26,7 @@ class DropConstants(Step):
         still[still] = _still(matrix[:, still])
         dropped = [name for name, constant in zip(names, still, strict=True) if constant]
         for name in category_names(rows.X):
-            codes = pd.Categorical(rows.X[name].array).codes
+            codes = categories(rows.X[name]).codes
             if codes.min() == codes.max():
                 dropped.append(name)
         self.dropped_ = dropped[: rows.X.shape[1] - 1]

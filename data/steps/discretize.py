@@ -33,21 +33,21 @@ class Discretize(Step):
         self.bins = bins
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
-        classes = pd.factorize(rows.y)[0] if self.method == "mdl" else np.zeros(len(rows.X), np.intp)
+        classes = pd.factorize(rows.y)[0] if self.method == "mdl" else None
         self.cuts_ = {}
         for name in number_names(rows.X):
             values = rows.X[name].to_numpy(np.float64)
             known = ~np.isnan(values)
-            self.cuts_[name] = self._cuts(values[known], classes[known])
+            self.cuts_[name] = self.cuts_of(values[known], None if classes is None else classes[known])
         return rows._replace(X=self.apply(rows.X))
 
-    def _cuts(self, values: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    def cuts_of(self, values: np.ndarray, classes: np.ndarray | None = None) -> np.ndarray:
+        """For one column without gaps. Only `mdl` needs the classes."""
         bins = _MOST_CUTS if self.method == "mdl" else self.bins
-        distinct = np.unique(values)
-        if self.method == "width" and len(distinct) > bins:
-            return np.linspace(distinct[0], distinct[-1], bins + 1)[1:-1]
+        if self.method == "width" and len(np.unique(values)) > bins:
+            return np.linspace(values.min(), values.max(), bins + 1)[1:-1]
         cuts = quantile_cuts(values, bins)
-        if self.method != "mdl" or not len(cuts):
+        if classes is None or not len(cuts):
             return cuts
         counts = np.zeros((len(cuts) + 1, classes.max() + 1))
         np.add.at(counts, (cuts.searchsorted(values), classes), 1)
@@ -58,7 +58,9 @@ class Discretize(Step):
         for name, cuts in self.cuts_.items():
             values = X[name].to_numpy(np.float64)
             codes = np.where(np.isnan(values), -1, cuts.searchsorted(values))
-            intervals[name] = pd.Categorical.from_codes(codes, interval_names(cuts), ordered=True)
+            intervals[name] = pd.Categorical.from_codes(
+                codes, interval_names(cuts), ordered=True, validate=False
+            )
         return with_columns(X, intervals)
 
     def describe(self) -> list[Block]:

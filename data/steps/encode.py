@@ -7,18 +7,19 @@ import pandas as pd
 
 from assay.blocks import Block, Table
 from assay.codec import storable
+from assay.data.frames import assembled
 from assay.data.steps.base import (
     Step,
     category_names,
     derived,
+    level_counts,
     number_names,
     numbers,
     unused_name,
-    with_numbers,
 )
 from assay.language import say
 from assay.models.base import TrainingRows
-from assay.models.inputs import level_codes, seen_levels
+from assay.models.inputs import level_codes
 
 
 @storable
@@ -62,8 +63,7 @@ class Encode(Step):
         return derived(rows, self.apply(rows.X), parents)
 
     def _learn_coding(self, column: pd.Series) -> Coding:
-        levels = seen_levels(column)
-        counts = np.bincount(level_codes(column, levels) + 1, minlength=len(levels) + 1)[1:]
+        levels, counts = level_counts(column)
         if len(levels) > self.max_levels:
             common = np.sort(np.argsort(-counts, kind="stable")[: self.max_levels - 1])
             levels, counts = levels[common], np.append(counts[common], counts.sum() - counts[common].sum())
@@ -73,20 +73,20 @@ class Encode(Step):
         return int(self.reference and len(coding.shares) > 1)
 
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
-        if not self.codings_:
-            return with_numbers(X, self.numbers_, numbers(X, self.numbers_))
-        matrix = np.empty((len(X), len(self.names_)), order="F")
-        matrix[:, self.places_] = numbers(X, self.numbers_)
+        matrix = self._encoded(X) if self.codings_ else numbers(X, self.numbers_)
+        return assembled([(matrix.T, range(len(self.names_)))], X.index, self.names_)
+
+    def _encoded(self, X: pd.DataFrame) -> np.ndarray:
+        lines = np.empty((len(self.names_), len(X)))
+        lines[self.places_] = numbers(X, self.numbers_).T
         for name, coding in self.codings_.items():
-            patterns = np.eye(len(coding.shares))
-            if len(coding.shares) == len(coding.levels):
-                patterns = np.vstack([patterns, coding.shares])
-            patterns = patterns[:, self._skipped(coding) :]
-            # The code -1, for a value outside the levels, picks the last pattern.
-            matrix[:, coding.start : coding.start + patterns.shape[1]] = patterns[
-                level_codes(X[name], coding.levels)
-            ]
-        return pd.DataFrame(matrix, X.index, self.names_, copy=False)
+            codes = level_codes(X[name], coding.levels, absent=len(coding.levels))
+            shown = np.arange(self._skipped(coding), len(coding.shares))
+            own = lines[coding.start : coding.start + len(shown)]
+            np.equal(shown[:, None], codes, out=own)
+            if len(unseen := np.flatnonzero(codes == len(coding.shares))):
+                own[:, unseen] = coding.shares[shown, None]
+        return lines.T
 
     def describe(self) -> list[Block]:
         if not self.codings_:

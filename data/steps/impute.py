@@ -9,8 +9,10 @@ import pandas as pd
 from assay.blocks import Block, Table
 from assay.data.steps.base import (
     Step,
+    categories,
     category_names,
     derived,
+    level_counts,
     number_names,
     numbers,
     unused_name,
@@ -19,15 +21,23 @@ from assay.data.steps.base import (
 )
 from assay.language import say
 from assay.models.base import TrainingRows
-from assay.models.inputs import level_codes, seen_levels
 
 
-def _mode(matrix: np.ndarray, axis: int) -> np.ndarray:
-    tallies = [np.unique(column, return_counts=True) for column in np.moveaxis(matrix, axis, 1)]
+def _median(matrix: np.ndarray) -> np.ndarray:
+    ranked = np.sort(matrix, axis=0)  # NumPy's sort is vectorised, and the selection in its median is not.
+    return (ranked[(len(ranked) - 1) // 2] + ranked[len(ranked) // 2]) / 2
+
+
+def _mode(matrix: np.ndarray) -> np.ndarray:
+    tallies = [np.unique(column, return_counts=True) for column in matrix.T]
     return np.array([distinct[counts.argmax()] for distinct, counts in tallies])
 
 
-_CENTRES: dict[str, Callable[..., np.ndarray]] = {"median": np.median, "mean": np.mean, "mode": _mode}
+_CENTRES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "median": _median,
+    "mean": lambda matrix: matrix.mean(axis=0),
+    "mode": _mode,
+}
 # Medians of this many rows are as good as those of millions, for columns that had no gap in training.
 _ENOUGH_ROWS = 5_000
 
@@ -52,18 +62,18 @@ class Impute(Step):
         names = set(rows.X.columns.tolist())
         marked = self.gaps_ if self.indicator else tick_boxes
         self.indicators_ = {unused_name(f"{name} (missing)", names): name for name in marked}
-        return derived(rows, self.apply(rows.X), self.indicators_.items())
+        return derived(rows, self.apply(rows.X) if self.gaps_ else rows.X, self.indicators_.items())
 
     def _learn_numbers(self, X: pd.DataFrame) -> list[str]:
         self.names_ = number_names(X)
         matrix = numbers(X, self.names_)
         has_gaps = np.isnan(matrix).any(axis=0)
         centre = _CENTRES[self.method]
-        self.fills_ = centre(matrix[:: 1 + len(matrix) // _ENOUGH_ROWS], axis=0)
+        self.fills_ = centre(matrix[:: 1 + len(matrix) // _ENOUGH_ROWS])
         tick_boxes = []
         for place in np.flatnonzero(has_gaps):
             known = matrix[:, place][~np.isnan(matrix[:, place])]
-            self.fills_[place] = centre(known[:, None], axis=0)[0] if len(known) else 0.0
+            self.fills_[place] = centre(known[:, None])[0] if len(known) else 0.0
             self.gaps_[self.names_[place]] = len(matrix) - len(known)
             if len(known) and known.min() == known.max():
                 tick_boxes.append(self.names_[place])
@@ -73,12 +83,10 @@ class Impute(Step):
         self.modes_: dict[str, str] = {}
         tick_boxes = []
         for name in category_names(X):
-            column = X[name]
-            levels = seen_levels(column)
-            counts = np.bincount(level_codes(column, levels) + 1)
-            self.modes_[name] = levels[counts[1:].argmax()] if len(levels) else ""
-            if counts[0]:
-                self.gaps_[name] = int(counts[0])
+            levels, counts = level_counts(X[name])
+            self.modes_[name] = levels[counts.argmax()] if len(levels) else ""
+            if gaps := len(X) - int(counts.sum()):
+                self.gaps_[name] = gaps
                 if len(levels) == 1:
                     tick_boxes.append(name)
         return tick_boxes
@@ -86,12 +94,8 @@ class Impute(Step):
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
         changed = {child: X[parent].isna().to_numpy(np.float64) for child, parent in self.indicators_.items()}
         for name, mode in self.modes_.items():
-            if (column := X[name]).hasnans:
-                levels = np.union1d(seen_levels(column), np.array([mode], object))
-                codes = level_codes(column, levels)
-                changed[name] = pd.Categorical.from_codes(
-                    np.where(codes < 0, levels.searchsorted(mode), codes), levels
-                )
+            if (values := categories(X[name])).codes.min(initial=0) < 0:
+                changed[name] = _filled(values, mode)
         matrix = numbers(X, self.names_)
         if (missing := np.isnan(matrix)).any():
             X = with_numbers(X, self.names_, np.where(missing, self.fills_, matrix))
@@ -108,3 +112,10 @@ class Impute(Step):
             pd.Index(list(self.gaps_), name=say("Column")),
         )
         return [Table(say("Imputation"), frame)]
+
+
+def _filled(values: pd.Categorical, mode: str) -> pd.Categorical:
+    levels = [str(level) for level in values.categories.tolist()]
+    kind = values.dtype if mode in levels else pd.CategoricalDtype([*levels, mode])
+    codes = np.where(values.codes < 0, np.intp([*levels, mode].index(mode)), values.codes)
+    return pd.Categorical.from_codes(codes, dtype=kind, validate=False)

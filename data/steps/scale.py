@@ -7,6 +7,7 @@ import pandas as pd
 
 from assay.blocks import Block, Table
 from assay.data.steps.base import Step, number_names, numbers, with_numbers
+from assay.errors import InputError, quoted
 from assay.language import say
 from assay.models.base import TrainingRows
 
@@ -28,6 +29,8 @@ class Scale(Step):
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         self.names_ = number_names(rows.X)
         self.centre_, self.spread_ = _centre_and_spread(numbers(rows.X, self.names_), self.method)
+        if gapped := [self.names_[place] for place in np.flatnonzero(np.isnan(self.centre_))]:
+            raise InputError(f"Scaling needs columns without gaps, unlike {quoted(gapped)}. Impute first.")
         return rows._replace(X=self.apply(rows.X))
 
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
@@ -49,23 +52,29 @@ def z_scores(matrix: np.ndarray) -> np.ndarray:
     return _scaled(matrix, *_centre_and_spread(matrix, "zscore"))
 
 
+def _blocks(matrix: np.ndarray) -> list[slice]:
+    step = max(1, _BLOCK_CELLS // max(len(matrix), 1))
+    return [slice(start, start + step) for start in range(0, matrix.shape[1], step)]
+
+
 def _centre_and_spread(matrix: np.ndarray, method: str) -> tuple[np.ndarray, np.ndarray]:
-    low, high = matrix.min(axis=0), matrix.max(axis=0)
-    width = np.where(high > low, high - low, 1.0)
-    if method == "minmax":
-        return low, width
-    mean, deviation = np.empty((2, len(low)))
-    step = max(1, _BLOCK_CELLS // len(matrix))
-    for block in (slice(start, start + step) for start in range(0, len(low), step)):
-        # From the unit interval, so that neither huge values nor a huge offset lose digits.
-        unit = _scaled(matrix[:, block], low[block], width[block])
-        mean[block] = unit.mean(axis=0)
-        unit -= mean[block]
-        deviation[block] = np.sqrt(np.einsum("ij,ij->j", unit, unit) / max(len(unit) - 1, 1))
-    return low + mean * width, np.where(high > low, deviation * width, 1.0)
+    centre, spread = np.empty((2, matrix.shape[1]))
+    for block in _blocks(matrix):
+        low, high = matrix[:, block].min(axis=0), matrix[:, block].max(axis=0)
+        centre[block], spread[block] = low, np.where(high > low, high - low, 1.0)
+        if method == "zscore":
+            # From the unit interval, so that neither huge values nor a huge offset lose digits.
+            unit = _scaled(matrix[:, block], low, spread[block])
+            unit -= (mean := unit.mean(axis=0))
+            deviation = np.sqrt(np.einsum("ij,ij->j", unit, unit) / max(len(unit) - 1, 1))
+            centre[block] += mean * spread[block]
+            spread[block] *= np.where(high > low, deviation, 1.0)
+    return centre, spread
 
 
 def _scaled(matrix: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    shifted = matrix - centre
-    shifted /= spread
-    return shifted
+    scaled = np.empty_like(matrix)
+    for block in _blocks(matrix):
+        np.subtract(matrix[:, block], centre[block], out=scaled[:, block])
+        scaled[:, block] /= spread[block]
+    return scaled

@@ -7,7 +7,7 @@ import pandas as pd
 
 from assay.blocks import Block, Table
 from assay.data.steps.base import Step, category_names, unused_name
-from assay.data.steps.discretize import Discretize, quantile_cuts
+from assay.data.steps.discretize import Discretize, interval_names, quantile_cuts
 from assay.language import say
 from assay.models.base import TrainingRows
 from assay.models.inputs import level_codes
@@ -47,7 +47,7 @@ class NameStates(Step):
             if name in categories:
                 self._learn_categories(name, column)
             else:
-                self._learn_numbers(name, column.dropna().to_numpy(np.float64), rng)
+                self._learn_numbers(name, column.dropna().to_numpy(np.float64))
             if len(self.states_[name]) <= 1 and column.hasnans:
                 self.tick_boxes_.append(name)
                 self._add_state(name, "(empty)", None)
@@ -64,7 +64,7 @@ class NameStates(Step):
             self.pooled_.append(name)
             self._add_state(name, "(other)", "(other)")
 
-    def _learn_numbers(self, name: str, values: np.ndarray, rng: np.random.Generator) -> None:
+    def _learn_numbers(self, name: str, values: np.ndarray) -> None:
         distinct = np.unique(values)
         coded = len(distinct) <= min(_MOST_CODES, len(values) / _ROWS_PER_CODE) and not (distinct % 1).any()
         if coded or len(distinct) <= self.bins:
@@ -72,14 +72,13 @@ class NameStates(Step):
             self.typical_[name] = distinct.tolist()
             self.states_[name] = [repr(value).removesuffix(".0") for value in distinct.tolist()]
             return
-        step = Discretize(self.method, self.bins)
-        intervals = step.learn(TrainingRows(pd.DataFrame({name: values})), rng).X[name].array
-        self.cuts_[name], self.states_[name] = step.cuts_[name], intervals.categories.tolist()
+        cuts = self.cuts_[name] = Discretize(self.method, self.bins).cuts_of(values)
+        self.states_[name] = interval_names(cuts)
+        ranked = np.sort(values)
         # The lower median is a value that occurs. Only an inner interval can be empty: it gets its upper end.
-        members = (values[intervals.codes == code] for code in range(len(self.states_[name])))
         self.typical_[name] = [
-            float(np.quantile(own, 0.5, method="lower") if own.size else step.cuts_[name][code])
-            for code, own in enumerate(members)
+            float(own[(len(own) - 1) // 2] if len(own) else cuts[code])
+            for code, own in enumerate(np.split(ranked, ranked.searchsorted(cuts, "right")))
         ]
 
     def _add_state(self, name: str, state: str, typical: str | None) -> None:

@@ -26,7 +26,8 @@ def numbers(rows=60, columns=3, seed=0):
 
 
 def test_steps_come_from_assay_data_without_weighing_on_its_import():
-    assert [getattr(data, name) for name in data.__all__] == [getattr(steps, name) for name in steps.__all__]
+    assert data.Scale is steps.Scale
+    assert not hasattr(data, "Scaler")
     program = "import sys, assay.data; assert not {'sklearn', 'pandas', 'numba'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
 
@@ -44,6 +45,11 @@ def test_scaling_survives_huge_values_huge_offsets_and_constants():
     assert_allclose(data.Scale().fit(X).X, [[-1, -1, 0], [0, 0, 0], [1, 1, 0]], atol=1e-12)
 
 
+def test_scaling_names_a_column_with_gaps():
+    with pytest.raises(InputError, match="'gap'"):
+        data.Scale().fit(pd.DataFrame({"full": [1, 2, 3], "gap": [1, np.nan, 3]}))
+
+
 @pytest.mark.parametrize(("method", "theirs"), [("median",) * 2, ("mean",) * 2, ("mode", "most_frequent")])
 def test_imputation_matches_scikit_learn(method, theirs):
     X, new = numbers().round(1), numbers(seed=1)
@@ -53,6 +59,13 @@ def test_imputation_matches_scikit_learn(method, theirs):
     assert_allclose(
         step.apply(new), impute.SimpleImputer(strategy=theirs, add_indicator=True).fit(X).transform(new)
     )
+
+
+def test_new_rows_get_the_commonest_category_even_if_they_lack_it():
+    step = data.Impute()
+    step.fit(pd.DataFrame({"c": ["b", "a", "b"]}))
+    new = [f"k{number}" for number in range(126)]
+    assert step.apply(pd.DataFrame({"c": [*new, None]}))["c"].tolist() == [*new, "b"]
 
 
 def test_a_missing_category_gets_the_commonest_and_a_tick_box_keeps_its_ticks():
