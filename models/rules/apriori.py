@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import check_random_state
 
 from assay.blocks import Block, Table
 from assay.language import say
 from assay.models.base import Plan, Shape, TrainingRows
-from assay.models.checks import UNLIMITED, check_choice, check_count, check_number
+from assay.models.checks import UNLIMITED, check_choice, check_count, check_limit, check_share, generator
 from assay.models.rules.lattice import Lattice, TooManyItemsets
 from assay.models.rules.levelwise import Search
 from assay.models.rules.miner import MAX_ITEMSETS, ItemsetMiner
 
 SAMPLE_SLACK = 0.9
+_PASS_COLUMNS = pd.Index(["baskets", "candidates", "frequent"])
 
 
 class Apriori(ItemsetMiner):
@@ -73,9 +73,8 @@ class Apriori(ItemsetMiner):
         return [*super().explain(rows), Table(say("Apriori's passes"), passes, note)]
 
     def _mine(self, matrix: sparse.csc_array, max_length: int, limit: int) -> Lattice:
-        search = Search(
-            matrix[:, : (self.item_counts_ >= self.min_count_).sum()], self.min_count_, max_length, limit
-        )
+        items = np.count_nonzero(self.item_counts_ >= self.min_count_)
+        search = Search(matrix, items, self.min_count_, max_length, limit)
         self.variant_ = self.variant
         try:
             lattice = self._method()(search)
@@ -84,25 +83,22 @@ class Apriori(ItemsetMiner):
                 raise
             # Only a part or the sample overflowed, as their lower thresholds allow. The whole may not.
             self.variant_, lattice = "plain", search.plain()
-        sizes = pd.Index(
-            [size for size, counted in sorted(search.counted.items()) if counted], int, name="size"
-        )
+        sizes = [size for size, counted in sorted(search.counted.items()) if counted]
         frequent = {size: len(level.counts) for size, level in enumerate(lattice)}
         work = [(search.scanned[size], search.counted[size], frequent.get(size, 0)) for size in sizes]
+        index = pd.Index(np.array(sizes, int), name="size", copy=False)
         self.passes_ = pd.DataFrame(
-            np.array(work, int).reshape(-1, 3), sizes, ["baskets", "candidates", "frequent"]
+            np.array(work, int).reshape(-1, 3), index, _PASS_COLUMNS.view(), copy=False
         )
         return lattice
 
     def _method(self) -> Callable[[Search], Lattice]:
-        buckets, parts = (
-            check_count("n_buckets", self.n_buckets, most=UNLIMITED - 1),
-            check_count("n_partitions", self.n_partitions, most=UNLIMITED - 1),
-        )
-        sampled = max(math.ceil(check_number("sample_share", self.sample_share, most=1) * self.n_baskets_), 1)
+        buckets = check_count("n_buckets", self.n_buckets, most=UNLIMITED)
+        parts = check_limit("n_partitions", self.n_partitions)
+        sampled = math.ceil(check_share("sample_share", self.sample_share) * self.n_baskets_)
 
         def sampling(search: Search) -> Lattice:
-            rows = check_random_state(self.random_state).permutation(self.n_baskets_)[:sampled]
+            rows = generator(self.random_state).permutation(self.n_baskets_)[:sampled]
             return search.sampling(np.sort(rows), SAMPLE_SLACK)
 
         methods: dict[str, Callable[[Search], Lattice]] = {

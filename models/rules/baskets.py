@@ -36,9 +36,8 @@ class Baskets(NamedTuple):
         places = pc.index_in(wanted, self.items.cast(pa.string())).fill_null(len(self.items)).to_numpy()
         rows, columns = self.matrix.shape
         bounds = np.append(self.matrix.indptr, self.matrix.indptr[-1:])
-        return sparse.csc_array((self.matrix.data, self.matrix.indices, bounds), (rows, columns + 1))[
-            :, places
-        ]
+        with_blank = sparse.csc_array((self.matrix.data, self.matrix.indices, bounds), (rows, columns + 1))
+        return with_blank[:, places]
 
     def lists(self) -> pd.Series:
         by_basket = self.matrix.tocsr()
@@ -94,7 +93,10 @@ def _from_lists(baskets: list[Any]) -> Baskets:
         if issubclass(kind, str | bytes) or not hasattr(kind, "__len__"):
             raise InputError(f"A basket cannot be a {kind.__name__}. Make each one a list of its items.")
     sizes = np.fromiter(map(len, baskets), np.int64, len(baskets))
-    return _from_codes(sizes, *number_items(baskets, int(sizes.sum())))
+    entries: list[Any] = []
+    for basket in baskets:
+        entries.extend(basket)
+    return _from_codes(sizes, *number_items(entries))
 
 
 def _from_codes(sizes: np.ndarray, codes: np.ndarray, items: pa.Array) -> Baskets:

@@ -4,9 +4,10 @@ import numpy as np
 from scipy import sparse
 
 from assay.models.rules.baskets import compressed
-from assay.models.threads import inner_kernel, kernel, lean_kernel
+from assay.models.threads import inner_kernel, kernel, lean_kernel, parallel_map, row_blocks
 
 NEVER = 1 << 62
+_LEAST_BLOCK = 1 << 13
 
 
 class Scanner:
@@ -24,13 +25,17 @@ class Scanner:
         if not members.shape[1]:
             return counts + self.matrix.shape[0]
         members = np.ascontiguousarray(members, np.int32)
-        _count(members, *self.by_item, *self.by_basket, mark_from, counts, self.useful)
+
+        def count_block(rows: slice) -> None:
+            _count(members[rows], *self.by_item, *self.by_basket, mark_from, counts[rows], self.useful)
+
+        parallel_map(count_block, row_blocks(len(members), max(_LEAST_BLOCK, len(members) // 8)))
         return counts
 
-    def pair_buckets(self, buckets: int) -> np.ndarray:
-        """Count every pair of items in every basket, in the bucket that `bucket_of` gives it."""
+    def pair_buckets(self, items: int, buckets: int) -> np.ndarray:
+        """Count every pair of the first `items` in every basket, in the bucket that `bucket_of` gives it."""
         totals = np.zeros(buckets, np.int64)
-        _hash_pairs(*self.by_basket, totals)
+        _hash_pairs(*self.by_basket, items, totals)
         return totals
 
 
@@ -40,10 +45,12 @@ def bucket_of(pairs: np.ndarray, buckets: int) -> np.ndarray:
 
 
 @lean_kernel
-def _hash_pairs(bounds: np.ndarray, items: np.ndarray, totals: np.ndarray) -> None:
+def _hash_pairs(bounds: np.ndarray, items: np.ndarray, wanted: int, totals: np.ndarray) -> None:
     for basket in range(len(bounds) - 1):
         for place in range(bounds[basket], bounds[basket + 1]):
             rarer = np.int64(items[place])
+            if rarer >= wanted:
+                break
             row = rarer * (rarer - 1) // 2 % len(totals)
             for before in range(bounds[basket], place):
                 bucket = row + items[before]
@@ -63,50 +70,56 @@ def _count(
 ) -> None:
     length = members.shape[1]
     slots = np.zeros(len(item_bounds), np.int64)  # An item's row of `bits`. Unwanted items share row 0.
-    start = 0
+    owners, start = np.zeros(len(item_bounds), np.int64), 0
     while start < len(members):
         rarest, stop, used = members[start, 0], start, 1
         while stop < len(members) and members[stop, 0] == rarest:
             for column in range(length):
-                if slots[members[stop, column]] == 0:
-                    slots[members[stop, column]] = used
+                item = np.uint32(members[stop, column])
+                if slots[item] == 0:
+                    slots[item], owners[used] = used, item
                     used += 1
             stop += 1
         first, held = item_bounds[rarest], item_bounds[rarest + 1] - item_bounds[rarest]
         words = (held + 63) // 64
 
         # After the items' rows come the intersections of the current itemset's prefixes, then the marks.
-        bits = np.zeros((used + length + 1, words), np.uint64)
+        bits = np.zeros((used + length, words), np.uint64)
+        marks = used + length - 1
         for place in range(held):
-            entry, bit = basket_bounds[holders[first + place]], np.uint64(1) << np.uint64(place & 63)
-            while items[entry] != rarest:  # A basket's items ascend, and this one holds `rarest`.
-                bits[np.uint64(slots[np.uint32(items[entry])]), place >> 6] |= bit
-                entry += 1
-            bits[used, place >> 6] |= bit
+            basket, word = np.uint32(holders[np.uint64(first + place)]), np.uint64(place >> 6)
+            entry, bit = np.uint64(basket_bounds[basket]), np.uint64(1) << np.uint64(place & 63)
+            while True:  # A basket's items ascend, and this one holds `rarest`.
+                item = np.uint32(items[entry])
+                bits[np.uint64(slots[item]), word] |= bit
+                if item == rarest:
+                    break
+                entry += np.uint64(1)
 
         for row in range(start, stop):
-            shared = 1
+            shared, prefix = 1, 1  # Row 1 is the rarest item's.
             while row > start and shared < length and members[row, shared] == members[row - 1, shared]:
                 shared += 1
-            for column in range(shared, length):
-                slot = slots[members[row, column]]
-                for word in range(words):
-                    bits[used + column, word] = bits[used + column - 1, word] & bits[slot, word]
-            total = 0
+            for column in range(1, length - 1):
+                if column >= shared:
+                    slot = slots[members[row, column]]
+                    for word in range(words):
+                        bits[used + column, word] = bits[prefix, word] & bits[slot, word]
+                prefix = used + column
+            total, slot = 0, slots[members[row, length - 1]]
             for word in range(words):
-                total += int(_bits_set(bits[used + length - 1, word]))
+                total += int(_bits_set(bits[prefix, word] & bits[slot, word]))
             counts[row] = total
             if total >= mark_from:
                 for word in range(words):
-                    bits[used + length, word] |= bits[used + length - 1, word]
+                    bits[marks, word] |= bits[prefix, word] & bits[slot, word]
 
         if mark_from != NEVER:
             for place in range(held):
-                if bits[used + length, place >> 6] >> np.uint64(place & 63) & np.uint64(1):
+                if bits[marks, place >> 6] >> np.uint64(place & 63) & np.uint64(1):
                     useful[holders[first + place]] = True
-        for row in range(start, stop):
-            for column in range(length):
-                slots[members[row, column]] = 0
+        for slot in range(1, used):
+            slots[owners[slot]] = 0
         start = stop
 
 

@@ -33,15 +33,16 @@ ITEM, SUPPORT, FIRST_NODE = range(3)
 
 def mine_trees(matrix: sparse.csc_array, min_count: int, max_length: int, limit: int) -> Lattice:
     """The columns of `matrix` go from the commonest item to the rarest."""
-    baskets, frequent = matrix.shape[0], int((np.diff(matrix.indptr) >= min_count).sum())
+    baskets, frequent = matrix.shape[0], np.count_nonzero(np.diff(matrix.indptr) >= min_count)
     bounds, holders = compressed(matrix)
 
     def mine(items: tuple[int, int]) -> np.ndarray:
         return _mine_items(bounds[: items[1] + 1], holders, items[0], baskets, min_count, max_length, limit)
 
     # The work up to an item grows about as the square of the entries up to it.
-    pieces = min(threads.THREADS, MOST_PIECES, 1 + bounds[frequent] // PIECE_ENTRIES)
-    cuts = np.searchsorted(bounds, bounds[frequent] * np.sqrt(np.arange(pieces + 1) / pieces))
+    entries = int(bounds[frequent])
+    pieces = min(threads.THREADS, MOST_PIECES, 1 + entries // PIECE_ENTRIES)
+    cuts = bounds.searchsorted([entries * (piece / pieces) ** 0.5 for piece in range(pieces + 1)])
     found = threads.parallel_map(mine, pairwise(cuts.tolist()))
     if sum(len(piece) - 1 for piece in found) > limit:
         raise TooManyItemsets
@@ -61,7 +62,7 @@ def _mine_items(
 ) -> np.ndarray:
     """The itemsets whose rarest item is `start` or later, as `_grow` writes them."""
     frequent, entries = len(bounds) - 1, int(bounds[-1])
-    room, node_room = min(limit, FIRST_ROOM), 2 * entries + DEEPEST
+    room, node_room = min(limit, FIRST_ROOM, 4 * entries), 2 * entries + DEEPEST
     while True:
         found = np.empty((room + 1, 4), np.int32)
         total = _grow(
@@ -89,15 +90,16 @@ def _mine_items(
 
 
 def _by_size(found: np.ndarray, baskets: int) -> Lattice:
-    sizes, parents, items, counts = found.T
-    order = np.argsort(sizes.astype(np.uint8), kind="stable")
-    rows = np.zeros(len(order), np.int64)
-    lattice = [empty_set(baskets)]
-    for chosen in np.split(order, np.bincount(sizes).cumsum()[:-1])[1:]:
-        rows[chosen] = np.arange(len(chosen))
-        above = rows[parents[chosen]]
-        members = lattice[-1].extended(above, items[chosen])
-        lattice.append(ItemsetLevel(members, counts[chosen].astype(np.int64), above))
+    order = found[:, 0].astype(np.uint8).argsort(kind="stable")
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    sizes, parents, items, counts = found.take(order, axis=0).T
+    lattice, start_below = [empty_set(baskets)], 0
+    for start, stop in pairwise(np.bincount(sizes).cumsum().tolist()):
+        above = places.take(parents[start:stop]) - start_below
+        members = lattice[-1].extended(above, items[start:stop])
+        lattice.append(ItemsetLevel(members, counts[start:stop].astype(np.int64), above))
+        start_below = start
     return lattice
 
 

@@ -57,24 +57,13 @@ def find_sorted(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.where(keys[places] == wanted, places, -1) if len(keys) else places
 
 
-def subset_rows(
-    below: ItemsetLevel, subsets: np.ndarray, parents: np.ndarray, items: np.ndarray
-) -> np.ndarray:
-    """For each parent extended by its item: the row in `below` of the set without its j-th item, or -1.
-
-    `subsets` is the same table for `below` itself.
-    """
-    if not subsets.shape[1]:
-        return parents[:, None]
-    # Searching a column at a time keeps the queries nearly sorted, and so in the cache.
-    return np.vstack([below.find(subsets[parents].T, items), parents]).T
-
-
 def subset_tables(lattice: Lattice) -> Iterator[np.ndarray]:
-    """The `subset_rows` of each level, from the single items up."""
+    """For each level from the single items up: the row, one level down, of each set without its j-th item."""
     subsets = np.empty((1, 0), np.int64)
     for below, level in pairwise(lattice):
-        subsets = subset_rows(below, subsets, level.parents, level.members[:, -1])
+        # Searching a column at a time keeps the queries nearly sorted, and so in the cache.
+        rows = below.find(subsets[level.parents].T, level.members[:, -1]) if subsets.size else []
+        subsets = np.vstack([*rows, level.parents]).T
         yield subsets
 
 
@@ -89,5 +78,5 @@ def largest_superset_counts(lattice: Lattice) -> np.ndarray:
 
 def flattened(members: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Tables of itemsets as the bounds of each itemset and all their items, end to end."""
-    sizes = np.repeat([0, *(table.shape[1] for table in members)], [1, *map(len, members)])
+    sizes = np.array([0, *(table.shape[1] for table in members)]).repeat([1, *map(len, members)])
     return sizes.cumsum(), np.concatenate([np.empty(0, np.int32), *(table.ravel() for table in members)])

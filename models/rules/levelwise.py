@@ -1,23 +1,21 @@
 """Apriori's search, and the ways of counting its candidates that make its variants."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import sparse
 
 from assay.models.rules.counting import Scanner, bucket_of
+from assay.models.rules.joining import Candidates, next_candidates, single_items
 from assay.models.rules.lattice import (
     ItemsetLevel,
     Lattice,
     TooManyItemsets,
     empty_set,
     find_sorted,
-    subset_rows,
 )
-
-BATCH = 1 << 18
 
 Count = Callable[[np.ndarray], np.ndarray]
 """The count of each candidate. It may be too low for one that is known not to be frequent."""
@@ -25,9 +23,10 @@ Count = Callable[[np.ndarray], np.ndarray]
 
 @dataclass
 class Search:
-    """One search of a matrix whose columns are the frequent items. Each variant is a method."""
+    """One search of a matrix whose first `items` columns are the frequent ones. Each variant is a method."""
 
     matrix: sparse.csc_array
+    items: int
     min_count: int
     max_length: int
     limit: int
@@ -44,7 +43,7 @@ class Search:
 
     def hashing(self, buckets: int) -> Lattice:
         """A pair is counted only if the pairs that share its bucket are frequent together."""
-        totals = self.scanner.pair_buckets(buckets)
+        totals = self.scanner.pair_buckets(self.items, buckets)
 
         def count(members: np.ndarray) -> np.ndarray:
             if members.shape[1] != 2:
@@ -103,16 +102,14 @@ class Search:
 
     def climb(self, count: Count) -> Lattice:
         """Join, prune, count and keep, for one size after another."""
-        lattice, subsets, total = [empty_set(self.matrix.shape[0])], np.empty((1, 0), np.int64), 0
+        lattice, total = [empty_set(self.matrix.shape[0])], 0
+        batches: Iterable[Candidates] = [single_items(self.items)]
         while len(lattice) <= self.max_length:
-            below, kept = lattice[-1], []
-            for parents, items in _joins(below, self.matrix.shape[1]):
-                rows = subset_rows(below, subsets, parents, items)
-                possible = np.flatnonzero(rows.min(axis=1) >= 0)
-                members = below.extended(parents[possible], items[possible])
+            kept = []
+            for members, subsets in batches:
                 counts = count(members)
-                frequent = np.flatnonzero(counts >= self.min_count)
-                kept.append((members[frequent], counts[frequent], rows[possible[frequent]]))
+                (frequent,) = (counts >= self.min_count).nonzero()
+                kept.append([part.take(frequent, axis=0) for part in (members, counts, subsets)])
                 total += len(frequent)
                 if total > self.limit:
                     raise TooManyItemsets
@@ -120,12 +117,13 @@ class Search:
             if not len(counts):
                 break
             lattice.append(ItemsetLevel(members, counts, subsets[:, -1].copy()))
+            batches = next_candidates(members, subsets)
         return lattice
 
     def _within(self, rows: np.ndarray, slack: float) -> "Search":
         """The search of some baskets at the same support, times `slack`."""
         share = -(-self.min_count * len(rows) // self.matrix.shape[0])
-        return Search(self.matrix[rows], max(int(slack * share), 1), self.max_length, self.limit)
+        return Search(self.matrix[rows], self.items, max(int(slack * share), 1), self.max_length, self.limit)
 
     def _verify(self, found: dict[int, list[np.ndarray]], complete: bool) -> Lattice:
         """Count the found itemsets in all baskets. Others are infrequent if the list is complete."""
@@ -147,21 +145,6 @@ class Search:
     def _record(self, members: np.ndarray) -> None:
         self.counted[members.shape[1]] += len(members)
         self.scanned[members.shape[1]] = self.scanner.matrix.shape[0]
-
-
-def _joins(level: ItemsetLevel, items: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each itemset with the last item of each earlier one that has its parent, in batches to bound memory."""
-    if not level.members.shape[1]:
-        yield np.zeros(items, np.int64), np.arange(items)
-        return
-    eldest = np.searchsorted(level.parents, level.parents)
-    joins = np.arange(len(eldest)) - eldest
-    for rows in np.split(np.arange(len(joins)), np.flatnonzero(np.diff(joins.cumsum() // BATCH)) + 1):
-        parents = rows.repeat(joins[rows])
-        siblings = np.arange(len(parents)) + (eldest[rows] - joins[rows].cumsum() + joins[rows]).repeat(
-            joins[rows]
-        )
-        yield parents, level.members[siblings, -1]
 
 
 def _keys(members: np.ndarray) -> np.ndarray:

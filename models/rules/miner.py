@@ -6,13 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from assay.blocks import Block, Table, Text
 from assay.language import say
 from assay.models.base import Plan, Shape, TrainingRows
-from assay.models.checks import UNLIMITED, check_count, check_number
+from assay.models.checks import check_limit, check_number
 from assay.models.rules.associations import RuleGroup, all_rules, best_first, productive_rules, rule_table
 from assay.models.rules.baskets import item_lists
 from assay.models.rules.lattice import Lattice, TooManyItemsets, flattened, largest_superset_counts, size
@@ -21,6 +22,7 @@ from assay.models.rules.support import explosion, least_count, readable_count
 
 MAX_ITEMSETS = 2_000_000
 LISTED_ITEMSETS = 100
+_ITEMSET_COLUMNS = pd.Index(["items", "count", "support"])
 
 
 class ItemsetMiner(Recommender):
@@ -55,13 +57,9 @@ class ItemsetMiner(Recommender):
     def fit(self, baskets: Any, y: None = None) -> Self:
         confidence = check_number("min_confidence", self.min_confidence, most=1)
         improvement = check_number("min_improvement", self.min_improvement, most=1)
-        limit = check_count("max_itemsets", self.max_itemsets, most=UNLIMITED - 1)
+        limit = check_limit("max_itemsets", self.max_itemsets)
         matrix = self._learn_items(baskets)
-        longest = (
-            len(self.items_)
-            if self.max_length is None
-            else check_count("max_length", self.max_length, most=UNLIMITED - 1)
-        )
+        longest = len(self.items_) if self.max_length is None else check_limit("max_length", self.max_length)
         if self.min_support is None:
             self.min_count_ = readable_count(matrix, longest, limit, confidence, improvement)
         else:
@@ -79,9 +77,10 @@ class ItemsetMiner(Recommender):
         check_is_fitted(self)
         counts = np.concatenate([level.counts for level in self.lattice_])[1:]
         items = item_lists(*flattened([level.members for level in self.lattice_[1:]]), self._names())
-        return pd.DataFrame(
-            {"items": items, "count": counts, "support": counts / self.n_baskets_}, copy=False
-        )
+        # The usual constructor takes as long as mining a thousand baskets.
+        columns = items, counts[None], counts[None] / self.n_baskets_
+        blocks = [(column, np.array([place])) for place, column in enumerate(columns)]
+        return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(counts)), _ITEMSET_COLUMNS.view())
 
     @property
     def maximal_itemsets_(self) -> pd.DataFrame:

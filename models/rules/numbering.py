@@ -1,7 +1,7 @@
-"""Give each distinct item of some Python lists a number. On most data this takes longer than mining."""
+"""Give each distinct item of a Python list a number. On most data this takes longer than mining."""
 
 from collections import defaultdict
-from itertools import chain, count
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -11,20 +11,20 @@ from assay.errors import InputError
 from assay.models.threads import lean_kernel
 
 
-def number_items(baskets: list[Any], entries: int) -> tuple[np.ndarray, pa.Array]:
-    """The number of each of the `entries`, and the items in the order of their first appearance.
+def number_items(entries: list[Any]) -> tuple[np.ndarray, pa.Array]:
+    """The number of each entry, and the items in the order of their first appearance.
 
-    >>> codes, items = number_items([["tea", "jam"], [], ["tea"]], 3)
+    >>> codes, items = number_items(["tea", "jam", "tea"])
     >>> codes.tolist(), items.to_pylist()
     ([0, 1, 0], ['tea', 'jam'])
     """
-    return _number_texts(baskets, entries) or _number_objects(baskets, entries)
+    return _number_texts(entries) or _number_objects(entries)
 
 
-def _number_texts(baskets: list[Any], entries: int) -> tuple[np.ndarray, pa.Array] | None:
+def _number_texts(texts: list[Any]) -> tuple[np.ndarray, pa.Array] | None:
     """Joining is Python's quickest way to read many strings. None unless all are text without a NUL."""
     try:
-        text = np.frombuffer(("\0".join(map("\0".join, filter(len, baskets))) + "\0").encode(), np.uint8)
+        text, entries = np.frombuffer("\0".join(texts).encode() + b"\0", np.uint8), len(texts)
     except (TypeError, UnicodeEncodeError):
         return None
     if len(text) - np.count_nonzero(text) != entries:
@@ -36,10 +36,10 @@ def _number_texts(baskets: list[Any], entries: int) -> tuple[np.ndarray, pa.Arra
     return codes, pa.Array.from_buffers(pa.string(), distinct, buffers)
 
 
-def _number_objects(baskets: list[Any], entries: int) -> tuple[np.ndarray, pa.Array]:
+def _number_objects(entries: list[Any]) -> tuple[np.ndarray, pa.Array]:
     numbering: dict[Any, int] = defaultdict(count().__next__)
     try:
-        codes = np.fromiter(map(numbering.__getitem__, chain.from_iterable(baskets)), np.int32, entries)
+        codes = np.fromiter(map(numbering.__getitem__, entries), np.int32, len(entries))
         items = pa.array(list(numbering), from_pandas=True)
     except (TypeError, OverflowError, UnicodeEncodeError, pa.ArrowInvalid) as error:
         raise InputError(

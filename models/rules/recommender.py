@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from assay.errors import InputError
 from assay.models.base import Estimator, Plan, Shape
-from assay.models.checks import UNLIMITED, check_count
+from assay.models.checks import check_count
 from assay.models.rules.associations import (
     RuleGroup,
     best_first,
@@ -53,8 +53,7 @@ class Recommender(Estimator):
         position), `rank`, `item`, `confidence` and `because` (the rule's antecedent).
         """
         check_is_fitted(self)
-        n = check_count("n", n, most=UNLIMITED - 1)
-        return self._recommend(as_baskets(baskets).aligned(self.items_), n)
+        return self._recommend(as_baskets(baskets).aligned(self.items_), check_count("n", n))
 
     def predict(self, baskets: Any) -> np.ndarray:
         """The first recommendation for each basket, or None if there is nothing to add."""
@@ -103,7 +102,7 @@ def _kinds(matrix: sparse.csc_array, items: np.ndarray) -> np.ndarray:
     """Items `column=value` that never share a basket are one kind: a basket with one is offered no other."""
     kinds = np.arange(len(items))
     columns: dict[str, list[int]] = {}
-    for place, item in enumerate(items):
+    for place, item in enumerate(items.tolist()):
         if isinstance(item, str) and "=" in item:
             columns.setdefault(item.partition("=")[0], []).append(place)
     for places in columns.values():

@@ -15,7 +15,7 @@ from shared_data import shared_json, shared_path
 
 from assay.errors import InputError
 from assay.models import Apriori, FPGrowth, PopularItems, threads
-from assay.models.rules import fptree, levelwise
+from assay.models.rules import counting, fptree, joining
 from assay.models.rules.baskets import as_baskets
 
 VARIANTS = ["plain", "hashing", "reduction", "partition", "sampling"]
@@ -85,7 +85,8 @@ def test_real_baskets_give_pyfims_counts_with_every_miner(file):
 def test_small_batches_small_buffers_and_threads_change_nothing(name, monkeypatch):
     baskets = np.random.default_rng(0).random((300, 14)) < 0.7
     expected = miner(name, 30).fit(baskets).itemsets_
-    monkeypatch.setattr(levelwise, "BATCH", 50)
+    monkeypatch.setattr(joining, "BATCH", 50)
+    monkeypatch.setattr(counting, "_LEAST_BLOCK", 7)
     monkeypatch.setattr(fptree, "FIRST_ROOM", 3)
     monkeypatch.setattr(fptree, "PIECE_ENTRIES", 1)
     monkeypatch.setattr(threads, "THREADS", 3)
