@@ -39,12 +39,12 @@ def factorise(columns: Columns, found: Moments, most: int) -> Factor:
     triangle = triangle_of(columns, found)
     kept = _drop_redundant(triangle, tolerances, most)
     upper = triangle[: len(kept)]
-    return Factor(kept, invert(upper[:, kept]), upper[:, count:].ravel(), False)
+    return Factor(kept, invert(np.triu(upper[:, kept])), upper[:, count:].ravel(), False)
 
 
 def invert(upper: np.ndarray) -> np.ndarray:
     """The inverse of an upper triangular matrix."""
-    return lapack.dtrtri(np.triu(upper))[0] if upper.size else upper
+    return lapack.dtrtri(upper)[0] if upper.size else upper
 
 
 def cholesky(matrix: np.ndarray) -> np.ndarray | None:
@@ -56,7 +56,8 @@ def cholesky(matrix: np.ndarray) -> np.ndarray | None:
 def _from_correlation(columns: Columns, found: Moments, tolerances: np.ndarray) -> Factor | None:
     count, correlation = len(tolerances), found.correlation
     varying = np.flatnonzero(found.spreads[:count])
-    kept, upper = varying, cholesky(correlation[np.ix_(varying, varying)])
+    among = correlation[:count, :count] if len(varying) == count else correlation[np.ix_(varying, varying)]
+    kept, upper = varying, cholesky(among.T)  # LAPACK reads by columns.
     if upper is None or (upper.diagonal() < _LARGEST_INFLATION**-0.5).any():
         kept, upper = _cholesky_in_order(correlation[:count, :count])
     inverse = invert(upper)

@@ -34,6 +34,16 @@ def coefficient_tests(
     return pd.DataFrame(values, index, _TEST_COLUMNS.view(), copy=False)
 
 
+def term_index(terms: Sequence[str] | np.ndarray) -> pd.Index:
+    """Of objects, since converting to pandas' text takes as long as the tests of a small fit."""
+    labels = np.array(terms, object)
+    return pd.Index(labels, labels.dtype, copy=False, name="term")
+
+
+def term_table(terms: Sequence[str], **columns: Any) -> pd.DataFrame:
+    return pd.DataFrame(columns, term_index(terms))
+
+
 def group_by_source(names: Sequence[str], sources: Mapping[str, str] | None) -> dict[str, list[int]]:
     """The places of the names that stand for each of the user's columns."""
     groups: dict[str, list[int]] = {}
@@ -101,7 +111,7 @@ class RegressionSummary:
             labels = [INTERCEPT, *labels]
             estimates = np.append(solution.level - solution.shift[:-1] @ solution.coef, estimates)
             errors = np.append(self.residual_sd * np.sqrt(at_zero), errors)
-        index = pd.Index(labels, object, name="term")
+        index = term_index(labels)
         return coefficient_tests(index, estimates, errors, self._level, self.residual_df)
 
     @cached_property
@@ -115,7 +125,7 @@ class RegressionSummary:
         lost = np.array([joint_statistic(standardised[at], solution.inverse[at]) for at in groups.values()])
         partial = lost / sizes / (self._noise if self._noise > 0 else np.nan)
         p_value = special.fdtrc(sizes, self.residual_df, partial)
-        return _table(list(groups), df=sizes, statistic=partial, p_value=p_value)
+        return term_table(list(groups), df=sizes, statistic=partial, p_value=p_value)
 
     @cached_property
     @_undefined_is_nan
@@ -125,7 +135,7 @@ class RegressionSummary:
         dfs = np.array([rank, self.residual_df, rank + self.residual_df])
         shares = np.nan_to_num([1 - self._unexplained, self._unexplained, 1])
         squares = shares * solution.spreads[-1] ** 2 * solution.total_weight
-        return _table(
+        return term_table(
             ["regression", "residual", "total"],
             df=dfs,
             sum_of_squares=squares,
@@ -142,15 +152,11 @@ class RegressionSummary:
         correlation = np.where(varies[:-1] & varies[-1], solution.correlations.clip(-1, 1), np.nan)
         df = solution.rows - 1 - solution.intercept
         t = correlation * np.sqrt(df / (1 - correlation**2))
-        return _table(
+        return term_table(
             self._names, correlation=correlation, statistic=t, p_value=2 * special.stdtr(df, -abs(t))
         )
 
     @cached_property
     def vif(self) -> pd.Series:
         """How many times the other columns multiply each coefficient's variance."""
-        return pd.Series(self._inflation, pd.Index(self._names, name="term"), name="vif")
-
-
-def _table(terms: Any, **columns: Any) -> pd.DataFrame:
-    return pd.DataFrame(columns, pd.Index(terms, name="term"))
+        return pd.Series(self._inflation, term_index(self._names), name="vif")

@@ -42,7 +42,7 @@ class Likelihood:
     def parameters(self) -> int:
         return (self.classes - 1) * self.Z.shape[1]
 
-    @property
+    @cached_property
     def has_small_hessian(self) -> bool:
         """Whether the solver can afford the Hessian itself. Without a penalty, little else converges."""
         limit = _MOST_FACTORED_COLUMNS if self.classes == 2 or not self.penalties.any() else 0

@@ -7,14 +7,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from assay.blocks import Block
 from assay.errors import InputError
 from assay.models.base import Form, Plan, Settings, Shape, TrainingRows
 from assay.models.checks import check_count, check_flag, check_positive
-from assay.models.inputs import feature_names
+from assay.models.inputs import check_class_weight, feature_names
 from assay.models.linear.classifier import LinearClassifier
 from assay.models.linear.design import Design, standard_design
 from assay.models.linear.explain_logistic import explain_logistic
@@ -135,15 +134,8 @@ class LogisticRegression(LinearClassifier):
         return standard_design(columns, self.fit_intercept, independent=not self.is_penalised), codes, weights
 
     def _weights_by_class(self, codes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        if not (self.class_weight == "balanced" or isinstance(self.class_weight, dict)):
-            raise InputError(f"class_weight is {self.class_weight!r}. Give 'balanced', or a weight by class.")
-        try:
-            by_class = compute_class_weight(
-                self.class_weight, classes=self.classes_, y=self.classes_[codes], sample_weight=weights
-            )
-        except ValueError as error:
-            raise InputError(f"class_weight does not fit the classes. {error}") from error
-        if not (np.isfinite(by_class) & (by_class > 0)).all():
+        by_class = check_class_weight(self.class_weight, self.classes_, np.bincount(codes, weights))
+        if not by_class.all():
             raise InputError(f"class_weight is {self.class_weight!r}. Give each class a positive weight.")
         return by_class[codes] * (1 if weights is None else weights)
 

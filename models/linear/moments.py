@@ -118,7 +118,10 @@ def moments(
     correlation = np.empty((0, 0))
     if correlate:
         lengths[spreads == 0] = np.inf
-        correlation = (products - offset.T @ sums) / lengths / lengths[:, None]
+        correlation = products
+        correlation -= np.dot(offset.T, sums)  # With one group, `@` would not reach BLAS.
+        correlation /= lengths
+        correlation /= lengths[:, None]
     if groups is None:
         return Moments(shift[0], offset[0] * units, spreads, correlation)
     return Moments(shift, offset * units, spreads, correlation)
@@ -172,5 +175,7 @@ def _sums(
             members *= roots
         return members @ block, block.T @ block if correlate else np.einsum("ij,ij->j", block, block)
 
+    # Each block's products have to be added up, so a wide table's blocks are long.
+    least_rows = min(max(3 * columns.width, 512), 4096) if correlate else 16
     with np.errstate(over="ignore", invalid="ignore"):
-        return sum_blocks(of_block, blocks_of(len(columns.X), max(columns.width, len(shift))))
+        return sum_blocks(of_block, blocks_of(len(columns.X), max(columns.width, len(shift)), least_rows))

@@ -49,7 +49,7 @@ def minimise(
 
     wait = _steps_per_hessian(likelihood, min(rows, sample))
     history: deque[_Step] = deque(maxlen=_REMEMBERED_STEPS)
-    renew_at = 0
+    renew_at, stretch = 0, 1.0
     for count in range(most_steps):
         if count == renew_at:
             precondition = likelihood.preconditioner(chances, sample)
@@ -60,7 +60,7 @@ def minimise(
         decrement = -np.vdot(direction, gradient)
         if decrement <= tolerance * (value + one_row):
             return Optimum(coef + direction, count + 1, True)
-        length = min(1.0, max(_LONGEST_STEP, np.abs(coef).max()) / np.abs(direction).max())
+        length = min(stretch, max(_LONGEST_STEP, np.abs(coef).max()) / np.abs(direction).max())
         for _ in range(_MOST_HALVINGS):
             trial, trial_gradient = likelihood.evaluate(coef + length * direction, chances)
             if trial <= value - 1e-4 * length * decrement + 1e-14 * value:
@@ -69,6 +69,10 @@ def minimise(
         else:
             return Optimum(coef, count + 1, False)
         step, change = length * direction, trial_gradient - gradient
+        if wait == 1:
+            # While probabilities head for 0 and 1 the curvature fades, and Newton's steps fall short.
+            slope_left = -np.vdot(direction, trial_gradient) / decrement
+            stretch = 2.0 if slope_left * length**2 > 0.2 else 1.0
         if count + 1 < renew_at:
             guess_change = precondition(change)
             guess = guess + guess_change

@@ -49,8 +49,8 @@ def far_origin(means: np.ndarray, spreads: np.ndarray) -> np.ndarray:
 
 def project(X: np.ndarray, origin: np.ndarray, slopes: np.ndarray, levels: Any) -> np.ndarray:
     """Return (X - origin) @ slopes.T + levels, and refuse rows that are not finite."""
-    scores = np.empty((len(X), *slopes.shape[:-1]))
-    blocks = blocks_of(len(X), X.shape[1] // 4 + slopes.size // X.shape[1])
+    scores, count = np.empty((len(X), *slopes.shape[:-1])), slopes.size // X.shape[1]
+    blocks = blocks_of(len(X), X.shape[1] // 4 + count, least_rows=512 if count == 1 else 128)
     map_blocks(lambda rows: project_block(X[rows], origin, slopes, levels, scores[rows]), blocks)
     return scores
 

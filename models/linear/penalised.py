@@ -18,6 +18,7 @@ from assay.models.linear.moments import Columns, Moments
 from assay.models.linear.regressor import LinearRegressor
 from assay.models.linear.solution import least_squares
 from assay.models.linear.tables import long_table
+from assay.models.threads import one_blas_thread
 
 Solver = Callable[[float], tuple[np.ndarray, int]]
 """From a positive alpha to the coefficients of the standardised columns and target, and the steps taken."""
@@ -30,6 +31,7 @@ class PenalisedRegressor(LinearRegressor):
     alpha: float
     standardize: bool
 
+    @one_blas_thread()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         columns, found = self._read(X, y, sample_weight)
         return self._solve(columns, found, self._solver(columns, found))

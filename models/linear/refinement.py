@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 
 from assay.models.linear.moments import Columns
 from assay.models.linear.passes import blocks_of
-from assay.models.threads import kernel, map_blocks
+from assay.models.threads import inner_kernel, lean_kernel, map_blocks
 
 
 def residual_sums(
@@ -45,14 +45,14 @@ def _fused_multiply_add(_context: Any, a: Any, b: Any, c: Any) -> Any:
 _fma: Any = intrinsic(_fused_multiply_add)
 
 
-@kernel
+@inner_kernel
 def _two_sum(a: float, b: float) -> tuple[float, float]:
     total = a + b
     from_b = total - a
     return total, (a - (total - from_b)) + (b - from_b)
 
 
-@kernel
+@lean_kernel
 def _accumulate(
     block: np.ndarray,
     weights: np.ndarray,

@@ -12,7 +12,14 @@ from assay.codec import storable
 from assay.models.checks import check_share
 from assay.models.linear.design import Design
 from assay.models.linear.factor import invert
-from assay.models.linear.inference import INTERCEPT, coefficient_tests, group_by_source, joint_statistic
+from assay.models.linear.inference import (
+    INTERCEPT,
+    coefficient_tests,
+    group_by_source,
+    joint_statistic,
+    term_index,
+    term_table,
+)
 from assay.models.linear.likelihood import Likelihood, damped_cholesky
 
 MOST_TESTED_PARAMETERS = 1500
@@ -116,7 +123,7 @@ class LogisticSummary:
         estimates, errors = np.full((2, *self._contrasts.shape), np.nan)
         estimates[:, estimated], errors[:, estimated] = self._contrasts[:, estimated], self._evidence.errors
         shown = slice(0 if estimated[0] else 1, None)
-        index = pd.Index(self._labels[shown], object, name="term")
+        index = term_index(self._labels[shown])
         if len(self._classes) > 2:
             index = pd.MultiIndex.from_product([self._classes[1:], index], names=["class", "term"])
         return coefficient_tests(index, estimates[:, shown].ravel(), errors[:, shown].ravel(), self._level)
@@ -140,5 +147,6 @@ class LogisticSummary:
             if np.isfinite(z[:, at]).all():
                 root = evidence.root[:, at].reshape(sizes[row], -1)
                 statistics[row] = joint_statistic(z[:, at].ravel(), root)
-        terms = {"df": sizes, "statistic": statistics, "p_value": special.chdtrc(sizes, statistics)}
-        return pd.DataFrame(terms, pd.Index(list(groups), name="term"))
+        return term_table(
+            list(groups), df=sizes, statistic=statistics, p_value=special.chdtrc(sizes, statistics)
+        )

@@ -8,7 +8,7 @@ import numpy as np
 from assay.blocks import Block
 from assay.errors import InputError
 from assay.models.base import Plan, Shape, TrainingRows
-from assay.models.checks import check_choice, check_count, check_number, check_positive
+from assay.models.checks import check_choice, check_count, check_number, check_positive, generator
 from assay.models.inputs import check_weights
 from assay.models.network.coding import code_rows, learn_states, named_columns
 from assay.models.network.constraints import Constraints, arc_matrix
@@ -99,7 +99,7 @@ class BayesianNetwork(FittedNetwork):
         if not weights.all():
             codes, weights = codes[weights > 0], weights[weights > 0]
         sizes = np.array([len(own) for own in states.values()])
-        learner = Learner(self, names, sizes, codes, weights, np.random.default_rng(self.random_state))
+        learner = Learner(self, names, sizes, codes, weights, generator(self.random_state))
         if self.incomplete == "drop":
             learner = learner.complete_rows()
 

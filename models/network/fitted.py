@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 
 from assay.errors import InputError, quoted, unknown
 from assay.models.base import Estimator, Form
-from assay.models.checks import check_choice, check_count
+from assay.models.checks import check_choice, check_count, generator
 from assay.models.network import bif
 from assay.models.network.coding import code_rows, find_interval, find_states
 from assay.models.network.inference import ApproximationWarning, exact_answer, infer_rows, sampled_answer
@@ -111,7 +111,7 @@ class FittedNetwork(Estimator):
             wide = "The network is too wide to answer this exactly."
             if method == "exact":
                 raise InputError(f"{wide} Use method='sampling', or give more evidence.")
-            rng = np.random.default_rng(self.random_state)
+            rng = generator(self.random_state)
             answer = sampled_answer(network, asked, evidence, check_count("n_samples", n_samples), rng)
             if method == "auto":
                 message = f"{wide} The answer is estimated from {n_samples:,} weighted samples."
@@ -131,7 +131,7 @@ class FittedNetwork(Estimator):
     def sample(self, n_samples: int = 1, random_state: int | None = None) -> pd.DataFrame:
         """Draw independent rows, as categorical columns. Without a seed here, the estimator's is used."""
         network = self._network
-        rng = np.random.default_rng(self.random_state if random_state is None else random_state)
+        rng = generator(self.random_state if random_state is None else random_state)
         empty = np.full((check_count("n_samples", n_samples), len(network.names)), MISSING, CODE, order="F")
         return self._frame(draw_forwards(network.layout, network.values, empty, rng)[0])
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from assay.errors import InputError
+from assay.models.checks import generator
 from assay.models.network.elimination import Factors, Inferred, eliminate, schedule
 from assay.models.network.sampling import draw_forwards, work_blocks
 from assay.models.network.tables import CODE, MISSING, NetworkTables, TableLayout, ancestry, c_strides
@@ -124,7 +125,7 @@ def infer_rows(network: NetworkTables, codes: np.ndarray, marginals: bool, seed:
         ApproximationWarning,
         stacklevel=2,
     )
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     missing_rows = [np.flatnonzero(column < 0) for column in codes.T] if marginals else []
     for block in row_blocks(len(wide), max(1, _CELLS_PER_DRAW // (SAMPLES_PER_ROW * codes.shape[1]))):
         rows = wide[block]

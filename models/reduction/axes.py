@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
-from sklearn.utils import check_random_state
 
+from assay.models.checks import generator
 from assay.models.linear.moments import Columns, Moments, moments
-from assay.models.linear.passes import blocks_of, row_products, sum_blocks
+from assay.models.linear.passes import blocks_of, project, row_products, sum_blocks
+from assay.models.threads import one_blas_thread
 
 _TRUSTED = 1e-7
 _NOISE = 1e-28
@@ -28,7 +29,7 @@ class Axes(NamedTuple):
 
 def measure(X: np.ndarray, wanted: float) -> Moments:
     """The moments that `leading_axes` needs, with the correlations only if it will use them."""
-    return moments(Columns(X), correlate=len(X) >= X.shape[1] and not _is_sparse_job(X, wanted))
+    return moments(Columns(X), correlate=len(X) >= X.shape[1] and not _is_lanczos_job(X, wanted))
 
 
 def leading_axes(X: np.ndarray, found: Moments, centre: bool, wanted: float, seed: Any = None) -> Axes:
@@ -51,10 +52,8 @@ def leading_axes(X: np.ndarray, found: Moments, centre: bool, wanted: float, see
         squares, vectors = _eigenvectors(products, products_along, wanted)
         return Axes(np.sqrt(squares) * unit, with_fixed_signs(vectors.T))
 
-    Z = X - shift
-    Z -= offset
-    Z /= unit
-    values, vectors = lanczos_axes(Z, int(wanted), seed) if _is_sparse_job(X, wanted) else _wide(Z, wanted)
+    Z = (X - shift - offset if centre else X) / unit
+    values, vectors = lanczos_axes(Z, int(wanted), seed) if _is_lanczos_job(X, wanted) else _wide(Z, wanted)
     return Axes(values * unit, with_fixed_signs(vectors))
 
 
@@ -64,7 +63,7 @@ def lanczos_axes(matrix: Any, count: int, seed: Any) -> Axes:
 
     if not abs(matrix).max():
         return Axes(np.zeros(count), np.eye(count, matrix.shape[1]))
-    start = check_random_state(0 if seed is None else seed).standard_normal(min(matrix.shape))
+    start = generator(0 if seed is None else seed).standard_normal(min(matrix.shape))
     _, values, vectors = svds(matrix, count, v0=start)
     order = np.argsort(-values)
     return Axes(values[order], with_fixed_signs(vectors[order]))
@@ -77,7 +76,7 @@ def with_fixed_signs(vectors: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(vectors * np.where(vectors[range(len(vectors)), largest] < 0, -1, 1)[:, None])
 
 
-def _is_sparse_job(X: np.ndarray, wanted: float) -> bool:
+def _is_lanczos_job(X: np.ndarray, wanted: float) -> bool:
     return min(X.shape) > _LARGEST_PRODUCTS and 1 <= wanted <= min(X.shape) / 50
 
 
@@ -89,12 +88,13 @@ def _wide(Z: np.ndarray, wanted: float) -> Axes:
         return scores @ scores.T
 
     squares, left = _eigenvectors(row_products(Z), products_along, wanted)
-    values, scaled = np.sqrt(squares), left.T @ Z
+    values, scaled = np.sqrt(squares), project(Z.T, np.zeros(len(Z)), left.T, 0.0).T
     if squares[-1] > _TRUSTED * squares[0]:
         return Axes(values, scaled / values[:, None])
     return Axes(values, np.linalg.qr(scaled.T)[0].T)
 
 
+@one_blas_thread()
 def _eigenvectors(
     products: np.ndarray, products_along: Callable[[np.ndarray], np.ndarray], wanted: float
 ) -> tuple[np.ndarray, np.ndarray]:
