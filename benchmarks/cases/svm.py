@@ -72,15 +72,13 @@ def check_probabilities(ours, theirs, X, y, X_new, y_new):
 
 def fit_and_predict(estimator, name, make):
     data, models = cache(make), {}
-    # With 325 pairs of classes, intelex takes several times as long as scikit-learn.
-    modules = {peer: module for peer, module in PEERS.items() if peer != "intelex" or "letter" not in name}
 
     def fit_and_keep(module, *arguments):
         models[module] = fit(module, estimator, *arguments)
         return models[module]
 
     def with_models():
-        for module in {"assay.models", *modules.values()} - set(models):
+        for module in {"assay.models", *PEERS.values()} - set(models):
             fit_and_keep(module, *data())
         return data()
 
@@ -91,7 +89,7 @@ def fit_and_predict(estimator, name, make):
         ("fit", data, fit_and_keep, check_models),
         ("predict", with_models, predict, check_predictions),
     ]:
-        peers = {peer: partial(run, module) for peer, module in modules.items()}
+        peers = {peer: partial(run, module) for peer, module in PEERS.items()}
         yield Case(
             f"{estimator} {action}, {name}", estimator, rows, partial(run, "assay.models"), peers, check
         )

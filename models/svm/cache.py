@@ -6,7 +6,6 @@ import numpy as np
 
 from assay.errors import InputError
 from assay.models.svm.kernels import (
-    GAUSSIAN,
     TILE_ROWS,
     TILE_VALUES,
     Kernel,
@@ -15,6 +14,7 @@ from assay.models.svm.kernels import (
     kernel_block,
     kernel_sums,
     map_tiles,
+    suits_single_precision,
 )
 from assay.models.threads import inner_kernel, map_blocks, row_blocks
 
@@ -48,13 +48,8 @@ class Space(NamedTuple):
         # Rounding a squared distance loses a share of the norms that it is computed from.
         largest = points.norms.max()
         error = np.finfo(np.float32).eps * (1 + kernel.gamma * largest)
-        single = (
-            kernel.kind == GAUSSIAN
-            and len(diagonal[0]) > DIRECT_ROWS
-            and error < slack
-            and 1e-20 < largest < 1e20
-        )
-        rough = Points(*(part.astype(np.float32) for part in points)) if single else points
+        single = len(points.X) > DIRECT_ROWS and error < slack and suits_single_precision(kernel, largest)
+        rough = points.single() if single else points
         return cls(kernel, points, rough, products, diagonal[0], capacity)
 
     @property

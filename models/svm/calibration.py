@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from assay.codec import storable
-from assay.models.softmax import log_softmax
+from assay.models.softmax import log_softmax, softmax
 
 FOLDS = 5
 ENOUGH_ROWS, MOST_ROWS = 1000, 2000
@@ -24,10 +24,10 @@ class Calibration(NamedTuple):
     offsets: np.ndarray
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return np.exp(log_softmax(self.slope * scores + self.offsets, axis=1))
+        return softmax(self.slope * scores + self.offsets, axis=1)
 
 
-def held_out_rows(codes: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+def held_out_rows(codes: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """A mask for each stratified fold. The only row of a class is never held out."""
     rows = len(codes)
     shuffled = random.permutation(rows)
@@ -41,8 +41,6 @@ def held_out_rows(codes: np.ndarray, random: np.random.RandomState) -> np.ndarra
 def calibrate(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Calibration:
     """Maximise the penalised likelihood by Newton's method."""
     rows, classes = scores.shape
-    if rows == 0:
-        return Calibration(1.0, np.zeros(classes))
     weights = weights / weights.mean()
     # As in Platt's method, one imagined error keeps the slope finite when the rows show none.
     doubt = 1 / (rows + 2)

@@ -6,15 +6,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from assay.blocks import Block
-from assay.errors import InputError, unknown
+from assay.errors import InputError
 from assay.language import say
 from assay.models.base import Plan, Shape, TrainingRows
-from assay.models.checks import check_choice, check_flag, check_number
-from assay.models.inputs import check_classes
+from assay.models.checks import check_choice, check_flag, generator
+from assay.models.inputs import check_class_weight, check_classes
 from assay.models.svm.base import Solution, SupportVectorMachine, TrainingSet, study_plan
 from assay.models.svm.cache import Space
 from assay.models.svm.calibration import Calibration, calibrate, held_out_rows
@@ -112,10 +111,9 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class if there are probabilities, or else the one with the most votes."""
         points, machines = self._points(X), self._machines()
-        by_votes = machines.pairwise and self.calibration_ is None
-        scores = machines.evaluate(points, machines.votes if by_votes else machines.margins)
-        if self.calibration_ is not None:
-            scores = self.calibration_.probabilities(scores)
+        if self.calibration_ is None:
+            return self.classes_[machines.winners(points)]
+        scores = self.calibration_.probabilities(machines.evaluate(points, machines.margins))
         return self.classes_[scores.argmax(axis=1)]
 
     @available_if(lambda self: self.probability)
@@ -143,7 +141,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
 
     def _fit_path(self, path: Sequence[Self], data: TrainingSet) -> None:
         classes, codes = check_classes(data.y, len(data.X))
-        class_weights = _class_weights(self.class_weight, classes, np.bincount(codes, data.weights))
+        class_weights = check_class_weight(self.class_weight, classes, np.bincount(codes, data.weights))
         weights = data.weights * class_weights[codes]
         # A class whose rows all weigh nothing keeps its place, and loses every contest.
         order = np.argsort(codes, kind="stable")
@@ -154,7 +152,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         contests = _contests(order, codes[order], len(classes), pairwise)
         held_out = np.zeros((0, len(codes)), bool)
         if self.probability:
-            folds = held_out_rows(codes[order], check_random_state(self.random_state))
+            folds = held_out_rows(codes[order], generator(self.random_state))
             held_out = np.zeros((len(folds), len(codes)), bool)
             held_out[:, order] = folds
         space, origin = self._space(data, path, weights)
@@ -168,24 +166,23 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         else:
             results = [fit_contest(contest) for contest in contests]
 
+        lines = len(classes) - 1 if pairwise else len(contests)
         for model, fitted in zip(path, zip(*results, strict=True), strict=True):
             model._record([one.outcomes[0] for one in fitted], [one.objective for one in fitted])
-            (support, machines), *fold_machines = _assemble(space, contests, fitted, codes, pairwise)
+            coefficients, biases = _assemble(contests, fitted, lines, len(codes))
             model.classes_, model.class_weight_, model.pairwise_ = classes, class_weights, pairwise
             model.kernel_, model.origin_ = space.kernel, origin
-            model.support_, model.support_vectors_, model.n_support_ = (
-                support,
-                data.X[support],
-                machines.sizes,
-            )
-            model.dual_coef_, model.bias_ = machines.coefficients, machines.biases
+            model.support_ = support = order[coefficients[:, 0].any(axis=0)[order]]
+            model.support_vectors_ = data.X[support]
+            model.n_support_ = np.bincount(codes[support], minlength=len(classes))
+            model.dual_coef_, model.bias_ = coefficients[:, 0].take(support, axis=1), biases[:, 0].copy()
             model.calibration_ = None
             if self.probability:
-                scores = [np.empty((0, len(classes)))]
-                for (_, fold), rows in zip(fold_machines, held_out, strict=True):
-                    scores.append(fold.evaluate(space.rough.take(rows), fold.margins))
-                scored = held_out.nonzero()[1]
-                model.calibration_ = calibrate(np.concatenate(scores), codes[scored], weights[scored])
+                support = order[coefficients[:, 1:].any(axis=(0, 1))[order]]
+                sizes = np.bincount(codes[support], minlength=len(classes))
+                vectors, by_fold = space.rough.take(support), coefficients[:, 1:].take(support, axis=2)
+                machines = Machines(space.kernel, vectors, by_fold, biases[:, 1:], sizes, pairwise)
+                model.calibration_ = _calibrate(machines, space, held_out, codes, weights)
 
     def _machines(self) -> Machines:
         vectors = points_about(self.support_vectors_, self.origin_)
@@ -193,22 +190,6 @@ class SVC(ClassifierMixin, SupportVectorMachine):
 
     def _linear_weights(self) -> np.ndarray:
         return self._machines().combine(lambda coefficients, vectors: coefficients @ vectors.X)
-
-
-def _class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    if class_weight is None:
-        return np.ones(len(classes))
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-    if not isinstance(class_weight, Mapping):
-        raise InputError(f"class_weight is {class_weight!r}. Give 'balanced', or a weight for each class.")
-    labels = classes.tolist()
-    for label, weight in class_weight.items():
-        # A fold may lack a class. A stray name is a mistake only if it leaves a class without a weight.
-        if label not in labels and not all(known in class_weight for known in labels):
-            raise unknown("class in class_weight:", label, labels)
-        check_number(f"class_weight of {label!r}", weight)
-    return np.array([class_weight.get(label, 1) for label in labels], float)
 
 
 def _contests(rows: np.ndarray, codes: np.ndarray, classes: int, pairwise: bool) -> list[_Contest]:
@@ -252,23 +233,22 @@ def _fit_contest(
 
 
 def _assemble(
-    space: Space, contests: list[_Contest], fitted: Sequence[_Fitted], codes: np.ndarray, pairwise: bool
-) -> list[tuple[np.ndarray, Machines]]:
-    """The support and the machines of the fit to all rows, and then of each fold."""
-    classes, both = codes.max() + 1, list(zip(contests, fitted, strict=True))
-    rows = np.concatenate([contest.rows[one.support] for contest, one in both])
-    lines = np.concatenate([contest.lines[one.support] for contest, one in both])
-    all_betas = np.concatenate([one.betas for one in fitted], axis=1)
-    all_biases = np.array([[outcome.intercept for outcome in one.outcomes] for one in fitted]).T.copy()
-    assembled = []
-    for betas, biases in zip(all_betas, all_biases, strict=True):
-        coefficients = np.zeros((classes - 1 if pairwise else len(contests), len(codes)))
-        coefficients[lines, rows] = betas
-        support = np.flatnonzero(coefficients.any(axis=0))
-        support = support[np.argsort(codes[support], kind="stable")]
-        vectors, sizes = space.rough.take(support), np.bincount(codes[support], minlength=classes)
-        machines = Machines(
-            space.kernel, vectors, coefficients.take(support, axis=1), biases, sizes, pairwise
-        )
-        assembled.append((support, machines))
-    return assembled
+    contests: list[_Contest], fitted: Sequence[_Fitted], lines: int, rows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients shaped (lines, fits, rows) and biases shaped (machines, fits). The folds follow fit 0."""
+    biases = np.array([[outcome.intercept for outcome in one.outcomes] for one in fitted])
+    coefficients = np.zeros((lines, biases.shape[1], rows))
+    for contest, one in zip(contests, fitted, strict=True):
+        coefficients[contest.lines[one.support], :, contest.rows[one.support]] = one.betas.T
+    return coefficients, biases
+
+
+def _calibrate(
+    folds: Machines, space: Space, held_out: np.ndarray, codes: np.ndarray, weights: np.ndarray
+) -> Calibration:
+    """Each held-out row is scored by the fold that left it out. One pass serves all the folds."""
+    fold, rows = held_out.nonzero()
+    if len(rows) == 0:
+        return Calibration(1.0, np.zeros(len(folds.sizes)))
+    scores = folds.evaluate(space.rough.take(rows), folds.margins)[np.arange(len(rows)), fold]
+    return calibrate(scores, codes[rows], weights[rows])

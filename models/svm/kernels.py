@@ -5,11 +5,12 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from assay.codec import storable
 from assay.errors import InputError
-from assay.models.elementary import exp, single_decay
-from assay.models.threads import lean_kernel, map_blocks, row_blocks
+from assay.models.elementary import single_decay
+from assay.models.threads import lean_kernel, map_blocks, row_blocks, vector_kernel
 
 KERNEL_NAMES = ("linear", "poly", "rbf", "laplacian", "sigmoid")
 LINEAR, POLYNOMIAL, GAUSSIAN, LAPLACIAN, SIGMOID = range(5)
@@ -17,6 +18,11 @@ LINEAR, POLYNOMIAL, GAUSSIAN, LAPLACIAN, SIGMOID = range(5)
 TILE_ROWS, TILE_VECTORS = 256, 512
 TILE_VALUES = TILE_ROWS * TILE_VECTORS
 """A tile of kernel values stays in the processor's cache between its three passes."""
+
+_LOG2_E = 1 / math.log(2)
+_SERIES = tuple(Chebyshev.interpolate(np.exp2, 9, [-0.5, 0.5]).convert(kind=Polynomial).coef.tolist())
+_MOST_HALVINGS = 430.0
+"""Products of smaller kernel values would be subnormal, which is very slow."""
 
 _Result = TypeVar("_Result")
 
@@ -37,6 +43,9 @@ class Points(NamedTuple):
 
     def take(self, rows: np.ndarray | slice) -> "Points":
         return Points(self.X[rows], self.norms[rows])
+
+    def single(self) -> "Points":
+        return Points(self.X.astype(np.float32), self.norms.astype(np.float32))
 
 
 def choose_origin(X: np.ndarray, kind: int) -> np.ndarray:
@@ -69,11 +78,25 @@ def kernel_sums(kernel: Kernel, coefficients: np.ndarray, vectors: Points, point
     """Σ_s coefficients[m, s] K(vectors[s], x), a row for each machine m and a column for each point x."""
     if kernel.kind == LINEAR:
         return coefficients @ vectors.X @ points.X.T
-    sums = np.zeros((len(coefficients), len(points.X)))
-    coefficients = coefficients.astype(points.X.dtype, copy=False)
-    for part in row_blocks(len(vectors.X), TILE_VECTORS):
-        sums += coefficients[:, part] @ kernel_block(kernel, vectors.take(part), points)
-    return sums
+    *shape, count = coefficients.shape
+    lines = coefficients.reshape(math.prod(shape), count).astype(points.X.dtype, copy=False)
+    sums = np.zeros((len(lines), len(points.X)))
+    for part in row_blocks(count, TILE_VECTORS):
+        sums += lines[:, part] @ kernel_block(kernel, vectors.take(part), points)
+    return sums.reshape(*shape, len(points.X))
+
+
+def single_precision_error(kernel: Kernel, vectors: Points, points: Points) -> np.ndarray:
+    """For each point, a bound on the error of `kernel_sums` in single precision, for each unit of Σ|β|."""
+    if not suits_single_precision(kernel, largest := vectors.norms.max()):
+        return np.full(len(points.X), np.inf)
+    # A squared distance loses a share of both norms for each column, and a sum one rounding for each term.
+    exponents = (points.X.shape[1] + 16) * kernel.gamma * (points.norms + largest)
+    return np.finfo(np.float32).eps * (exponents + TILE_VECTORS / 2 + 4)
+
+
+def suits_single_precision(kernel: Kernel, largest_norm: float) -> bool:
+    return kernel.kind == GAUSSIAN and 1e-20 < largest_norm < 1e20 and 1e-25 < kernel.gamma < 1e25
 
 
 def map_tiles(function: Callable[[slice], _Result], rows: int, vectors: int) -> list[_Result]:
@@ -100,9 +123,10 @@ def apply_kernel(
             for t in range(len(values)):
                 squared = norm + column_norms[t] - 2 * values[t]
                 squared = squared if squared > 0 else 0.0
-                decay = gamma * (math.sqrt(squared) if kind == LAPLACIAN else squared)
-                # Products of smaller values would be subnormal, which is very slow.
-                values[t] = exp(-decay if decay < 300 else -300.0)
+                power = -gamma * _LOG2_E * (math.sqrt(squared) if kind == LAPLACIAN else squared)
+                values[t] = power if power > -_MOST_HALVINGS else -_MOST_HALVINGS
+            for t in range(len(values)):  # Two short loops overlap more of their steps than one long one.
+                values[t] = _power_of_two(values[t])
         elif kind == POLYNOMIAL:
             for t in range(len(values)):
                 base, power = gamma * values[t] + coef0, 1.0
@@ -111,7 +135,21 @@ def apply_kernel(
                 values[t] = power
         elif kind == SIGMOID:
             for t in range(len(values)):
-                values[t] = 1 - 2 / (exp(2 * (gamma * values[t] + coef0)) + 1)
+                power = 2 * _LOG2_E * (gamma * values[t] + coef0)
+                values[t] = 1 - 2 / (_power_of_two(min(max(power, -64.0), 64.0)) + 1)
+
+
+@vector_kernel
+def _power_of_two(x: float) -> float:
+    """2^x for |x| < 1022, to a relative 2e-14. The caller clips x, so this takes half the time of `exp`."""
+    whole = np.rint(x)
+    r, c = x - whole, _SERIES
+    r2 = r * r
+    r4 = r2 * r2
+    high = c[4] + r * c[5] + r2 * (c[6] + r * c[7]) + r4 * (c[8] + r * c[9])
+    # The sum leaves the exponent field of 2^whole in its lowest bits.
+    scale = np.int64(np.float64(whole + (2.0**52 + 1023)).view(np.int64) << 52).view(np.float64)
+    return (c[0] + r * c[1] + r2 * (c[2] + r * c[3]) + r4 * high) * scale
 
 
 @lean_kernel

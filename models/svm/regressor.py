@@ -93,10 +93,8 @@ class SVR(RegressorMixin, SupportVectorMachine):
             support = np.flatnonzero(solution.dual.beta)
             model.kernel_, model.origin_, model.epsilon_ = space.kernel, origin, model.epsilon * unit
             model.support_, model.support_vectors_ = rows[support], data.X[rows[support]]
-            model.n_support_, model.dual_coef_ = (
-                np.array([len(support)]),
-                solution.dual.beta[None, support] * unit,
-            )
+            model.n_support_ = np.array([len(support)])
+            model.dual_coef_ = solution.dual.beta[None, support] * unit
             model.bias_ = np.array([solution.outcome.intercept * unit + centre])
 
 
