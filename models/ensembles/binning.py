@@ -18,7 +18,7 @@ class BinnedColumns(NamedTuple):
     """A column's last bin holds its missing values, and the levels too rare to get a bin of their own."""
 
     cells: np.ndarray
-    """The bins column by column, and then again row by row."""
+    """(columns, rows): each cell's bin."""
     edges: np.ndarray
     """(columns, BINS): the highest number of each bin, or its level; infinity from there on."""
     sizes: np.ndarray
@@ -31,7 +31,7 @@ def bin_columns(
     """Give each distinct value a bin where they are few enough, and otherwise cut near the quantiles.
 
     >>> binned = bin_columns(np.array([[7.0], [np.nan], [2.0], [4.0]]), [None], 255, np.random.default_rng())
-    >>> binned.cells[:4].tolist(), binned.edges[0, :3].tolist()
+    >>> binned.cells[0].tolist(), binned.edges[0, :3].tolist()
     ([2, 3, 0, 1], [3.0, 5.5, inf])
     """
     rows, columns = matrix.shape
@@ -51,7 +51,7 @@ def bin_columns(
             sizes[column] = len(found) + (1 if is_category[column] else 2)
 
     parallel_map(find_edges, row_blocks(columns, max(1, _CELLS_IN_BLOCK // len(sample))))
-    binned = BinnedColumns(np.empty(2 * rows * columns, np.uint8), edges, sizes, is_category)
+    binned = BinnedColumns(np.empty((columns, rows), np.uint8), edges, sizes, is_category)
     cells, row_step, column_step = flat_cells(matrix)
 
     def fill(block: slice) -> None:
@@ -80,21 +80,13 @@ def _commonest(codes: np.ndarray) -> np.ndarray:
 def _fill_bins(
     cells: np.ndarray, row_step: int, column_step: int, start: int, stop: int, binned: BinnedColumns
 ) -> None:
-    columns = len(binned.sizes)
-    rows = len(cells) // columns
     for first in range(start, stop, _ROWS_IN_STEP):
-        for column in range(columns):
-            edges, last, is_category = (
-                binned.edges[column],
-                binned.sizes[column] - 1,
-                binned.is_category[column],
-            )
-            for row in range(first, min(first + _ROWS_IN_STEP, stop)):
-                cell, below = cells[np.uint64(row * row_step + column * column_step)], 0
+        for column in range(len(binned.sizes)):
+            edges, bins = binned.edges[column], binned.cells[column, first : min(first + _ROWS_IN_STEP, stop)]
+            last, is_category = binned.sizes[column] - 1, binned.is_category[column]
+            for place in range(len(bins)):
+                cell, below = cells[np.uint64((first + place) * row_step + column * column_step)], 0
                 for bit in range(8):
                     step = 128 >> bit
                     below += step * (edges[below + step - 1] < cell)
-                if np.isnan(cell) or (is_category and edges[below] != cell):
-                    below = last
-                binned.cells[np.uint64(column * rows + row)] = below
-                binned.cells[np.uint64((rows + row) * columns + column)] = below
+                bins[place] = last if np.isnan(cell) or (is_category and edges[below] != cell) else below

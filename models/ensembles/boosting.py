@@ -24,8 +24,9 @@ from assay.models.checks import (
     generator,
 )
 from assay.models.ensembles.binning import BINS, BinnedColumns, bin_columns
-from assay.models.ensembles.histograms import Limits
-from assay.models.ensembles.leafwise import Problem, boost, make_space, update_means
+from assay.models.ensembles.cuts import Limits
+from assay.models.ensembles.leafwise import boost, make_space
+from assay.models.ensembles.losses import Problem, best_constant, log_losses, mean_loss, update_means
 from assay.models.ensembles.members import Members
 from assay.models.ensembles.plans import boosting_plan
 from assay.models.ensembles.rounds import Booster
@@ -90,28 +91,26 @@ class _GradientBoosting(Booster):
         matrix = self._learn_table(X)
         target = settings.learn_target(self, y, sample_weight, len(matrix))
         if not (kept := target.weights > 0).all():
-            matrix, target = (
-                matrix[kept],
-                target._replace(values=target.values[kept], weights=target.weights[kept]),
-            )
+            matrix = matrix[kept]
+            target = target._replace(values=target.values[kept], weights=target.weights[kept])
         rng, limits = generator(self.random_state), self._limits(target)
         binned = bin_columns(matrix, self.levels_, check_count("max_bins", self.max_bins, 2, BINS - 1), rng)
         held = self._hold_out(target, rng)
         weights = target.weights.copy()
         weights[held] = 0
-        start = _best_constant(target, weights)
+        start = best_constant(target, weights)
         scores = np.repeat(start[:, None], len(matrix), axis=1)
         problem = Problem(
             target.values, weights, target.classes > 0, scores, np.empty((len(start) + 1, len(matrix)))
         )
 
-        parts, losses = [], [_mean_loss(scores, target, held)] if len(held) else []
+        parts, losses = [], [mean_loss(scores, target, held)] if len(held) else []
         patience = check_limit("n_iter_no_change", self.n_iter_no_change)
         tolerance = check_number("tol", self.tol) * (losses[0] if losses and not target.classes else 1)
         for members in self._run_rounds(binned, problem, limits, rng, one_at_a_time=len(held) > 0):
             parts += members
             if len(held):
-                losses.append(_mean_loss(scores, target, held))
+                losses.append(mean_loss(scores, target, held))
                 if len(losses) > patience and min(losses[-patience:]) >= losses[-patience - 1] - tolerance:
                     break
         joined = Members.joined(parts)
@@ -161,6 +160,7 @@ class _GradientBoosting(Booster):
             tree_columns=columns,
             split_columns=int(np.ceil(check_share("max_features", self.max_features) * columns)),
             random_splits=check_choice("splitter", self.splitter, ("best", "random")) == "random",
+            lanes=4 if target.classes or (target.weights != 1).any() else 2,
         )
 
     def _hold_out(self, target: Target, rng: np.random.Generator) -> np.ndarray:
@@ -195,7 +195,7 @@ class _GradientBoosting(Booster):
         teams = row_blocks(
             outputs, -(-outputs // threads.THREADS) if cells >= _CELLS_WORTH_THREADS else outputs
         )
-        spaces = [make_space(binned, rows, limits) for _ in teams]
+        spaces = [make_space(binned, limits) for _ in teams]
         step = min(_CELLS_IN_CALL // cells, _MOST_NODES_IN_CALL // (outputs * limits.max_leaves))
         update_means(problem)
         for block in row_blocks(rounds, 1 if one_at_a_time or len(teams) > 1 else max(step, 1)):
@@ -240,9 +240,7 @@ class HistGradientBoostingClassifier(ClassifierMixin, _GradientBoosting):
         ]
 
     def _training_curve(self, name: str, rows: TrainingRows) -> tuple[Line, str]:
-        curve = self._curve(
-            name, rows, lambda scores, y: _log_losses(scores.T, self.classes_.searchsorted(y))
-        )
+        curve = self._curve(name, rows, lambda scores, y: log_losses(scores.T, self.classes_.searchsorted(y)))
         return curve, say("Log loss")
 
 
@@ -268,27 +266,3 @@ class HistGradientBoostingRegressor(RegressorMixin, _GradientBoosting):
         unit = np.abs(np.asarray(rows.y, float)).max() or 1.0
         curve = self._curve(name, rows, lambda scores, y: ((scores[:, 0] - y.astype(float)) / unit) ** 2)
         return curve._replace(y=np.sqrt(curve.y) * unit), say("RMSE")
-
-
-def _best_constant(target: Target, weights: np.ndarray) -> np.ndarray:
-    """The scores that minimise the loss before any tree: one for each output."""
-    if not target.classes:
-        return np.array([np.average(target.values, weights=weights)])
-    totals = np.bincount(target.values.astype(np.intp), weights, target.classes)
-    logs = np.log(np.maximum(totals / totals.sum(), np.finfo(float).eps))
-    return np.diff(logs) if target.classes == 2 else logs - logs.mean()
-
-
-def _mean_loss(scores: np.ndarray, target: Target, rows: np.ndarray) -> float:
-    scores, values, weights = scores.take(rows, axis=1), target.values[rows], target.weights[rows]
-    losses = _log_losses(scores, values.astype(np.intp)) if target.classes else (scores[0] - values) ** 2
-    return float((losses * weights).sum() / weights.sum())
-
-
-def _log_losses(scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Each row's loss, from (outputs, rows) scores. A single output is the log-odds of the second class."""
-    if len(scores) == 1:
-        against = scores[0] * (1 - 2 * codes)
-        return np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
-    lowered = scores - scores.max(axis=0)
-    return np.log(np.exp(lowered).sum(axis=0)) - lowered[codes, np.arange(len(codes))]

@@ -1,8 +1,7 @@
-"""Sum a node's gradients by bin, and find its best split from the sums.
+"""Sum the gradients of a pair of new leaves by bin, and search the sums while they are in the cache.
 
-A histogram is a flat array with four numbers for each bin of each column in use: the sums of the gradients
-and of the Hessians, the number of rows, and a spare that fills one vector instruction. A split's gain is
-G_L²/(H_L + λ) + G_R²/(H_R + λ) − G²/(H + λ).
+The bins of eight of a tree's columns make one 64-bit word for each row. A word's columns are summed and
+searched without regard to the other words, so threads may share the words out in any way.
 """
 
 from typing import Any, NamedTuple
@@ -11,188 +10,176 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 
+from assay.models import threads
+from assay.models.ensembles.binning import BINS, BinnedColumns
+from assay.models.ensembles.cuts import BUD, Limits, search_levels, search_numbers
 from assay.models.threads import inner_kernel, lean_kernel
 from assay.models.trees.ranking import as_int
-from assay.models.trees.splitting import order_by, uniform
 
-LANES = 4
-COLUMNS_IN_STEP = 4
-ROWS_IN_STEP = 2048
-_SPARSE_NODE = 16  # With under one row in this many, reading row by row touches fewer cache lines.
-_TIE = 1 + 1e-11
-_FEWEST_ROWS_OF_LEVEL = 10
-_LEVEL_SMOOTHING = 10
-
-BUD = np.dtype(
-    [(name, "i8") for name in ("start", "stop", "rest_start", "rest_stop", "depth", "slot")]
-    + [(name, "i8") for name in ("column", "cut", "missing")]
-    + [(name, "f8") for name in ("gradient", "hessian", "score", "gain", "left_gradient", "left_hessian")]
-)
-"""A leaf that may yet be split: its rows in and out of the sample, its histogram, and its best split."""
+COLUMNS_IN_WORD = 8
+NO_SLOT = -1
+_COLUMNS_IN_PASS = 4  # Their bins fit the first cache.
+_ROWS_IN_STEP = 4096
+_CACHE_LINE = 64
 
 
-class Limits(NamedTuple):
-    max_leaves: int
-    max_depth: int
-    min_rows: int
-    min_hessian: float
-    l2: float
-    learning_rate: float
-    subsample: float
-    tree_columns: int
-    split_columns: int
-    random_splits: bool
+class Histograms(NamedTuple):
+    """The working arrays of `examine`. Of a pair of leaves, the smaller comes first."""
+
+    columns: np.ndarray
+    """The tree's columns. Repeats of the last one fill its pass, and are never searched."""
+    offsets: np.ndarray
+    words: np.ndarray
+    is_packed: np.ndarray
+    slopes: np.ndarray
+    """The gradient and the Hessian of the row at each place, for the leaves that are to be summed."""
+    kept: np.ndarray
+    """(slots, sums): the histograms that a child may inherit."""
+    pair: np.ndarray
+    draws: np.ndarray
+    """(2, columns): a random number where a leaf searches the column, and otherwise -1."""
+    found: np.ndarray
+    """(words, 2): the leaves, each with its best split among a word's columns."""
+    sides: np.ndarray
+    # Each of the rest has a row for each thread.
+    gathered: np.ndarray
+    passing: np.ndarray
+    level_means: np.ndarray
+    level_order: np.ndarray
+    level_sums: np.ndarray
+
+
+def make_histograms(binned: BinnedColumns, limits: Limits, slots: int) -> Histograms:
+    padded = -(-limits.tree_columns // _COLUMNS_IN_PASS) * _COLUMNS_IN_PASS
+    words, rows, sizes = -(-padded // COLUMNS_IN_WORD), binned.cells.shape[1], np.sort(binned.sizes)
+    bins = sizes[-limits.tree_columns :].sum() + (padded - limits.tree_columns) * sizes[-1]
+    return Histograms(
+        columns=np.full(padded, -1),
+        offsets=np.zeros(padded + 1, np.int64),
+        words=np.empty((words, rows), np.int64),
+        is_packed=np.zeros(words, bool),
+        slopes=np.empty((rows, 2)),
+        kept=_aligned(slots, limits.lanes * bins),
+        pair=np.empty(2, BUD),
+        draws=np.empty((2, limits.tree_columns)),
+        found=np.empty((words, 2), BUD),
+        sides=np.empty((words, 2, BINS), np.uint8),
+        gathered=np.empty((threads.THREADS, _ROWS_IN_STEP + 2), np.int64),
+        passing=_aligned(threads.THREADS, limits.lanes * BINS * COLUMNS_IN_WORD),
+        level_means=np.empty((threads.THREADS, BINS)),
+        level_order=np.empty((threads.THREADS, BINS), np.int64),
+        level_sums=np.empty((threads.THREADS, limits.lanes * BINS)),
+    )
+
+
+def _aligned(rows: int, length: int) -> np.ndarray:
+    """An array in which no bin straddles two cache lines."""
+    memory = np.empty(rows * length + _CACHE_LINE)
+    start = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
+    return memory[start : start + rows * length].reshape(rows, length)
+
+
+@lean_kernel
+def examine(
+    binned: BinnedColumns, limits: Limits, rows: np.ndarray, work: Histograms, thread: int, team: int
+) -> None:
+    """Fill in `found` for one thread's share of the words.
+
+    Where the larger leaf has a slot, that holds its parent's histogram, and so only the smaller is summed.
+    """
+    for word in range(thread * len(work.words) // team, (thread + 1) * len(work.words) // team):
+        first = COLUMNS_IN_WORD * word
+        offsets = work.offsets[first : first + COLUMNS_IN_WORD + 1]
+        if not work.is_packed[word]:
+            _pack(binned.cells, work.columns[first : first + COLUMNS_IN_WORD], work.words[word])
+            work.is_packed[word] = True
+        sums = work.passing[thread][: offsets[-1] - offsets[0]]
+        for member in range(2):
+            work.found[word, member] = work.pair[member]
+            bud, before = work.found[word, member], sums
+            if bud.start == bud.stop:
+                continue
+            if bud.slot != NO_SLOT:
+                sums = work.kept[bud.slot][offsets[0] : offsets[-1]]
+            if member and bud.slot != NO_SLOT:
+                for place in range(len(sums)):
+                    sums[place] -= before[place]
+            else:
+                some, slopes = rows[bud.start : bud.stop], work.slopes[bud.start : bud.stop]
+                _sum_bins(work.words[word], some, slopes, offsets, limits.lanes, work.gathered[thread], sums)
+            draws = work.draws[member][first : first + COLUMNS_IN_WORD]
+            for place in range(len(draws)):
+                if draws[place] < 0:
+                    continue
+                column = work.columns[first + place]
+                own = sums[offsets[place] - offsets[0] : offsets[place + 1] - offsets[0]]
+                if binned.is_category[column]:
+                    improved = search_levels(
+                        own, bud, limits, work.level_means[thread], work.level_order[thread],
+                        work.level_sums[thread], work.sides[word, member],
+                    )  # fmt: skip
+                else:
+                    improved = search_numbers(own, bud, limits, draws[place])
+                if improved:
+                    bud.column = column
+
+
+@inner_kernel
+def _pack(cells: np.ndarray, columns: np.ndarray, words: np.ndarray) -> None:
+    for first in range(0, len(columns), _COLUMNS_IN_PASS):
+        a, b = cells[columns[first]], cells[columns[first + 1]]
+        c, d = cells[columns[first + 2]], cells[columns[first + 3]]
+        for row in range(len(words)):
+            bins = as_int(a[row] | b[row] << 8 | c[row] << 16 | d[row] << 24)
+            words[row] = words[row] | bins << 32 if first else bins
+
+
+@inner_kernel
+def _sum_bins(
+    words: np.ndarray,
+    rows: np.ndarray,
+    slopes: np.ndarray,
+    offsets: np.ndarray,
+    lanes: int,
+    gathered: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for place in range(len(sums)):
+        sums[place] = 0.0
+    for start in range(0, len(rows), _ROWS_IN_STEP):
+        some, their_slopes = rows[start : start + _ROWS_IN_STEP], slopes[start:]
+        for place in range(len(some)):
+            gathered[place] = words[some[place]]
+        for first in range(0, len(offsets) - 1, _COLUMNS_IN_PASS):
+            a, b = sums[offsets[first] - offsets[0] :], sums[offsets[first + 1] - offsets[0] :]
+            c, d = sums[offsets[first + 2] - offsets[0] :], sums[offsets[first + 3] - offsets[0] :]
+            # Bins are read two rows ahead, so that no addition waits to learn its address.
+            following, after = gathered[0], gathered[1]
+            for place in range(len(some)):
+                bins, following, after = following >> 8 * first, after, gathered[place + 2]
+                pair = their_slopes[place, 0], their_slopes[place, 1]
+                if lanes == 2:
+                    _add_to_bins((a, b, c, d), bins, pair)
+                else:
+                    _add_to_bins((a, b, c, d), bins, (pair[0], pair[1], 1.0, 0.0))
 
 
 _intrinsic: Any = extending.intrinsic  # Its stubs count the typing context among the arguments.
 
 
 @_intrinsic
-def _add_to_bin(_: Any, histogram: Any, place: Any, gradient: Any, hessian: Any) -> Any:
-    """histogram[place:place + 4] += (gradient, hessian, 1, 0), in one instruction. Numba would use three."""
+def _add_to_bins(_: Any, histograms: Any, bins: Any, lanes: Any) -> Any:
+    """Add the lanes to a bin of each histogram, in one instruction each. `bins` has a byte for each."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = ir.VectorType(ir.DoubleType(), LANES)
-        addend = ir.Constant(vector, [0.0, 0.0, 1.0, 0.0])
-        for lane, value in enumerate(arguments[2:]):
-            addend = builder.insert_element(addend, value, ir.Constant(ir.IntType(32), lane))
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
-        builder.store(builder.fadd(builder.load(address, align=8, typ=vector), addend), address, align=8)
+        vector, number = ir.VectorType(ir.DoubleType(), len(lanes)), ir.IntType(64)
+        addend = vector(None)
+        for lane in range(len(lanes)):
+            addend = builder.insert_element(addend, builder.extract_value(arguments[2], lane), number(lane))
+        for place, kind in enumerate(histograms):
+            data = context.make_array(kind)(context, builder, builder.extract_value(arguments[0], place)).data
+            byte = builder.and_(builder.lshr(arguments[1], number(8 * place)), number(255))
+            address = builder.gep(builder.bitcast(data, vector.as_pointer()), [byte], source_etype=vector)
+            builder.store(builder.fadd(builder.load(address, align=8, typ=vector), addend), address, align=8)
 
-    return types.void(histogram, types.int64, types.float64, types.float64), generate
-
-
-@lean_kernel
-def build_histogram(
-    cells: np.ndarray,
-    rows: np.ndarray,
-    slopes: np.ndarray,
-    columns: np.ndarray,
-    offsets: np.ndarray,
-    gathered: np.ndarray,
-    packed: np.ndarray,
-    histogram: np.ndarray,
-) -> None:
-    """`slopes` holds each row's gradient and Hessian. Columns go in fours, whose bins fit the cache."""
-    height = len(slopes)
-    width = len(cells) // (2 * height)
-    base, row_step, column_step = 0, 1, height
-    if _SPARSE_NODE * len(rows) < height:
-        base, row_step, column_step = height * width, width, 1
-    for place in range(offsets[0], offsets[len(columns)]):
-        histogram[np.uint64(place)] = 0.0
-    for first in range(0, len(rows), ROWS_IN_STEP):
-        some = rows[first : first + ROWS_IN_STEP]
-        for place in range(len(some)):
-            gathered[place, 0], gathered[place, 1] = slopes[some[place], 0], slopes[some[place], 1]
-        for group in range(0, len(columns), COLUMNS_IN_STEP):
-            cells_0, sums_0 = cells[base + columns[group] * column_step :], offsets[group]
-            cells_1, sums_1 = cells[base + columns[group + 1] * column_step :], offsets[group + 1]
-            cells_2, sums_2 = cells[base + columns[group + 2] * column_step :], offsets[group + 2]
-            cells_3, sums_3 = cells[base + columns[group + 3] * column_step :], offsets[group + 3]
-            for place in range(len(some)):
-                cell = np.uint64(some[place] * row_step)
-                packed[place] = cells_0[cell] | cells_1[cell] << 8 | cells_2[cell] << 16 | cells_3[cell] << 24
-            # Bins are read two rows ahead, so that no addition waits to learn its address.
-            following, after = as_int(packed[0]), as_int(packed[1])
-            for place in range(len(some)):
-                bins, following, after = following, after, as_int(packed[place + 2])
-                gradient, hessian = gathered[place, 0], gathered[place, 1]
-                _add_to_bin(histogram, sums_0 + LANES * (bins & 255), gradient, hessian)
-                _add_to_bin(histogram, sums_1 + LANES * (bins >> 8 & 255), gradient, hessian)
-                _add_to_bin(histogram, sums_2 + LANES * (bins >> 16 & 255), gradient, hessian)
-                _add_to_bin(histogram, sums_3 + LANES * (bins >> 24), gradient, hessian)
-
-
-@inner_kernel
-def scan_bins(sums: np.ndarray, low: int, high: int, missing_left: bool, bud: Any, limits: Limits) -> int:
-    """Try a cut after each bin from `low` up to `high`. If one beats the bud's score, note and return it."""
-    gradient, hessian, count, best = 0.0, limits.l2, 0.0, -1
-    if missing_left:
-        gradient, hessian, count = sums[-LANES], sums[1 - LANES] + limits.l2, sums[2 - LANES]
-    whole_gradient, whole_hessian, bar = bud.gradient, bud.hessian + 2 * limits.l2, bud.score
-    fewest, most = np.float64(limits.min_rows), np.float64(bud.stop - bud.start - limits.min_rows)
-    for cut in range(high):
-        gradient += sums[LANES * cut]
-        hessian += sums[LANES * cut + 1]
-        count += sums[LANES * cut + 2]
-        if count < fewest:
-            continue
-        if count > most:
-            break
-        right_gradient, right_hessian = whole_gradient - gradient, whole_hessian - hessian
-        score = gradient * gradient * right_hessian + right_gradient * right_gradient * hessian
-        if (
-            score > bar * (hessian * right_hessian)
-            and cut >= low
-            and min(hessian, right_hessian) >= limits.min_hessian + limits.l2
-        ):
-            best, bar = cut, _TIE * score / (hessian * right_hessian)
-            bud.score, bud.left_gradient, bud.left_hessian = bar, gradient, hessian - limits.l2
-    return best
-
-
-@inner_kernel
-def search_numbers(sums: np.ndarray, bud: Any, limits: Limits, state: np.ndarray) -> bool:
-    """Look for a better split than the bud's on a column of numbers."""
-    bins, has_missing, improved = len(sums) // LANES - 1, sums[2 - LANES] > 0, False
-    low, high = as_int(0), bins
-    if limits.random_splits:
-        while low < bins - 1 and sums[LANES * low + 2] == 0:
-            low += 1
-        while high > low + 1 and sums[LANES * high - 2] == 0:
-            high -= 1
-        low += as_int(uniform(state) * (high - low - 1 + has_missing))
-        high = low + 1
-    for turn in range(1 + has_missing):
-        cut = scan_bins(sums, low, high, turn == 1, bud, limits)
-        if cut >= 0:
-            above = cut + 1
-            while above < bins and sums[LANES * above + 2] == 0:
-                above += 1
-            # Any cut in a run of empty bins fits equally well, and the middle one is safest for new rows.
-            bud.cut = bins - 1 if above == bins else cut if limits.random_splits else (cut + above - 1) // 2
-            bud.missing, improved = 1 - turn if has_missing else -1, True
-    return improved
-
-
-@inner_kernel
-def search_levels(
-    sums: np.ndarray,
-    bud: Any,
-    limits: Limits,
-    means: np.ndarray,
-    order: np.ndarray,
-    ordered: np.ndarray,
-    sides: np.ndarray,
-) -> bool:
-    """Look for a better split on a category, whose levels are ordered by their smoothed mean gradient.
-
-    Levels with few rows here go with the missing values. `sides` gets each bin's branch.
-    """
-    bins, count = len(sums) // LANES - 1, as_int(0)
-    smoothing = _LEVEL_SMOOTHING * bud.hessian / (bud.stop - bud.start)
-    fewest, mean = min(_FEWEST_ROWS_OF_LEVEL, limits.min_rows), bud.gradient / bud.hessian
-    for level in range(bins):
-        if sums[LANES * level + 2] >= fewest:
-            excess = sums[LANES * level] - mean * sums[LANES * level + 1]
-            means[level], order[count] = excess / (sums[LANES * level + 1] + smoothing), level
-            count += 1
-    order_by(means, order, count)
-    ordered = ordered[: LANES * (count + 1)]
-    ordered[-LANES], ordered[1 - LANES], ordered[2 - LANES] = bud.gradient, bud.hessian, bud.stop - bud.start
-    for place in range(count):
-        for lane in range(3):
-            ordered[LANES * place + lane] = sums[LANES * order[place] + lane]
-            ordered[lane - LANES] -= ordered[LANES * place + lane]
-    has_rest, improved = ordered[2 - LANES] > 0, False
-    for turn in range(1 + has_rest):
-        cut = scan_bins(ordered, as_int(0), count, turn == 1, bud, limits)
-        if cut >= 0:
-            bud.missing, improved = 1 - turn if has_rest else 2 * bud.left_hessian <= bud.hessian, True
-            for level in range(bins + 1):
-                sides[level] = bud.missing
-            for place in range(count):
-                sides[order[place]] = place > cut
-    return improved
+    return types.void(histograms, types.int64, lanes), generate

@@ -1,9 +1,9 @@
 """Run rounds of gradient boosting, growing each tree by always splitting the leaf that gains most.
 
-Only the smaller child's histogram is built; the other is the parent's minus that. Rows outside a tree's
-sample are partitioned with the rest, so every row's score is updated without walking the tree.
+A large leaf keeps its histogram, so that only its smaller child's is built and the other is the difference.
+Rows outside a tree's sample are partitioned with the rest, so every row's score is updated without a walk.
 
-The kernel pauses before a large histogram, for Python to share its columns among threads, and then resumes.
+The kernel pauses before it examines large leaves, for Python to share that among threads, and then resumes.
 """
 
 from typing import Any, NamedTuple
@@ -11,25 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from assay.models import threads
-from assay.models.elementary import exp
 from assay.models.ensembles.binning import BINS, BinnedColumns
-from assay.models.ensembles.histograms import (
-    BUD,
-    COLUMNS_IN_STEP,
-    LANES,
-    ROWS_IN_STEP,
-    Limits,
-    build_histogram,
-    search_levels,
-    search_numbers,
-)
+from assay.models.ensembles.cuts import BUD, TIE, Limits
+from assay.models.ensembles.histograms import COLUMNS_IN_WORD, NO_SLOT, Histograms, examine, make_histograms
+from assay.models.ensembles.losses import Problem, update_means
 from assay.models.ensembles.members import Members
-from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
+from assay.models.threads import inner_kernel, lean_kernel, parallel_map
+from assay.models.trees.ranking import as_int
 from assay.models.trees.splitting import uniform
 from assay.models.trees.structure import LEAF, NODE
 
-_CACHE_LINE = 64
 _CELLS_WORTH_SHARING = 200_000
+_ROWS_TO_KEEP_A_BIN = 3  # With fewer, summing the rows again costs less than fetching the sums from memory.
 
 _PROGRESS = np.dtype(
     [(name, "i8") for name in ("tree", "count", "routed", "leaves")]
@@ -38,62 +31,35 @@ _PROGRESS = np.dtype(
 """The trees, nodes, route cells and leaves that are written; then the state of the tree in hand."""
 
 
-class Problem(NamedTuple):
-    """The rows being fitted. Those of weight 0 are scored, but never learned from."""
-
-    target: np.ndarray
-    weights: np.ndarray
-    has_classes: bool
-    scores: np.ndarray
-    """(outputs, rows): the sum of the trees so far."""
-    means: np.ndarray
-    """(outputs + 1, rows): the predictions or probabilities that this round corrects, and a spare row."""
-
-
 class Space(NamedTuple):
-    """One thread's working arrays."""
+    """The working arrays of one tree at a time."""
 
     rows: np.ndarray
     spare: np.ndarray
     slopes: np.ndarray
-    gathered: np.ndarray
-    packed: np.ndarray
     buds: np.ndarray
     sides: np.ndarray
-    histograms: np.ndarray
     free_slots: np.ndarray
-    columns: np.ndarray
-    offsets: np.ndarray
-    level_means: np.ndarray
-    level_order: np.ndarray
-    level_sums: np.ndarray
     state: np.ndarray
     progress: np.ndarray
+    rows_to_keep: int
+    work: Histograms
 
 
-def make_space(binned: BinnedColumns, rows: int, limits: Limits) -> Space:
-    padded = -(-limits.tree_columns // COLUMNS_IN_STEP) * COLUMNS_IN_STEP
-    sizes = np.sort(binned.sizes)
-    length = LANES * int(sizes[-limits.tree_columns :].sum() + (padded - limits.tree_columns) * sizes[-1])
-    memory = np.empty(limits.max_leaves * length + _CACHE_LINE)
-    start = -memory.ctypes.data % _CACHE_LINE // memory.itemsize  # No bin straddles two cache lines.
+def make_space(binned: BinnedColumns, limits: Limits) -> Space:
+    rows, rows_to_keep = binned.cells.shape[1], int(_ROWS_TO_KEEP_A_BIN * binned.sizes.mean())
+    slots = min(limits.max_leaves, rows // rows_to_keep + 1)
     return Space(
         rows=np.empty(rows, np.uint32),
         spare=np.empty(rows, np.uint32),
         slopes=np.empty((rows, 2)),
-        gathered=np.empty((threads.THREADS, ROWS_IN_STEP, 2)),
-        packed=np.empty((threads.THREADS, ROWS_IN_STEP + 2), np.uint32),
         buds=np.empty(2 * limits.max_leaves, BUD),
         sides=np.empty((2 * limits.max_leaves, BINS), np.uint8),
-        histograms=memory[start : start + limits.max_leaves * length].reshape(-1, length),
-        free_slots=np.empty(limits.max_leaves, np.int64),
-        columns=np.empty(padded, np.int64),
-        offsets=np.zeros(padded + 1, np.int64),
-        level_means=np.empty(BINS),
-        level_order=np.empty(BINS, np.int64),
-        level_sums=np.empty(LANES * BINS),
+        free_slots=np.empty(slots, np.int64),
         state=np.empty(1, np.uint64),
         progress=np.empty(1, _PROGRESS),
+        rows_to_keep=rows_to_keep,
+        work=make_histograms(binned, limits, slots),
     )
 
 
@@ -103,7 +69,7 @@ def boost(
     limits: Limits,
     space: Space,
     seeds: np.ndarray,
-    first_output: int = 0,
+    first_output: int,
 ) -> Members:
     """Grow a tree for each of the seeds, which are (rounds, outputs), and add it to the problem's scores.
 
@@ -120,54 +86,16 @@ def boost(
     )
     space.progress.fill(0)
     progress, seeds = space.progress[0], seeds.copy()
-    is_alone = seeds.shape[1] == len(problem.scores)
-    can_share = is_alone and threads.THREADS > 1 and len(space.columns) > COLUMNS_IN_STEP
-    progress["rows_to_pause"] = _CELLS_WORTH_SHARING // len(space.columns) if can_share else 2**62
+    team = min(threads.THREADS, len(space.work.words)) if seeds.shape[1] == len(problem.scores) else 1
+    # Searching the bins of two leaves costs about as much as summing the rows that are worth keeping.
+    rows_to_pause = _CELLS_WORTH_SHARING // limits.tree_columns - space.rows_to_keep
+    progress["rows_to_pause"] = rows_to_pause if team > 1 else 2**62
     while not _boost(binned, problem, limits, space, seeds, first_output, members):
-        _share_histogram(binned, space, space.buds[progress["smaller"]])
+        parallel_map(
+            lambda thread: examine(binned, limits, space.rows, space.work, thread, team), range(team)
+        )
     sizes = (progress["count"], progress["routed"], trees, progress["leaves"], progress["count"])
     return Members(*(array[:size].copy() for array, size in zip(members, sizes, strict=True)))
-
-
-def _share_histogram(binned: BinnedColumns, space: Space, bud: np.void) -> None:
-    rows, histogram = space.rows[bud["start"] : bud["stop"]], space.histograms[bud["slot"]]
-    each = COLUMNS_IN_STEP * -(-len(space.columns) // (COLUMNS_IN_STEP * threads.THREADS))
-
-    def build(job: tuple[slice, np.ndarray, np.ndarray]) -> None:
-        part, gathered, packed = job
-        columns, offsets = space.columns[part], space.offsets[part.start :]
-        build_histogram(binned.cells, rows, space.slopes, columns, offsets, gathered, packed, histogram)
-
-    parallel_map(build, zip(row_blocks(len(space.columns), each), space.gathered, space.packed, strict=False))
-
-
-@lean_kernel
-def update_means(problem: Problem) -> None:
-    """Apply the inverse link to the scores: the identity, the logistic function or the softmax."""
-    outputs, rows = problem.scores.shape
-    if outputs == 1:
-        scores, means = problem.scores[0], problem.means[0]
-        for row in range(rows):
-            means[row] = 1 / (1 + exp(-scores[row])) if problem.has_classes else scores[row]
-        return
-    shared = problem.means[outputs]
-    for row in range(rows):
-        shared[row] = -np.inf
-    for output in range(outputs):
-        for row in range(rows):
-            shared[row] = max(shared[row], problem.scores[output, row])
-    for output in range(outputs):
-        scores, means = problem.scores[output], problem.means[output]
-        for row in range(rows):
-            means[row] = exp(scores[row] - shared[row])
-    for row in range(rows):
-        shared[row] = 0.0
-    for output in range(outputs):
-        for row in range(rows):
-            shared[row] += problem.means[output, row]
-    for output in range(outputs):
-        for row in range(rows):
-            problem.means[output, row] /= shared[row]
 
 
 @lean_kernel
@@ -186,14 +114,14 @@ def _boost(
         output = first_output + tree % outputs
         if not progress.is_paused:
             space.state[0] = seeds[tree // outputs, tree % outputs]
-            _draw_columns(binned.sizes, limits.tree_columns, space.columns, space.offsets, space.state)
+            _draw_columns(binned.sizes, limits, space.work, space.state)
             _start_root(
                 problem, output, limits.subsample, space.rows, space.slopes, space.buds[0], space.state
             )
             progress.tree, progress.size, progress.smaller, progress.larger = tree, 1, 0, 0
-            progress.free = limits.max_leaves - 1
+            progress.free = len(space.free_slots)
             for place in range(progress.free):
-                space.free_slots[place] = progress.free - place
+                space.free_slots[place] = progress.free - 1 - place
         if not _grow(binned, limits, space, members):
             return False
         scores = problem.scores[output]
@@ -216,18 +144,17 @@ def _boost(
 
 
 @inner_kernel
-def _draw_columns(
-    sizes: np.ndarray, wanted: int, columns: np.ndarray, offsets: np.ndarray, state: np.ndarray
-) -> None:
-    """Choose a tree's columns, in order. Repeats of the last one fill its group, and are never searched."""
-    taken = 0
-    for column in range(len(sizes)):
-        if uniform(state) * (len(sizes) - column) < wanted - taken:
-            columns[taken] = column
-            taken += 1
-    for place in range(len(columns)):
-        columns[place] = columns[min(place, wanted - 1)]
-        offsets[place + 1] = offsets[place] + LANES * sizes[columns[place]]
+def _draw_columns(sizes: np.ndarray, limits: Limits, work: Histograms, state: np.ndarray) -> None:
+    """Choose a tree's columns, in order."""
+    wanted, column = limits.tree_columns, -1
+    for place in range(len(work.columns)):
+        if place < wanted:
+            column += 1
+            while uniform(state) * (len(sizes) - column) >= wanted - place:
+                column += 1
+        if work.columns[place] != column:
+            work.columns[place], work.is_packed[place // COLUMNS_IN_WORD] = column, False
+        work.offsets[place + 1] = work.offsets[place] + limits.lanes * sizes[column]
 
 
 @inner_kernel
@@ -254,44 +181,27 @@ def _start_root(
         gradients += inside * gradient
         hessians += inside * hessian
     root.start, root.stop, root.rest_start, root.rest_stop = 0, taken, taken, len(rows)
-    root.gradient, root.hessian, root.depth, root.slot = gradients, hessians, 0, 0
+    root.gradient, root.hessian, root.depth, root.slot = gradients, hessians, 0, NO_SLOT
 
 
 @inner_kernel
 def _grow(binned: BinnedColumns, limits: Limits, space: Space, members: Members) -> bool:
     """Grow the tree in hand. Return whether it is complete, or False at a pause."""
-    buds, height, progress = space.buds, len(space.rows), space.progress[0]
+    buds, progress = space.buds, space.progress[0]
     first = progress.count
     while True:
-        size, smaller, larger = progress.size, buds[progress.smaller], buds[progress.larger]
-        has_room = size < 2 * limits.max_leaves - 1 and larger.depth < limits.max_depth
-        if has_room and larger.stop - larger.start >= 2 * limits.min_rows:
-            rows, built = space.rows[smaller.start : smaller.stop], space.histograms[smaller.slot]
-            if len(rows) < progress.rows_to_pause:
-                build_histogram(
-                    binned.cells, rows, space.slopes, space.columns, space.offsets,
-                    space.gathered[0], space.packed[0], built,
-                )  # fmt: skip
-            else:
-                progress.is_paused = not progress.is_paused
-                if progress.is_paused:
-                    return False
-            inherited = space.histograms[larger.slot]
-            for place in range(space.offsets[limits.tree_columns] if size > 1 else 0):
-                inherited[place] -= built[place]
+        if not progress.is_paused:
+            summed = _offer_pair(limits, space)
+            if summed and summed >= progress.rows_to_pause:
+                progress.is_paused = True
+                return False
+            examine(binned, limits, space.rows, space.work, as_int(0), as_int(1))
+        progress.is_paused, size = False, progress.size
+        _take_findings(binned.is_category, limits, space)
         for at in range(max(0, size - 2), size):
-            node, bud = members.nodes[first + at], buds[at]
+            node = members.nodes[first + at]
             node.feature, node.threshold, node.missing, node.route = LEAF, 0.0, 0, 0
-            members.gains[first + at] = bud.gain = 0.0
-            if (
-                has_room
-                and bud.stop - bud.start >= 2 * limits.min_rows
-                and bud.hessian >= 2 * limits.min_hessian
-            ):
-                _search(binned.is_category, limits, space, at)
-            if bud.gain <= 0:
-                space.free_slots[progress.free] = bud.slot
-                progress.free += 1
+            members.gains[first + at] = 0.0
         best = 0
         for at in range(size):
             best = at if buds[at].gain > buds[best].gain else best
@@ -311,7 +221,7 @@ def _grow(binned: BinnedColumns, limits: Limits, space: Space, members: Members)
             for place in range(bins):
                 sides[place] = place > parent.cut
             sides[bins] = node.missing
-        cells = binned.cells[column * height :]
+        cells = binned.cells[column]
         left.start, right.stop = parent.start, parent.stop
         left.stop = right.start = _partition(space.rows, parent.start, parent.stop, cells, sides, space.spare)
         left.rest_start, right.rest_stop = parent.rest_start, parent.rest_stop
@@ -324,32 +234,63 @@ def _grow(binned: BinnedColumns, limits: Limits, space: Space, members: Members)
         left.depth = right.depth = parent.depth + 1
         progress.smaller = size + (left.stop - left.start > right.stop - right.start)
         progress.larger = 2 * size + 1 - progress.smaller
-        progress.free -= 1
-        buds[progress.smaller].slot, buds[progress.larger].slot = space.free_slots[progress.free], parent.slot
+        buds[progress.smaller].slot, buds[progress.larger].slot = NO_SLOT, parent.slot
         members.gains[first + best], parent.gain = parent.gain, 0.0
         progress.size += 2
 
 
 @inner_kernel
-def _search(is_category: np.ndarray, limits: Limits, space: Space, at: int) -> None:
-    """Find a bud's best split among a sample of the tree's columns."""
-    bud, wanted = space.buds[at], limits.split_columns
-    unsplit = bud.gradient * bud.gradient / (bud.hessian + limits.l2)
-    bud.score = unsplit * (1 + 1e-11)
-    for place in range(limits.tree_columns):
-        if uniform(space.state) * (limits.tree_columns - place) >= wanted:
-            continue
-        wanted -= 1
-        column = space.columns[place]
-        sums = space.histograms[bud.slot][space.offsets[place] : space.offsets[place + 1]]
-        if is_category[column]:
-            improved = search_levels(
-                sums, bud, limits, space.level_means, space.level_order, space.level_sums, space.sides[at]
-            )
+def _offer_pair(limits: Limits, space: Space) -> int:
+    """Set out the newest leaves for `examine`, emptying those it can skip. Return the rows that it sums."""
+    work, progress, summed = space.work, space.progress[0], 0
+    larger = space.buds[progress.larger]
+    has_room = progress.size < 2 * limits.max_leaves - 1 and larger.depth < limits.max_depth
+    has_room &= larger.stop - larger.start >= 2 * limits.min_rows
+    inherits = larger.slot != NO_SLOT
+    for member in range(2):
+        at = progress.larger if member else progress.smaller
+        bud = space.buds[at]
+        rows = bud.stop - bud.start
+        is_open = has_room and rows >= 2 * limits.min_rows and bud.hessian >= 2 * limits.min_hessian
+        if member and progress.size == 1:  # The root has no sibling.
+            is_open = False
         else:
-            improved = search_numbers(sums, bud, limits, space.state)
-        if improved:
-            bud.column, bud.gain = column, bud.score - unsplit
+            bud.gain, bud.score = 0.0, TIE * bud.gradient * bud.gradient / (bud.hessian + limits.l2)
+        if is_open and not member and rows >= space.rows_to_keep:
+            progress.free -= 1
+            bud.slot = space.free_slots[progress.free]
+        work.pair[member] = bud
+        if (is_open and not (member and inherits)) or (has_room and inherits and not member):
+            summed += rows
+            for place in range(bud.start, bud.stop):
+                row, into = space.rows[np.uint64(place)], work.slopes[np.uint64(place)]
+                into[0], into[1] = space.slopes[row, 0], space.slopes[row, 1]
+        elif not is_open:
+            work.pair[member].stop = bud.start
+        wanted = limits.split_columns if is_open else 0
+        for place in range(limits.tree_columns):
+            is_drawn = uniform(space.state) * (limits.tree_columns - place) < wanted
+            work.draws[member, place] = uniform(space.state) if is_drawn else -1.0
+            wanted -= is_drawn
+    return summed
+
+
+@inner_kernel
+def _take_findings(is_category: np.ndarray, limits: Limits, space: Space) -> None:
+    """Give each new leaf its best split over the words, and free a histogram that no child will need."""
+    work, progress = space.work, space.progress[0]
+    for member in range(min(2, progress.size)):
+        at = progress.larger if member else progress.smaller
+        bud = space.buds[at]
+        for word in range(len(work.words)):
+            if work.found[word, member].score > TIE * bud.score:
+                space.buds[at] = work.found[word, member]
+                bud.gain = bud.score - bud.gradient * bud.gradient / (bud.hessian + limits.l2)
+                for place in range(BINS if is_category[bud.column] else 0):
+                    space.sides[at, place] = work.sides[word, member, place]
+        if bud.slot != NO_SLOT and (bud.gain <= 0 or bud.stop - bud.start < space.rows_to_keep):
+            space.free_slots[progress.free], bud.slot = bud.slot, NO_SLOT
+            progress.free += 1
 
 
 @inner_kernel
@@ -372,10 +313,14 @@ def _partition(
 ) -> int:
     """Part a slice of the rows by the side of each one's bin, keeping their order. Return where they part."""
     moved = 0
-    for place in range(start, stop):
-        row = rows[np.uint64(place)]
-        rows[np.uint64(place - moved)] = spare[np.uint64(moved)] = row
-        moved += sides[cells[row]]
+    for first in range(start, stop, 64):
+        # With the sides in the bits of one number, no store's address waits for a load.
+        some, bits = rows[first : min(first + 64, stop)], 0
+        for place in range(len(some)):
+            bits |= as_int(sides[cells[some[place]]]) << place
+        for place in range(len(some)):
+            rows[np.uint64(first + place - moved)] = spare[np.uint64(moved)] = some[place]
+            moved += bits >> place & 1
     for place in range(moved):
         rows[np.uint64(stop - moved + place)] = spare[place]
     return stop - moved
