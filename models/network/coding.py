@@ -82,6 +82,9 @@ def find_states(values: Sequence[Any], states: Sequence[Any]) -> list[int]:
     [0, 1, 1, -1]
     """
     exact = {str(state): place for place, state in enumerate(states)}
+    places = [exact.get(str(value), MISSING) for value in values]
+    if MISSING not in places:
+        return places
     folded: dict[str, int] = {}
     for text, place in exact.items():
         folded[text.casefold()] = MISSING if text.casefold() in folded else place

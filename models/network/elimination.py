@@ -54,21 +54,25 @@ def eliminate(
     factors: Factors, plan: Schedule, codes: np.ndarray, weights: np.ndarray | None, marginals: bool = False
 ) -> Inferred:
     """Infer for each row. Without weights, only the likelihoods are computed."""
-    cells = len(factors.values)
+    cells, most = len(factors.values), len(factors.members) + len(factors.sizes)
     values, mass = np.empty(cells + 2 * plan.room), np.empty(cells + 2 * plan.room)
     values[:cells], mass[:cells] = factors.values, 0
-    lengths = (codes < 0).sum(axis=0) * factors.sizes if marginals else np.zeros(0, np.int64)
-    ends = lengths.cumsum()
-    found, log_likelihood = np.zeros(ends[-1] if marginals else 0), np.empty(len(codes))
-    row_weights = np.zeros(len(codes)) if weights is None else weights
-    most = len(factors.members) + len(factors.sizes)
-    scratch = np.empty((2, most, MOST_AXES), np.int64), np.zeros((9, most), np.int64)
-    work = values, mass, np.empty(plan.room, np.uint32), *scratch
-    _eliminate(codes, row_weights, *factors[:4], plan.order, *work, log_likelihood, found, ends - lengths)
-    parts = zip(ends - lengths, ends, factors.sizes, strict=False)
-    return Inferred(
-        log_likelihood, mass[:cells].copy(), [found[a:b].reshape(-1, size) for a, b, size in parts]
+    scratch = (
+        np.empty(plan.room, np.uint32),
+        np.empty((2, most, MOST_AXES), np.int64),
+        np.zeros((9, most), np.int64),
     )
+    log_likelihood, found, cursors, posteriors = np.empty(len(codes)), np.empty(0), np.empty(0, np.int64), []
+    if marginals:
+        lengths = (codes < 0).sum(axis=0) * factors.sizes
+        found, cursors = np.zeros(lengths.sum()), lengths.cumsum() - lengths
+        parts = zip(np.split(found, cursors[1:]), factors.sizes, strict=True)
+        posteriors = [part.reshape(-1, states) for part, states in parts]
+    row_weights = np.zeros(len(codes)) if weights is None else weights
+    _eliminate(
+        codes, row_weights, *factors[:4], plan.order, values, mass, *scratch, log_likelihood, found, cursors
+    )
+    return Inferred(log_likelihood, mass[:cells].copy(), posteriors)
 
 
 @lean_kernel

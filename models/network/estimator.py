@@ -8,7 +8,14 @@ import numpy as np
 from assay.blocks import Block
 from assay.errors import InputError
 from assay.models.base import Plan, Shape, TrainingRows
-from assay.models.checks import check_choice, check_count, check_number, check_positive, generator
+from assay.models.checks import (
+    check_choice,
+    check_count,
+    check_limit,
+    check_number,
+    check_positive,
+    generator,
+)
 from assay.models.inputs import check_weights
 from assay.models.network.coding import code_rows, learn_states, named_columns
 from assay.models.network.constraints import Constraints, arc_matrix
@@ -157,7 +164,7 @@ class BayesianNetwork(FittedNetwork):
         for node in range(seen, len(names)):
             if not (required[node].any() or required[:, node].any()):
                 required[node, :seen] = ~forbidden[node, :seen]
-        return Constraints(required, forbidden, self.max_parents)
+        return Constraints(required, forbidden, check_limit("max_parents", self.max_parents))
 
     def _check_settings(self) -> None:
         if isinstance(self.structure, str):
@@ -165,7 +172,7 @@ class BayesianNetwork(FittedNetwork):
         check_choice("scoring", self.scoring, SCORES)
         check_choice("prior", self.prior or "mle", PRIORS)
         check_choice("method for incomplete rows", self.incomplete, METHODS)
-        for name in ("max_parents", "max_iter", "n_sweeps"):
+        for name in ("max_iter", "n_sweeps"):
             check_count(name, getattr(self, name))
         check_number("significance", self.significance, zero=False, below=1)
         check_positive("equivalent_sample_size", self.equivalent_sample_size)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 from scipy.special import xlogy
 from sklearn.exceptions import NotFittedError
 
@@ -100,7 +101,7 @@ class FittedNetwork(Estimator):
         """
         network = self._network
         check_choice("query method", method, QUERY_METHODS)
-        asked = [self._node(name) for name in ([variables] if isinstance(variables, str) else variables)]
+        asked = [self._node(name) for name in (variables if is_list_like(variables) else [variables])]
         if not asked or len(set(asked)) < len(asked):
             raise InputError("Name at least one variable to ask about, and each only once.")
         if math.prod(len(network.states[node]) for node in asked) > LARGEST_TABLE:
@@ -170,14 +171,18 @@ class FittedNetwork(Estimator):
 
     @property
     def _network(self) -> NetworkTables:
-        if "network_" not in vars(self):
-            raise NotFittedError("This network has no tables yet. Call fit, or open one with read_bif.")
-        return self.network_
+        try:
+            return self.network_
+        except AttributeError:
+            raise NotFittedError(
+                "This network has no tables yet. Call fit, or open one with read_bif."
+            ) from None
 
     def _node(self, name: object) -> int:
-        if str(name) not in self._network.names:
-            raise unknown("variable", name, self._network.names)
-        return self._network.names.index(str(name))
+        names = self._network.names
+        if str(name) not in names:
+            raise unknown("variable", name, names)
+        return names.index(str(name))
 
     def _evidence(self, given: Mapping[str, Any]) -> dict[int, int]:
         if not isinstance(given, Mapping | pd.Series):

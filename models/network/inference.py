@@ -43,19 +43,22 @@ def exact_answer(network: NetworkTables, asked: Sequence[int], given: Mapping[in
     """
     layout, end = network.layout, len(network.values)
     kept = sorted(ancestry(layout.parents, [*asked, *given]))
-    shape, width = [len(network.states[node]) for node in asked], layout.members.shape[1]
-    members = np.full((len(kept) + 1, max(width, len(asked))), -1)
-    strides = np.zeros_like(members)
-    members[:-1, :width], members[-1, : len(asked)] = layout.members.take(kept, 0), asked
-    strides[:-1, :width], strides[-1, : len(asked)] = layout.strides.take(kept, 0), c_strides(shape)
-    values = np.concatenate([network.values, np.ones(math.prod(shape))])
-    factors = Factors(layout.sizes, members, strides, layout.starts.take([*kept, -1]), values)
+    shape, tables = [len(network.states[node]) for node in asked], np.array([*kept, -1])
+    members, strides = layout.members.take(tables, 0), layout.strides.take(tables, 0)
+    if (spare := members.shape[1] - len(asked)) < 0:
+        members, strides = (
+            np.pad(each, [(0, 0), (0, -spare)], constant_values=-1) for each in (members, strides)
+        )
+    members[-1], strides[-1] = [*asked] + [-1] * spare, c_strides(shape) + [0] * spare
+    values = np.empty(end + math.prod(shape))
+    values[:end], values[end:] = network.values, 1.0
+    factors = Factors(layout.sizes, members, strides, layout.starts.take(tables), values)
 
     row = [0] * len(layout.sizes)
     for node in kept:
         row[node] = given.get(node, MISSING)
     codes = np.array([row], CODE)
-    found = eliminate(factors, schedule(factors, codes[0] < 0, MOST_ROOM), codes, np.ones(1))
+    found = eliminate(factors, schedule(factors, codes[0] < 0, MOST_ROOM), codes, np.array([1.0]))
     log_evidence = float(found.log_likelihood[0])
     return None if math.isnan(log_evidence) else Answer(found.counts[end:], log_evidence)
 

@@ -21,6 +21,8 @@ from assay.models.threads import inner_kernel, lean_kernel
 
 SCORES = ("bic", "mdl", "aic", "bdeu", "k2", "entropy")
 LARGEST_LEARNED_TABLE = 1 << 16
+# Most counts are small and whole, and looking their terms up is quicker than a logarithm.
+_N_LOG_N = np.array([count * math.log(count or 1) for count in range(2048)])
 
 
 class FamilyScore(NamedTuple):
@@ -53,41 +55,30 @@ class FamilyScores:
 
         # Each variable's commonest state is renumbered to come last. Its counts follow by subtraction,
         # so a row lists only its other states, and rows in the last cell of a table are never visited.
-        self._columns = np.array(codes.T, CODE, order="C")
-        totals = []
-        for column, size in zip(self._columns, sizes.tolist(), strict=True):
+        columns, totals = np.array(codes.T, CODE, order="C"), []
+        for column, size in zip(columns, sizes.tolist(), strict=True):
             counts = np.bincount(column, self._weights, size)
             by_count = counts.argsort(kind="stable")
             by_count.argsort().astype(CODE).take(column, out=column)
             totals.append(counts[by_count])
-        self._totals = np.concatenate(totals)
-        self._offsets = np.concatenate([[0], np.cumsum(sizes)])
-        rows = np.ascontiguousarray(self._columns.T)
+        offsets, rows = np.append(0, sizes.cumsum()), np.ascontiguousarray(columns.T)
         unusual = rows != (sizes - 1).astype(CODE)
-        self._states = (rows + self._offsets[:-1].astype(np.int32))[unusual].view(np.uint32)
-        self._row_starts = np.concatenate([[0], np.cumsum(unusual.sum(axis=1))]).astype(np.uint64)
+        row_states = (rows + offsets[:-1].astype(np.int32))[unusual].view(np.uint32)
+        row_starts = np.append(0, unusual.sum(axis=1).cumsum()).astype(np.uint64)
+        self._states = offsets[-1]
+        self._rows = sizes, offsets, np.concatenate(totals), columns, self._weights, row_starts, row_states
 
     def of(self, node: int, parents: tuple[int, ...]) -> FamilyScore:
         """The parents are sorted."""
-        if (node, parents) not in self._known:
+        family = self._known.get((node, parents))
+        if family is None:
             members, gains = np.array((*parents, node)), np.zeros(len(self.sizes))
-            rows = self._columns, self._weights, self._row_starts, self._states
-            cells = math.prod(self.sizes[members].tolist())
+            cells = math.prod(self.sizes.take(members).tolist())
             chains = np.zeros(len(self._weights), np.int32), np.zeros(cells, np.int32)
-            counts = np.zeros((2, cells)), np.zeros((3, len(self._totals)))
-            score = _score_changes(
-                members,
-                self.sizes,
-                self._offsets,
-                self._totals,
-                *rows,
-                *self._constants,
-                *chains,
-                *counts,
-                gains,
-            )
-            self._known[node, parents] = FamilyScore(score, gains)
-        return self._known[node, parents]
+            counts = np.zeros((2, cells)), np.zeros((3, self._states))
+            score = _score_changes(members, *self._rows, *self._constants, *chains, *counts, gains)
+            family = self._known[node, parents] = FamilyScore(score, gains)
+        return family
 
 
 def network_score(layout: TableLayout, counts: np.ndarray, scoring: str, sample_size: float) -> float:
@@ -109,6 +100,8 @@ def _constants(scoring: str, rows: float, sample_size: float) -> tuple[float, fl
 
 @inner_kernel
 def _term(count: float, prior: float) -> float:
+    if prior == 0 and count < len(_N_LOG_N) and count == int(count) >= 0:
+        return _N_LOG_N[np.uint64(count)]
     if count < 1e-9:  # Zero, but for the rounding of a subtraction.
         return 0.0
     return math.lgamma(prior + count) - math.lgamma(prior) if prior > 0 else count * math.log(count)

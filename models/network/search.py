@@ -43,32 +43,36 @@ class _Climb:
     """A graph, the score of each family, and in `gains[u, v]` the gain from toggling the arc from u to v."""
 
     def __init__(self, scores: FamilyScores, constraints: Constraints) -> None:
-        self.scores, self.constraints = scores, constraints
+        self.scores, self.max_parents, nodes = scores, constraints.max_parents, len(scores.sizes)
         self.arcs = constraints.required.copy()
         self.fixed = constraints.required | constraints.forbidden
-        self.gains, self.family_scores = np.empty(self.arcs.shape), np.empty(len(self.arcs))
-        for node in range(len(self.arcs)):
+        self.gains, self.family_scores = np.empty((nodes, nodes)), np.empty(nodes)
+        self._scratch = (
+            np.empty((nodes + 3, nodes), np.int64),
+            np.empty((2, nodes, nodes // 64 + 1), np.int64),
+        )
+        for node in range(nodes):
             self._rescore(node)
 
     def to_the_top(self) -> None:
         while True:
-            scratch = np.zeros(self.arcs.shape, bool), np.zeros((2, len(self.arcs)), np.int64)
-            parent, child, reverse = _best_move(self.arcs, self.gains, self.fixed, *scratch)
+            parent, child, reverse = _make_best_move(
+                self.arcs, self.gains, self.fixed, self.max_parents, *self._scratch
+            )
             if parent < 0:
                 return
-            self.arcs[parent, child] ^= True
             self._rescore(child)
             if reverse:
-                self.arcs[child, parent] = True
                 self._rescore(parent)
 
     def try_without(self, banned: np.ndarray) -> None:
         removed = self.arcs & banned & ~self.fixed
-        if not removed.any():
+        children = removed.any(axis=0).nonzero()[0].tolist()
+        if not children:
             return
         before, fixed = (self.arcs, self.gains.copy(), self.family_scores.copy()), self.fixed
         self.arcs = self.arcs ^ removed
-        for child in removed.any(axis=0).nonzero()[0].tolist():
+        for child in children:
             self._rescore(child)
         self.fixed = fixed | banned
         self.to_the_top()
@@ -80,43 +84,60 @@ class _Climb:
     def _rescore(self, node: int) -> None:
         parents = tuple(self.arcs[:, node].nonzero()[0].tolist())
         self.family_scores[node], self.gains[:, node] = self.scores.of(node, parents)
-        if len(parents) >= self.constraints.max_parents:
-            self.gains[~self.arcs[:, node], node] = -np.inf
 
 
 @lean_kernel
-def _best_move(
-    arcs: np.ndarray, gains: np.ndarray, fixed: np.ndarray, detour: np.ndarray, lists: np.ndarray
+def _make_best_move(
+    arcs: np.ndarray,
+    gains: np.ndarray,
+    fixed: np.ndarray,
+    max_parents: int,
+    lists: np.ndarray,
+    sets: np.ndarray,
 ) -> tuple[int, int, bool]:
-    """The arc to toggle and whether to put its reverse in its place, or -1 at a maximum.
+    """Toggle an arc, and return it with whether its reverse took its place; or -1 at a maximum.
 
-    `detour` comes to mark where a path of two or more arcs leads from row to column.
+    `sets` has bits for each variable: its children, and where paths of two or more arcs lead from it.
     """
-    nodes, children, ready, found = len(arcs), lists[0], lists[1], 0
+    nodes, found = len(arcs), 0
+    parents, parent_counts, children, ready = lists, lists[nodes], lists[nodes + 1], lists[nodes + 2]
+    direct, detour, words = sets[0], sets[1], sets.shape[2]
+    for u in range(nodes):
+        parent_counts[u] = children[u] = 0
+        for word in range(words):
+            direct[u, word] = detour[u, word] = 0
     for u in range(nodes):
         for v in range(nodes):
-            children[u] += arcs[u, v]
-        if children[u] == 0:
-            ready[found] = u
-            found += 1
+            if arcs[u, v]:
+                parents[v, parent_counts[v]] = u
+                parent_counts[v] += 1
+                children[u] += 1
+                direct[u, v >> 6] |= 1 << (v & 63)
+        ready[found] = u
+        found += children[u] == 0
     for place in range(nodes):
         v = ready[place]
-        for u in range(nodes):
-            if arcs[u, v]:
-                for w in range(nodes):
-                    detour[u, w] |= detour[v, w] | arcs[v, w]
-                children[u] -= 1
-                if children[u] == 0:
-                    ready[found] = u
-                    found += 1
+        for u in parents[v, : parent_counts[v]]:
+            for word in range(words):
+                detour[u, word] |= detour[v, word] | direct[v, word]
+            children[u] -= 1
+            if children[u] == 0:
+                ready[found] = u
+                found += 1
 
-    to_beat, move = LEAST_GAIN, (-1, -1, False)
+    to_beat, parent, child, reverse = LEAST_GAIN, -1, -1, False
     for u in range(nodes):
         for v in range(nodes):
-            if fixed[u, v]:
+            if not ((gains[u, v] > to_beat) | arcs[u, v]) or fixed[u, v]:
                 continue
-            if gains[u, v] > to_beat and not (arcs[v, u] or detour[v, u]):
-                to_beat, move = gains[u, v] + LEAST_GAIN, (u, v, False)
-            if arcs[u, v] and gains[u, v] + gains[v, u] > to_beat and not (fixed[v, u] or detour[u, v]):
-                to_beat, move = gains[u, v] + gains[v, u] + LEAST_GAIN, (u, v, True)
-    return move
+            may_add = parent_counts[v] < max_parents and not (arcs[v, u] or detour[v, u >> 6] >> (u & 63) & 1)
+            if gains[u, v] > to_beat and (arcs[u, v] or may_add):
+                to_beat, parent, child, reverse = gains[u, v] + LEAST_GAIN, u, v, False
+            may_reverse = parent_counts[u] < max_parents and not (
+                fixed[v, u] or detour[u, v >> 6] >> (v & 63) & 1
+            )
+            if arcs[u, v] and may_reverse and gains[u, v] + gains[v, u] > to_beat:
+                to_beat, parent, child, reverse = gains[u, v] + gains[v, u] + LEAST_GAIN, u, v, True
+    if parent >= 0:
+        arcs[parent, child], arcs[child, parent] = not arcs[parent, child], reverse
+    return parent, child, reverse

@@ -113,16 +113,26 @@ def test_no_single_change_improves_the_result(scoring):
     assert compared >= len(arcs) > 0
 
 
+def test_beyond_64_variables_the_search_finds_a_chain_and_closes_no_cycle():
+    flips = np.random.default_rng(0).random((2_000, 70)) < 0.15
+    rows = flips.cumsum(axis=1) % 2
+    chain = {frozenset({f"x{place}", f"x{place + 1}"}) for place in range(69)}
+    assert chain <= edges(BayesianNetwork(scoring="aic", escape=False).fit(rows))
+
+
 def test_the_chow_liu_tree_is_the_maximum_spanning_tree():
     rows = shared_network("sachs").sample(1_000)
-    codes = [column.cat.codes for _, column in rows.items()]
-    information = np.array([[mutual_info_score(a, b) for b in codes] for a in codes])
+    codes, information = [column.cat.codes for _, column in rows.items()], np.zeros((11, 11))
+    for a, b in itertools.combinations(range(11), 2):
+        information[a, b] = mutual_info_score(codes[a], codes[b])
     tree = BayesianNetwork("chow_liu").fit(rows)
-    spanning = zip(*minimum_spanning_tree(-np.triu(information, 1)).nonzero(), strict=True)
+    spanning = zip(*minimum_spanning_tree(-information).nonzero(), strict=True)
     assert edges(tree) == {frozenset(rows.columns[list(pair)]) for pair in spanning}
     assert sorted(child for _, child in tree.arcs_) == sorted(rows.columns[1:])
     for parent, child, bits in tree.arc_strengths().itertuples(index=False):
-        assert bits == pytest.approx(mutual_info_score(rows[parent], rows[child]) / math.log(2))
+        assert bits == pytest.approx(
+            (information + information.T)[*rows.columns.get_indexer([parent, child])] / math.log(2)
+        )
 
 
 @pytest.mark.parametrize("name", ["asia", "child"])
@@ -252,6 +262,7 @@ def test_labels_keep_their_types():
     network = BayesianNetwork([("new", "doors")]).fit(rows)
     assert network.states_ == {"doors": [2, 4], "new": [False, True], "7": ["a", "b"]}
     assert network.predict(rows)["doors"].tolist() == [2, 4, 2, 4]
+    assert network.query(7).to_dict() == {"a": 0.5, "b": 0.5}
 
 
 @pytest.mark.parametrize("structure", STRUCTURES)
