@@ -44,8 +44,10 @@ class Baskets(NamedTuple):
         return pd.Series(item_lists(by_basket.indptr, by_basket.indices, self.items))
 
 
-def as_baskets(source: Any) -> Baskets:
+def as_baskets(source: Any, known: Iterable[Any] = ()) -> Baskets:
     """Take lists of items, a column of such lists, a 0/1 matrix, or a table of categories.
+
+    Items `known` from training keep a column of categories from being misread when it holds only 0 and 1.
 
     >>> as_baskets([["tea", "jam", "tea"], []]).lists().tolist()
     [['tea', 'jam'], []]
@@ -59,8 +61,10 @@ def as_baskets(source: Any) -> Baskets:
     if isinstance(source, np.ndarray) and source.ndim == 2 and _is_zero_one(source):
         return as_baskets(sparse.csc_array(source == 1))
     if isinstance(source, pd.DataFrame):
-        if source.shape[1] != 1 or not any(map(pd.api.types.is_list_like, source.iloc[:1, 0])):
-            return _from_table(source)
+        if source.shape[1] != 1 or not any(
+            map(pd.api.types.is_list_like, source.iloc[:, 0].dropna().head(1))
+        ):
+            return _from_table(source, set(known))
         source = source.iloc[:, 0]
     if (
         isinstance(source, pd.Series)
@@ -72,6 +76,8 @@ def as_baskets(source: Any) -> Baskets:
         return _from_codes(
             lists.value_lengths().fill_null(0).to_numpy(), coded.indices.to_numpy(), coded.dictionary
         )
+    if isinstance(source, pd.Series) and source.hasnans:  # A missing basket is empty, as in Arrow's lists.
+        source = [() if missing else basket for basket, missing in zip(source, source.isna(), strict=True)]
     if isinstance(source, str | bytes | Mapping) or not isinstance(source, Iterable):
         raise InputError(f"Baskets cannot be a {type(source).__name__}. Pass a list of lists of items.")
     return _from_lists(list(source))
@@ -109,11 +115,12 @@ def _from_codes(sizes: np.ndarray, codes: np.ndarray, items: pa.Array) -> Basket
     return Baskets(matrix, items if len(items) else pa.array([], pa.string()))
 
 
-def _from_table(frame: pd.DataFrame) -> Baskets:
+def _from_table(frame: pd.DataFrame, known: set[Any]) -> Baskets:
     """A 0/1 column is an item; any other gives an item `column=value` for each value."""
     names, holders = [], [np.empty(0, np.int64)]
     for name, column in frame.items():
-        if column.dtype.kind in "biuf" and _is_zero_one(values := column.to_numpy(float, na_value=0)):
+        may_be_item = column.dtype.kind in "biuf" and known.isdisjoint([f"{name}=0", f"{name}=1"])
+        if may_be_item and _is_zero_one(values := column.to_numpy(float, na_value=0)):
             names.append(str(name))
             holders.append(np.flatnonzero(values))
             continue

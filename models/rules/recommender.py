@@ -42,7 +42,7 @@ class Recommender(Estimator):
         groups, total = self._rules_in_use(), self.n_baskets_
         order = best_first(groups)
         if baskets is not None:
-            scanner = Scanner(as_baskets(baskets).aligned(self.items_))
+            scanner = Scanner(self._aligned(baskets))
             groups, total = [group.recounted(scanner) for group in groups], scanner.matrix.shape[0]
         return rule_table(groups, self._names(), total, order)
 
@@ -53,12 +53,12 @@ class Recommender(Estimator):
         position), `rank`, `item`, `confidence` and `because` (the rule's antecedent).
         """
         check_is_fitted(self)
-        return self._recommend(as_baskets(baskets).aligned(self.items_), check_count("n", n))
+        return self._recommend(self._aligned(baskets), check_count("n", n))
 
     def predict(self, baskets: Any) -> np.ndarray:
         """The first recommendation for each basket, or None if there is nothing to add."""
         check_is_fitted(self)
-        matrix = as_baskets(baskets).aligned(self.items_)
+        matrix = self._aligned(baskets)
         first, items = self._recommend(matrix, 1), np.full(matrix.shape[0], None)
         items[first["basket"]] = first["item"].to_numpy(object)
         return items
@@ -90,6 +90,9 @@ class Recommender(Estimator):
         self.item_counts_ = ranked.counts.astype(np.int64)
         self.item_kinds_ = _kinds(ranked.matrix, self.items_)
         return ranked.matrix
+
+    def _aligned(self, baskets: Any) -> sparse.csc_array:
+        return as_baskets(baskets, self.items_).aligned(self.items_)
 
     def _names(self) -> pa.Array:
         return pa.array(self.items_)

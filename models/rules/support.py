@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from assay.errors import InputError
+from assay.models.checks import UNLIMITED
 from assay.models.rules.associations import productive_rules, rule_counts
 from assay.models.rules.fptree import mine_trees
 from assay.models.rules.lattice import Lattice, TooManyItemsets, size
@@ -24,7 +25,7 @@ def least_count(min_support: Any, baskets: int) -> int:
     """
     if not isinstance(min_support, bool):
         if isinstance(min_support, Integral) and int(min_support) >= 1:
-            return int(min_support)
+            return min(int(min_support), UNLIMITED)
         if isinstance(min_support, Real) and 0 < (share := float(str(min_support))) <= 1:
             nearest = round(share * baskets)
             return nearest if nearest / baskets >= share else nearest + 1

@@ -117,6 +117,7 @@ def test_long_items_with_one_hash_key_stay_apart():
 def test_an_int_is_a_count_and_a_float_a_share():
     baskets = [["a"], ["a", "b"], ["a"]]
     assert [FPGrowth(support).fit(baskets).min_count_ for support in (1, 1.0, 1 / 3, 2 / 3)] == [1, 3, 1, 2]
+    assert FPGrowth(10**30).fit(baskets).itemsets_.empty
 
 
 def test_each_variant_saves_the_work_that_it_should():
@@ -217,6 +218,17 @@ def test_a_row_of_categories_is_offered_only_what_it_leaves_blank():
     table = pd.DataFrame({"sky": ["sun", "sun", "rain"], "play": ["yes", "yes", "no"]})
     new = pd.DataFrame({"sky": ["sun", "rain"], "play": [None, "no"]})
     assert FPGrowth(1).fit(table).predict(new).tolist() == ["play=yes", None]
+
+
+def test_a_numbered_category_stays_one_in_rows_that_hold_only_0_and_1():
+    table = pd.DataFrame({"deck": [1, 1, 2, 2, 2], "fare": ["high", "high", "low", "low", "low"]})
+    new = pd.DataFrame({"deck": [1], "fare": [None]})
+    assert FPGrowth(1).fit(table).predict(new).tolist() == ["fare=high"]
+
+
+def test_a_missing_cell_in_a_column_of_lists_is_an_empty_basket():
+    model = FPGrowth(1).fit(pd.DataFrame({"items": [None, ["a"], np.nan, ["a"]]}))
+    assert model.itemsets_["support"].tolist() == [0.5]
 
 
 def test_every_container_gives_the_same_itemsets():
