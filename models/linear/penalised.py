@@ -31,10 +31,10 @@ class PenalisedRegressor(LinearRegressor):
     alpha: float
     standardize: bool
 
-    @one_blas_thread()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        columns, found = self._read(X, y, sample_weight)
-        return self._solve(columns, found, self._solver(columns, found))
+        with one_blas_thread():
+            columns, found = self._read(X, y, sample_weight)
+            return self._solve(columns, found, self._solver(columns, found))
 
     def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
         if any(settings.keys() - {"alpha"} for settings in search):

@@ -16,9 +16,8 @@ from assay.models.base import TrainingRows
 def groups(rows, columns, classes=3):
     rng = np.random.default_rng(0)
     y = np.arange(rows) % classes
-    return rng.normal(size=(rows, columns)) + rng.normal(size=(rows, 1)) + rng.normal(
-        size=(classes, columns)
-    )[y], y
+    noise = rng.normal(size=(rows, columns)) + rng.normal(size=(rows, 1))
+    return noise + rng.normal(size=(classes, columns))[y], y
 
 
 @pytest.mark.parametrize(("name", "target"), [("iris", "species"), ("wine", "cultivar")])

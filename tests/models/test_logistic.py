@@ -197,7 +197,15 @@ def test_stopping_early_warns():
 
 
 @pytest.mark.parametrize(
-    "settings", [{"C": 0}, {"C": "1"}, {"penalty": "l1"}, {"max_iter": 0}, {"class_weight": {0: -1}}]
+    "settings",
+    [
+        {"C": 0},
+        {"C": "1"},
+        {"penalty": "l1"},
+        {"max_iter": 0},
+        {"class_weight": {0: -1}},
+        {"class_weight": {0: 0}},
+    ],
 )
 def test_bad_settings_are_named(settings):
     with pytest.raises(InputError, match=next(iter(settings))):
