@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import assert_all_finite, check_array, check_is_fitted
 
 from assay.errors import InputError
 from assay.models.base import Estimator
-from assay.models.checks import check_count
+from assay.models.checks import UNLIMITED, check_count, generator
 from assay.models.inputs import read_matrix
 from assay.models.threads import parallel_map, row_blocks
 
@@ -37,9 +38,16 @@ def plain_rows(X: Any, name: str = "X") -> np.ndarray:
 
 
 def check_cluster_count(name: str, value: Any, rows: int) -> None:
-    check_count(name, value)
-    if value > rows:
+    if check_count(name, value) > rows:
         raise InputError(f"{name}={value} is more than the rows (n_samples={rows}). Ask for fewer clusters.")
+
+
+def scikit_learn_draws(random_state: Any) -> np.random.RandomState:
+    """One seed gives scikit-learn's draws. What it would not take is read, or refused, as any other seed."""
+    try:
+        return check_random_state(random_state)
+    except ValueError:
+        return np.random.RandomState(generator(random_state).integers(UNLIMITED))
 
 
 def check_shape(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
@@ -56,10 +64,8 @@ def _row_major(matrix: np.ndarray) -> np.ndarray:
 def _measurable(matrix: np.ndarray, name: str = "X") -> np.ndarray:
     matrix = _row_major(matrix)
     parts = [matrix[block] for block in row_blocks(len(matrix), max(2**20 // matrix.shape[1], 1))]
-    if (
-        not sum(parallel_map(lambda part: float(np.einsum("ij,ij->", part, part)), parts))
-        < LARGEST_SUM_OF_SQUARES
-    ):
+    squares = parallel_map(lambda part: float(np.einsum("ij,ij->", part, part)), parts)
+    if not sum(squares) < LARGEST_SUM_OF_SQUARES:
         assert_all_finite(matrix, input_name=name)
         raise InputError(
             f"{name} holds values as large as {np.abs(matrix).max():.3g}, whose squared distances overflow."

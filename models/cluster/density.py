@@ -31,16 +31,18 @@ def _screened_clusters(
 ) -> tuple[np.ndarray, np.ndarray]:
     count = len(rows)
     core, parents, members = np.zeros(count, bool), np.arange(count), np.empty(count, np.intp)
-    bordering = np.empty(count, bool)
-    for block, strip in screening.strips(rows, rows):
+    bordering, strip_of = np.empty(count, bool), screening.strips_over(rows)
+    for block in screening.query_blocks(rows, rows):
+        strip = strip_of(rows[block])
         _join_strip(strip, block.start, radius, weights, enough, core, bordering, parents, members)
     labels, border = np.full(count, NOISE), np.flatnonzero(bordering)
     labels[core] = pd.factorize(_roots(parents)[core])[0]
     if core.any():
         # With the core points in the order of their labels, the first within reach has the lowest.
         cores = np.flatnonzero(core)[np.argsort(labels[core], kind="stable")]
-        for block, strip in screening.strips(rows[border], rows[cores]):
-            firsts = _first_within(strip, radius, members)
+        strip_of = screening.strips_over(rows[cores])
+        for block in screening.query_blocks(border, cores):
+            firsts = _first_within(strip_of(rows[border[block]]), radius, members)
             labels[border[block]] = np.where(firsts < 0, NOISE, labels[cores[firsts]])
     return core, labels
 
@@ -53,19 +55,9 @@ def _tree_clusters(
 
     def survey(places: np.ndarray, enough: float) -> tuple[np.ndarray, np.ndarray]:
         totals, lowest = np.empty(len(places)), np.empty(len(places), np.intp)
+        question = radius, p, weights, enough, labels
         parallel_map(
-            lambda part: _survey(
-                tree,
-                places[part],
-                radius,
-                p,
-                weights,
-                enough,
-                labels,
-                totals[part],
-                lowest[part],
-                *workspace(tree),
-            ),
+            lambda part: _survey(tree, places[part], *question, totals[part], lowest[part], *workspace(tree)),
             row_blocks(len(places), max(len(places) // 16, 512)),
         )
         return totals, lowest
@@ -90,18 +82,8 @@ def _connect(tree: Tree, core: np.ndarray, radius: float, p: float) -> np.ndarra
     top = min(depth, 3) if len(core) > 4096 else 0
 
     def join(root: int, levels: int) -> None:
-        _join(
-            tree,
-            core,
-            radius,
-            p,
-            parents,
-            whole,
-            root,
-            levels,
-            np.empty((STACK, 2), np.intp),
-            workspace(tree)[1],
-        )
+        stack, reduced = np.empty((STACK, 2), np.intp), workspace(tree)[1]
+        _join(tree, core, radius, p, parents, whole, root, levels, stack, reduced)
 
     # Subtrees own separate places, so threads can join them side by side.
     parallel_map(lambda node: join(node, depth + 1 - top), level_nodes(top))

@@ -14,7 +14,7 @@ import numpy as np
 from assay.errors import InputError
 from assay.models.checks import check_choice
 from assay.models.cluster.checks import plain_rows
-from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
+from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks, vector_kernel
 
 ORDERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": np.inf}
 ALIASES = {"cityblock": 1.0, "l1": 1.0, "l2": 2.0}
@@ -78,6 +78,15 @@ def reduce(distance: float, p: float) -> float:
 
 def expand(reduced: np.ndarray, p: float, out: np.ndarray | None = None) -> np.ndarray:
     return np.sqrt(reduced, out=out) if p == 2 else np.positive(reduced, out=out)
+
+
+@vector_kernel
+def squared_distance(a: np.ndarray, b: np.ndarray) -> float:
+    """For the odd pair of wide rows that a matrix product cannot settle."""
+    total = 0.0
+    for f in range(len(a)):
+        total += (a[f] - b[f]) ** 2
+    return total
 
 
 @lean_kernel

@@ -10,12 +10,14 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from assay.models.cluster.distances import TILE
-from assay.models.cluster.lloyd import SMALL_PRODUCT
+from assay.models.cluster.runs import RUN, multiply_run
 from assay.models.elementary import exp
 from assay.models.threads import row_blocks, vector_kernel
 
 NEGLIGIBLE = -50.0
 """A responsibility below e to this power is taken as 0, which spares its row that component's moments."""
+SMALL_PRODUCT = 2**18
+"""BLAS does a product of up to this many multiplications on the calling thread."""
 
 
 class Moments(NamedTuple):
@@ -39,7 +41,10 @@ def responsibilities(
     """Each component's share of each row, shaped (components, rows), and each row's log density."""
     diagonals = factors[:, 0] if factors.shape[1] == 1 else np.diagonal(factors, axis1=1, axis2=2)
     offsets = np.log(weights) + np.log(diagonals).sum(axis=1) - X.shape[1] / 2 * np.log(2 * np.pi)
-    shares = _log_densities(X, means, factors, offsets, _tile_rows(factors))
+    if factors.shape[1] > 1 and (spare := -X.shape[1] % 4):  # The kernel takes four columns at a time.
+        padded = np.zeros((len(means), X.shape[1] + spare, X.shape[1] + spare))
+        padded[:, :-spare, :-spare], factors = factors, padded
+    shares = _log_densities(X, means, factors, offsets)
     return shares, _normalise(shares)
 
 
@@ -48,7 +53,8 @@ def moments(
 ) -> Moments:
     k, width = pivots.shape
     sums = Moments(np.zeros(k), np.zeros((k, width)), np.zeros((k, width if full else 1, width)))
-    _add_moments(X, weights, shares, pivots, _tile_rows(sums.second), *sums)
+    size = SMALL_PRODUCT // sums.second[0].size
+    _add_moments(X, weights, shares, pivots, size // 8 * 8 if 16 <= size < TILE else TILE, *sums)
     return sums
 
 
@@ -61,36 +67,35 @@ def inverse_factors(covariances: np.ndarray) -> np.ndarray:
     return 1 / np.sqrt(covariances)
 
 
-def _tile_rows(matrices: np.ndarray) -> int:
-    size = SMALL_PRODUCT // matrices[0].size
-    return size // 8 * 8 if 16 <= size < TILE else TILE
-
-
 @vector_kernel
-def _log_densities(
-    X: np.ndarray, means: np.ndarray, factors: np.ndarray, offsets: np.ndarray, size: int
-) -> np.ndarray:
+def _log_densities(X: np.ndarray, means: np.ndarray, factors: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     k, width = means.shape
-    logs = np.empty((k, len(X)))
-    for start in range(0, len(X), size):
-        count = size if start + size < len(X) else len(X) - start
-        columns, centred, squares = np.empty((width, count)), np.empty((width, count)), np.empty(count)
+    logs, columns = np.empty((k, len(X))), np.zeros((width, RUN))
+    centred, white = np.zeros(factors.shape[2] * RUN), np.empty(4 * RUN)
+    for start in range(0, len(X), RUN):
+        count = RUN if start + RUN < len(X) else len(X) - start
         for i in range(count):
             for f in range(width):
                 columns[f, i] = X[start + i, f]
         for c in range(k):
-            for f in range(width):
-                mean, scale = means[c, f], factors[c, 0, f] if factors.shape[1] == 1 else 1.0
-                for i in range(count):
-                    centred[f, i] = (columns[f, i] - mean) * scale
-            whitened = centred if factors.shape[1] == 1 else np.dot(factors[c].T, centred)
+            line = logs[c, start:]
             for i in range(count):
-                squares[i] = 0.0
+                line[i] = offsets[c]
+            if factors.shape[1] == 1:
+                for f in range(width):
+                    mean, scale = means[c, f], factors[c, 0, f]
+                    for i in range(count):
+                        line[i] -= ((columns[f, i] - mean) * scale) ** 2 / 2
+                continue
             for f in range(width):
+                mean = means[c, f]
+                for i in range(RUN):
+                    centred[np.uintp(f * RUN + i)] = columns[f, i] - mean
+            for g in range(0, width, 4):
+                multiply_run(centred, factors[c], g, g + 4, white)  # Below that, the triangle is zero.
                 for i in range(count):
-                    squares[i] += whitened[f, i] * whitened[f, i]
-            for i in range(count):
-                logs[c, np.uintp(start + i)] = offsets[c] - squares[i] / 2
+                    first = white[i] ** 2 + white[RUN + i] ** 2
+                    line[i] -= (first + white[2 * RUN + i] ** 2 + white[3 * RUN + i] ** 2) / 2
     return logs
 
 

@@ -6,31 +6,27 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClusterMixin, clone
+from sklearn.base import clone
 
 from assay.blocks import Block, Dendrogram, Text
 from assay.errors import InputError
 from assay.language import counted, say
-from assay.models.base import Estimator, Settings, TrainingRows
+from assay.models.base import Settings, TrainingRows
 from assay.models.checks import check_number
 from assay.models.cluster import checks
 from assay.models.cluster.distances import norm_order
-from assay.models.cluster.neighbours import nearest_labels
-from assay.models.cluster.sampling import sample_places
+from assay.models.cluster.sampling import SampleClusterer
 from assay.models.threads import inner_kernel, kernel
 
 MOST_LEAVES = 50
 
 
-class Hierarchy(ClusterMixin, Estimator):
-    """`merges_` is a SciPy linkage matrix over `rows_`, the training rows at the places `sample_indices_`."""
+class Hierarchy(SampleClusterer):
+    """`merges_` is a SciPy linkage matrix over `rows_`."""
 
     n_clusters: int | None
     distance_threshold: float | None
-    metric: str
-    p: float | None
     max_rows: int | None
-    random_state: Any
 
     def _links(self, rows: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray]:
         """A row from each side of every merge, and the heights. Equal heights merge in the order given."""
@@ -38,9 +34,8 @@ class Hierarchy(ClusterMixin, Estimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         rows, p = checks.learn_rows(self, X), norm_order(self.metric, self.p)
-        self._check_cut(min(len(rows), self.max_rows) if isinstance(self.max_rows, int) else len(rows))
-        self.sample_indices_ = sample_places(self, len(rows), self.max_rows)
-        self.rows_ = rows[self.sample_indices_]
+        self._draw_sample(rows, self.max_rows)
+        self._check_cut(len(self.rows_))
         ends, heights = self._links(self.rows_, p)
         order = np.argsort(heights, kind="stable")
         self.merges_ = _link(ends[order], heights[order])
@@ -62,13 +57,6 @@ class Hierarchy(ClusterMixin, Estimator):
                 model = copy.copy(grown).set_params(**self.get_params() | settings)
                 model._check_cut(model.n_leaves_)
                 yield model._label(checks.plain_rows(X))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The cluster of the nearest row in the tree."""
-        rows = checks.new_rows(self, X)
-        return nearest_labels(
-            self.rows_, self.labels_[self.sample_indices_], rows, norm_order(self.metric, self.p)
-        )
 
     def explain(self, rows: TrainingRows) -> list[Block]:
         summary = say(
@@ -109,10 +97,8 @@ class Hierarchy(ClusterMixin, Estimator):
 
     def _label(self, rows: np.ndarray) -> Self:
         self.n_clusters_ = self.n_clusters or int((self.distances_ >= self.distance_threshold).sum()) + 1
-        self.labels_ = labels = pd.factorize(_branches(self.children_, self.n_clusters_))[0]
-        if len(rows) > self.n_leaves_:
-            self.labels_ = nearest_labels(self.rows_, labels, rows, norm_order(self.metric, self.p))
-            self.labels_[self.sample_indices_] = labels
+        labels = pd.factorize(_branches(self.children_, self.n_clusters_))[0]
+        self._spread_labels(rows, self.sample_indices_, labels)
         return self
 
 

@@ -7,18 +7,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_random_state
 
 from assay.errors import InputError
 from assay.models.checks import check_choice, check_count
-from assay.models.cluster.checks import plain_rows
-from assay.models.cluster.distances import (
-    TILE,
-    as_columns,
-    distance_matrix,
-    norm_order,
-    reduced_distances,
-)
+from assay.models.cluster.checks import plain_rows, scikit_learn_draws
+from assay.models.cluster.distances import TILE, as_columns, distance_matrix, norm_order, reduced_distances
 from assay.models.cluster.external import label_codes
 from assay.models.cluster.lloyd import squared_errors
 from assay.models.cluster.pairs import summarise_pairs
@@ -49,7 +42,7 @@ def silhouette_score(
     if sample_size is not None:
         check_count("sample_size", sample_size, 2)
         rows, codes = _partition(X, labels, 2)
-        sample = check_random_state(random_state).permutation(len(rows))[:sample_size]
+        sample = scikit_learn_draws(random_state).permutation(len(rows))[:sample_size]
         X, labels = rows[sample], codes[sample]
     return float(silhouette_samples(X, labels, metric=metric, p=p).mean())
 

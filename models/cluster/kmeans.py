@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
 from assay.blocks import Block, Text
 from assay.language import counted, say
@@ -117,7 +116,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             yield checks.check_shape("init", self.init, (self.n_clusters, rows.shape[1]))
             return
         check_choice("init", self.init, ["k-means++", "random"])
-        random, usual = check_random_state(self.random_state), 10 if self.init == "random" else 1
+        random, usual = checks.scikit_learn_draws(self.random_state), 10 if self.init == "random" else 1
         for _ in range(usual if self.n_init == "auto" else int(self.n_init)):
             if self.init == "random":
                 repeat = np.count_nonzero(weights) < self.n_clusters

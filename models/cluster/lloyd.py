@@ -6,16 +6,14 @@ directly when that cannot tell two centres apart. Only rows that change cluster 
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from assay.models.cluster.checks import plain_rows
 from assay.models.cluster.distances import TILE, as_columns, reduced_distances
-from assay.models.threads import kernel, lean_kernel, parallel_map, row_blocks, vector_kernel
-
-SMALL_PRODUCT = 2**18
-"""BLAS does a product of up to this many multiplications on the calling thread."""
+from assay.models.cluster.runs import RUN, multiply_run
+from assay.models.threads import inner_kernel, kernel, lean_kernel, parallel_map, row_blocks, vector_kernel
 
 
 class Solution(NamedTuple):
@@ -195,39 +193,45 @@ def _assign(
             reach = abs(centres[c, f] - origin[f]) if abs(centres[c, f] - origin[f]) > reach else reach
     # In single precision, |x|² + |c|² − 2x·c is off by less than slack (|x|² + |c|²).
     slack, scale = (width + 8) * 1.2e-7, 1 / reach
-    screen, norms = np.empty((k, width), np.float32), np.empty(k)
-    for c in range(k):
-        norms[c] = 1e-25
-        for f in range(width):
+    screen, norms = np.zeros((width + -width % 4, k + -k % 4), np.float32), np.empty(k + -k % 4, np.float32)
+    for c in range(len(norms)):
+        total = 1e-25 if c < k else np.inf
+        for f in range(width if c < k else 0):
             x = (centres[c, f] - origin[f]) * scale
-            screen[c, f] = -2 * x
-            norms[c] += x * x
-    size = SMALL_PRODUCT // (k * width)
-    size = size // 8 * 8 if 16 <= size < TILE else TILE
-    tile, lengths, found = np.empty((size, width), np.float32), np.empty(size), np.empty(len(rows), np.intp)
-    ranks = np.empty((3, size), np.float32)  # The lowest score, the next, and whose the lowest is.
-    for start in range(0, len(rows), size):
-        count = size if start + size < len(rows) else len(rows) - start
+            screen[f, c] = -2 * x
+            total += x * x
+        norms[c] = total * (1 - slack)
+    tile, run = np.zeros((RUN, width), np.float32), np.zeros(len(screen) * RUN, np.float32)
+    lengths, found, products = np.empty(RUN), np.empty(len(rows), np.intp), np.empty(4 * RUN, np.float32)
+    ranks = np.empty(3 * RUN, np.float32)  # Lines of the lowest score, the next, and whose the lowest is.
+    for start in range(0, len(rows), RUN):
+        count = RUN if start + RUN < len(rows) else len(rows) - start
         for i in range(count):
             total, row = 0.0, rows[start + i]
             for f in range(width):
                 x = (X[row, f] - origin[f]) * scale
                 tile[i, f] = x
                 total += x * x
-            lengths[i], ranks[0, i], ranks[1, i], ranks[2, i] = total, np.inf, np.inf, 0
-        products = np.dot(screen, tile[:count].T)
-        for c in range(k):
-            norm, name = np.float32(norms[c] * (1 - slack)), np.float32(c)
-            for i in range(count):
-                score, best, second, whose = products[c, i] + norm, ranks[0, i], ranks[1, i], ranks[2, i]
-                loser = best if score < best else score
-                ranks[0, i] = score if score < best else best
-                ranks[1, i] = loser if loser < second else second
-                ranks[2, i] = name if score < best else whose
+            lengths[i] = total
+        for f in range(width):
+            for i in range(RUN):
+                run[np.uintp(f * RUN + i)] = tile[i, f]
+        for i in range(RUN):
+            ranks[i], ranks[RUN + i], ranks[2 * RUN + i] = np.inf, np.inf, 0
+        for c in range(0, k, 4):
+            multiply_run(run, screen, c, width, products)
+            n0, n1, n2, n3 = norms[c], norms[c + 1], norms[c + 2], norms[c + 3]
+            for i in range(RUN):
+                rank = _ranked((ranks[i], ranks[RUN + i], ranks[2 * RUN + i]), products[i] + n0, c)
+                rank = _ranked(rank, products[RUN + i] + n1, c + 1)
+                rank = _ranked(rank, products[2 * RUN + i] + n2, c + 2)
+                ranks[i], ranks[RUN + i], ranks[2 * RUN + i] = _ranked(
+                    rank, products[3 * RUN + i] + n3, c + 3
+                )
         for i in range(count):
-            row, label = rows[start + i], np.intp(ranks[2, i])
-            near = ranks[0, i] + lengths[i] * (1 + slack) + 2 * slack * norms[label]
-            far = ranks[1, i] + lengths[i] * (1 - slack)
+            row, label = np.uintp(rows[start + i]), np.uintp(np.int32(ranks[2 * RUN + i]))
+            near = ranks[i] + lengths[i] * (1 + slack) + 2 * slack / (1 - slack) * norms[label]
+            far = ranks[RUN + i] + lengths[i] * (1 - slack)
             if near < far and lengths[i] < 1e30:
                 near, far = near * reach * reach, far * reach * reach
             else:
@@ -237,11 +241,18 @@ def _assign(
                     for f in range(width):
                         total += (X[row, f] - centres[c, f]) ** 2
                     if total < near:
-                        label, near, far = np.intp(c), total, near
+                        label, near, far = np.uintp(c), total, near
                     elif total < far:
                         far = total
             found[start + i], upper[row], lower[row] = label, np.sqrt(near), np.sqrt(far)
     return found
+
+
+@inner_kernel
+def _ranked(rank: tuple[Any, Any, Any], score: float, centre: int) -> tuple[Any, Any, Any]:
+    best, second, whose = rank
+    winner, loser = (score, best) if score < best else (best, score)
+    return winner, loser if loser < second else second, np.float32(centre) if score < best else whose
 
 
 @kernel

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
 from assay.blocks import Block, Line, Lines, Text
 from assay.errors import InputError
@@ -89,7 +88,7 @@ class GaussianMixture(DensityMixin, Estimator):
         rows = checks.learn_rows(self, X)
         weights = check_weights(sample_weight, len(rows))
         self._check_settings(len(rows))
-        random = check_random_state(self.random_state)
+        random = checks.scikit_learn_draws(self.random_state)
         runs = [self._climb(rows, weights, self._start(rows, weights, random)) for _ in range(self.n_init)]
         best, self.lower_bounds_, self.converged_ = max(runs, key=lambda run: run[1][-1])
         if not self.converged_:
@@ -225,9 +224,8 @@ class GaussianMixture(DensityMixin, Estimator):
 
         def gather(block: slice) -> tuple[Any, ...]:
             shares, logs = shares_of(block)
-            return (weights[block] * logs).sum(), *moments(
-                rows[block], weights[block], shares, pivots, self._full
-            )
+            sums = moments(rows[block], weights[block], shares, pivots, self._full)
+            return (weights[block] * logs).sum(), *sums
 
         for _ in range(2):
             parts = parallel_map(gather, em_blocks(rows, self.n_components))
@@ -245,9 +243,8 @@ class GaussianMixture(DensityMixin, Estimator):
             covariances[:] = np.einsum("k,kij->ij", shares, covariances)
         elif self.covariance_type == "spherical":
             covariances[:] = covariances.mean(axis=2, keepdims=True)
-        return Components(shares, pivots, covariances, self._floor(covariances)), float(
-            likelihood / sums.mass.sum()
-        )
+        following = Components(shares, pivots, covariances, self._floor(covariances))
+        return following, float(likelihood / sums.mass.sum())
 
     def _floor(self, covariances: np.ndarray) -> np.ndarray:
         """Raise the variances in place, and return the factors."""

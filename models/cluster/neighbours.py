@@ -10,7 +10,7 @@ import numpy as np
 
 from assay.models.cluster import screening
 from assay.models.cluster.distances import as_columns, expand, measure
-from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
+from assay.models.threads import inner_kernel, lean_kernel, map_blocks, parallel_map, row_blocks
 
 STACK = 256
 """More than a walk over one tree, or over a pair of them, can have waiting."""
@@ -58,8 +58,11 @@ def nearest(rows: np.ndarray, queries: np.ndarray, k: int, p: float = 2.0) -> tu
     """
     reduced, places = np.full((len(queries), k), np.inf), np.zeros((len(queries), k), np.intp)
     if screening.suits(rows, p):
-        for block, strip in screening.strips(queries, rows):
-            screening.keep_nearest(strip, reduced[block], places[block])
+        strip_of = screening.strips_over(rows)
+        map_blocks(
+            lambda block: screening.keep_nearest(strip_of(queries[block]), reduced[block], places[block]),
+            screening.query_blocks(queries, rows),
+        )
         return expand(reduced, p, out=reduced), places
     tree = build_tree(rows)
     ordered = tree.rows if queries is rows else queries  # In the tree's order, queries share its cache.
@@ -70,11 +73,6 @@ def nearest(rows: np.ndarray, queries: np.ndarray, k: int, p: float = 2.0) -> tu
     if queries is rows:
         reduced[tree.order], places[tree.order] = reduced.copy(), places.copy()
     return expand(reduced, p, out=reduced), tree.order[places]
-
-
-def nearest_labels(rows: np.ndarray, labels: np.ndarray, queries: np.ndarray, p: float = 2.0) -> np.ndarray:
-    """The label of the row nearest to each query."""
-    return labels[nearest(rows, queries, 1, p)[1][:, 0]]
 
 
 def workspace(tree: Tree) -> tuple[np.ndarray, np.ndarray]:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from assay.models.cluster.distances import TILE, as_columns, reduced_distances
-from assay.models.threads import parallel_map, row_blocks, vector_kernel
+from assay.models.cluster.distances import TILE, as_columns, reduced_distances, squared_distance
+from assay.models.threads import map_blocks, parallel_map, row_blocks, vector_kernel
 
 LANES = 4
 """The tiles are dealt to this many sets of totals, whatever the number of threads."""
@@ -36,7 +36,7 @@ def summarise_pairs(X: np.ndarray, codes: np.ndarray, p: float) -> PairSummary:
     count, clusters = len(rows), len(sizes)
     once, by_product = count * clusters <= MOST_TOTALS, p == 2 and rows.shape[1] >= WIDE
     tile_of = _product_tiles(rows) if by_product else _measured_tiles(rows, p)
-    blocks = row_blocks(count, 2 * TILE if by_product else TILE)
+    blocks = row_blocks(count, TILE)
     own, other = np.empty(count), np.empty(count)
 
     def average(block: slice, totals: np.ndarray) -> None:
@@ -51,7 +51,7 @@ def summarise_pairs(X: np.ndarray, codes: np.ndarray, p: float) -> PairSummary:
         for strip in blocks[lane::LANES]:
             shape = clusters, strip.stop - strip.start
             totals, low, high = np.zeros(shape), np.full(shape, np.inf), np.zeros(shape)
-            for block in blocks[strip.start // blocks[0].stop if once else 0 :]:
+            for block in blocks[strip.start // TILE if once else 0 :]:
                 tile = tile_of(block, strip)
                 _add_tile(tile, p == 2, codes[block], totals, low, high)
                 if once and block != strip:
@@ -68,8 +68,7 @@ def summarise_pairs(X: np.ndarray, codes: np.ndarray, p: float) -> PairSummary:
         return shared, diameters, nearest
 
     lanes = range(min(LANES, len(blocks)))
-    found = [walk(lane) for lane in lanes] if by_product else parallel_map(walk, lanes)  # BLAS has threads.
-    shared, diameters, nearest = zip(*found, strict=True)
+    shared, diameters, nearest = zip(*(map_blocks if by_product else parallel_map)(walk, lanes), strict=True)
     if once:
         average(slice(None), sum(shared[1:], shared[0]))
     larger, silhouettes = np.maximum(own, other), np.empty(count)
@@ -85,22 +84,33 @@ def _measured_tiles(rows: np.ndarray, p: float) -> Callable[[slice, slice], np.n
 
 
 def _product_tiles(rows: np.ndarray) -> Callable[[slice, slice], np.ndarray]:
-    centred = rows - rows.mean(axis=0)
-    norms = np.einsum("ij,ij->i", centred, centred)
+    origin = rows[:: len(rows) // TILE + 1].mean(axis=0)
+
+    def centre(block: slice) -> tuple[np.ndarray, np.ndarray]:
+        centred = rows[block] - origin
+        return centred, np.einsum("ij,ij->i", centred, centred)
+
+    parts = parallel_map(centre, row_blocks(len(rows), TILE))
 
     def tile_of(block: slice, strip: slice) -> np.ndarray:
-        scale = norms[block, None] + norms[strip]
-        tile = scale - 2 * (centred[block] @ centred[strip].T)
-        # |a|² + |b|² − 2a·b cancels where a and b nearly coincide, so those pairs are measured directly.
-        doubtful = tile <= 1e-5 * scale
-        if np.count_nonzero(doubtful) > 16 * len(tile):
-            return reduced_distances(rows[block], as_columns(rows[strip]), 2.0)
-        i, j = np.divmod(np.flatnonzero(doubtful), tile.shape[1])
-        differences = rows[block][i] - rows[strip][j]
-        tile[i, j] = np.einsum("ij,ij->i", differences, differences)
+        (left, left_norms), (right, right_norms) = parts[block.start // TILE], parts[strip.start // TILE]
+        tile = left @ right.T
+        _products_to_squares(tile, rows[block], rows[strip], left_norms, right_norms)
         return tile
 
     return tile_of
+
+
+@vector_kernel
+def _products_to_squares(
+    tile: np.ndarray, left: np.ndarray, right: np.ndarray, left_norms: np.ndarray, right_norms: np.ndarray
+) -> None:
+    """|a|² + |b|² − 2a·b cancels where a and b nearly coincide, so those pairs are measured directly."""
+    for i in range(len(left)):
+        for j in range(len(right)):
+            scale = left_norms[i] + right_norms[j]
+            square = scale - 2 * tile[i, j]
+            tile[i, j] = square if square > 1e-5 * scale else squared_distance(left[i], right[j])
 
 
 @vector_kernel

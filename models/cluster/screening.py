@@ -4,14 +4,17 @@ A single-precision matrix product bounds every squared distance from both sides.
 bounds cannot settle are measured directly, so the answers are exact.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
+from assay.models.cluster.distances import squared_distance
 from assay.models.threads import row_blocks, vector_kernel
 
 _LEAST_COLUMNS = 40
+_CHUNK = 64
 _UNDERFLOW = 1e-30
 """More than a product can lose by being too small for single precision."""
 
@@ -32,7 +35,12 @@ def suits(rows: np.ndarray, p: float) -> bool:
     return p == 2 and rows.shape[1] >= _LEAST_COLUMNS
 
 
-def strips(queries: np.ndarray, rows: np.ndarray) -> Iterator[tuple[slice, Strip]]:
+def query_blocks(queries: np.ndarray, rows: np.ndarray) -> list[slice]:
+    return row_blocks(len(queries), min(max(2**19 // len(rows), 64), 256))
+
+
+def strips_over(rows: np.ndarray) -> Callable[[np.ndarray], Strip]:
+    """The function that screens a block of queries against these rows."""
     origin = rows.mean(axis=0)
 
     def shrink(part: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
@@ -43,20 +51,12 @@ def strips(queries: np.ndarray, rows: np.ndarray) -> Iterator[tuple[slice, Strip
 
     screen, row_norms, row_reach = shrink(rows)
     slack = (rows.shape[1] + 8) * 1.2e-7
-    for block in row_blocks(len(queries), int(np.clip(2**19 // len(rows), 64, 512))):
-        tile, norms, reach = shrink(queries[block])
-        yield (
-            block,
-            Strip(queries[block], rows, tile @ screen.T, norms, row_norms, -2 * reach * row_reach, slack),
-        )
 
+    def strip_of(queries: np.ndarray) -> Strip:
+        tile, norms, reach = shrink(queries)
+        return Strip(queries, rows, tile @ screen.T, norms, row_norms, -2 * reach * row_reach, slack)
 
-@vector_kernel
-def _measured(strip: Strip, i: int, j: int) -> float:
-    total = 0.0
-    for f in range(strip.rows.shape[1]):
-        total += (strip.queries[i, f] - strip.rows[j, f]) ** 2
-    return total
+    return strip_of
 
 
 @vector_kernel
@@ -67,7 +67,7 @@ def keep_nearest(strip: Strip, found: np.ndarray, places: np.ndarray) -> None:
         limit = np.inf
         for j in range(len(strip.rows)):
             if strip.row_norms[j] * kept + strip.unit * strip.products[i, j] < limit:
-                reduced, rank = _measured(strip, i, j), last
+                reduced, rank = squared_distance(strip.queries[i], strip.rows[j]), last
                 if reduced < found[i, last]:
                     while rank and found[i, rank - 1] > reduced:
                         found[i, rank], places[i, rank] = found[i, rank - 1], places[i, rank - 1]
@@ -79,13 +79,19 @@ def keep_nearest(strip: Strip, found: np.ndarray, places: np.ndarray) -> None:
 @vector_kernel
 def list_within(strip: Strip, i: int, radius: float, members: np.ndarray) -> int:
     """List the rows within a squared radius of query i, and return how many they are."""
-    kept, count = 1 - strip.slack, 0
-    limit = radius - strip.query_norms[i] * kept - _UNDERFLOW * strip.unit
-    for j in range(len(strip.rows)):
-        lower = strip.row_norms[j] * kept + strip.unit * strip.products[i, j]
-        if lower <= limit:
-            doubt = strip.slack * (strip.query_norms[i] + strip.row_norms[j]) - _UNDERFLOW * strip.unit
-            if lower + 2 * doubt < limit or _measured(strip, i, j) <= radius:
-                members[count] = j
+    kept, count, size = 1 - strip.slack, 0, len(strip.rows)
+    norms, products, unit = strip.row_norms, strip.products[i], strip.unit
+    limit = radius - strip.query_norms[i] * kept - _UNDERFLOW * unit
+    for start in range(0, size, _CHUNK):
+        first, near = np.uintp(start), 0
+        for j in range(np.uintp(_CHUNK if start + _CHUNK < size else size - start)):
+            near |= np.int64(norms[first + j] * kept + unit * products[first + j] <= limit) << np.int64(j)
+        while near:  # Its bits mark the few rows of the chunk that may be within reach.
+            place = start + trailing_zeros(near)
+            near &= near - 1
+            doubt = strip.slack * (strip.query_norms[i] + norms[place]) - _UNDERFLOW * unit
+            surely = norms[place] * kept + unit * products[place] + 2 * doubt < limit
+            if surely or squared_distance(strip.queries[i], strip.rows[place]) <= radius:
+                members[count] = place
                 count += 1
     return count

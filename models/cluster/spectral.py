@@ -6,23 +6,22 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClusterMixin, clone
-from sklearn.utils import check_random_state
+from sklearn.base import clone
 
 from assay.blocks import Block, Line, Lines, Text
 from assay.language import counted, say
-from assay.models.base import Estimator, Plan, Settings, Shape, TrainingRows
+from assay.models.base import Plan, Settings, Shape, TrainingRows
 from assay.models.checks import check_choice, check_count, check_positive
 from assay.models.cluster import checks
 from assay.models.cluster.distances import distance_matrix, norm_order
 from assay.models.cluster.kmeans import KMeans
 from assay.models.cluster.laplacian import Spectrum, lowest_spectrum
-from assay.models.cluster.neighbours import nearest, nearest_labels
-from assay.models.cluster.sampling import MOST_ROWS, sample_places
+from assay.models.cluster.neighbours import nearest
+from assay.models.cluster.sampling import MOST_ROWS, SampleClusterer
 from assay.models.threads import parallel_map, row_blocks
 
 
-class SpectralClustering(ClusterMixin, Estimator):
+class SpectralClustering(SampleClusterer):
     """Run k-means on the lowest k eigenvectors of the similarity graph's Laplacian, I − D⁻¹W.
 
     W is exp(−gamma d²) for `rbf`. For `nearest_neighbors` it is 1 where two rows are each among the other's
@@ -83,12 +82,6 @@ class SpectralClustering(ClusterMixin, Estimator):
         for settings in search:
             yield copy.copy(shared).set_params(**settings)._label(rows, spectrum)
 
-    def predict(self, X: Any) -> np.ndarray:
-        rows = checks.new_rows(self, X)
-        return nearest_labels(
-            self.rows_, self.labels_[self.sample_indices_], rows, norm_order(self.metric, self.p)
-        )
-
     def explain(self, rows: TrainingRows) -> list[Block]:
         summary = say(
             "The similarity graph over {rows} falls into {parts}. A new row takes the cluster of its"
@@ -112,8 +105,7 @@ class SpectralClustering(ClusterMixin, Estimator):
         check_count("n_neighbors", self.n_neighbors, 2)
         check_count("n_init", self.n_init)
         p, dense = norm_order(self.metric, self.p), self.affinity == "rbf"
-        self.sample_indices_ = sample_places(self, len(rows), self.max_rows if dense else None)
-        self.rows_ = rows[self.sample_indices_]
+        self._draw_sample(rows, self.max_rows if dense else None)
         checks.check_cluster_count("n_clusters", count, len(self.rows_))
         graph = (
             _gaussian_graph(self.rows_, self.gamma, p)
@@ -128,14 +120,10 @@ class SpectralClustering(ClusterMixin, Estimator):
         if self.n_connected_components_ >= k:
             labels = spectrum.parts
         else:
-            means = KMeans(k, n_init=self.n_init, random_state=check_random_state(self.random_state))
+            means = KMeans(k, n_init=self.n_init, random_state=self.random_state)
             labels = means.fit_rows(spectrum.vectors[:, :k].copy(), np.ones(len(self.rows_))).labels_
         kept = labels < k
-        self.labels_ = np.full(len(rows), k)
-        self.labels_[self.sample_indices_[kept]] = labels[kept]
-        if (rest := self.labels_ == k).any():
-            p = norm_order(self.metric, self.p)
-            self.labels_[rest] = nearest_labels(self.rows_[kept], labels[kept], rows[rest], p)
+        self._spread_labels(rows, self.sample_indices_[kept], labels[kept])
         return self
 
 
