@@ -7,8 +7,6 @@ import json
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from pathlib import Path, PurePath
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,9 +18,10 @@ from assay.data.basket_lines import SAMPLE_LINES, Cells, are_baskets, basket_lin
 from assay.data.basket_tables import BasketRows, Learned, has_numbers_as_headings, table_baskets
 from assay.data.basket_words import MISSING
 from assay.data.columns import Column
-from assay.data.reading import Dataset, read_table, read_text
-from assay.data.reading.sources import is_url, is_web
-from assay.data.samples import PREFIX
+from assay.data.reading import Dataset, read_table
+from assay.data.reading.formats import Source, opened
+from assay.data.reading.formats.files import File
+from assay.data.reading.parts import Request
 from assay.data.steps import Step
 from assay.errors import InputError, unknown
 from assay.language import counted, say
@@ -34,13 +33,6 @@ from assay.study.rules import Mining
 ITEMS, BASKET = "items", "basket"
 BETWEEN = "\t"
 NOTHING_LEARNED = Learned()
-
-_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
-_TABLE_SUFFIXES = {".parquet", ".pq", ".arff", ".sqlite", ".sqlite3", ".db", *_JSON_SUFFIXES}
-_EXCEL_SUFFIXES = {".xlsx", ".xlsm", ".xls"}
-_MOST_COVER_CELLS = 20
-
-Source: TypeAlias = str | Path | pd.DataFrame
 
 
 def read_baskets(
@@ -57,18 +49,20 @@ def read_baskets(
     >>> read_baskets(orders, Reading(), Mining()).frame["items"].tolist()
     ['tea\tjam', 'tea']
     """
-    if isinstance(source, pd.DataFrame):
-        source = _with_lists_as_text(source)
-    as_table = mining.form not in (None, "lines") or mining.order or mining.item
-    rows = None if as_table else _basket_rows(source, reading, mining.form == "lines", learned)
-    if rows is not None:
-        found, columns, notes = _from_lines(rows, reading, learned), [], []
-    else:
-        table = read_table(source, reading, choices, keep=keep)
-        if reading.header is None and has_numbers_as_headings(table):
-            table = read_table(source, reading.model_copy(update={"header": True}), choices, keep=keep)
-        _check_kept(keep, table.frame)
-        found, columns, notes = table_baskets(table, mining, keep, learned), table.columns, table.notes
+    request = Request(reading)
+    with opened(source, request) as source:
+        if isinstance(source, pd.DataFrame):
+            source = _with_lists_as_text(source)
+        as_table = mining.form not in (None, "lines") or mining.order or mining.item
+        rows = None if as_table else _basket_rows(source, reading, mining.form == "lines", learned.items)
+        if rows is not None:
+            found, columns, notes = _from_lines(rows, reading, learned), [], request.notes.sentences()
+        else:
+            table = read_table(source, reading, choices, keep)
+            if reading.header is None and has_numbers_as_headings(table):
+                table = read_table(source, reading.model_copy(update={"header": True}), choices, keep)
+            _check_kept(keep, table.frame)
+            found, columns, notes = table_baskets(table, mining, keep, learned), table.columns, table.notes
     _check_kept(keep, found.others)
     if ITEMS in found.others:
         raise InputError(f"The column {ITEMS!r} has the name that the baskets get. Rename it.")
@@ -141,56 +135,34 @@ def _with_lists_as_text(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def _basket_rows(source: Source, reading: Reading, forced: bool, learned: Learned) -> Cells | None:
+def _basket_rows(source: Source, reading: Reading, forced: bool, known: Collection[str]) -> Cells | None:
     """The cells of a source that has a basket on each line, or None if it is a table."""
     if isinstance(source, pd.DataFrame):
-        if source.shape[1] == 1 and not forced:
-            return None
-        named = not isinstance(source.columns, pd.RangeIndex)
-        header = [[str(name) for name in source.columns]] if named else []
+        header = [] if isinstance(source.columns, pd.RangeIndex) else [list(map(str, source.columns))]
         sample = header + _frame_cells(source.head(SAMPLE_LINES))
-        return _frame_cells(source) if forced or are_baskets(sample, learned.items) else None
-    name = str(source)
-    suffixes = {
-        suffix.lower() for suffix in PurePath(name.partition("?")[0] if is_url(name) else name).suffixes[-2:]
-    }
-    if reading.format == "excel" or (reading.format is None and suffixes & _EXCEL_SUFFIXES):
-        rows = _sheet_cells(Path(name), reading.sheet)
-        return rows if rows and (forced or are_baskets(rows, learned.items)) else None
-    if reading.format in ("json", "jsonl") or (reading.format is None and suffixes & _JSON_SUFFIXES):
-        rows = _json_cells(read_text(source, reading))
-        if rows and (forced or are_baskets(rows, learned.items)):
-            return rows
-    typed = reading.format != "csv" and (reading.format or suffixes & _TABLE_SUFFIXES)
-    if typed or name.startswith(PREFIX) or (is_url(name) and not is_web(name)):
-        return _frame_cells(read_table(source, reading).frame) if forced else None
-    lines = re.split("\r\n|\r|\n", read_text(source, reading))
-    lines = (lines if lines[-1] else lines[:-1])[: reading.last_line]
-    sample = split_lines(lines[:SAMPLE_LINES], reading.separator, learned.items)
-    if not forced and not are_baskets(sample, learned.items):
+        return (
+            _frame_cells(source) if forced or (source.shape[1] != 1 and are_baskets(sample, known)) else None
+        )
+    if isinstance(source, File) and source.format == "csv":
+        text = source.text()
+        lines = text.removesuffix("\n").split("\n")[: reading.last_line] if text else []
+        if forced or are_baskets(split_lines(lines[:SAMPLE_LINES], reading.separator, known), known):
+            return split_lines(lines, reading.separator, known)
         return None
-    return split_lines(lines, reading.separator, learned.items)
+    rows = _grid_cells(source) if isinstance(source, File) else []
+    if rows and (forced or are_baskets(rows, known)):
+        return rows
+    return _frame_cells(read_table(source, reading).frame) if forced else None
 
 
-def _sheet_cells(path: Path, sheet: str | None) -> Cells:
-    """No cells where the workbook cannot be opened, which the table reader then explains."""
-    from python_calamine import CalamineError, CalamineWorkbook
+def _grid_cells(file: File) -> Cells:
+    """No cells for a format whose columns always have names."""
+    if file.format != "excel":
+        return _json_cells(file.text()) if file.format in ("json", "jsonl") else []
+    from assay.data.reading.formats.workbooks import sheet_rows
 
-    rows: Cells = []
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            for name in [sheet] if sheet else book.sheet_names:
-                values = book.get_sheet_by_name(name, load_merged_cells=False).to_python()
-                rows = max(rows, [[value_text(cell).strip() for cell in row] for row in values], key=_filled)
-                if _filled(rows) > _MOST_COVER_CELLS:
-                    break
-    except (OSError, CalamineError):
-        return []
-    return split_lines([row[0] for row in rows], None) if rows and len(rows[0]) == 1 else rows
-
-
-def _filled(rows: Cells) -> int:
-    return sum(sum(map(bool, row)) for row in rows[:SAMPLE_LINES])
+    rows = [row.cells for row in sheet_rows(file)]
+    return split_lines([row[0] for row in rows], None) if len(rows[0]) == 1 else rows
 
 
 def _json_cells(text: str) -> Cells:

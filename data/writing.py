@@ -87,7 +87,10 @@ def _write_parquet(batches: Iterable[pd.DataFrame], path: Path) -> None:
     with pq.ParquetWriter(path, schema) as file:
         file.write_table(first.cast(schema))
         for table in tables:
-            file.write_table(table.cast(schema))
+            try:
+                file.write_table(table.cast(schema))
+            except pa.ArrowInvalid as error:
+                raise InputError(f"A column changes its type part-way: {error}. Write .csv.") from None
 
 
 def _write_excel(batches: Iterable[pd.DataFrame], path: Path) -> None:

@@ -1,13 +1,18 @@
-"""Read a source into a table whose columns have types and roles."""
+"""Read a source into a table whose columns have types and roles.
+
+`formats` turns a source into parts, batches of named columns of cells, and asks `layout` where the table is
+if the source is a grid. `values` gives each column a type and a role. `dataset` runs the two for training,
+and `new_rows` for prediction.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from assay.data.reading.dataset import Dataset, read_table, read_text
+    from assay.data.reading.dataset import Dataset, read_table
     from assay.data.reading.new_rows import read_as
 
-__all__ = ["Dataset", "read_as", "read_table", "read_text"]
+__all__ = ["Dataset", "read_as", "read_table"]
 
 
 def __getattr__(name: str) -> Any:

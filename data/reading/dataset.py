@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,18 +11,18 @@ import pyarrow as pa
 
 from assay.data.columns import Column
 from assay.data.frames import values_of
-from assay.data.reading.converting import (
+from assay.data.reading.formats import Source, source_parts
+from assay.data.reading.parts import Part, Request, whole
+from assay.data.reading.values import (
     column_names,
+    each_column,
     frame_of,
     note_column,
     refuse_unsure_order,
-    rules_for,
     typed_together,
 )
-from assay.data.reading.describing import describe
-from assay.data.reading.gathering import Source, source_parts, whole
-from assay.data.reading.opening import opened
-from assay.data.reading.parts import Request
+from assay.data.reading.values.describing import describe
+from assay.data.reading.values.records import Rules
 from assay.errors import InputError, unknown
 from assay.study.reading import ColumnChoice, Reading
 
@@ -64,45 +63,46 @@ def read_table(
     for name in choices:
         if name not in names:
             raise unknown("column", name, names)
-    rules = [
-        rules_for(name, reading, type=choices.get(name, _NO_CHOICE).type, labels=name in keep)
-        for name in names
-    ]
-    found = typed_together(part.columns, rules, part.separator)
+    chosen = {name: choices.get(name, _NO_CHOICE) for name in names}
+    rules = [Rules(name, chosen[name].type, labels=name in keep).under(reading) for name in names]
+    typed = typed_together(part.columns, rules, part.separator)
     alone = len(set(names) - set(keep)) == 1
-    chosen = [choices.get(name, _NO_CHOICE) for name in names]
-    described = [
-        describe(cells, rule, choice, reading, rule.name in keep, alone)
-        for cells, rule, choice in zip(found, rules, chosen, strict=True)
-    ]
-    filled = [place for place, (column, _) in enumerate(described) if column.role != "empty"]
+    described = each_column(
+        lambda found, rule: describe(found, rule, chosen[rule.name], reading, alone), len(part), typed
+    )
+    void = _void_places(part, [column for column, _ in described], request.expected)
+    notes.add("void", len(void))
     columns, values = [], {}
-    for place, (name, choice, (column, cells)) in enumerate(zip(names, chosen, described, strict=True)):
-        # Without a header, an empty column between others is one of the table's own.
-        inner = part.headerless and filled and filled[0] < place < filled[-1]
-        if not (part.names[place] or column.role != "empty" or inner or name in request.expected) and len(
-            part
-        ):
-            notes.add("void", 1)
+    for place, (name, (found, _), (column, cells)) in enumerate(zip(names, typed, described, strict=True)):
+        if place in void:
             continue
         if name in keep:
-            refuse_unsure_order(name, found[place])
-        note_column(notes, name, found[place], part, 0)
+            refuse_unsure_order(name, found)
+        note_column(notes, name, found, part, 0)
         notes.add("unnamed", not part.names[place] and not part.headerless, column=name)
-        notes.add(column.role, column.role not in ("feature", choice.role) and len(part) > 1, column=name)
-        columns.append(
-            replace(column, position=place, source_width=len(names)) if part.headerless else column
+        notes.add(
+            column.role, column.role not in ("feature", chosen[name].role) and len(part) > 1, column=name
         )
+        if part.headerless:
+            column = replace(column, position=place, source_width=len(names))
+        columns.append(column)
         values[name] = cells
     if not columns:
         raise InputError("The source has no columns. Check that it holds a table.")
     frame = frame_of(values, len(part), copy=isinstance(source, pd.DataFrame))
-    del part, found, described
+    del part, typed, described
     pa.default_memory_pool().release_unused()
     return Dataset(frame, columns, notes.sentences())
 
 
-def read_text(source: str | Path, reading: Reading = GUESS) -> str:
-    """A file or a web address as text, decompressed and decoded."""
-    with opened(str(source), Request(reading)) as file:
-        return file.text()
+def _void_places(part: Part, columns: list[Column], expected: Collection[str]) -> set[int]:
+    """The columns with neither a name nor values. Without a header, one between others is the table's own."""
+    filled = [place for place, column in enumerate(columns) if column.role != "empty"]
+    own = range(filled[0], filled[-1]) if part.headerless and filled else ()
+    return {
+        place
+        for place, column in enumerate(columns)
+        if column.role == "empty"
+        and len(part)
+        and not (part.names[place] or place in own or column.name in expected)
+    }

@@ -10,21 +10,14 @@ import pandas as pd
 import pyarrow as pa
 
 from assay.data.columns import Column
-from assay.data.reading.cells import typed
-from assay.data.reading.converting import (
-    column_names,
-    frame_of,
-    note_column,
-    refuse_unsure_order,
-    rules_for,
-    typed_together,
-)
 from assay.data.reading.dataset import GUESS, Dataset
-from assay.data.reading.formats import frame_cells, frame_names
-from assay.data.reading.gathering import Source, source_parts, with_index
+from assay.data.reading.formats import Source, source_parts
+from assay.data.reading.formats.frames import frame_cells, frame_names, with_index
 from assay.data.reading.notes import brief
 from assay.data.reading.parts import Cells, Part, Request, refuse_duplicates, with_last
-from assay.data.reading.records import Words
+from assay.data.reading.values import column_names, frame_of, note_column, refuse_unsure_order, typed_together
+from assay.data.reading.values.cells import typed
+from assay.data.reading.values.records import Rules, Words
 from assay.errors import InputError, quoted
 from assay.study.reading import Reading
 
@@ -51,7 +44,7 @@ def read_as(
             if not len(part) and not last:
                 continue
             by_position = part.headerless and request.headerless
-            names = _learned_names(part, learned) if by_position else column_names(part)
+            names = _learned_names(len(part.names), learned) if by_position else column_names(part)
             present = _present(learned, names, optional) if present is None else present
             cells = dict(zip(names, part.columns, strict=True))
             # A batch of JSON records may happen to lack a key.
@@ -73,10 +66,10 @@ def _present(learned: Sequence[Column], names: Sequence[str], optional: Collecti
     return [column for column in learned if column.name in known]
 
 
-def _learned_names(part: Part, learned: Sequence[Column]) -> list[str]:
+def _learned_names(given: int, learned: Sequence[Column]) -> list[str]:
     """Without a header, columns go by position. Only unused ones that stood together can be left out."""
     names = {column.position: column.name for column in learned}
-    width, given = learned[0].source_width or 0, len(part.names)
+    width = learned[0].source_width or 0
     unused = [place for place in range(width) if place not in names]
     gone = width - given
     if gone and not (
@@ -94,9 +87,8 @@ def _converted(
 ) -> tuple[dict[str, Any], list[Column]]:
     """The values, and the columns with whatever this batch showed about the spelling of later ones."""
     rules = [
-        rules_for(
+        Rules(
             column.name,
-            request.reading,
             # An id is only copied, so whatever is not a plain number stays as it was written.
             type=None if column.role == "id" and column.type == "number" else column.type,
             decimal=column.decimal,
@@ -105,13 +97,12 @@ def _converted(
             literal=column.literal_words,
             coded_as=column.coded_as,
             learned=True,
-        )
+        ).under(request.reading)
         for column in learned
     ]
     values, updated = {}, []
-    for column, rule, cells, found in zip(
-        learned, rules, columns, typed_together(columns, rules, part.separator), strict=True
-    ):
+    together = typed_together(columns, rules, part.separator)
+    for column, cells, (found, rule) in zip(learned, columns, together, strict=True):
         if column.role == "id" and found.stray_count:
             found = typed(cells, replace(rule, type="text"))
         refuse_unsure_order(column.name, found)
@@ -141,7 +132,7 @@ def _frame_as(
     frame = with_index(frame, request.expected)
     names = frame_names(frame)
     if request.headerless and isinstance(frame.columns, pd.RangeIndex):
-        names = _learned_names(Part(names, []), learned)
+        names = _learned_names(len(names), learned)
     refuse_duplicates(names)
     present, places = _present(learned, names, optional), {name: place for place, name in enumerate(names)}
     wanted = [column.name for column in present]

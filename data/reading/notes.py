@@ -111,6 +111,11 @@ def _sentence(kind: str, tally: Tally) -> str:
             "read.day_first to true or false.",
             **words,
         ),
+        "unsure_year": say(
+            "The dates in {columns} may start with the year, but were read so: {examples}. If that is wrong, "
+            "save them with years of four digits.",
+            **words,
+        ),
         "serial": say("Numbers were read as dates in {columns}: {examples}.", **words),
         "zoned": say("Times were converted to UTC: {cells} in {columns}.", **words),
         "mixed": say(

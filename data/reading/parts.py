@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, TypeAlias, TypeVar
@@ -13,6 +13,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from assay.data.reading.notes import Notes
 from assay.errors import InputError, quoted
@@ -21,7 +22,6 @@ from assay.study.reading import Reading
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 Item = TypeVar("Item")
 
-BATCH_CELLS = 2_000_000
 EXACT = 2**53
 """Floats hold every whole number below this."""
 
@@ -69,6 +69,9 @@ class Part:
     """The line of each row, in a source that has lines."""
     headerless: bool = False
     separator: str = ""
+
+    def __post_init__(self) -> None:
+        refuse_duplicates(self.names)
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -135,6 +138,31 @@ def cells_of(values: Sequence[Any]) -> pa.Array:
         raise InputError(f"The text {error.object[:40]!a} is not valid Unicode. Correct it.") from None
 
 
+def whole(parts: Iterable[Part], request: Request) -> Part:
+    """All the parts as one. A batch of JSON records may lack columns that others have."""
+    held, rows = [], 0
+    for part in parts:
+        held.append(part)
+        rows += len(part)
+        request.check_size(rows, len(part.names))
+    first = held[0]
+    if len(held) == 1:
+        return first
+    if all(part.names == first.names for part in held):
+        names, pieces = first.names, [part.columns for part in held]
+    else:
+        names = list(dict.fromkeys(name for part in held for name in part.names))
+        named = [
+            (dict(zip(part.names, part.columns, strict=True)), pa.nulls(len(part), pa.string()))
+            for part in held
+        ]
+        pieces = [[cells.get(name, absent) for name in names] for cells, absent in named]
+    lines = None if first.lines is None else np.concatenate([part.lines for part in held])
+    return replace(
+        first, names=names, columns=[joined(column) for column in zip(*pieces, strict=True)], lines=lines
+    )
+
+
 def joined(pieces: Sequence[Cells]) -> Cells:
     """One column from its batches, as text if they differ in type."""
     pieces = [piece for piece in pieces if len(piece)] or pieces[:1]
@@ -151,8 +179,6 @@ def joined(pieces: Sequence[Cells]) -> Cells:
 
 
 def _as_text(piece: Cells) -> Cells:
-    import pyarrow.compute as pc
-
     if pa.types.is_boolean(piece.type):
         return pc.if_else(piece, "True", "False")
     text = piece.cast(pa.string())

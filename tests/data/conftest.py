@@ -1,6 +1,7 @@
 import pytest
 
-from assay.data.reading import opening, read_table
+from assay.data.reading import read_table
+from assay.data.reading.formats import files
 from assay.study.reading import Reading
 
 
@@ -20,4 +21,4 @@ def read(saved):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(opening, "BLOCK_BYTES", 1024)
+    monkeypatch.setattr(files, "BLOCK_BYTES", 1024)

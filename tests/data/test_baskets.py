@@ -123,6 +123,16 @@ def test_a_table_gives_an_item_for_each_category_and_keeps_its_measurements(tabl
     assert sum(column.role == "feature" for column in data.columns) == 1 + measured
 
 
+def test_baskets_are_found_by_the_bytes_of_a_file_and_its_encoding_is_said(tmp_path):
+    with (tmp_path / "download").open("wb") as file:
+        pd.DataFrame([["tea", "jam"], ["jam", None], ["egg", "tea"]]).to_excel(
+            file, header=False, index=False
+        )
+    assert sets(read(tmp_path / "download")) == [{"tea", "jam"}, {"jam"}, {"egg", "tea"}]
+    (tmp_path / "gbk.txt").write_bytes(lines().encode("gbk"))
+    assert "read as GBK" in read(tmp_path / "gbk.txt").notes[0]
+
+
 def test_what_is_left_out_is_counted(tmp_path):
     data = read(saved(tmp_path, 'tea,jam,tea\n\n"ham, smoked",NA\ntea\n12" pizza,tea,egg\n'))
     assert sets(data) == [{"tea", "jam"}, {"ham, smoked"}, {"tea"}, {'12" pizza', "tea", "egg"}]

@@ -9,7 +9,7 @@ import pytest
 from reading_tools import BODY, TABLE, values
 from shared_data import shared_path, shared_table
 
-from assay.data.reading import read_table, read_text
+from assay.data.reading import read_table
 from assay.errors import InputError
 from assay.study.reading import Reading
 
@@ -84,6 +84,11 @@ def test_real_tables_read_as_pandas_reads_them(name):
             "$ (%),<b>,=1+1\n[1],<i>,=2\n[2],<u>,=3\n",
             {"$ (%)": ["[1]", "[2]"], "<b>": ["<i>", "<u>"], "=1+1": ["=2", "=3"]},
         ),
+        ("k,n,m\n,-,\nu,1,2\nv,2,5\n", {"k": ["u", "v"], "n": [1, 2], "m": [2, 5]}),
+        (
+            "k,n,m\nu,1,2\nv,2,5\n合计,3,7\n填表人：张三,,审核：李四\n",
+            {"k": [*"uv"], "n": [1, 2], "m": [2, 5]},
+        ),
         ("a  b\n1,5  2\n2,25  3\n", {"a": [1.5, 2.25], "b": [2, 3]}),
     ],
 )
@@ -135,6 +140,7 @@ def test_a_last_line_that_was_cut_short_is_broken_and_no_note(read):
         ('{"a": 1}\n{"a": 2}\n[3]\n', "Line 3"),
         ('[{"a": 1, "a": 2}]', "named 'a'"),
         ("@relation r\n@attribute a real\n@data\n1\n2,3\n", "Line 5"),
+        ("@relation r\n@attribute a real\n1\n", "@data"),
         (gzip.compress(TABLE.encode())[:-20], "cut short"),
         (b"PAR1 and no more", "Parquet"),
         (b"PK\x03\x04 and no more", "workbook"),
@@ -185,9 +191,9 @@ def test_every_guess_about_a_file_can_be_overridden(read):
         ),
     ],
 )
-def test_one_word_far_into_a_file_shows_its_encoding(saved, encoding, word, small_blocks):
-    for content in (TABLE + BODY * 3 + f"1,{word},2\n" + BODY, f"a,b\n1,{word}\n"):
-        assert read_text(saved(content.encode(encoding))) == content
+def test_one_word_far_into_a_file_shows_its_encoding(read, encoding, word, small_blocks):
+    for content in (TABLE + BODY * 3 + f"1,{word},2\n" + BODY, f"a,b\n1,{word}\n2,u\n"):
+        assert word in values(read(content.encode(encoding)).frame["b"])
 
 
 @pytest.mark.parametrize(
@@ -217,6 +223,34 @@ def test_sheets_are_chosen_by_name_and_merged_cells_fill_their_rows(tmp_path):
         archive.writestr("inner.csv", TABLE)
     with pytest.raises(InputError, match=r"inner\.csv.*Unpack"):
         read_table(path)
+
+
+@pytest.mark.parametrize(
+    ("upper", "lower", "names"),
+    [
+        (["语文", None, "理科", None], ["阅读", "写作", "数学", "物理"], ["阅读", "写作", "数学", "物理"]),
+        (
+            [2023, None, 2024, None],
+            ["收入", "支出"] * 2,
+            ["2023 收入", "2023 支出", "2024 收入", "2024 支出"],
+        ),
+    ],
+)
+def test_a_merged_header_of_two_rows_gives_one_name_to_each_column(tmp_path, upper, lower, names):
+    book = openpyxl.Workbook()
+    for row in ["年度统计表"], ["地区", *upper], [None, *lower], ["u", 1, 2, 7, 3], ["v", 3, 5, 6, 4]:
+        book.active.append(row)
+    for merged in "A1:E1", "A2:A3", "B2:C2", "D2:E2":
+        book.active.merge_cells(merged)
+    book.save(tmp_path / "t.xlsx")
+    frame = read_table(tmp_path / "t.xlsx").frame
+    assert (list(frame), values(frame["地区"])) == (["地区", *names], ["u", "v"])
+
+
+def test_arff_takes_tabs_comments_and_escapes_as_weka_does(read):
+    head = "@relation r\n@attribute n real % a, b\n@attribute 评语 string\n@data\n"
+    frame = read(head + "1\t'it\\'s, 5%' % checked\n?, 50%\n").frame
+    assert (values(frame["n"]), values(frame["评语"])) == ([1, None], ["it's, 5%", "50%"])
 
 
 def test_nested_records_are_flattened_and_sparse_arff_is_filled(read):

@@ -50,6 +50,11 @@ def test_parquet_joins_batches_with_different_categories_and_gaps(tmp_path):
     }
 
 
+def test_ids_that_turn_from_numbers_to_words_are_refused_for_parquet(tmp_path):
+    with pytest.raises(InputError, match=r"A7.*\.csv"):
+        write_table([pd.DataFrame({"id": [1]}), pd.DataFrame({"id": ["A7"]})], tmp_path / "t.parquet")
+
+
 def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path):
     def batches():
         yield FRAME

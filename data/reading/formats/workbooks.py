@@ -1,15 +1,18 @@
 """Excel workbooks: which sheet holds the table, and its cells as they are shown."""
 
 import zipfile
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from assay.data.reading.body import grid_parts
-from assay.data.reading.header import Row
-from assay.data.reading.opening import File
+from assay.data.reading.formats.files import File
+from assay.data.reading.layout.body import grid_parts
+from assay.data.reading.layout.header import Row
 from assay.data.reading.parts import Part, Request, spelled
+from assay.data.reading.words import REMARK, kind_of
 from assay.errors import InputError, quoted, unknown
 from assay.language import listed, say
 
@@ -17,7 +20,20 @@ _COVER_CELLS = 20
 _BYTES_A_CELL = 32
 
 
-def workbook_parts(file: File) -> Iterator[Part]:
+class _Range(NamedTuple):
+    """Merged cells: their first and last row, and their first and last column."""
+
+    first: int
+    last: int
+    start: int
+    end: int
+
+
+def parts(file: File) -> Iterator[Part]:
+    return grid_parts(sheet_rows(file), file.request)
+
+
+def sheet_rows(file: File) -> list[Row]:
     with file.unpacked() as path, path.open("rb") as stream:
         try:
             _check_archive(path, file)
@@ -29,7 +45,7 @@ def workbook_parts(file: File) -> Iterator[Part]:
             ) from None
     if not any(row.filled for row in rows):
         raise InputError(f"{file.name} has no cells in use. Check read.sheet.")
-    return grid_parts(rows, file.request)
+    return rows
 
 
 def _check_archive(path: Path, file: File) -> None:
@@ -83,15 +99,42 @@ def _rows(sheet: CalamineSheet, request: Request) -> tuple[list[Row], int]:
     request.check_size(
         sheet.height - 1, sheet.width, sheet.height * sheet.width * _BYTES_A_CELL, streamed=False
     )
-    (top, left), merged = sheet.start, 0
+    top, left = sheet.start
     cells = [[spelled(cell).strip() for cell in row] for row in sheet.to_python()]
-    for (first, column), (last, end) in sheet.merged_cell_ranges or []:
-        if column == end and 0 <= column - left < sheet.width and first >= top:
-            for row in cells[first - top + 1 : last - top + 1]:
-                row[column - left] = cells[first - top][column - left]
-                merged += bool(row[column - left])
+    ranges = sorted(
+        _Range(first - top, min(last - top, len(cells) - 1), start - left, end - left)
+        for (first, start), (last, end) in sheet.merged_cell_ranges or []
+        if 0 <= first - top < len(cells) and 0 <= start - left < sheet.width
+    )
+    headings, merged = _qualify_names(cells, ranges), 0
+    for first, last, column, end in ranges:
+        if column == end and (value := cells[first][column]):
+            if first in headings:  # A name beside the groups belongs in the lowest row of the header.
+                cells[first][column], cells[last][column] = "", value
+                continue
+            for row in cells[first + 1 : last + 1]:
+                row[column] = value
+            merged += last - first
     rows = [Row(line, row) for line, row in enumerate(cells, top + 1)]
     return [row for row in rows if row.line <= (request.reading.last_line or row.line)], merged
+
+
+def _qualify_names(cells: list[list[str]], ranges: list[_Range]) -> set[int]:
+    """The rows of merged group names above the header. A name that repeats gets its group's before it."""
+    full = (at for at, row in enumerate(cells) if sum(map(bool, row)) > max(len(row) / 2, 1))
+    lowest, headings = min(next(full, 0), len(cells) - 2), set()
+    groups = [
+        group for group in ranges if group.last <= lowest and 0 < group.end - group.start < len(cells[0]) - 1
+    ]
+    repeats = {group.last: Counter(cells[group.last + 1]) for group in groups}
+    for first, last, start, end in groups:
+        label, below = cells[first][start], cells[last + 1]
+        names = below[start : end + 1]
+        if label and not REMARK.match(label) and all(kind_of(name) == "word" for name in names):
+            headings.add(first)
+            if any(repeats[last][name] > 1 for name in names):
+                below[start : end + 1] = [f"{label} {name}" for name in names]
+    return headings
 
 
 def _table_cells(rows: list[Row]) -> float:

@@ -7,6 +7,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError, SQLAlchemyError
 
+from assay.data.reading.formats.files import File
 from assay.data.reading.parts import Part, Request, cells_of, clean_name
 from assay.data.reading.sources import filled, scrubbed, without_secrets
 from assay.errors import InputError, SourceUnavailableError, quoted, unknown
@@ -16,7 +17,12 @@ _QUERY = re.compile(r"(?:\s|\(|--.*+|/\*(?s:.*?)\*/)*+(?:select|with|values|tabl
 _LASTING = re.compile(r"authentication|password|does not exist|denied|unknown database|pg_hba|invalid", re.I)
 
 
-def database_parts(source: str, request: Request) -> Iterator[Part]:
+def parts(file: File) -> Iterator[Part]:
+    with file.unpacked() as path:
+        yield from query_parts(f"sqlite:///{path}", file.request)
+
+
+def query_parts(source: str, request: Request) -> Iterator[Part]:
     name, engine, connected = without_secrets(source), _engine(source), False
     try:
         with engine.connect() as connection:

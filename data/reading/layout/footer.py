@@ -5,7 +5,7 @@ import math
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.data.reading.header import Row, Top
+from assay.data.reading.layout.header import Row, Top
 from assay.data.reading.parts import Cells
 from assay.data.reading.words import NOTE, REMARK, RULE, TOTAL, kind_of
 
@@ -32,7 +32,8 @@ def is_foot(row: Row, above: list[Cells], top: Top) -> bool | None:
     values = sum(
         kind_of(row.cells[place]) == kind for place, kind in top.kinds.items() if place < len(row.cells)
     )
-    if fits and len(filled) > max(1, width / 2):
+    signed = top.kinds and not values and NOTE.match(label)  # Such as who made the table, and who checked it.
+    if fits and len(filled) > max(1, width / 2) and not signed:
         return None if len(filled) == 2 and label.endswith((":", "：")) else False
     if width == 1 and at not in top.kinds:
         return False

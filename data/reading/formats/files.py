@@ -11,8 +11,12 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import Any
+
+import numpy as np
 
 from assay.data.reading.parts import Request
 from assay.data.reading.sources import filled, is_web, scrubbed, without_secrets
@@ -48,7 +52,6 @@ _BEGINNINGS = {
     "jsonl": r"\{\s*\".*\}\s*[\r\n]\s*\{",
     "json": r"\[\s*[\[{]|\{\s*\"",
     "arff": r"(?i)(?:%.*+\s*+)*+@relation\s",
-    "markup": r"(?i)<(?:!doctype|html|\?xml|table)",
 }
 
 
@@ -59,30 +62,92 @@ class File:
     """For messages, so it holds no secret."""
     request: Request
 
-    def blocks(self, streamed: bool = True) -> Iterator[bytes]:
-        """The decompressed bytes."""
-        size = 0
+    @cached_property
+    def format(self) -> str:
+        if self.request.reading.format:
+            return self.request.reading.format
+        start = next(self._blocks(size=_EVIDENCE_BYTES), b"")
+        if found := [name for signature, name in _SIGNATURES.items() if start.startswith(signature)]:
+            return found[0]
+        # Only ASCII marks are looked for, which all the encodings spell alike but for NULs.
+        text = start.replace(b"\0", b"").decode("ascii", "ignore").lstrip()
+        if re.match(r"(?i)<(?:!doctype|html|\?xml|table)", text):
+            raise InputError(
+                f"{self.name} is a web page or XML, not a table. Use the raw file, or save it as CSV."
+            )
+        suffixes = PurePath(self.name.partition("?")[0].lower()).suffixes[-2:]
+        named = next((_SUFFIXES[suffix] for suffix in suffixes if suffix in _SUFFIXES), "csv")
+        if named == "jsonl" and text.startswith("{"):  # A single record begins like any JSON.
+            return named
+        return next((name for name, beginning in _BEGINNINGS.items() if re.match(beginning, text)), named)
+
+    def text(self) -> str:
+        return _plain_ends(b"".join(self._utf8_blocks(streamed=False))).decode()
+
+    def lines(self, quoted: bool = True) -> Iterator[bytes]:
+        """The text as UTF-8, in pieces that are cut between rows, with one kind of line end."""
+        rest = b""
+        for block in self._utf8_blocks():
+            end = (block.rfind(b"\n") + 1) or block.rfind(b"\r", 0, -1) + 1
+            if quoted and end and (b'"' in block or b'"' in rest):
+                end = _outside_quotes(block, end, rest.count(b'"'))
+            if not end:
+                rest += block
+                continue
+            if len(block) < BLOCK_BYTES / 2 and not rest:  # A small file stays in one piece.
+                rest = block
+                continue
+            yield _plain_ends(rest + memoryview(block)[:end])
+            rest = block[end:]
+        if rest := rest.rstrip(b"\x1a"):
+            yield _plain_ends(rest)
+
+    @contextmanager
+    def unpacked(self) -> Iterator[Path]:
+        """For the formats that are not read from start to end."""
+        if self._opener is open:
+            yield self.path
+            return
+        with _scratch() as path:
+            with path.open("wb") as copy:
+                copy.writelines(self._blocks(streamed=False))
+            yield path
+
+    @cached_property
+    def _opener(self) -> Callable[..., Any]:
         try:
             with self.path.open("rb") as raw:
-                opener = _opener(raw)
-                if opener is None:
-                    self.request.check_size(size=self.path.stat().st_size, streamed=streamed)
-                stream = opener(raw) if opener else raw
-                while block := stream.read(BLOCK_BYTES):
-                    size += len(block)
-                    self.request.check_size(size=size, streamed=streamed)
+                start = raw.read(8)
+        except OSError as error:
+            raise InputError(f"Cannot open {self.name}: {error.strerror}. Check its permissions.") from None
+        return next((opener for signature, opener in _OPENERS.items() if re.match(signature, start)), open)
+
+    def _blocks(self, streamed: bool = True, size: int | None = None) -> Iterator[bytes]:
+        """The decompressed bytes."""
+        try:
+            with self._opener(self.path, "rb") as stream:
+                stored = self.path.stat().st_size
+                while block := stream.read(size or BLOCK_BYTES):
+                    self.request.check_size(size=max(stored, stream.tell()), streamed=streamed)
                     yield block
-        except PermissionError:
-            raise InputError(f"Reading {self.name} is not permitted. Check its permissions.") from None
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             raise InputError(f"{self.name} is damaged or cut short: {error}. Save it again.") from None
 
-    def utf8_blocks(self, streamed: bool = True) -> Iterator[bytes]:
+    def _utf8_blocks(self, streamed: bool = True) -> Iterator[bytes]:
         """The text, without its byte-order mark. A block may end within a character."""
-        encoding = self.request.reading.encoding or self._encoding()
-        decoder, is_utf8 = codecs.getincrementaldecoder(encoding)(), _is_utf8(encoding)
+        blocks, encoding = self._blocks(streamed), self.request.reading.encoding
+        while encoding is None:
+            if not (block := next(blocks, b"")):
+                return
+            if block.isascii():  # All the encodings spell this alike.
+                yield block
+                continue
+            block += next(blocks, b"")
+            blocks, encoding = chain([block], blocks), self._encoding(_evidence(block))
+        decoder = codecs.getincrementaldecoder(encoding)()
+        is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
         try:
-            for place, block in enumerate(self.blocks(streamed)):
+            for place, block in enumerate(blocks):
                 if not is_utf8:
                     block = decoder.decode(block).encode()
                 elif not block.isascii() or decoder.getstate()[0]:
@@ -96,44 +161,7 @@ class File:
                 "read.encoding."
             ) from None
 
-    def text(self) -> str:
-        return b"".join(self.utf8_blocks(streamed=False)).decode()
-
-    def format(self) -> str:
-        if self.request.reading.format:
-            return self.request.reading.format
-        start = next(self.blocks(), b"")[:_EVIDENCE_BYTES]
-        if found := [name for signature, name in _SIGNATURES.items() if start.startswith(signature)]:
-            return found[0]
-        # Only ASCII marks are looked for, which all the encodings spell alike but for NULs.
-        text = start.replace(b"\0", b"").decode("ascii", "ignore").lstrip()
-        if found := [name for name, beginning in _BEGINNINGS.items() if re.match(beginning, text)]:
-            one_record = found[0] == "json" and text[0] == "{" and self._named_format() == "jsonl"
-            return "jsonl" if one_record else found[0]
-        return self._named_format()
-
-    def _named_format(self) -> str:
-        suffixes = PurePath(self.name.partition("?")[0].lower()).suffixes[-2:]
-        return next((_SUFFIXES[suffix] for suffix in suffixes if suffix in _SUFFIXES), "csv")
-
-    @contextmanager
-    def unpacked(self) -> Iterator[Path]:
-        """For the formats that are not read from start to end."""
-        next(self.blocks(), None)
-        with self.path.open("rb") as raw:
-            packed = _opener(raw) is not None
-        if not packed:
-            yield self.path
-            return
-        with _scratch() as path:
-            with path.open("wb") as copy:
-                copy.writelines(self.blocks(streamed=False))
-            yield path
-
-    def _encoding(self) -> str:
-        evidence = _evidence(self.blocks())
-        if not evidence:
-            return "utf_8"
+    def _encoding(self, evidence: bytes) -> str:
         from charset_normalizer import from_bytes
 
         found = from_bytes(
@@ -145,7 +173,8 @@ class File:
             preemptive_behaviour=False,
         )
         chaos = {name: match.chaos for match in found for name in match.could_be_from_charset}
-        # Text is hardly ever valid Unicode by accident, however odd it looks.
+        # `found.best()` misreads short words: São as Chinese, or Chinese as Western if gb18030 is left out.
+        # And text is hardly ever valid Unicode by accident, however odd it looks.
         best = min(
             (name for name in ENCODINGS if name in chaos),
             key=lambda name: -1 if name.startswith("utf") else round(chaos[name], 2),
@@ -167,7 +196,7 @@ class File:
 
 
 @contextmanager
-def opened(source: str, request: Request) -> Iterator[File]:
+def opened_file(source: str, request: Request) -> Iterator[File]:
     name = without_secrets(source)
     if is_web(source):
         with _scratch() as path:
@@ -223,24 +252,23 @@ def _download(url: str, path: Path, request: Request) -> None:
         raise InputError(f"Cannot fetch {name}: {scrubbed(str(error), url)}. Check the address.") from None
 
 
-def _opener(raw: IO[bytes]) -> Callable[..., Any] | None:
-    start = raw.read(8)
-    raw.seek(0)
-    return next((opener for signature, opener in _OPENERS.items() if re.match(signature, start)), None)
+def _outside_quotes(block: bytes, end: int, quotes: int) -> int:
+    """The last line end with an even number of quotes before it. An inch mark may leave none near."""
+    cut, quotes = end, quotes + int(np.count_nonzero(np.frombuffer(block, np.uint8, end) == ord('"')))
+    while quotes % 2 and cut > max(end - BLOCK_BYTES // 4, 0):
+        before = block.rfind(b"\n", 0, cut - 1) + 1
+        cut, quotes = before, quotes - block.count(b'"', before, cut)
+    return end if quotes % 2 else cut
 
 
-def _is_utf8(encoding: str) -> bool:
-    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+def _plain_ends(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
-def _evidence(blocks: Iterator[bytes]) -> bytes:
-    """Whole characters from where the text first leaves ASCII, which may be far into the file."""
-    for block in blocks:
-        if block.isascii():
-            continue
-        first = re.search(rb"[\x80-\xff]", block).start()  # type: ignore[union-attr]
-        sample = (block[max(first - 20, 0) :] + next(blocks, b""))[: _EVIDENCE_BYTES * 2]
-        # In every one of the encodings, a character ends with a low byte at an odd offset.
-        ends = (end for end in range(_EVIDENCE_BYTES, len(sample), 2) if sample[end - 1] < 0x30)
-        return sample[: next(ends, len(sample))]
-    return b""
+def _evidence(text: bytes) -> bytes:
+    """Whole characters from where the text first leaves ASCII."""
+    start = max(int((np.frombuffer(text, np.uint8) > 0x7F).argmax()) - 20, 0)
+    sample = text[start : start + 2 * _EVIDENCE_BYTES]
+    # In every one of the encodings, a character ends with a low byte at an odd offset.
+    ends = (end for end in range(_EVIDENCE_BYTES, len(sample), 2) if sample[end - 1] < 0x30)
+    return sample[: next(ends, len(sample))]

@@ -1,9 +1,9 @@
 """A column on its way from cells to values."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.data.reading.notes import SHOWN, brief
-from assay.study.reading import ColumnType
+from assay.study.reading import ColumnType, Reading
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,19 @@ class Rules:
     labels: bool = False
     """Whether its values may name classes or rows, so that a rare word among them is no slip."""
 
+    def under(self, reading: Reading) -> Self:
+        """The study's settings overrule what was learned."""
+        literal = dict.fromkeys([*self.literal, *reading.not_missing])
+        return replace(
+            self,
+            decimal=reading.decimal or self.decimal,
+            decimal_forced=reading.decimal is not None,
+            day_first=self.day_first if reading.day_first is None else reading.day_first,
+            day_forced=reading.day_first is not None,
+            missing=tuple(dict.fromkeys([*self.missing, *reading.missing])),
+            literal=tuple(word for word in literal if word not in reading.missing),
+        )
+
 
 class Event(NamedTuple):
     kind: str
@@ -41,6 +54,8 @@ class Event(NamedTuple):
 
 @dataclass
 class Typed:
+    """A column with its type, and what its cells showed on the way."""
+
     type: ColumnType
     values: Any
     """A NumPy array of numbers or dates, or `Words`."""
@@ -64,6 +79,8 @@ class Typed:
 
 
 class Words(NamedTuple):
+    """A column of text as its distinct values, and each row's place among them."""
+
     levels: pa.Array
     codes: np.ndarray
     """-1 for a missing value."""
@@ -82,15 +99,15 @@ class Words(NamedTuple):
         return self.renamed(pc.if_else(gone, None, self.levels)) if gone.any() else self
 
     def among(self, words: Iterable[str]) -> np.ndarray:
-        return pc.is_in(self.levels, pa.array(words, self.levels.type)).to_numpy(zero_copy_only=False)
+        return flags(pc.is_in(self.levels, pa.array(words, self.levels.type)))
 
     def spread(self, values: np.ndarray, missing: Any) -> np.ndarray:
         """From a value for each level to a value for each row."""
         return np.append(values, np.array(missing, values.dtype))[self.codes]
 
-    def event(self, kind: str, flags: np.ndarray, counts: np.ndarray) -> Event:
-        texts = [self.levels[place].as_py() for place in np.flatnonzero(flags)[: SHOWN + 1]]
-        return Event(kind, int(counts[flags].sum()), [repr(brief(text)) for text in texts])
+    def event(self, kind: str, chosen: np.ndarray, counts: np.ndarray) -> Event:
+        texts = [self.levels[place].as_py() for place in np.flatnonzero(chosen)[: SHOWN + 1]]
+        return Event(kind, int(counts[chosen].sum()), [repr(brief(text)) for text in texts])
 
     def categorical(self) -> pd.Categorical:
         order = pc.sort_indices(self.levels).to_numpy()
@@ -102,6 +119,14 @@ class Words(NamedTuple):
 
     def texts(self) -> Any:
         return pd.array(self.levels.take(pa.array(self.codes, mask=self.codes < 0)), "str")
+
+
+def flags(array: pa.Array) -> np.ndarray:
+    return array.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    return flags(pc.match_substring_regex(texts, pattern))
 
 
 @lru_cache(maxsize=1024)

@@ -5,22 +5,10 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from assay.data.reading.records import Words
+from assay.data.reading.values.records import Words
+from assay.data.reading.words import names_a_code, names_an_id, plain_name
 from assay.study.reading import Role
 
-_ID = re.compile(
-    r"(?:^| )(?:id|uuid|guid|identifier|rownames?|ssn)$|^id |^unnamed: \d+$|^row ?(?:no|num|number|names?)?$"
-    r"|^(?:user|cust|customer|client|order|row|patient|student|record|item|product|session|case|sample|u)id$"
-    r"|编号|序号|学号|工号|账号|帐号|卡号|单号|证号|流水号|手机号|[\u4e00-\u9fff]id$"
-)
-_CODE = re.compile(
-    r"(?:^| )(?:no|nr|num|number|code|key|index|idx|serial|sku|ref|phone|name|email|#)$"
-    r"|(?:编码|代码|号码?|姓名|名称)$"
-)
-_DATE = re.compile(
-    r"(?:^| )(?:date|datum|datetime|dob|birthday)(?: |$)"
-    r"|^(?:when|timestamp|(?:crea|upda)ted(?: at| on)?)$|日期"
-)
 _CLOCK = re.compile(
     r"(?:^| )(?:t|x|time|day|week|month|quarter|year|period|step|age|hour|rank)s?$|时间|[年月天周]|年龄"
 )
@@ -28,32 +16,19 @@ _FEW_ROWS = 8
 _MANY_GROUPS = 50
 
 
-def _plain(name: str) -> str:
-    """`CustomerID`, `customer_id` and `Customer Id.` are one name."""
-    return re.sub(r"[\s_.-]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
-
-
-def names_a_code(name: str) -> bool:
-    return bool(_ID.search(_plain(name)) or _CODE.search(_plain(name)))
-
-
-def names_a_date(name: str) -> bool:
-    return _DATE.search(_plain(name)) is not None
-
-
 def number_role(name: str, values: np.ndarray, alone: bool) -> Role:
     """For a column that varies. Being all distinct is no sign of an id, since measurements are too.
 
     `alone` says that the table has no other column to learn from.
     """
-    plain = _plain(name)
+    plain = plain_name(name)
     if not names_a_code(name):
         return "id" if not alone and not _CLOCK.search(plain) and _counts_rows(values) else "feature"
     known = values[values == values]
     if values.dtype.kind == "f" and (known != np.rint(known)).any():
         return "feature"
     distinct = len(np.unique(known))
-    if _ID.search(plain):
+    if names_an_id(name):
         return "id" if distinct > min(_MANY_GROUPS, len(known) / 2) else "feature"
     # "Price index" and "cell number" are measured, unless they count up or are long and of one length.
     serial = known.min() >= 10_000 and known.max() < 100 * known.min()
@@ -85,7 +60,7 @@ def word_role(name: str, words: Words, counts: np.ndarray) -> Role:
         + 1
         + pc.count_substring_regex(sample, r"\p{Han}").to_numpy() / 2
     )
-    if _ID.search(_plain(name)) and distinct > min(_MANY_GROUPS, known / 2):
+    if names_an_id(name) and distinct > min(_MANY_GROUPS, known / 2):
         return "id"
     if length.mean() >= 5 and distinct > known / 2 and (known >= _FEW_ROWS or distinct == known):
         return "text"

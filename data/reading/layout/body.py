@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.data.reading.footer import is_foot
-from assay.data.reading.header import HEAD_ROWS, Row, Top, find_top
+from assay.data.reading.layout.footer import is_foot
+from assay.data.reading.layout.header import HEAD_ROWS, Row, Top, find_top
 from assay.data.reading.parts import Cells, Part, Request, joined, spelled, with_last
 from assay.data.reading.words import RULE
 from assay.errors import InputError

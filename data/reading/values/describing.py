@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from assay.data.columns import Column
-from assay.data.reading.cells import code_of
 from assay.data.reading.notes import brief
-from assay.data.reading.numbers import matches
-from assay.data.reading.records import Rules, Typed, Words
-from assay.data.reading.roles import number_role, word_role
+from assay.data.reading.values.cells import code_of
+from assay.data.reading.values.records import Rules, Typed, Words, matches
+from assay.data.reading.values.roles import number_role, word_role
 from assay.errors import InputError
 from assay.language import counted, say
 from assay.study.reading import ColumnChoice, Reading, Role
@@ -19,29 +18,22 @@ _COMMONEST = 3
 
 
 def describe(
-    found: Typed, rules: Rules, choice: ColumnChoice, reading: Reading, kept: bool, alone: bool
+    found: Typed, rules: Rules, choice: ColumnChoice, reading: Reading, alone: bool
 ) -> tuple[Column, Any]:
-    """The column's record, and its values as pandas takes them."""
+    """The column's record, and its values as pandas takes them. `alone` is as in `number_role`."""
     kind, values = found.type, found.values
-    role: Role
     coded_as: tuple[str, ...] = ()
     if isinstance(values, Words):
         counts = values.counts()
         missing = len(values.codes) - int(counts.sum())
-        role = _fixed_role(len(counts), missing, len(values.codes), flag=True) or "feature"
-        if role == "feature" and not kept:
-            role = word_role(rules.name, values, counts)
-            if choice.type == "category":
-                role = "id" if role == "id" and len(counts) == counts.sum() else "feature"
-            elif choice.type == "text" and role == "feature":
-                role = "text"
-        role = _chosen(role, choice)
+        guess = _fixed_role(len(counts), missing, len(values.codes), flag=True)
+        role = _chosen(guess or _word_role(values, counts, rules, choice), choice)
         kind = (
             "category"
             if role == "feature"
             else choice.type or ("text" if role in ("id", "text") else "category")
         )
-        if role == "feature" and not kept and len(counts) > reading.max_categories:
+        if role == "feature" and not rules.labels and len(counts) > reading.max_categories:
             raise InputError(
                 f"The column {rules.name!r} has {len(counts):,} categories, and the limit is "
                 f"{reading.max_categories:,}. Set columns.{rules.name}.role=id, or raise read.max_categories."
@@ -55,13 +47,10 @@ def describe(
         known = values if values.dtype.kind == "i" or (present := values == values).all() else values[present]
         missing = len(values) - len(known)
         ends = (known.min(), known.max()) if len(known) else ()
-        role = (
-            _fixed_role(len(set(ends)), missing, len(values), flag=kind == "number" and ends == (1, 1))
-            or "feature"
-        )
-        if role == "feature" and kind == "number" and not kept:
-            role = number_role(rules.name, values, alone)
-        role, summary = _chosen(role, choice), _range_summary(known, ends)
+        guess = _fixed_role(len(set(ends)), missing, len(values), flag=kind == "number" and ends == (1, 1))
+        if guess is None and kind == "number" and not rules.labels:
+            guess = number_role(rules.name, values, alone)
+        role, summary = _chosen(guess or "feature", choice), _range_summary(known, ends)
     column = Column(
         rules.name,
         kind,
@@ -76,6 +65,15 @@ def describe(
         coded_as=coded_as,
     )
     return column, values
+
+
+def _word_role(words: Words, counts: np.ndarray, rules: Rules, choice: ColumnChoice) -> Role:
+    if rules.labels:
+        return "feature"
+    role = word_role(rules.name, words, counts)
+    if choice.type == "category":
+        return "id" if role == "id" and len(counts) == counts.sum() else "feature"
+    return "text" if choice.type == "text" and role == "feature" else role
 
 
 def _fixed_role(distinct: int, missing: int, rows: int, flag: bool) -> Role | None:

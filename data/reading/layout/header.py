@@ -110,7 +110,7 @@ class _Body:
 
     def is_units(self, row: Row) -> bool:
         values, words = self.values_and_words(row)
-        if set(row.filled) == {"-"} and 1 < len(row.filled) == len(self.kinds) < self.used:
+        if set(row.filled) == {"-"} and self.kinds and self.width > 1:
             return True  # A dash stands for no unit.
         if values or not words or (self.recurring(row) > 0 and not all(map(UNITS.fullmatch, row.filled))):
             return False

@@ -2,18 +2,22 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.data.reading.numbers import CLEAR_POINT
+from assay.data.reading.notes import SHOWN
 from assay.data.reading.parts import EXACT, Cells, cells_of, spelled
-from assay.data.reading.records import Event, Rules, Typed, Words
-from assay.data.reading.values import GLANCE, TRUTHS, as_values, finished
-from assay.data.reading.words import MISSING
+from assay.data.reading.values.dates import NO_DATE, numbers_as_dates, read_dates
+from assay.data.reading.values.numbers import read_numbers
+from assay.data.reading.values.records import Event, Rules, Typed, Words, matches
+from assay.data.reading.words import GAPS, MISSING, TRUTHS, names_a_code, names_a_date, plain_type
 
+_GLANCE = 200
+_FEW_VALUES = 10
 _REGIONS = {"EU", "EMEA", "APAC", "LATAM"}
 _STATES_ONLY = set(re.findall("..", "AKCTDCFLHIIAKSMINDNHNJNMNVNYOHOKORRITXUTVTWAWIWVWY"))
 """Codes of the United States that no country has: among these, NA is not Namibia."""
@@ -66,7 +70,7 @@ def _loses_digits(cells: Cells, rules: Rules) -> bool:
 def _from_numbers(cells: Cells, rules: Rules) -> Typed:
     values = cells.to_numpy(zero_copy_only=False)
     whole = values.dtype.kind in "iu" and (values.dtype != np.uint64 or values.max(initial=0) < EXACT)
-    return finished(Typed("number", values.astype(np.int64 if whole else np.float64, copy=False)), rules)
+    return _finished(Typed("number", values.astype(np.int64 if whole else np.float64, copy=False)), rules)
 
 
 def _encoded(cells: Cells) -> Words:
@@ -85,33 +89,23 @@ def _from_text(cells: Cells, rules: Rules) -> Typed:
     absent, counts = words.among(missing - set(literal)), words.counts()
     events = [words.event("missing", absent & ~words.among([""]), counts), Event("literal", len(literal))]
     words = words.without(absent)
-    found = as_values(words, rules) if rules.type not in ("category", "text") else None
-    if found is None or found.values is None:
-        events += found.events if found else []
-        found = Typed(rules.type or "category", _matched(words, rules), literal=literal)
+    found = None if rules.type in ("category", "text") else _as_values(words, rules, events)
+    found = found or Typed(rules.type or "category", _matched(words, rules), literal=literal)
     found.events[:0] = events
     return found
 
 
 def _plain_numbers(cells: Cells, rules: Rules, missing: frozenset[str]) -> Typed | None:
     """Numbers that need no interpreting are converted without listing their distinct values."""
-    glance = set(cells[:GLANCE].to_pylist()) - missing - {None}
-    if (
-        not glance
-        or rules.literal
-        or not all(re.fullmatch(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?", text) for text in glance)
-    ):
-        return None
-    pointed = any("." in text for text in glance)
-    if pointed and (
-        not any(map(CLEAR_POINT.match, glance)) or (rules.decimal_forced and rules.decimal == ",")
-    ):
+    kind = plain_type(set(cells[:_GLANCE].to_pylist()) - missing - {None})
+    pointed = kind == "float64"
+    if kind is None or rules.literal or (pointed and rules.decimal_forced and rules.decimal == ","):
         return None
     absent = pc.is_in(cells, pa.array(missing, cells.type))
     gaps = cells.filter(absent)
     present = pc.if_else(absent, None, cells) if len(gaps) else cells
     try:
-        numbers = present.cast(pa.float64() if pointed else pa.int64())
+        numbers = present.cast(kind)
     except pa.ArrowInvalid:
         return None
     if not pointed and (
@@ -122,6 +116,85 @@ def _plain_numbers(cells: Cells, rules: Rules, missing: frozenset[str]) -> Typed
     if len(gaps := gaps.filter(pc.not_equal(gaps, ""))):
         found.events.append(Event("missing", len(gaps), map(repr, gaps.unique().to_pylist())))
     return replace(found, decimal="." if pointed else None)
+
+
+def _as_values(words: Words, rules: Rules, events: list[Event]) -> Typed | None:
+    """Numbers or dates with a few slips among them. A near miss is added to `events`."""
+    counts = words.counts()
+    if not len(counts):
+        return _finished(Typed("number", np.full(len(words.codes), np.nan)), rules)
+    glance = words.levels[:: max(len(counts) // _GLANCE, 1)]
+    if not rules.type and not matches(glance, r"\pN").any():
+        return None
+    gaps, near_misses = words.among(GAPS - set(rules.literal)), []
+    for kind, read in ("number", read_numbers), ("date", read_dates):
+        # A glance spares a long column of ids or dates the search for numbers.
+        if len(glance) < len(counts) and rules.type != kind:
+            few = read(Words(glance, np.arange(len(glance))), np.ones(len(glance)), rules)
+            if np.isnan(few.values).all():
+                continue
+        found = read(words, counts, rules)
+        fitting = ~np.isnan(found.values)
+        strays = ~fitting & ~gaps
+        if rules.type == kind or _mostly(found.values[fitting], words, counts, fitting, strays, rules):
+            rows = np.flatnonzero(words.spread(strays, False))[: SHOWN + 1]
+            found.strays = [(row, words.levels[words.codes[row]].as_py()) for row in rows]
+            found.stray_count = int(counts[strays].sum())
+            found.events.append(words.event("missing", gaps, counts))
+            found.values = words.spread(found.values, np.nan if kind == "number" else NO_DATE)
+            return _finished(found, rules) if kind == "number" else found
+        if fitting.sum() > _FEW_VALUES and counts[fitting].sum() >= counts[strays].sum() / 2:
+            near_misses = [words.event("mixed", strays, counts)] if strays.any() else near_misses
+    events += [] if names_a_code(rules.name) else near_misses
+    return None
+
+
+def _mostly(
+    values: np.ndarray,
+    words: Words,
+    counts: np.ndarray,
+    fitting: np.ndarray,
+    strays: np.ndarray,
+    rules: Rules,
+) -> bool:
+    """Whether the cells that do not fit are slips, and not a sign of another type."""
+    good, bad = counts[fitting].sum(), counts[strays].sum()
+    if not good:
+        return False
+    if values.dtype.kind == "f" and rules.type is None and (values == np.rint(values)).all():
+        if matches(words.levels.filter(fitting), r"^(?:0\d\d+|\d{16,})$").any():
+            return False  # Postcodes and account numbers.
+        codes = len(values) <= _FEW_VALUES and good > 2 * len(values)
+        if bad and (
+            names_a_code(rules.name) or (strays.sum() > max(_FEW_VALUES, bad / 2) and bad > good / 50)
+        ):
+            return False
+        if bad and codes and (rules.labels or counts[strays].max() > 2):
+            return False  # Such as 1, 2, 3 and "4 or more".
+    one_word = strays.sum() <= 3 and len(values) > 2 * _FEW_VALUES
+    return bool(bad <= 0.1 * (good + bad) or one_word or (bad <= 2 and len(values) >= 2 * bad))
+
+
+def _finished(found: Typed, rules: Rules) -> Typed:
+    """Numbers are whole where they all can be, however they were stored."""
+    values = found.values
+    for word in rules.missing:
+        with suppress(ValueError):
+            if (coded := values == float(word)).any():
+                values = np.where(coded, np.nan, values)
+                found.events.append(Event("missing", int(coded.sum()), [repr(word)]))
+    if values.dtype.kind == "f" and len(values):
+        if (infinite := np.isinf(values)).any():
+            values = np.where(infinite, np.nan, values)
+            found.events.append(Event("infinite", int(infinite.sum())))
+        if all(
+            (part == np.rint(part)).all() and np.abs(part).max() < EXACT
+            for part in (values[:_GLANCE], values)
+        ):
+            values = values.astype(np.int64)
+    found = replace(found, values=values)
+    dated = rules.type == "date" or (rules.type is None and names_a_date(rules.name))
+    return numbers_as_dates(found, sure=rules.type == "date") if dated else found
 
 
 def _tidied(levels: pa.Array) -> pa.Array:

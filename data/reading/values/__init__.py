@@ -1,6 +1,8 @@
-"""What training and prediction share: typing a batch of columns, and noting what that took."""
+"""Type a batch of columns, and note what that took. Training and prediction share this."""
 
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
 from typing import Any
 
@@ -8,19 +10,27 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from assay.data.reading.cells import typed
 from assay.data.reading.notes import Notes, brief
-from assay.data.reading.parts import Cells, Part, refuse_duplicates
-from assay.data.reading.records import Rules, Typed
+from assay.data.reading.parts import Cells, Item, Part
+from assay.data.reading.values.cells import typed
+from assay.data.reading.values.records import Rules, Typed
 from assay.errors import InputError
 from assay.language import say
-from assay.study.reading import Reading
 
 _THREADED_ROWS = 50_000
 
 
+def each_column(work: Callable[..., Item], rows: int, arguments: Iterable[tuple[Any, ...]]) -> list[Item]:
+    """`starmap`, on threads if the columns are long enough to gain by it."""
+    if rows <= _THREADED_ROWS:
+        return [work(*given) for given in arguments]
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        # Each call takes along the language of the report.
+        calls = [pool.submit(copy_context().run, work, *given) for given in arguments]
+        return [call.result() for call in calls]
+
+
 def column_names(part: Part) -> list[str]:
-    refuse_duplicates(part.names)
     names, taken = list(part.names), set(part.names)
     for place in (place for place, name in enumerate(names) if not name):
         names[place] = f"column_{place + 1}"
@@ -29,53 +39,33 @@ def column_names(part: Part) -> list[str]:
     return names
 
 
-def rules_for(name: str, reading: Reading, **known: Any) -> Rules:
-    rules = Rules(name, **known)
-    return replace(
-        rules,
-        decimal=reading.decimal or rules.decimal,
-        decimal_forced=reading.decimal is not None,
-        day_first=rules.day_first if reading.day_first is None else reading.day_first,
-        day_forced=reading.day_first is not None,
-        missing=tuple(dict.fromkeys([*rules.missing, *reading.missing])),
-        literal=tuple(
-            word
-            for word in dict.fromkeys([*rules.literal, *reading.not_missing])
-            if word not in reading.missing
-        ),
-    )
+def typed_together(columns: list[Cells], rules: list[Rules], separator: str) -> list[tuple[Typed, Rules]]:
+    """Each column, and the rules that it followed in the end.
 
-
-def typed_together(columns: list[Cells], rules: list[Rules], separator: str) -> list[Typed]:
-    """A column that does not show its decimal mark or its order of day and month follows the others.
-
-    Its entry in `rules` is replaced by the one that was followed.
+    A column that does not show its decimal mark or its order of day and month follows the others.
     """
-    if columns and len(columns[0]) > _THREADED_ROWS:
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            found = list(pool.map(typed, columns, rules))
-    else:
-        found = list(map(typed, columns, rules))
+    found = each_column(typed, len(columns[0]) if columns else 0, zip(columns, rules, strict=True))
     marks = {column.decimal for column in found if column.decimal}
     if separator and any(pa.types.is_floating(column.type) for column in columns):
         marks.add(".")
     orders = {column.day_first for column in found if column.order_shown}
-    for place, (cells, given) in enumerate(zip(columns, rules, strict=True)):
-        rule, doubt = given, found[place].doubted_mark
+    followed = []
+    for cells, given, column in zip(columns, rules, found, strict=True):
+        rule, doubt = given, column.doubted_mark
         if len(marks) == 1 and not rule.decimal_forced:
             rule = replace(rule, decimal=next(iter(marks)))
         elif doubt and separator == ";" and not rule.learned:
-            rule = replace(rule, decimal="," if (doubt == ",") != found[place].like_thousands else ".")
+            rule = replace(rule, decimal="," if (doubt == ",") != column.like_thousands else ".")
         if len(orders) == 1 and not rule.day_forced:
             rule = replace(rule, day_first=next(iter(orders)))
-        if rule != given and (doubt or found[place].has("unsure_order")):
-            found[place] = typed(cells, rule)
+        if (doubt or column.has("unsure_order")) and rule != given:
+            column = typed(cells, rule)
         # Nobody doubts 1.234 unless something in the file hints at decimal commas.
         usual = marks == {"."} or (doubt == "." and not marks and separator != ";")
         settled = {"unsure_mark": usual or rule.learned, "unsure_order": rule.day_first is not None}
-        found[place].events = [event for event in found[place].events if not settled.get(event.kind)]
-        rules[place] = rule
-    return found
+        column.events = [event for event in column.events if not settled.get(event.kind)]
+        followed.append((column, rule))
+    return followed
 
 
 def note_column(notes: Notes, name: str, found: Typed, part: Part, done: int) -> None:

@@ -1,12 +1,15 @@
 """Dates in the usual spellings. Day and month are never swapped from one row to the next."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.data.reading.notes import SHOWN
+from assay.data.reading.parts import spelled
+from assay.data.reading.values.records import Event, Rules, Typed, Words, flags
 from assay.data.reading.words import MONTH, MONTHS
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -27,40 +30,40 @@ _SPELLINGS = [
     r"(?P<first>\d\d?)/(?P<last>\d\d?)/(?P<year>\d\d)",
     r"(?P<first>\d\d)[-.](?P<last>\d\d)[-.](?P<year>\d\d)",
 ]
-_FIELDS = ("year", "month", "day", "first", "last", "hour", "minute", "second", "east")
+_CHINESE = {
+    r" ?\(?(?:星期|周)[一二三四五六日天]\)?": "",
+    r"(\d)[时点](\d\d)分(\d\d)秒": r"\1:\2:\3",
+    r"(\d)[时点](\d\d)分?": r"\1:\2",
+    r" ?上午 ?(.+)": r" \1am",
+    r" ?下午 ?(.+)": r" \1pm",
+    r"日(\d)": r"日 \1",
+}
+"""How its weekdays and times become the Western ones."""
+_FIELDS = ("year", "month", "day", "first", "last", "hour", "minute", "second", "east", "short")
 _CENTURY_PIVOT = 69
 NO_DATE = np.datetime64("NaT", "us")
 
 
-@dataclass(frozen=True)
-class Dates:
-    """One entry for each distinct text."""
+def read_dates(words: Words, counts: np.ndarray, rules: Rules) -> Typed:
+    """A date for each distinct text, or NaT. `counts` says how often each occurs.
 
-    values: np.ndarray
-    day_first: bool | None
-    """None where no text depends on it."""
-    shown: bool
-    unsure: np.ndarray
-    zoned: np.ndarray
-
-
-def read_dates(texts: pa.Array, counts: np.ndarray, day_first: bool | None, forced: bool = False) -> Dates:
-    """`day_first` holds unless the texts show the other order.
-
-    >>> read_dates(pa.array(["1/2/2024", "13/2/2024"]), np.ones(2), None).values.astype("M8[D]").tolist()
+    >>> words = Words(pa.array(["1/2/2024", "13/2/2024"]), np.arange(2))
+    >>> read_dates(words, np.ones(2), Rules("sold")).values.astype("M8[D]").tolist()
     [datetime.date(2024, 2, 1), datetime.date(2024, 2, 13)]
     """
-    nothing = np.zeros(len(texts), bool)
+    texts, day_first = words.levels.cast(pa.string()), rules.day_first
     with suppress(pa.ArrowInvalid):
         texts[:20].cast(pa.timestamp("us"))  # Failing is slow, so it is tried on a few first.
-        values = texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
-        return Dates(values, None, False, nothing, nothing)
+        return Typed("date", texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False))
+    if not flags(pc.string_is_ascii(texts)).all():
+        for spelling, western in _CHINESE.items():
+            texts = pc.replace_substring_regex(texts, spelling, western)
     field = _fields(pc.utf8_lower(texts))
     first, last = field["first"], field["last"]
     either = first > 0
     for_day, for_month = counts[(first > 12) & (last <= 12)].sum(), counts[(last > 12) & (first <= 12)].sum()
     shown = for_day != for_month
-    if shown and not forced:
+    if shown and not rules.day_forced:
         day_first = bool(for_day > for_month)
     elif day_first is None and either.any():
         # Monthly figures keep the day at 1. Otherwise the month comes first only with slashes, as in the US.
@@ -72,15 +75,48 @@ def read_dates(texts: pa.Array, counts: np.ndarray, day_first: bool | None, forc
     seconds = field["hour"] * 3600 + field["minute"] * 60 + field["second"]
     values[(field["hour"] > 24) | (field["minute"] > 59) | (field["second"] >= 61)] = NO_DATE
     values += np.round((seconds - field["east"] * 60) * 1e6).astype("m8[us]")
-    unsure = either & (first != last) & ~np.isnat(values) & (not shown and not forced)
-    return Dates(values, day_first if either.any() else None, bool(shown), unsure, field["east"] != 0)
+
+    def doubt(kind: str, chosen: np.ndarray) -> Event:
+        places = np.flatnonzero(chosen & ~np.isnat(values))[:1]
+        examples = [f"{texts[at].as_py()!r} = {values[at].astype('M8[D]')}" for at in places]
+        return Event(kind, len(places), examples)
+
+    short = either & (field["short"] > 0)
+    events = [
+        doubt("unsure_order", either & (first != last) & (not shown and not rules.day_forced)),
+        doubt("unsure_year", short & _may_start_with_years(first[short], field["year"][short] % 100)),
+        Event("zoned", int(counts[field["east"] != 0].sum())),
+    ]
+    return Typed(
+        "date", values, events, day_first=day_first if either.any() else None, order_shown=bool(shown)
+    )
 
 
-def dates_from_numbers(numbers: np.ndarray, sure: bool) -> np.ndarray | None:
+def _may_start_with_years(first: np.ndarray, last: np.ndarray) -> bool:
+    """In 24/01/05 and 24/02/28, what stands for the year looks like a day, and varies more than the day."""
+    days = len(last) and last.min() >= 1 and last.max() <= 31
+    return bool(days and first.min() > 12 and len(np.unique(last)) > len(np.unique(first)))
+
+
+def numbers_as_dates(found: Typed, sure: bool) -> Typed:
+    """A number column that is named like a date, or declared one (`sure`). It may stay as it is."""
+    numbers = found.values
+    dates = _from_numbers(numbers.astype(np.float64), sure)
+    if dates is None and not sure:
+        return found
+    dates = np.full(len(numbers), NO_DATE) if dates is None else dates
+    read, lost = np.flatnonzero(~np.isnat(dates)), np.flatnonzero(np.isnat(dates) & (numbers == numbers))
+    examples = [f"{spelled(numbers[row])} = {dates[row].astype('M8[D]')}" for row in read[:1]]
+    found.events.append(Event("serial", len(read), examples))
+    found.strays += [(row, spelled(numbers[row])) for row in lost[: SHOWN + 1]]
+    return replace(found, type="date", values=dates, stray_count=found.stray_count + len(lost))
+
+
+def _from_numbers(numbers: np.ndarray, sure: bool) -> np.ndarray | None:
     """20240131, or a spreadsheet's day count; if `sure` that they are dates, also years and Unix times."""
     known = numbers[~np.isnan(numbers)]
     if not len(known):
-        return np.full(len(numbers), NO_DATE)
+        return None
     low, high, whole = known.min(), known.max(), (known % 1 == 0).all()
     filled = np.nan_to_num(numbers)
     if whole and low >= 1500_01_01 and high <= 2200_12_31:
@@ -114,7 +150,7 @@ def _fields(texts: pa.Array) -> dict[str, np.ndarray]:
             month = pc.index_in(pc.utf8_slice_codeunits(piece["name"], 0, 3), pa.array(MONTHS))
             field["month"][places] = month.to_numpy() + 1
         year, hour = field["year"][places], field["hour"][places]
-        short = pc.binary_length(piece["year"]).to_numpy() == 2
+        short = field["short"][places] = pc.binary_length(piece["year"]).to_numpy() == 2
         field["year"][places] = year + short * np.where(year < _CENTURY_PIVOT, 2000, 1900)
         half = pc.index_in(piece["half"], pa.array(["", "am", "pm"])).to_numpy()
         field["hour"][places] = np.where(half, hour % 12 + 12 * (half - 1), hour)

@@ -1,6 +1,8 @@
-"""Find the lines that form a table, and from them how its cells are separated."""
+"""Find the lines that form a table, and from them how its cells are separated.
 
-import csv
+A sniffer expects nothing but the table, and fails on titles, notes and aligned spaces.
+"""
+
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -14,6 +16,7 @@ from assay.study.reading import ALIGNED
 Splitter = Callable[[str], list[str]]
 
 _MARKS = "\t;|,，"
+"""In a tie the first wins, since commas may be decimal ones."""
 _QUOTED = re.compile(r'(?<![^\s;|,，])"(?:[^"]|"")*+"')
 _WORD = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)')
 
@@ -24,21 +27,16 @@ def find_separator(text: str) -> str | None:
     >>> find_separator("Sales, by town\\n\\ntown;share\\nUlm;0,5\\nGap;0,25\\n")
     ';'
     """
-    lines = [line for line in _QUOTED.sub("q", text).split("\n") if line.strip()]
+    lines = [line for line in (_QUOTED.sub("q", text) if '"' in text else text).split("\n") if line.strip()]
     if lines[1:] and "," not in lines[0] and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in lines[1:]):
         return None  # One name above one column of decimal commas.
-    table = max((_alike(lines, mark) for mark in _MARKS), key=len)
+    mark, table = max(((mark, _alike(lines, mark)) for mark in _MARKS), key=lambda found: len(found[1]))
     if _is_aligned(lines, table):
         return ALIGNED
     # A few lines with a mark are a table only if no more follow them than notes would.
     if not table or (len(table) <= len(lines) / 2 and not _is_short_table(lines, table)):
         return next((mark for mark in _MARKS if mark in lines[0] and _is_ragged(lines, mark)), None)
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_MARKS)
-    # The sniffer takes apostrophes for quotes and knows only ASCII, so it is shown just the marks.
-    outline = "\n".join(re.sub(f"[^{_MARKS}]+", "", line) for line in table)
-    found = sniffer.sniff(outline.replace("，", "~"), _MARKS + "~").delimiter
-    return found.replace("~", "，")
+    return mark
 
 
 def _alike(lines: list[str], mark: str) -> list[str]:

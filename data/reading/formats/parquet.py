@@ -1,0 +1,36 @@
+"""Parquet, a batch of rows at a time."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from assay.data.reading.formats.files import File
+from assay.data.reading.parts import Part, clean_name
+from assay.errors import InputError
+
+_BATCH_CELLS = 2_000_000
+
+
+def parts(file: File) -> Iterator[Part]:
+    try:
+        with (
+            file.unpacked() as path,
+            path.open("rb") as stream,
+            pq.ParquetFile(stream, pre_buffer=False) as parquet,
+        ):
+            facts = parquet.metadata
+            size = sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups))
+            file.request.check_size(facts.num_rows, facts.num_columns, size)
+            batches = parquet.iter_batches(max(_BATCH_CELLS // max(facts.num_columns, 1), 1))
+            for batch in batches if facts.num_rows else [parquet.schema_arrow.empty_table()]:
+                table = pa.table(batch).flatten()
+                places = [
+                    at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")
+                ]
+                table = table.select(places)
+                yield Part([clean_name(name) for name in table.column_names], table.columns)
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise InputError(
+            f"{file.name} cannot be read as Parquet: {str(error).strip()} Save it again."
+        ) from None

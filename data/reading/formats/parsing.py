@@ -1,0 +1,134 @@
+"""Parse delimited text with Arrow, a block on each thread, and keep the line of every row."""
+
+import csv
+import io
+import re
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from assay.data.reading.layout.body import Block
+from assay.data.reading.layout.header import Row
+from assay.data.reading.parts import Cells
+from assay.errors import InputError
+
+csv.field_size_limit(2**31 - 1)
+
+
+def text_rows(text: bytes, mark: str) -> Iterator[Row]:
+    """For the few rows that are looked at one by one."""
+    reader, line = csv.reader(map(bytes.decode, io.BytesIO(text)), delimiter=mark), 1
+    for cells in reader:
+        yield Row(line, [cell.strip() for cell in cells])
+        line = reader.line_num + 1
+
+
+@dataclass(frozen=True)
+class Parser:
+    mark: str
+    types: list[pa.DataType]
+    empty_lines_apart: bool
+    """Whether an empty line must be told from a row of empty cells, which Arrow does not do."""
+
+    def blocks(self, texts: Iterator[bytes], line: int) -> Iterator[Block]:
+        for text, (block, count, multiline) in self._ahead(texts):
+            if multiline:
+                refuse_open_quote(text, self.mark, line)
+            misfits = [row._replace(line=row.line + line) for row in block.misfits]
+            yield Block(block.columns, block.lines + line, misfits)
+            line += count
+
+    def _ahead(self, texts: Iterator[bytes]) -> Iterator[tuple[bytes, tuple[Block, int, bool]]]:
+        threads = pa.cpu_count()
+        waiting: deque[tuple[bytes, Future]] = deque()
+        with ThreadPoolExecutor(threads) as pool:
+            for text in texts:
+                waiting.append((text, pool.submit(self._parse, text)))
+                if len(waiting) > threads + 1:
+                    text, parsed = waiting.popleft()
+                    yield text, parsed.result()
+            for text, parsed in waiting:
+                yield text, parsed.result()
+
+    def _parse(self, text: bytes) -> tuple[Block, int, bool]:
+        """The rows, with their lines counted from 0; the number of lines; whether a cell spans lines."""
+        if not text:
+            return Block([pa.array([], pa.string())] * len(self.types), np.arange(0), []), 0, False
+        text = text if text.endswith(b"\n") else text + b"\n"
+        with suppress(pa.ArrowInvalid):
+            return self._parse_as(text, self.types)
+        block, count, multiline = self._parse_as(text, [pa.string()] * len(self.types))
+        # Only the columns that hold a word stay text, since that turns their other blocks into text too.
+        return block._replace(columns=list(map(_converted, block.columns, self.types))), count, multiline
+
+    def _parse_as(self, text: bytes, types: list[pa.DataType]) -> tuple[Block, int, bool]:
+        misfits: list[arrow_csv.InvalidRow] = []
+        names = [str(place) for place in range(len(types))]
+        table = arrow_csv.read_csv(
+            pa.BufferReader(text),
+            arrow_csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
+            arrow_csv.ParseOptions(
+                delimiter=self.mark,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=lambda row: misfits.append(row) or "skip",  # type: ignore[func-returns-value]
+            ),
+            arrow_csv.ConvertOptions(
+                check_utf8=False, column_types=dict(zip(names, types, strict=True)), null_values=[""]
+            ),
+        )
+        heights = np.ones(len(table) + len(misfits), np.int64)
+        odd = np.array([row.number - 1 for row in misfits], np.int64)
+        fitting = np.delete(np.arange(len(heights)), odd)
+        ends = np.frombuffer(text, np.uint8) == ord("\n") if b'"' in text else heights
+        # An open quote on the last line swallows only that line's end.
+        open_end = text.count(b'"', text.rfind(b"\n", 0, -1) + 1) % 2 == 1
+        multiline = open_end or np.count_nonzero(ends) != len(heights)
+        if multiline:
+            heights[odd] += np.array([row.text.count("\n") for row in misfits], np.int64)
+            for column in table.columns:
+                if column.type == pa.string():
+                    heights[fitting] += pc.count_substring(column, "\n").to_numpy()
+        lines = np.cumsum(heights) - heights
+        rows = [
+            next(text_rows(row.text.encode(), self.mark), Row(0, []))._replace(
+                line=int(lines[row.number - 1])
+            )
+            for row in misfits
+        ]
+        block = Block(table.columns, lines[fitting], rows)
+        if self.empty_lines_apart and (text.startswith(b"\n") or b"\n\n" in text):
+            lengths = np.diff(np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")), prepend=-1) - 1
+            empty = lengths[block.lines] == 0
+            # Those at the very end are not worth a note.
+            inner = block.lines[empty & (block.lines < np.flatnonzero(lengths).max(initial=0))]
+            block = block.take(np.flatnonzero(~empty))._replace(
+                misfits=rows + [Row(int(line), []) for line in inner]
+            )
+        return block, int(heights.sum()), bool(multiline)
+
+
+def _converted(texts: Cells, kind: pa.DataType) -> Cells:
+    if kind != pa.string():
+        with suppress(pa.ArrowInvalid):
+            return pc.if_else(pc.equal(texts, ""), None, texts).cast(kind)
+    return texts
+
+
+def refuse_open_quote(text: bytes, mark: str, line: int) -> None:
+    """A quote that is never properly closed would swallow the rows after it."""
+    edge = rb"\n" + re.escape(mark.encode())
+    for cell in re.finditer(rb'"(?<![^' + edge + rb']")(?:[^"]++|"")*+(" *(?![^' + edge + rb"]))?", text):
+        if not cell[1] and b"\n" in cell[0]:
+            line += text.count(b"\n", 0, cell.start())
+            raise InputError(
+                f"A quote opens on line {line} and is not closed, so the rows after it cannot be told apart. "
+                "Close it or remove it."
+            )
