@@ -3,22 +3,22 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
-from sklearn.utils.validation import check_random_state
 
 from assay.blocks import Block, Table, Text
 from assay.codec import storable
 from assay.language import say
 from assay.models.base import Settings, TrainingRows
-from assay.models.checks import check_choice, check_count, check_number, check_positive
+from assay.models.checks import check_choice, check_count, check_number, check_positive, generator
 from assay.models.inputs import check_classes, check_numbers, check_weights, read_matrix
 from assay.models.neural.descent import Descent, NetworkLearner, Transform, network_outputs
 from assay.models.neural.layers import ACTIVATIONS, NetworkBuilder
-from assay.models.neural.training import EpochEstimator
+from assay.models.neural.training import EpochEstimator, Random
 from assay.models.threads import parallel_map
 
 
@@ -90,7 +90,9 @@ class NeuralNetwork(EpochEstimator):
     def _fit_network(
         self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray, classes: int | None
     ) -> None:
-        random = check_random_state(self.random_state)
+        random: Random = generator(self.random_state)
+        if isinstance(self.random_state, Integral) and int(self.random_state) < 2**32:
+            random = np.random.RandomState(int(self.random_state))  # One seed gives scikit-learn's start.
         builder = NetworkBuilder(X.shape[1])
         activation = ACTIVATIONS[check_choice("activation", self.activation, ACTIVATIONS)]
         self.network_ = builder.finish(self._hidden_layers(builder, activation), classes or 1, random)
@@ -160,9 +162,7 @@ class NetworkClassifier(ClassifierMixin, NeuralNetwork):
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        odds = self._outputs(X, _odds).astype(np.float64)  # So that the probabilities add up to 1.
-        odds *= 1 / odds.sum(axis=0)
-        return odds.T
+        return self._outputs(X, _probabilities).T
 
     def explain(self, rows: TrainingRows) -> list[Block]:
         return self._explain_network(say("Cross-entropy"))
@@ -192,6 +192,8 @@ class NetworkRegressor(RegressorMixin, NeuralNetwork):
         return matrices
 
 
-def _odds(outputs: np.ndarray) -> np.ndarray:
+def _probabilities(outputs: np.ndarray) -> np.ndarray:
     outputs -= outputs.max(axis=0)
-    return np.exp(outputs, out=outputs)
+    odds = np.exp(outputs, out=outputs).astype(np.float64)  # So that the probabilities add up to 1.
+    odds *= 1 / odds.sum(axis=0)
+    return odds

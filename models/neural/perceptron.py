@@ -6,18 +6,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_random_state
 
 from assay.blocks import Block, Table, Text
 from assay.errors import InputError
 from assay.language import say
 from assay.models.base import Plan, Shape, TrainingRows
-from assay.models.checks import check_choice, check_flag, check_number, check_positive
+from assay.models.checks import check_choice, check_flag, check_number, check_positive, generator
 from assay.models.inputs import check_classes, check_weights, feature_names, read_matrix
 from assay.models.neural.training import EpochEstimator
 from assay.models.threads import vector_kernel
 
-LARGE_TABLE_ROWS = 5000
+_LARGE_TABLE_ROWS = 5000
 _SHOWN_COLUMNS, _SHOWN_UNITS = 20, 10
 
 
@@ -51,14 +50,14 @@ class Perceptron(ClassifierMixin, EpochEstimator):
         reason = say("The perceptron is a teaching method, run by default only on small tables.")
         return Plan(
             settings={"max_iter": 200, "n_iter_no_change": 10},
-            max_rows=max(LARGE_TABLE_ROWS, 20_000_000 // (max(shape.columns, 30) * max(shape.classes, 1))),
-            skip=reason if shape.rows > LARGE_TABLE_ROWS else None,
+            max_rows=max(_LARGE_TABLE_ROWS, 20_000_000 // (max(shape.columns, 30) * max(shape.classes, 1))),
+            skip=reason if shape.rows > _LARGE_TABLE_ROWS else None,
         )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         matrix = np.ascontiguousarray(read_matrix(self, X))
         self.classes_, codes = check_classes(y, len(matrix))
-        weights, random = check_weights(sample_weight, len(matrix)), check_random_state(self.random_state)
+        weights, random = check_weights(sample_weight, len(matrix)), generator(self.random_state)
         rate, shrink = check_positive("eta0", self.eta0), 1.0
         if self.penalty is not None:
             check_choice("penalty", self.penalty, ["l2"])

@@ -18,6 +18,8 @@ from assay.models.checks import check_count, check_flag, check_number
 _ROWS_PER_CALL = 200_000
 _CURVE_POINTS = 400
 
+Random = np.random.Generator | np.random.RandomState
+
 
 class Learner(Protocol):
     parameters: np.ndarray
@@ -46,7 +48,7 @@ class EpochEstimator(Estimator):
     random_state: Any = None
 
     def _split_rows(
-        self, strata: np.ndarray, weights: np.ndarray, random: np.random.RandomState
+        self, strata: np.ndarray, weights: np.ndarray, random: Random
     ) -> tuple[np.ndarray, np.ndarray]:
         """Check the settings; return the rows to learn from and those held out. Each class keeps a row."""
         check_count("max_iter", self.max_iter)
@@ -69,9 +71,7 @@ class EpochEstimator(Estimator):
             )
         return np.sort(rows[~held]), np.sort(rows[held])
 
-    def _train(
-        self, learner: Learner, rows: np.ndarray, held_out: np.ndarray, random: np.random.RandomState
-    ) -> None:
+    def _train(self, learner: Learner, rows: np.ndarray, held_out: np.ndarray, random: Random) -> None:
         self.loss_curve_: list[float] = []
         self.validation_loss_curve_: list[float] = []
         watched = self.validation_loss_curve_ if self.early_stopping else self.loss_curve_

@@ -320,6 +320,7 @@ def test_a_study_skips_the_perceptron_only_on_large_tables():
         (MLPClassifier, "early_stopping", "no"),
         (MLPRegressor, "learning_rate_init", 0),
         (MLPRegressor, "max_iter", 0),
+        (MLPRegressor, "random_state", -1),
         (MLPRegressor, "validation_fraction", 1),
         (CNNClassifier, "image_shape", (4, 4)),
         (CNNClassifier, "pooling", "mean"),
@@ -327,6 +328,7 @@ def test_a_study_skips_the_perceptron_only_on_large_tables():
         (RNNRegressor, "cell", "lstm"),
         (Perceptron, "penalty", "l1"),
         (Perceptron, "eta0", np.nan),
+        (Perceptron, "random_state", "seven"),
     ],
 )
 def test_a_bad_setting_is_refused_by_name(estimator, name, value):
