@@ -8,13 +8,12 @@ import numpy as np
 from assay.codec import storable
 from assay.models import threads
 from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
-from assay.models.trees.structure import LEAF, Tree, descend, flat_cells, shares
+from assay.models.trees.structure import LEAF, Tree, descend, flat_cells, moving_buffer, shares
 
 _FEWEST_ROWS_IN_BLOCK = 256
 _CELLS_IN_CACHE = 50_000
 _ROWS_IN_SWEEP = 512
 _MOST_NODES_TO_SWEEP = 120
-_STEPS_IN_TURN = 3
 
 
 @storable
@@ -75,10 +74,10 @@ class Members(NamedTuple):
 
         def walk_block(block: slice) -> None:
             starts = np.arange(block.start, block.stop) * row_step
-            at, moving = np.empty(len(starts), np.int32), np.empty((2, len(starts)), np.uint32)
+            at = np.empty(len(starts), np.int32)
             _walk(
                 self.nodes, self.routes, roots, self.values,
-                cells, column_step, starts, at, moving, totals[block],
+                cells, column_step, starts, at, moving_buffer(), totals[block],
             )  # fmt: skip
 
         most = min(len(matrix) // threads.THREADS + 1, _CELLS_IN_CACHE // matrix.shape[1])
@@ -104,48 +103,8 @@ def _walk(
         root = roots[tree]
         for row in range(len(at)):
             at[row] = root
-        if len(routes):
-            descend(nodes, routes, cells, column_step, starts, at, moving[0][:_FEWEST_ROWS_IN_BLOCK])
-        else:
-            _descend_numbers(nodes, cells, column_step, starts, at, moving[0], moving[1])
+        descend(nodes, routes, cells, column_step, starts, at, moving)
         _add_leaves(nodes, values, at, tree, totals)
-
-
-@inner_kernel
-def _descend_numbers(
-    nodes: np.ndarray,
-    cells: np.ndarray,
-    column_step: int,
-    starts: np.ndarray,
-    at: np.ndarray,
-    rows: np.ndarray,
-    places: np.ndarray,
-) -> None:
-    """`descend` without categories, where a row at a leaf can mark time.
-
-    Then no step branches, and no store's address waits for a load, so the processor overlaps many rows.
-    """
-    count = len(at)
-    for row in range(count):
-        rows[row], places[row] = row, at[row]
-    while count:
-        for _ in range(_STEPS_IN_TURN):
-            for item in range(count):
-                node = nodes[places[item]]
-                stays = np.int64(node.feature) >> 63  # All ones at a leaf.
-                cell = cells[np.uint64(starts[rows[item]] + (node.feature & ~stays) * column_step)]
-                child = node.child + (cell > node.threshold) + (np.isnan(cell) & node.missing)
-                places[item] = child & ~stays | places[item] & stays
-        still = 0
-        for first in range(0, count, 64):
-            some, goes_on = places[first : min(first + 64, count)], 0
-            for item in range(len(some)):
-                goes_on |= np.int64(nodes[some[item]].feature != LEAF) << item
-            for item in range(len(some)):
-                row, place = rows[np.uint64(first + item)], some[item]
-                rows[np.uint64(still)], places[np.uint64(still)], at[row] = row, place, place
-                still += goes_on >> item & 1
-        count = still
 
 
 @lean_kernel
