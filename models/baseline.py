@@ -27,7 +27,7 @@ class BaselineClassifier(ClassifierMixin, TableEstimator):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        rows = len(self._code_table(X))
+        rows = len(self._code_table(X, needed=list))
         return np.tile(self.class_prior_, (rows, 1))
 
     def predict(self, X: Any) -> np.ndarray:
@@ -36,15 +36,12 @@ class BaselineClassifier(ClassifierMixin, TableEstimator):
 
     def explain(self, rows: TrainingRows) -> list[Block]:
         label, share = str(self.classes_[self.class_prior_.argmax()]), self.class_prior_.max()
-        return [
-            Text(
-                say(
-                    "Always predicts {label!r}, the class of {share:.1%} of the training rows.",
-                    label=label,
-                    share=share,
-                )
-            )
-        ]
+        sentence = say(
+            "Always predicts {label!r}, the class of {share:.1%} of the training rows.",
+            label=label,
+            share=share,
+        )
+        return [Text(sentence)]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -65,7 +62,7 @@ class BaselineRegressor(RegressorMixin, TableEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return np.full(len(self._code_table(X)), self.mean_)
+        return np.full(len(self._code_table(X, needed=list)), self.mean_)
 
     def explain(self, rows: TrainingRows) -> list[Block]:
         return [Text(say("Always predicts {mean:.6g}, the mean of the training rows.", mean=self.mean_))]

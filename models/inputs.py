@@ -1,6 +1,8 @@
 """Turn what users pass to `fit` and `predict` into the arrays that kernels see."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
+from itertools import compress
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -15,6 +17,8 @@ from assay.models.checks import check_number
 
 Allowed = Literal["finite", "nan", "unchecked"]
 """The cells that X may hold. "unchecked" is for a caller whose own first pass finds NaN and infinity."""
+
+_FEW_CELLS = 20_000
 
 
 class TableEstimator(Estimator):
@@ -34,14 +38,33 @@ class TableEstimator(Estimator):
             self.levels_ = [None] * matrix.shape[1]
             return matrix
         _match_columns(self, X, reset=True)
-        self.levels_ = [None if _is_number(column.dtype) else seen_levels(column) for _, column in X.items()]
-        return _code_frame(X, self.levels_)
+        matrix, self.levels_ = _blank_matrix(X), []
+        for (_, column), cells in zip(X.items(), matrix.T, strict=True):
+            if _is_number(column.dtype):
+                self.levels_.append(None)
+                _copy_numbers(column, cells)
+            else:
+                codes, labels = _factorise(column)
+                levels = _levels_among(codes, labels)
+                self.levels_.append(levels)
+                _places(labels, levels, np.nan).take(codes, out=cells, mode="wrap")
+        return matrix
 
-    def _code_table(self, X: Any) -> np.ndarray:
+    def _code_table(self, X: Any, needed: Callable[[], Iterable[int]] | None = None) -> np.ndarray:
+        """pandas takes longer to hand over a column than a model to use it: the un`needed` may stay 0."""
         if all(levels is None for levels in getattr(self, "levels_", ())):
             return read_matrix(self, X, reset=False, allow="nan")
         _match_columns(self, X, reset=False)
-        return _code_frame(pd.DataFrame(X), self.levels_)
+        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
+        matrix, names = _blank_matrix(frame), _listed(frame.columns)
+        for place in needed() if needed else range(len(names)):
+            column, levels, cells = frame[names[place]], self.levels_[place], matrix[:, place]
+            if levels is None:
+                _copy_numbers(column, cells)
+            else:
+                codes, labels = _factorise(column)
+                _places(labels, levels, np.nan).take(codes, out=cells, mode="wrap")
+        return matrix
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -60,9 +83,9 @@ def read_matrix(
     if not reset and "n_features_in_" not in vars(estimator):
         check_is_fitted(estimator)
     precisions = [np.float64, np.float32] if single else [np.float64]
-    if _holds_plain_numbers(X):
+    matrix = _plain_numbers(X)
+    if matrix is not None:
         _match_columns(estimator, X, reset)
-        matrix = X if type(X) is np.ndarray else X.to_numpy()
         if matrix.dtype not in precisions:
             matrix = matrix.astype(np.float64)
     else:
@@ -78,22 +101,21 @@ def feature_names(estimator: Estimator) -> list[str]:
 
 def seen_levels(column: pd.Series) -> np.ndarray:
     """The sorted text of the values that occur, whatever others the column's type allows."""
-    values = _as_categorical(column)
-    occurs = np.bincount(values.codes + np.intp(1), minlength=len(values.categories) + 1)[1:] > 0
-    return np.array(sorted({str(level) for level in values.categories[occurs].tolist()}), dtype=object)
+    return _levels_among(*_factorise(column))
 
 
 def level_codes(column: pd.Series, levels: np.ndarray, absent: float = -1) -> np.ndarray:
     """Each value's place among the levels, or `absent` where it is missing or not among them."""
-    values = _as_categorical(column)
-    places = {level: place for place, level in enumerate(levels)}
-    codes = [places.get(str(level), absent) for level in values.categories.tolist()]
-    return np.array([*codes, absent]).take(values.codes)
+    codes, labels = _factorise(column)
+    return _places(labels, levels, absent).take(codes)
 
 
 def check_classes(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the sorted classes, and each row's place among them."""
     labels = _target(y, rows)
+    if labels.dtype.kind == "i" and labels.min() >= 0 and labels.max() < rows:  # Counting beats hashing.
+        occurs = np.bincount(labels) > 0
+        return occurs.nonzero()[0].astype(labels.dtype), (occurs.cumsum() - 1).take(labels)
     codes, classes = pd.factorize(labels, sort=True)
     if codes.min() < 0 or (classes.dtype.kind == "f" and np.isinf(classes).any()):
         raise InputError("Input y contains NaN or infinity. Leave out the rows without a class.")
@@ -146,25 +168,30 @@ def check_class_weight(class_weight: Any, classes: np.ndarray, totals: np.ndarra
 def _target(y: Any, rows: int) -> np.ndarray:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
+    if type(y) is pd.Series and isinstance(y.dtype, np.dtype) and _is_number(y.dtype):
+        y = y.to_numpy()
     values = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
     if len(values) != rows:
         raise InputError(f"Found inconsistent numbers of samples: X has {rows} rows and y has {len(values)}.")
     return values
 
 
-def _holds_plain_numbers(X: Any) -> bool:
-    if type(X) is np.ndarray:
-        return X.ndim == 2 and X.size > 0 and _is_number(X.dtype)
-    if type(X) is not pd.DataFrame or 0 in X.shape:
-        return False
-    return all(isinstance(dtype, np.dtype) and _is_number(dtype) for dtype in X.dtypes.tolist())
+def _plain_numbers(X: Any) -> np.ndarray | None:
+    """X's cells, if they are a matrix of NumPy's numbers."""
+    # Converting a small frame is quicker than asking for its types. A large one must not turn into objects.
+    if type(X) is pd.DataFrame and (
+        math.prod(X.shape) <= _FEW_CELLS
+        or all(isinstance(dtype, np.dtype) and _is_number(dtype) for dtype in X.dtypes.tolist())
+    ):
+        X = X.to_numpy()
+    return X if type(X) is np.ndarray and X.ndim == 2 and X.size and _is_number(X.dtype) else None
 
 
 def _match_columns(estimator: Estimator, X: Any, reset: bool) -> None:
     """Learn the number and the names of the columns, or compare them with those learned."""
     known = getattr(estimator, "feature_names_in_", None)
     if type(X) is pd.DataFrame:
-        names = X.columns.tolist()
+        names = _listed(X.columns)
         if not reset and known is not None and names == known.tolist():
             return
         if reset and set(map(type, names)) == {str} and len(set(names)) == len(names):
@@ -178,12 +205,17 @@ def _match_columns(estimator: Estimator, X: Any, reset: bool) -> None:
     validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
-def _check_cells(matrix: np.ndarray, allow: Allowed) -> np.ndarray:
-    if allow == "finite" and not np.isfinite(matrix).all():
+def _check_cells(cells: np.ndarray, allow: Allowed) -> np.ndarray:
+    # A finite sum clears every cell in one pass. NumPy's own `sum` is slower, and warns of overflow.
+    if allow == "unchecked" or (
+        cells.size > _FEW_CELLS and math.isfinite(np.einsum(cells, range(cells.ndim), ()))
+    ):
+        return cells
+    if allow == "finite" and np.count_nonzero(np.isfinite(cells)) < cells.size:
         raise InputError("Input X contains NaN or infinity. Fill in those cells, or leave out the rows.")
-    if allow == "nan" and np.isinf(matrix).any():
+    if allow == "nan" and np.count_nonzero(np.isinf(cells)):
         raise InputError("Input X contains infinity. Make those cells missing, or leave out the rows.")
-    return matrix
+    return cells
 
 
 def _is_number(dtype: Any) -> bool:
@@ -194,15 +226,57 @@ def _has_categories(X: Any) -> bool:
     return isinstance(X, pd.DataFrame) and not all(map(_is_number, X.dtypes.tolist()))
 
 
-def _as_categorical(column: pd.Series) -> pd.Categorical:
-    return column.array if isinstance(column.dtype, pd.CategoricalDtype) else pd.Categorical(column)
+def _blank_matrix(frame: pd.DataFrame) -> np.ndarray:
+    matrix = np.zeros(frame.shape, order="F")
+    return matrix if matrix.size else check_array(matrix, input_name="X")
 
 
-def _code_frame(frame: pd.DataFrame, levels: list[np.ndarray | None]) -> np.ndarray:
-    matrix = np.empty(frame.shape, order="F")
-    for place, ((_, column), known) in enumerate(zip(frame.items(), levels, strict=True)):
-        if known is None:
-            matrix[:, place] = column.to_numpy(np.float64, na_value=np.nan)
-        else:
-            matrix[:, place] = level_codes(column, known, np.nan)
-    return _check_cells(matrix, "nan") if matrix.size else check_array(matrix, input_name="X")
+def _copy_numbers(column: pd.Series, cells: np.ndarray) -> None:
+    is_plain = isinstance(column.dtype, np.dtype) and _is_number(column.dtype)
+    try:
+        cells[:] = column.values if is_plain else column.to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Column {column.name!r} held numbers in training ({error}). Give numbers."
+        ) from error
+    _check_cells(cells, "nan")
+
+
+def _listed(values: Any) -> list[Any]:
+    """The items of an index or a pandas array. Arrow lists its text five times as fast as pandas does."""
+    if isinstance(values.dtype, pd.StringDtype) and values.dtype.storage == "pyarrow":
+        return getattr(values, "array", values).__arrow_array__().to_pylist()
+    return values.tolist()
+
+
+def _factorise(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Each value's place among some labels, or -1 where it is missing."""
+    values = column.array
+    if isinstance(values, pd.arrays.ArrowStringArray):
+        codes, labels = values.factorize()
+        return codes, _listed(labels)
+    coded = values if isinstance(values, pd.Categorical) else pd.Categorical(column)
+    return coded.codes, _listed(coded.categories)
+
+
+def _levels_among(codes: np.ndarray, labels: list[Any]) -> np.ndarray:
+    occurs = np.zeros(len(labels) + 1, bool)
+    occurs.put(codes, True)
+    return np.array(sorted(set(map(str, compress(labels, occurs.tolist())))), dtype=object)
+
+
+def _places(labels: list[Any], levels: np.ndarray, absent: float) -> np.ndarray:
+    """Each label's place among the levels, and last, where a code of -1 finds it, that of a missing value."""
+    places = {level: place for place, level in enumerate(levels.tolist())}
+    found = [
+        places[text] if (text := str(label)) in places else places.get(_respelt(label), absent)
+        for label in labels
+    ]
+    return np.array([*found, absent])
+
+
+def _respelt(label: Any) -> str | None:
+    """One missing value turns a column of integers into floats, so 2 and 2.0 are one category."""
+    if isinstance(label, float) and label.is_integer():
+        return str(int(label))
+    return f"{label}.0" if type(label) is int else None

@@ -143,7 +143,9 @@ def _merge_equal_rows(
         cells[cell].weight = 0.0
     for place in range(len(rows)):
         row = rows[place] & ROW_MASK
-        cells[np.uint64(ranks[row] * classes + as_int(marks[row].value))].weight += marks[row].weight
+        keys[place] = ranks[row] * classes + as_int(marks[row].value)
+    for place in range(len(rows)):  # Apart, so that no load waits for the address of a store.
+        cells[np.uint64(keys[place])].weight += marks[rows[place] & ROW_MASK].weight
     count = 0
     for rank in range(len(cells) // classes):
         for cell in range(rank * classes, (rank + 1) * classes):

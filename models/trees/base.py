@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from assay.models.inputs import TableEstimator
 from assay.models.trees.describe import Wording
-from assay.models.trees.structure import Tree
+from assay.models.trees.structure import LEAF, Tree
 
 
 class TreeEstimator(TableEstimator):
@@ -16,7 +16,7 @@ class TreeEstimator(TableEstimator):
 
     def apply(self, X: Any) -> np.ndarray:
         """The node at which each row stops."""
-        matrix = self._code_table(X)
+        matrix = self._code_tested(X)
         return self.tree_.apply(matrix)
 
     def get_depth(self) -> int:
@@ -32,14 +32,20 @@ class TreeEstimator(TableEstimator):
         check_is_fitted(self)
         return Wording(self, self.tree_, target).rules()
 
+    def _tested_columns(self) -> list[int]:
+        return np.bincount(self.tree_.nodes["feature"] - LEAF)[1:].nonzero()[0].tolist()
+
+    def _code_tested(self, X: Any) -> np.ndarray:
+        return self._code_table(X, needed=self._tested_columns)
+
 
 class TreeClassifier(ClassifierMixin, TreeEstimator):
     classes_: np.ndarray
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        matrix = self._code_table(X)
+        matrix = self._code_tested(X)
         return self.tree_.predict(matrix)
 
     def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        matrix = self._code_tested(X)
+        return self.classes_.take(self.tree_.predict(matrix, lambda shares: shares.argmax(axis=1)))

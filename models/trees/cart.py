@@ -11,13 +11,13 @@ from sklearn.utils import Bunch
 from assay.blocks import Block, Line, Lines, Table
 from assay.language import say
 from assay.models.base import Plan, Settings, Shape, TrainingRows
-from assay.models.checks import UNLIMITED, check_limit, check_number, generator
+from assay.models.checks import check_number, generator
 from assay.models.trees.base import TreeClassifier, TreeEstimator
 from assay.models.trees.describe import Wording, importance_bars, is_small
 from assay.models.trees.growing import grow_trees
 from assay.models.trees.pruning import WeakestLinks, best_first, weakest_links
 from assay.models.trees.ranking import rank_columns
-from assay.models.trees.settings import Target, growth_rules, learn_target, sorts_once
+from assay.models.trees.settings import Target, growth_rules, learn_target, optional_limit, sorts_once
 from assay.models.trees.structure import Tree
 
 _PRUNING = {"ccp_alpha", "ccp_share"}
@@ -96,11 +96,7 @@ class _CART(TreeEstimator):
         matrix = self._learn_table(X)
         target = learn_target(self, y, sample_weight, len(matrix))
         rules = growth_rules(self, target, self.n_features_in_)
-        leaves = (
-            UNLIMITED
-            if self.max_leaf_nodes is None
-            else check_limit("max_leaf_nodes", self.max_leaf_nodes, 2)
-        )
+        leaves = optional_limit("max_leaf_nodes", self.max_leaf_nodes, 2)
         rules = rules._replace(max_depth=min(rules.max_depth, leaves - 1))
         seed = 0
         if rules.shuffle_columns or rules.random_splits:
@@ -248,5 +244,5 @@ class DecisionTreeRegressor(RegressorMixin, _CART):
         self.random_state = random_state
 
     def predict(self, X: Any) -> np.ndarray:
-        matrix = self._code_table(X)
+        matrix = self._code_tested(X)
         return self.tree_.predict(matrix)[:, 0]

@@ -37,7 +37,7 @@ from assay.models.trees.splitting import (
     uniform,
     x_log_x,
 )
-from assay.models.trees.structure import LEAF, NODE, Tree
+from assay.models.trees.structure import LEAF, Tree
 
 _TIE = 1e-11
 _LIGHTEST_SIDE = 1e-10  # A smaller share of a node's weight is lost in the rounding of its sums.
@@ -97,21 +97,12 @@ def grow_trees(
     route_room = 16 * most + len(table.values) if table.is_category.any() else 0
     general = True if route_room or rules.random_splits or not len(table.keys) else None
     while True:
-        tree = Tree(
-            np.empty(most, NODE),
-            np.empty(route_room, np.int32),
-            np.empty(most, np.int32),
-            np.empty((most, max(rules.classes, 1))),
-            np.empty(most),
-            np.empty(most),
-        )
+        tree = Tree.blank(most, route_room, max(rules.classes, 1))
         space = _make_space(table, rules, seed)
         count, routed = _grow(table, target, weights, rules, space, tree, roots, general)
         if count:
-            break
+            return tree.trimmed(count, routed), roots
         route_room *= 4
-    sizes = [routed if name == "routes" else count for name in Tree._fields]
-    return Tree(*(array[:size].copy() for array, size in zip(tree, sizes, strict=True))), roots
 
 
 def _make_space(table: RankedColumns, rules: Rules, seed: int) -> _Space:

@@ -4,20 +4,21 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
 from assay.blocks import Block
 from assay.language import say
 from assay.models.base import TrainingRows
-from assay.models.checks import UNLIMITED, check_limit
 from assay.models.inputs import check_classes, check_weights
 from assay.models.trees.attributes import C45, CELLS_FOR_A_ROW, SCORE, Policy, Search
 from assay.models.trees.base import TreeClassifier
 from assay.models.trees.describe import Wording, importance_bars, is_small
 from assay.models.trees.growing import LOGS
-from assay.models.trees.multiway import DRAFT, FRAME, Walk, walk_tree
+from assay.models.trees.multiway import DRAFT, FRAME, Walk, copy_drafts, walk_tree
 from assay.models.trees.ranking import MOST_RADIX_BITS, RankedColumns, rank_columns
+from assay.models.trees.settings import optional_limit
 from assay.models.trees.splitting import MARK
-from assay.models.trees.structure import LEAF, NODE, SPREAD, Tree
+from assay.models.trees.structure import LEAF, Tree
 
 _NO_LEVEL = -1
 
@@ -34,20 +35,22 @@ class MultiwayTree(TreeClassifier):
         unit = _weight_unit(weights, policy)
         table, walk, _ = _induce(matrix, self.levels_, codes, len(self.classes_), weights / unit, policy)
         self.tree_ = _finished_tree(table, walk, unit)
-        self.feature_importances_ = self.tree_.importances(self.n_features_in_)
         return self
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the fall in entropy."""
+        check_is_fitted(self)
+        return self.tree_.importances(self.n_features_in_)
 
     def count_unrouted(self, X: Any) -> int:
         """The number of rows that reach a test with a level for which it has no branch."""
-        matrix = self._code_table(X)
+        matrix = self._code_tested(X)
         if all(levels is None for levels in self.levels_):
             return 0
         matrix = np.where(np.isnan(matrix) & pd.DataFrame(X).notna().to_numpy(), _NO_LEVEL, matrix)
-        stops = self.tree_.apply(matrix)
-        unrouted = np.zeros(len(matrix), bool)
-        for rows, nodes, _ in self.tree_.arrivals(matrix, np.arange(len(matrix)), stops):
-            unrouted[rows[self.tree_.branches[nodes] > 0]] = True
-        return int(unrouted.sum())
+        ends_at_split = self.tree_._replace(value=(self.tree_.branches[:, None] > 0).astype(float))
+        return int(np.count_nonzero(ends_at_split.predict(matrix)))
 
     def explain(self, rows: TrainingRows) -> list[Block]:
         wording = Wording(self, self.tree_, rows.target)
@@ -61,7 +64,7 @@ class MultiwayTree(TreeClassifier):
         raise NotImplementedError
 
     def _depth_limit(self) -> int:
-        return UNLIMITED if self.max_depth is None else check_limit("max_depth", self.max_depth)
+        return optional_limit("max_depth", self.max_depth)
 
     def _scoring_policy(self) -> Policy:
         return self._policy()
@@ -114,13 +117,14 @@ def _induce(
     rows, table = len(matrix), rank_columns(matrix, levels, keep_keys=False)
     marks, scores = np.empty(rows, MARK), np.empty(len(levels), SCORE)
     marks["value"], scores["gain"], scores["ratio"] = codes, np.nan, np.nan
+    counts = table.starts[1:] - table.starts[:-1]
     # A category with nearly a level for each row would raise the average gain beyond the others' reach.
-    level_counts = np.diff(table.starts) - np.isinf(table.values[table.starts[1:] - 1])
-    ordinary = ~table.is_category | (level_counts < 0.3 * weights.sum())
-    scores["in_average"] = ordinary if ordinary.any() else True
+    level_counts = counts - np.isinf(table.values[table.starts[1:] - 1])
+    many_valued = table.is_category & (level_counts >= 0.3 * weights.sum())
+    scores["in_average"] = ~many_valued | many_valued.all()
     total, known, left = np.empty((3, classes + 2))
     keys, spare = np.empty((2, rows), np.int64)
-    cells = np.empty((min(level_counts.max() + 1, CELLS_FOR_A_ROW * rows // classes), classes), MARK)
+    cells = np.empty((min(counts.max(), CELLS_FOR_A_ROW * rows // classes), classes), MARK)
     cells["value"] = np.arange(classes)
     buckets = np.empty(1 << MOST_RADIX_BITS, np.int64)
     search = Search(marks, cells.ravel(), total, known, left, keys, spare, buckets, LOGS, scores)
@@ -140,7 +144,7 @@ def _start_walk(weights: np.ndarray, classes: int, room: int) -> Walk:
     rows, entries = len(weights), 4 * room
     walk = Walk(
         nodes=np.zeros(room, DRAFT),
-        tallies=np.zeros((room, classes)),
+        tallies=np.empty((room, classes)),
         frames=np.zeros(rows + 2, FRAME),  # Each split leaves out a row, which bounds the depth.
         rows=np.empty(entries, np.int64),
         weights=np.empty(entries),
@@ -153,27 +157,6 @@ def _start_walk(weights: np.ndarray, classes: int, room: int) -> Walk:
 
 
 def _finished_tree(table: RankedColumns, walk: Walk, unit: float) -> Tree:
-    """Put the drafts in the shared form, without those that pruning cut off."""
-    drafts, nodes = walk.nodes, np.zeros(len(walk.nodes), NODE)
-    for name in ("threshold", "feature", "child"):
-        nodes[name] = drafts[name]
-    nodes["missing"] = SPREAD
-    value = walk.tallies / walk.tallies.sum(axis=1, keepdims=True)
-    entropy = -(value * np.log2(np.where(value > 0, value, 1))).sum(axis=1)
-    tree = Tree(
-        nodes, np.empty(0, np.int32), drafts["branches"].copy(), value, drafts["weight"] * unit, entropy
-    )
-
-    on_levels = np.flatnonzero((tree.branches > 0) & np.isnan(drafts["threshold"]))
-    if len(on_levels):
-        counts, children = tree.branches[on_levels], tree.children(on_levels)
-        sizes, parents = 1 + 2 * counts, on_levels.repeat(counts)
-        nodes["route"][on_levels] = sizes.cumsum() - sizes
-        branches = children - nodes["child"][parents]
-        places = nodes["route"][parents] + 1 + branches
-        routes = np.empty(sizes.sum(), np.int32)
-        routes[nodes["route"][on_levels]] = counts
-        routes[places] = table.values[table.starts[nodes["feature"][parents]] + drafts["branch"][children]]
-        routes[places + tree.branches[parents]] = branches
-        tree = tree._replace(routes=routes)
-    return tree.pruned(tree.branches == 0)
+    room, classes = walk.tallies.shape
+    tree = Tree.blank(room, 3 * room, classes)
+    return tree.trimmed(*copy_drafts(table, walk, unit, LOGS, tree))

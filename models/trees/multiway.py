@@ -12,7 +12,8 @@ import numpy as np
 from assay.models.threads import inner_kernel, lean_kernel
 from assay.models.trees.attributes import C45, CLS, SLACK, Policy, Search, choose_column
 from assay.models.trees.ranking import ROW_BITS, ROW_MASK, RankedColumns, as_int, sort_keys
-from assay.models.trees.structure import LEAF
+from assay.models.trees.splitting import x_log_x
+from assay.models.trees.structure import LEAF, SPREAD, Tree
 
 DRAFT = np.dtype(
     [("threshold", "f8"), ("weight", "f8")]
@@ -99,6 +100,35 @@ def walk_tree(
     return count
 
 
+@lean_kernel
+def copy_drafts(
+    table: RankedColumns, walk: Walk, unit: float, logs: np.ndarray, tree: Tree
+) -> tuple[int, int]:
+    """Copy the drafts that pruning left, breadth first. Return the numbers of nodes and of route cells."""
+    sources, at, count, routed = walk.rows, 0, 1, 0  # The walk is over, so its entries are free.
+    sources[0] = 0
+    while at < count:
+        draft, node, entropy = walk.nodes[sources[at]], tree.nodes[at], 0.0
+        for k in range(tree.value.shape[1]):
+            share = tree.value[at, k] = walk.tallies[sources[at], k] / draft.weight
+            entropy -= x_log_x(share, logs)
+        tree.branches[at], tree.weight[at], tree.impurity[at] = draft.branches, draft.weight * unit, entropy
+        node.feature, node.threshold, node.child = draft.feature, draft.threshold, count
+        node.missing, node.route = SPREAD, routed
+        for branch in range(draft.branches):
+            sources[count] = draft.child + branch
+            count += 1
+        if draft.branches and table.is_category[draft.feature]:
+            tree.routes[routed] = draft.branches
+            for branch in range(draft.branches):
+                rank = walk.nodes[draft.child + branch].branch
+                tree.routes[routed + 1 + branch] = table.values[table.starts[draft.feature] + rank]
+                tree.routes[routed + 1 + draft.branches + branch] = branch
+            routed += 1 + 2 * draft.branches
+        at += 1
+    return count, routed
+
+
 @inner_kernel
 def pessimistic_errors(weight: float, errors: float, policy: Policy) -> float:
     """The upper confidence limit of a leaf's errors.
@@ -171,9 +201,8 @@ def _choose_test(
     values = table.values[table.starts[column] :]
     cut, above = search.scores[column].below + 0, search.scores[column].above + 0
     middle = values[cut] / 2 + values[above] / 2
-    middle = (
-        middle if values[cut] <= middle < values[above] else values[cut]
-    )  # Adjacent floats round either way.
+    if not values[cut] <= middle < values[above]:  # Adjacent floats round either way.
+        middle = values[cut]
     # C4.5's threshold is the largest value in the whole table that does not pass the midpoint.
     reach = middle + 1e-9 * (middle - values[cut])
     while above - cut > 1:
@@ -191,14 +220,15 @@ def _sort_by_branch(
     ranks, is_category, last = table.ranks[column], table.is_category[column], table.starts[column + 1] - 1
     missing_rank = last - table.starts[column] + (table.values[last] != np.inf)
     missing_branch = missing_rank if is_category else 2
+    highest = as_int(1)
     for place in range(len(keys)):
-        row = walk.rows[frame.start + place]
+        row = walk.rows[frame.start + place] & ROW_MASK
         search.marks[row].weight = walk.weights[frame.start + place]
         branch = as_int(ranks[row])
         if not is_category:
             branch = as_int(branch > node.cut) + (branch == missing_rank)
-        keys[place] = branch << ROW_BITS | row
-    if sort_keys(keys, as_int(0), missing_branch, search.spare, search.buckets):
+        keys[place], highest = branch << ROW_BITS | row, max(highest, branch)
+    if sort_keys(keys, as_int(0), highest, search.spare, search.buckets):
         keys = search.spare[: len(keys)]
     count, previous, known, known_weight = 0, -1, 0, 0.0
     for place in range(len(keys)):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from assay.models.threads import inner_kernel, parallel_map, row_blocks
+from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
 
 ROW_BITS = 32
 ROW_MASK = (1 << ROW_BITS) - 1
@@ -40,25 +40,42 @@ def rank_columns(matrix: np.ndarray, levels: Sequence[object], keep_keys: bool =
     rows, columns = matrix.shape
     ranks = np.empty((columns, rows), np.int32)
     keys = np.empty((columns if keep_keys else 0, rows), np.int64)
+    counts = np.zeros(columns + 1, np.int64)
 
-    def rank_block(block: slice) -> tuple[np.ndarray, np.ndarray]:
+    def rank_block(block: slice) -> np.ndarray:
         cells = np.fmin(matrix.T[block], np.inf, order="C")
-        order = cells.argsort(axis=1)
-        places = order + rows * np.arange(len(cells))[:, None]
-        ascending = cells.take(places)
-        is_new = np.ones(cells.shape, bool)
-        np.not_equal(ascending[:, 1:], ascending[:, :-1], out=is_new[:, 1:])
-        sorted_ranks = is_new.cumsum(axis=1) - 1
-        ranks[block].reshape(-1)[places] = sorted_ranks
-        if keep_keys:
-            np.bitwise_or(sorted_ranks << ROW_BITS, order, out=keys[block])
-        return ascending[is_new], sorted_ranks[:, -1] + 1
+        values = np.empty(cells.size)
+        found = _rank(cells, cells.argsort(), ranks[block], keys[block], values, counts[1:][block])
+        return values[:found].copy()
 
-    blocks = row_blocks(columns, max(1, _CELLS_IN_BLOCK // rows))
-    values, counts = zip(*parallel_map(rank_block, blocks), strict=True)
-    starts = np.concatenate([[0], *counts]).cumsum()
+    values = np.concatenate(parallel_map(rank_block, row_blocks(columns, max(1, _CELLS_IN_BLOCK // rows))))
     is_category = np.array([known is not None for known in levels])
-    return RankedColumns(ranks, keys, np.concatenate(values), starts, is_category)
+    return RankedColumns(ranks, keys, values, counts.cumsum(), is_category)
+
+
+@lean_kernel
+def _rank(
+    cells: np.ndarray,
+    order: np.ndarray,
+    ranks: np.ndarray,
+    keys: np.ndarray,
+    values: np.ndarray,
+    counts: np.ndarray,
+) -> int:
+    """Fill in the last four arrays for the columns in `cells`. Return the number of their distinct values."""
+    found = 0
+    for column in range(len(cells)):
+        rank, previous = -1, np.nan
+        for place in range(cells.shape[1]):
+            row = order[column, place] & ROW_MASK
+            rank += cells[column, row] != previous
+            previous = values[found + rank] = cells[column, row]
+            ranks[column, row] = rank
+            if len(keys):
+                keys[column, place] = rank << ROW_BITS | row
+        counts[column] = rank + 1
+        found += rank + 1
+    return found
 
 
 @inner_kernel
@@ -75,6 +92,15 @@ def gather_keys(ranks: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> tuple[
 @inner_kernel
 def sort_keys(keys: np.ndarray, low: int, high: int, spare: np.ndarray, buckets: np.ndarray) -> bool:
     """Sort by rank, and return whether the result is in `spare` rather than in `keys`."""
+    if high - low == 1:
+        lows, highs = 0, 0
+        for place in range(len(keys)):
+            highs += keys[place] >> ROW_BITS == low
+        for place in range(len(keys)):
+            is_high = (keys[place] >> ROW_BITS) - low
+            spare[np.uint64(lows + (highs - lows) * is_high)] = keys[place]
+            lows, highs = lows + 1 - is_high, highs + is_high
+        return True
     if len(keys) <= _FEW_KEYS:
         for place in range(len(keys)):
             key, smaller = keys[place], 0

@@ -6,11 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.utils.class_weight import compute_sample_weight
 
-from assay.errors import InputError
 from assay.models.checks import UNLIMITED, check_choice, check_limit, check_number, check_share
-from assay.models.inputs import check_classes, check_numbers, check_weights
+from assay.models.inputs import check_class_weight, check_classes, check_numbers, check_weights
 from assay.models.trees.growing import Rules
 from assay.models.trees.splitting import ENTROPY, GINI, MOMENTS, PHI
 
@@ -38,11 +36,8 @@ def learn_target(model: Any, y: Any, sample_weight: Any, rows: int) -> Target:
         values = numbers / unit
     weights = check_weights(sample_weight, rows)
     if classes and getattr(model, "class_weight", None) is not None:
-        if not isinstance(model.class_weight, dict) and model.class_weight != "balanced":
-            raise InputError(f"class_weight is {model.class_weight!r}. Give 'balanced' or a weight by class.")
-        weights = check_weights(
-            weights * compute_sample_weight(model.class_weight, model.classes_[codes]), rows
-        )
+        by_class = check_class_weight(model.class_weight, model.classes_, np.bincount(codes, weights))
+        weights = check_weights(weights * by_class[codes], rows)
     heaviest = weights.max()
     weight_unit = 1.0 if 1e-20 < heaviest < 1e20 else _power_of_two(heaviest)
     return Target(values, weights / weight_unit, classes, unit, weight_unit)
@@ -53,14 +48,13 @@ def growth_rules(model: Any, target: Target, columns: int) -> Rules:
     rows = len(target.values)
     criteria = _CLASS_CRITERIA if target.classes else {"squared_error": MOMENTS}
     criterion = criteria[check_choice("criterion", model.criterion, criteria)]
-    depth = UNLIMITED if model.max_depth is None else check_limit("max_depth", model.max_depth)
     min_rows = count_or_share("min_samples_leaf", model.min_samples_leaf, rows, 1)
     max_features = feature_count(model.max_features, columns)
     min_gain = check_number("min_impurity_decrease", model.min_impurity_decrease)
     return Rules(
         criterion=MOMENTS if criterion == GINI and target.classes == 2 else criterion,
         classes=target.classes,
-        max_depth=depth,
+        max_depth=optional_limit("max_depth", model.max_depth),
         min_rows_to_split=max(
             count_or_share("min_samples_split", model.min_samples_split, rows, 2), 2 * min_rows
         ),
@@ -93,6 +87,10 @@ def feature_count(max_features: Any, columns: int) -> int:
     if isinstance(max_features, Integral):
         return min(check_limit("max_features", max_features), columns)
     return max(1, int(check_share("max_features", max_features) * columns))
+
+
+def optional_limit(name: str, value: Any, least: int = 1) -> int:
+    return UNLIMITED if value is None else check_limit(name, value, least)
 
 
 def count_or_share(name: str, value: Any, rows: int, least: int) -> int:

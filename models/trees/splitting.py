@@ -228,17 +228,22 @@ def search_subsets(
 
     With one moment or two classes the best subset is a prefix of the levels ordered by their means (Fisher,
     1958). With more classes, a Gray code visits every subset of a few levels, and many levels are ordered by
-    each class's share in turn.
+    each class's share in turn. Levels without that class tie, so they join only to reach the least size.
     """
     width = terms.width
     every_subset = width > 2 and count <= MOST_LEVELS_FOR_ALL_SUBSETS and not at_random
-    for ordering in range(1 if every_subset or at_random or width <= 2 else width):
-        if width > 2 and not (every_subset or at_random) and total[ordering] == 0:
+    by_class = width > 2 and not (every_subset or at_random)
+    for ordering in range(width if by_class else 1):
+        if by_class and total[ordering] == 0:
             continue
+        ranked = as_int(0)
         for level in range(count):
-            order[level] = level
-            scores[level] = uniform(state) if at_random else tallies[level, ordering] / tallies[level, width]
-        order_by(scores, order, count)
+            share = tallies[level, ordering] / tallies[level, width]
+            scores[level] = uniform(state) if at_random else -share if by_class else share
+            is_ranked = share > 0 or not by_class
+            order[ranked if is_ranked else count - 1 - (level - ranked)] = level
+            ranked += is_ranked
+        order_by(scores, order, ranked)
         steps = (1 << (count - 1)) - 1 if every_subset else count - 1
         if at_random:
             steps = 1 + as_int(uniform(state) * steps)
@@ -258,6 +263,8 @@ def search_subsets(
                 gain = tally_gain(left, total, terms, logs)
                 if gain > bar:
                     best, bar = step, gain + terms.tie
+                if step >= ranked and by_class and gain != INVALID:
+                    break
         for place in range(count if best else 0):
             sides[order[place]] = not ((best ^ (best >> 1)) >> place) & 1 if every_subset else place >= best
     return bar

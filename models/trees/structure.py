@@ -1,12 +1,12 @@
 """The arrays that every tree is made of, and how rows find their leaves."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from assay.codec import storable
-from assay.models.threads import lean_kernel, parallel_map, row_blocks
+from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
 
 LEAF = -1
 SPREAD = -1
@@ -16,15 +16,16 @@ NODE = np.dtype([("threshold", "f8"), ("feature", "i4"), ("child", "i4"), ("miss
 
 feature:   the column that is tested, or LEAF.
 threshold: a number takes branch 0 when it is at most this, and otherwise branch 1. NaN for a category.
-route:     for a category, where its entry starts in the tree's `routes` (see `route_entry`).
+route:     for a category, where its entry starts in the tree's `routes`: a count, that many levels
+           ascending, and then their branches.
 missing:   the branch of a missing value, and of a level that the entry does not list. With SPREAD, a
            missing value goes down every branch in proportion to the children's weights, and such a level
            takes the node's own value.
 """
 
 _ROWS_IN_STEP = 256
-_ROWS_IN_BLOCK = 4096
-_MOST_PARTS = 100_000
+_ROWS_IN_BLOCK = 2048
+_STOPPED = 1 << 31
 
 
 @storable
@@ -39,6 +40,22 @@ class Tree(NamedTuple):
     """What a node predicts, as (nodes, outputs): the classes' shares, or the mean."""
     weight: np.ndarray
     impurity: np.ndarray
+
+    @classmethod
+    def blank(cls, nodes: int, routes: int, outputs: int) -> "Tree":
+        """Room for a kernel to fill in."""
+        return cls(
+            np.empty(nodes, NODE),
+            np.empty(routes, np.int32),
+            np.empty(nodes, np.int32),
+            np.empty((nodes, outputs)),
+            np.empty(nodes),
+            np.empty(nodes),
+        )
+
+    def trimmed(self, nodes: int, routes: int) -> "Tree":
+        """A copy without the room that was not used."""
+        return Tree(*(array[: routes if array is self.routes else nodes].copy() for array in self))
 
     @property
     def node_count(self) -> int:
@@ -93,58 +110,34 @@ class Tree(NamedTuple):
 
     def apply(self, matrix: np.ndarray) -> np.ndarray:
         """The node at which each row stops: its leaf, unless a node on the way would spread it."""
-        return self.descend(matrix, np.arange(len(matrix)), np.zeros(len(matrix), np.int32))
+        return self._for_blocks(matrix, lambda stops, *_: stops)
 
-    def predict(self, matrix: np.ndarray) -> np.ndarray:
-        """The value of each row's leaf. A row that is spread gets the weighted mean over its leaves."""
-        stops = self.apply(matrix)
-        values = self.value.take(stops, axis=0)
-        rows = np.flatnonzero(self.branches[stops])
-        values[rows] = 0
-        width = values.shape[1]
-        for arrived, nodes, parts in self.arrivals(matrix, rows, stops[rows]):
-            cells = arrived[:, None] * width + np.arange(width)
-            np.add.at(values.reshape(-1), cells.ravel(), (parts[:, None] * self.value[nodes]).ravel())
-        return values
+    def predict(
+        self, matrix: np.ndarray, finish: Callable[[np.ndarray], np.ndarray] = np.asarray
+    ) -> np.ndarray:
+        """`finish` the value of each row's leaf. A row that is spread gets its leaves' weighted mean."""
 
-    def arrivals(
-        self, matrix: np.ndarray, rows: np.ndarray, stops: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Spread rows on from where they stopped. Yield batches of (rows, final nodes, parts of the rows)."""
-        pending = [(rows, stops, np.ones(len(rows)))] if len(rows) else []
-        while pending:
-            rows, stops, parts = pending.pop()
-            if len(rows) > 1 and self.branches[stops].sum() > _MOST_PARTS:
-                pending += [(rows[half::2], stops[half::2], parts[half::2]) for half in (0, 1)]
-                continue
-            spreads = (self.branches[stops] > 0) & np.isnan(matrix[rows, self.nodes["feature"][stops]])
-            yield rows[~spreads], stops[~spreads], parts[~spreads]
-            if spreads.any():
-                rows, stops, parts = rows[spreads], stops[spreads], parts[spreads]
-                counts, children = self.branches[stops], self.children(stops)
-                rows = np.repeat(rows, counts)
-                parts = np.repeat(parts / self.weight[stops], counts) * self.weight[children]
-                pending.append((rows, self.descend(matrix, rows, children.astype(np.int32)), parts))
+        def answer(stops: np.ndarray, cells: np.ndarray, column_step: int, starts: np.ndarray) -> np.ndarray:
+            values = self.value.take(stops, axis=0)
+            if np.count_nonzero(self.branches.take(stops)):
+                pending, parts = np.empty(self.node_count, np.int64), np.empty(self.node_count)
+                _spread(self, cells, column_step, starts, stops, pending, parts, values)
+            return finish(values)
 
-    def descend(self, matrix: np.ndarray, rows: np.ndarray, at: np.ndarray) -> np.ndarray:
-        """Move each of the rows on from its node in `at` (int32), which is overwritten and returned."""
+        return self._for_blocks(matrix, answer)
+
+    def _for_blocks(self, matrix: np.ndarray, answer: Callable[..., np.ndarray]) -> np.ndarray:
+        """Move each block of rows down until they stop, and join the blocks' answers."""
         cells, row_step, column_step = flat_cells(matrix)
 
-        def descend_block(block: slice) -> None:
-            starts = rows[block] * row_step
-            descend(self.nodes, self.routes, cells, column_step, starts, at[block], moving_buffer())
+        def visit(rows: slice) -> np.ndarray:
+            starts = np.arange(rows.start * row_step, rows.stop * row_step, row_step)
+            stops = np.zeros(len(starts), np.int32)
+            descend(self.nodes, self.routes, cells, column_step, starts, stops, moving_buffer())
+            return answer(stops, cells, column_step, starts)
 
-        parallel_map(descend_block, row_blocks(len(rows), _ROWS_IN_BLOCK))
-        return at
-
-
-def route_entry(levels: Sequence[int], branches: Sequence[int]) -> list[int]:
-    """What a node on a category adds to `routes` (int32): a count, its levels ascending, their branches.
-
-    >>> route_entry([0, 2, 5], [1, 0, 1])
-    [3, 0, 2, 5, 1, 0, 1]
-    """
-    return [len(levels), *levels, *branches]
+        answers = parallel_map(visit, row_blocks(len(matrix), _ROWS_IN_BLOCK))
+        return answers[0] if len(answers) == 1 else np.concatenate(answers)
 
 
 def shares(totals: np.ndarray) -> np.ndarray:
@@ -177,35 +170,78 @@ def descend(
     """Move each row, whose cells begin at `starts`, from its node in `at` until it stops.
 
     Many rows take one step each in turn, so that the processor overlaps their loads and guesses no branch.
-    Unsigned indices spare Numba's test for negative ones.
+    The rows that have stopped are dropped in a loop of their own, because a store whose address depends on
+    the step would hold up the next row's loads. Unsigned indices spare Numba's test for negative ones.
     """
     for first in range(0, len(at), len(moving)):
-        count = 0
-        for item in range(first, min(first + len(moving), len(at))):
-            moving[np.uint64(count)] = item
-            count += nodes[np.uint32(at[np.uint64(item)])].feature != LEAF
+        count = min(len(moving), len(at) - first)
+        for place in range(count):
+            item = np.uint32(first + place)
+            moving[place] = item | _STOPPED * (nodes[np.uint32(at[item])].feature == LEAF)
         while count:
             still = 0
             for place in range(count):
+                item = moving[np.uint64(still)] = moving[place]
+                still += item < _STOPPED
+            count = still
+            for place in range(count):
                 item = moving[place]
                 node = nodes[np.uint32(at[item])]
-                cell = cells[np.uint64(starts[item] + node.feature * column_step)]
-                branch = np.int64(cell > node.threshold)
-                if np.isnan(cell - node.threshold):
-                    branch = np.int64(node.missing)
-                    if not np.isnan(cell):
-                        listed = np.int64(routes[node.route])
-                        found, span = node.route + 1, listed
-                        while span > 1:
-                            half = span >> 1
-                            found += half * (routes[np.uint64(found + half)] <= cell)
-                            span -= half
-                        if routes[found] == cell:
-                            branch = np.int64(routes[found + listed])
-                    if branch == SPREAD:
-                        continue
-                child = np.uint32(node.child + branch)
-                at[item] = child
-                moving[np.uint64(still)] = item
-                still += nodes[child].feature != LEAF
-            count = still
+                branch = _branch(node, cells[np.uint64(starts[item] + node.feature * column_step)], routes)
+                if branch == SPREAD:
+                    moving[place] = _STOPPED
+                    continue
+                child = at[item] = np.uint32(node.child + branch)
+                moving[place] = item | _STOPPED * (nodes[child].feature == LEAF)
+
+
+@lean_kernel
+def _spread(
+    tree: Tree,
+    cells: np.ndarray,
+    column_step: int,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    pending: np.ndarray,
+    parts: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Send the rows on from their `stops`, in parts. Set `values` from the nodes where the parts end."""
+    for row in range(len(stops)):
+        for k in range(values.shape[1]):
+            values[row, k] = 0.0
+        pending[0], parts[0], waiting = stops[row], 1.0, 1
+        while waiting:
+            waiting -= 1
+            at, part = pending[waiting], parts[waiting]
+            node = tree.nodes[at]
+            if node.feature != LEAF:
+                cell = cells[starts[row] + node.feature * column_step]
+                branch = _branch(node, cell, tree.routes)
+                if branch != SPREAD:
+                    pending[waiting] = node.child + branch
+                    waiting += 1
+                    continue
+                if np.isnan(cell):
+                    for child in range(node.child, node.child + tree.branches[at]):
+                        pending[waiting], parts[waiting] = child, part / tree.weight[at] * tree.weight[child]
+                        waiting += 1
+                    continue
+            for k in range(values.shape[1]):
+                values[row, k] += part * tree.value[at, k]
+
+
+@inner_kernel
+def _branch(node: np.record, cell: float, routes: np.ndarray) -> int:
+    if not np.isnan(cell - node.threshold):
+        return np.int64(cell > node.threshold)
+    if not np.isnan(cell):
+        listed = np.int64(routes[node.route])
+        found, span = node.route + 1, listed
+        while span > 1:
+            half = span >> 1
+            found += half * (routes[np.uint64(found + half)] <= cell)
+            span -= half
+        if routes[found] == cell:
+            return np.int64(routes[found + listed])
+    return np.int64(node.missing)

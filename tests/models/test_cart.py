@@ -103,6 +103,11 @@ def test_balanced_class_weights_match_scikit_learn():
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-9)
 
 
+def test_balanced_classes_weigh_the_same_whatever_the_rows_weights():
+    model = DecisionTreeClassifier(class_weight="balanced").fit([[0]] * 3, list("aab"), [5, 1, 2])
+    assert model.predict_proba([[0]])[0] == pytest.approx([0.5, 0.5])
+
+
 @pytest.mark.parametrize("classes", [0, 2, 4])
 def test_missing_numbers_take_scikit_learns_branches(classes):
     X, y = rows(classes)
@@ -156,6 +161,21 @@ def test_a_stump_finds_the_best_subset_and_the_best_threshold_by_brute_force(cla
     assert merit_of_stump(levels, y, criterion) == pytest.approx(best)
     best = max(merit(y, codes <= cut, criterion) for cut in range(6))
     assert merit_of_stump(codes[:, None], y, criterion) == pytest.approx(best)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_levels_are_parted_as_well_as_by_any_one_classes_share(seed):
+    rng = np.random.default_rng(seed)
+    levels, y = pd.Series(rng.integers(30, size=120).astype(str)), rng.integers(9, size=120)
+    shares = pd.crosstab(levels, y, normalize="index").loc[levels].to_numpy().T
+    best = max(merit(y, share > cut, "gini") for share in shares for cut in np.unique(share)[:-1])
+    assert merit_of_stump(levels.to_frame(), y, "gini") >= best - 1e-9
+
+
+def test_classes_smaller_than_a_leaf_can_still_be_parted():
+    y = np.arange(40) // 2
+    model = DecisionTreeClassifier(min_samples_leaf=10).fit(pd.DataFrame({"c": y.astype(str)}), y)
+    assert model.get_n_leaves() > 1
 
 
 @pytest.mark.parametrize("classes", [0, 3])

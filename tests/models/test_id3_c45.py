@@ -168,7 +168,7 @@ def test_a_row_that_fits_no_branch_takes_its_nodes_shares_and_is_counted():
 @pytest.mark.parametrize("kind", [CLSClassifier, ID3Classifier, C45Classifier])
 @pytest.mark.parametrize("seed", range(3))
 def test_fractions_of_rows_add_up_and_weights_count_as_repeats(kind, seed, monkeypatch):
-    monkeypatch.setattr(structure, "_MOST_PARTS", 500)
+    monkeypatch.setattr(structure, "_ROWS_IN_BLOCK", 64)
     X, y = mixed_table(seed, missing=0.25 * seed)
     counts = np.random.default_rng(seed).integers(0, 3, len(y))
     model = kind().fit(X, y, counts)

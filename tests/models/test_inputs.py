@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 from assay.errors import InputError
 from assay.models import checks
 from assay.models.base import Estimator
-from assay.models.inputs import read_matrix
+from assay.models.inputs import TableEstimator, check_classes, level_codes, read_matrix, seen_levels
 
 CELLS = np.arange(6.0).reshape(3, 2)
 FRAME = pd.DataFrame(CELLS, columns=["a", "密度"])
@@ -28,8 +28,10 @@ INPUTS = {
     "single frame": FRAME.astype(np.float32),
     "mixed frame": FRAME.astype({"a": int}),
     "nullable frame": FRAME.astype("Int64"),
+    "nullable and flags": FRAME.astype({"a": "Int64"}).assign(b=[True, False, True]),
     "reordered": FRAME.iloc[:, ::-1],
     "numbered": pd.DataFrame(CELLS),
+    "two levels of names": FRAME.set_axis(pd.MultiIndex.from_product([["a"], [1, 2]]), axis=1),
     "partly named": FRAME.set_axis(["a", 1], axis=1),
     "repeated names": FRAME.set_axis(["a", "a"], axis=1),
     "empty frame": FRAME[:0],
@@ -72,9 +74,43 @@ def test_an_unfitted_model_says_so():
 
 
 @pytest.mark.parametrize(("cell", "allow"), [(np.nan, "finite"), (np.inf, "finite"), (-np.inf, "nan")])
-def test_cells_that_are_not_allowed_are_refused(cell, allow):
+@pytest.mark.parametrize("rows", [3, 30_000])
+def test_cells_that_are_not_allowed_are_refused(cell, allow, rows):
+    X = pd.DataFrame(np.full((rows, 2), 1e308))
+    assert read_matrix(Estimator(), X, allow=allow).shape == X.shape
+    X.iloc[1, 1] = cell
     with pytest.raises(InputError, match="infinity"):
-        read_matrix(Estimator(), FRAME.assign(a=[0, cell, 1]), allow=allow)
+        read_matrix(Estimator(), X, allow=allow)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["str", "string[python]", object, pd.CategoricalDtype(["z", "乙", "a", "b"])]
+)
+def test_a_category_is_coded_by_its_text_however_it_is_held(dtype):
+    levels = seen_levels(pd.Series(["乙", None, "b", "乙"], dtype=dtype))
+    assert levels.tolist() == ["b", "乙"]
+    assert level_codes(pd.Series(["a", "乙", None, "b"], dtype=dtype), levels).tolist() == [-1, 1, -1, 0]
+
+
+@pytest.mark.parametrize(("learned", "given"), [([1, 2], [2, None, 1]), ([1.0, 2.0], [2, 3, 1])])
+def test_a_whole_number_is_one_category_as_an_integer_and_as_a_float(learned, given):
+    levels = seen_levels(pd.Series(learned, dtype="category"))
+    assert level_codes(pd.Series(given), levels).tolist() == [1, -1, 0]
+
+
+@pytest.mark.parametrize(("cell", "message"), [("many", "'密度' held numbers"), (np.inf, "infinity")])
+def test_a_number_column_among_categories_refuses_what_is_no_number(cell, message):
+    model, table = TableEstimator(), FRAME.assign(a="x")
+    model._learn_table(table)
+    with pytest.raises(InputError, match=message):
+        model._code_table(table.assign(密度=cell))
+
+
+@pytest.mark.parametrize("labels", [[3, 0, 3, 1], [-1, 1, 1, -1], [9, 0, 9, 100], [True, False, True, True]])
+def test_classes_are_numpys_distinct_values(labels):
+    y = pd.Series(labels, dtype=bool if labels[0] is True else np.int8)
+    for ours, theirs in zip(check_classes(y, 4), np.unique(y, return_inverse=True), strict=True):
+        np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
 @pytest.mark.parametrize("value", [True, "1", None, -1, np.nan, np.inf])
