@@ -15,7 +15,7 @@ from assay.models.linear.likelihood import Likelihood
 _REMEMBERED_STEPS = 20
 _STEPS_PER_BLOCK_HESSIAN = 10
 _MOST_HALVINGS = 50
-_LONGEST_STEP = 50.0
+_SHORT_STEP, _LONGEST_STEP = 0.01, 50.0
 
 
 class Optimum(NamedTuple):
@@ -59,7 +59,10 @@ def minimise(
         direction = -_inverse_hessian_times(gradient, guess, history)
         decrement = -np.vdot(direction, gradient)
         if decrement <= tolerance * (value + one_row):
-            return Optimum(coef + direction, count + 1, True)
+            # Where classes are separated there is no curvature, and a long last step may go anywhere.
+            last = coef + direction
+            is_safe = np.abs(direction).max() < _SHORT_STEP or likelihood.evaluate(last, chances)[0] <= value
+            return Optimum(last if is_safe else coef, count + 1, True)
         length = min(stretch, max(_LONGEST_STEP, np.abs(coef).max()) / np.abs(direction).max())
         for _ in range(_MOST_HALVINGS):
             trial, trial_gradient = likelihood.evaluate(coef + length * direction, chances)

@@ -111,6 +111,15 @@ def test_perfect_and_near_separation_withhold_the_wald_test(swapped):
     assert summary.lr_p_value < 1e-20
 
 
+@pytest.mark.parametrize("seed", [85, 140])
+def test_separable_classes_with_heavy_tails_are_fitted_without_a_mistake(seed):
+    """With these seeds the last of Newton's steps is long, and leads far uphill."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_t(1.5, size=(100, 8))
+    y = (X @ rng.normal(size=(8, 5))).argmax(axis=1)
+    assert unpenalised(X, y).score(X, y) == 1
+
+
 @pytest.mark.parametrize("rows", [300, 40_000])
 def test_a_category_of_one_class_is_the_only_term_withheld(rows):
     X, y = drawn(rows, 3)
