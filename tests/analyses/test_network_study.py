@@ -88,7 +88,7 @@ def test_a_target_is_a_variable_and_the_arcs_given_bind_all_but_the_baseline():
         assert ("纹理", "好瓜") not in arcs
     assert evidence.trained["baseline"].model.estimator.arcs_ == []
     assert set(evaluation.holdout) == {"log_likelihood", "accuracy"}
-    assert "too_few_rows" in codes(evaluation)
+    assert "too_few_rows" in {finding.code for finding in evidence.split_blocks}
     assert "nan" not in evaluation.verdict[0].text
 
 

@@ -4,13 +4,14 @@ Every method is a pure function of its arguments and the study. None knows of Pr
 A `Finding` among the blocks that a method returns is lifted to the top of the report.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import ClassVar, get_args
 
 import numpy as np
 import pandas as pd
 
-from assay.analyses import checks, exploring, quality
+from assay.analyses import checks, exploring, quality, tuning
 from assay.analyses.records import (
     Candidate,
     Evaluation,
@@ -36,12 +37,18 @@ from assay.models.registry import BASELINE, algorithms_for, find_algorithm
 from assay.models.threads import parallel_map
 from assay.study import Kind, Study
 
+TARGET_STEPS = ("select", "balance", "discretize=mdl", "extract=lda")
+
 _PLANNING_ROWS, _PLANNING_CELLS = 20_000, 2_000_000
+_LEAST_TUNING_ROWS, _TUNING_ROWS = 12, 40_000
+_FOLD_SCORE_ROWS = 50_000
 
 
 class Analysis:
     metrics: ClassVar[dict[str, bool]]
     """The scores that can pick the winner, the default first, and whether a higher one is better."""
+    has_classes: ClassVar[bool] = False
+    """Whether the target holds classes, whose shares every split then keeps."""
 
     def __init__(self, study: Study) -> None:
         self.study = study
@@ -107,13 +114,9 @@ class Analysis:
     # preprocess
 
     def steps(self, form: Form) -> list[Step]:
-        prepare = self.study.prepare
-        needs = {"select": prepare.select, "balance": prepare.balance != "none"}
-        needs |= {"discretize": prepare.discretize == "mdl", "extract": prepare.extract == "lda"}
-        for name, given in needs.items():
-            if given:
-                raise InputError(f"This prepare.{name} learns from a target, which this kind of study lacks.")
-        return steps_for(form, prepare)
+        if refused := self.study.prepare.chosen_among(*TARGET_STEPS):
+            raise InputError(f"{refused[0]} learns from a target, which this kind of study lacks. Remove it.")
+        return steps_for(form, self.study.prepare)
 
     def recipe(self, rows: Rows, rng: np.random.Generator) -> tuple[Recipe, list[Block]]:
         """Decide the steps. The blocks show what they learn from these rows, which no fit reuses."""
@@ -167,7 +170,26 @@ class Analysis:
 
     def choose_settings(self, candidate: Candidate, rows: Rows) -> tuple[Settings, list[Block]]:
         """Tune on these rows. The blocks show how."""
-        return self.plan(candidate, rows).settings, []
+        plan, rng = self.plan(candidate, rows), np.random.default_rng(candidate.seed)
+        space = tuning.search_space(plan.search, self.study, candidate.algorithm.name)
+        untuned = plan.settings | (space[0] if space else {})
+        if len(space) < 2:
+            return untuned, []
+        sample = self.sample(candidate, rows).sample(_TUNING_ROWS, rng)
+        divider = self.study.split.group or self.study.split.time
+        if len(sample) < _LEAST_TUNING_ROWS or (divider and sample.column(divider).nunique() < 2):
+            return untuned, []
+        score_each = partial(self.score_each, candidate, plan.settings)
+        splits = tuning.inner_splits(sample, self.has_classes, rng)
+        best, scores = tuning.race(space, splits, score_each, self.merit)
+        return plan.settings | space[best], [tuning.race_table(space, best, scores, self.metric)]
+
+    def score_each(
+        self, candidate: Candidate, settings: Settings, changes: list[Settings], learned: Rows, scored: Rows
+    ) -> list[float]:
+        """The study's metric for each change to the settings."""
+        models = (self.fit(candidate, settings | change, learned)[0] for change in changes)
+        return [self.score(model, scored)[self.metric] for model in models]
 
     def train(self, candidate: Candidate, rows: Rows) -> Trained:
         settings, blocks = self.choose_settings(candidate, rows)
@@ -185,6 +207,10 @@ class Analysis:
     def score(self, model: Model, rows: Rows) -> Scores:
         raise NotImplementedError
 
+    def scored_sample(self, rows: Rows) -> Rows:
+        """Seeded by the study alone, so that every candidate is scored on the same rows."""
+        return rows.sample(_FOLD_SCORE_ROWS, np.random.default_rng(self.study.seed))
+
     def score_fold(self, candidate: Candidate, trained: Trained, learned: Rows, scored: Rows) -> FoldScores:
         return FoldScores(self.score(self.fit(candidate, trained.settings, learned)[0], scored), {})
 
@@ -201,7 +227,9 @@ class Analysis:
 
     def method_notes(self, training_rows: int) -> list[str]:
         """Sentences that a reader needs to interpret the leaderboard."""
-        return []
+        if training_rows <= _FOLD_SCORE_ROWS * self.study.folds:
+            return []
+        return [say("Each fold scored a random {rows:,} of its rows.", rows=_FOLD_SCORE_ROWS)]
 
     # evaluate
 
@@ -213,10 +241,15 @@ class Analysis:
 
     def read_new(self, saved: SavedModel, source: str | pd.DataFrame) -> Iterator[Dataset]:
         """The id and feature columns of new rows, in batches."""
-        features = saved.model.preparation.features
-        ids = [column for column in saved.columns if column.role == "id"]
-        wanted = [*ids, *(column for column in saved.columns if column.name in features)]
-        return read_as(source, wanted, self.study.read, optional=[column.name for column in ids])
+        return self.read_columns(saved, source, saved.model.preparation.features)
+
+    def read_columns(
+        self, saved: SavedModel, source: str | pd.DataFrame, names: list[str], optional: Sequence[str] = ()
+    ) -> Iterator[Dataset]:
+        """These columns and any ids, read as the training table's were."""
+        ids = [column.name for column in saved.columns if column.role == "id"]
+        wanted = [column for column in saved.columns if column.name in ids or column.name in names]
+        return read_as(source, wanted, self.study.read, optional=[*ids, *optional])
 
     def predict(self, saved: SavedModel, frame: pd.DataFrame) -> pd.DataFrame:
         """One row for each row of the frame. The caller puts the id columns in front."""

@@ -3,6 +3,7 @@
 from assay.data.rows import Rows
 from assay.expectations.check import Check
 from assay.language import say
+from assay.study import Study
 
 LEAST_ROWS = 8
 # Squares of larger numbers overflow.
@@ -28,11 +29,7 @@ def table_checks(rows: Rows) -> list[Check]:
             say("Look at the roles with `assay inspect`, and correct them with columns.NAME.role."),
         )
     )
-    for name in filter(None, (rows.study.split.group, rows.study.split.time)):
-        rule = say("Every row has a value of {column!r}, which the split goes by.", column=name)
-        checks.append(
-            Check(_NOT_NULL, {"column": name}, "split_value_missing", rule, say("Fill or remove those rows."))
-        )
+    checks += split_columns_are_filled(rows.study)
     for column in sorted(rows.features, key=lambda column: -column.missing)[:_MOST_COLUMN_CHECKS]:
         checks.append(
             Check(
@@ -51,6 +48,19 @@ def enough_rows() -> Check:
     rule = say("The table has at least {count} rows.", count=LEAST_ROWS)
     remedy = say("Add rows, or look at how the file is read with `assay inspect`.")
     return Check("expect_table_row_count_to_be_between", {"min_value": LEAST_ROWS}, "no_rows", rule, remedy)
+
+
+def split_columns_are_filled(study: Study) -> list[Check]:
+    return [
+        Check(
+            _NOT_NULL,
+            {"column": name},
+            "split_value_missing",
+            say("Every row has a value of {column!r}, which the split goes by.", column=name),
+            say("Fill or remove those rows."),
+        )
+        for name in filter(None, (study.split.group, study.split.time))
+    ]
 
 
 def target_is_known(target: str, rows: int) -> Check:

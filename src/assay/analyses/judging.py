@@ -17,7 +17,7 @@ from assay.models.registry import BASELINE, algorithms_for
 if TYPE_CHECKING:
     from assay.analyses.supervised import Supervised
 
-_LEVEL = 0.05
+LEVEL = 0.05
 _EQUAL_GAIN = 0.75
 _DECISIVE_ROWS = 20
 _COUNTED = ("accuracy", "error_rate", "balanced_accuracy", "f1_macro")
@@ -37,7 +37,7 @@ def judge(analysis: "Supervised", evidence: Evidence) -> Evaluation:
 
     # The folds chose the winner, which flatters it there. So they count only if the hold-out agrees.
     merits = [analysis.merit(value) for value in (baseline[metric], scores[metric], low, high)]
-    by_folds = comparison.at[BASELINE, "p_value"] <= _LEVEL and (
+    by_folds = comparison.at[BASELINE, "p_value"] <= LEVEL and (
         merits[1] > merits[0] or math.isnan(scores[metric])
     )
     by_holdout = len(holdout) >= _DECISIVE_ROWS and min(merits[2:]) > merits[0]
@@ -64,18 +64,14 @@ def judge(analysis: "Supervised", evidence: Evidence) -> Evaluation:
     )
 
 
-def _verdict(
-    evidence: Evidence, metric: str, score: float, ends: tuple[float, float], baseline: float
-) -> Text:
+def winner_and_score(evidence: Evidence, metric: str, score: float, ends: tuple[float, float]) -> list[str]:
     algorithm = evidence.winner.algorithm
     values = {"rows": counted(len(evidence.holdout), "held-out row"), "metric": metric, "score": shown(score)}
     sentences = [say("The winner is {name} ({title}).", name=algorithm.name, title=algorithm.described())]
     if math.isnan(score):
         sentences.append(say("Its {metric} is undefined on {rows}, whose target does not vary.", **values))
     elif math.isnan(ends[0]):
-        sentences.append(
-            say("On {rows}, its {metric} is {score}. That is too little to give an interval.", **values)
-        )
+        sentences.append(say("On {rows}, its {metric} is {score}. No interval can be given.", **values))
     else:
         sentences.append(
             say(
@@ -86,7 +82,14 @@ def _verdict(
                 **values,
             )
         )
-    if algorithm.name != BASELINE and not math.isnan(score):
+    return sentences
+
+
+def _verdict(
+    evidence: Evidence, metric: str, score: float, ends: tuple[float, float], baseline: float
+) -> Text:
+    sentences = winner_and_score(evidence, metric, score, ends)
+    if evidence.winner.algorithm.name != BASELINE and not math.isnan(score):
         sentences.append(
             say(
                 "The baseline, which ignores the features, scores {baseline}: a difference of {gain}.",
@@ -97,11 +100,16 @@ def _verdict(
     return Text(paragraph(*sentences))
 
 
-def corrected_t_test(differences: np.ndarray, scored_per_learned: float, step: float = 0.0) -> float:
+def scored_per_learned(evidence: Evidence) -> float:
+    pairs = evidence.folds.pairs(evidence.training)
+    return float(np.mean([len(scored) / len(learned) for learned, scored in pairs]))
+
+
+def corrected_t_test(differences: np.ndarray, ratio: float, step: float = 0.0) -> float:
     """Nadeau and Bengio's two-sided p-value, which allows for the folds sharing their training rows.
 
-    Scores that move by a `step` of one row often differ by the same amount in every fold. Their variance is
-    then taken as that of rounding to the step, and not as zero.
+    `ratio` is that of scored to learned rows. Scores that move by a `step` of one row often differ by the
+    same amount in every fold. Their variance is then taken as that of rounding to the step, not as zero.
 
     >>> round(corrected_t_test(np.array([0.02, 0.01, 0.03, 0.0, 0.04]), 0.25), 4)
     0.1324
@@ -110,14 +118,14 @@ def corrected_t_test(differences: np.ndarray, scored_per_learned: float, step: f
     if len(differences) < 2 or not differences.any():
         return 1.0
     variance = max(differences.var(ddof=1), step**2 / 12)
-    error = math.sqrt(variance * (1 / len(differences) + scored_per_learned))
+    error = math.sqrt(variance * (1 / len(differences) + ratio))
     return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / error)) if error else 0.0
 
 
 def _compare(analysis: "Supervised", evidence: Evidence) -> pd.DataFrame:
     """For each candidate: its two scores, a verdict on its fit, and the test against the winner."""
     metric, standings, folds = analysis.metric, evidence.standings, evidence.folds.pairs(evidence.training)
-    ratio = float(np.mean([len(scored) / len(learned) for learned, scored in folds]))
+    ratio = scored_per_learned(evidence)
     step = 1 / min(len(scored) for _, scored in folds) if metric in _COUNTED else 0.0
 
     def error(score: float) -> float:
@@ -171,7 +179,7 @@ def _doubts(
     by_simplicity = list(algorithms_for(evidence.winner.algorithm.kind))
     # An erratic model escapes the test however poor it is, so it must also keep most of the winner's gain.
     gains = (comparison["validation"] - comparison.at[BASELINE, "validation"]).map(analysis.merit)
-    close = comparison.index[(comparison["p_value"] > _LEVEL) & (gains > _EQUAL_GAIN * gains[winner])]
+    close = comparison.index[(comparison["p_value"] > LEVEL) & (gains > _EQUAL_GAIN * gains[winner])]
     rivals = [name for name in by_simplicity[: by_simplicity.index(winner)] if name in close]
     if rivals:
         message = say(

@@ -7,13 +7,14 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from assay.analyses import network_judging, tuning
-from assay.analyses.base import Analysis
+from assay.analyses import network_judging, quality, tuning
+from assay.analyses.base import TARGET_STEPS, Analysis
 from assay.analyses.records import Candidate, Evaluation, Evidence, Model, SavedModel, Scores
 from assay.blocks import Block, Text
-from assay.data.reading import Dataset, read_as
+from assay.data.reading import Dataset
 from assay.data.recipe import Recipe
 from assay.data.rows import Rows
+from assay.data.splitting import Split
 from assay.data.steps import Discretize, DropConstants, NameStates, Step
 from assay.errors import InputError, unknown
 from assay.expectations.check import Check
@@ -23,8 +24,6 @@ from assay.models.network.estimator import BayesianNetwork
 from assay.models.registry import BASELINE
 
 _PREPARING_ROWS = 200_000
-_TUNING_ROWS = 40_000
-_FOLD_SCORE_ROWS = 50_000
 
 
 class Network(Analysis):
@@ -33,19 +32,14 @@ class Network(Analysis):
     def checks(self, data: Dataset) -> list[Check]:
         return Analysis(self.study.model_copy(update={"target": None})).checks(data)
 
+    def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
+        split, blocks = super().split(data, rng)
+        return split, [*blocks, *quality.few_rows(split)]
+
     def steps(self, form: Form) -> list[Step]:
         prepare = self.study.prepare
-        refused = {
-            "select": prepare.select,
-            "balance": prepare.balance != "none",
-            "extract": prepare.extract != "none",
-            "stable": prepare.stable,
-            "indicator": prepare.indicator,
-            "discretize=mdl": prepare.discretize == "mdl",
-        }
-        for setting, given in refused.items():
-            if given:
-                raise InputError(f"A network models the columns as they are, so remove prepare.{setting}.")
+        if refused := prepare.chosen_among(*TARGET_STEPS, "extract", "stable", "indicator"):
+            raise InputError(f"A network models the columns as they are, so remove {refused[0]}.")
         # A column that is constant in one fold stays, since an arc may name it.
         shared = [step for step in super().steps(form) if not isinstance(step, Discretize | DropConstants)]
         width = prepare.discretize == "width"
@@ -84,45 +78,20 @@ class Network(Analysis):
         estimator = self.estimator(candidate, settings).fit(prepared.X)
         return Model(candidate.algorithm.name, preparation, estimator, len(sample)), prepared
 
-    def choose_settings(self, candidate: Candidate, rows: Rows) -> tuple[Settings, list[Block]]:
-        plan, rng = self.plan(candidate, rows), np.random.default_rng(candidate.seed)
-        space = tuning.search_space(plan.search, self.study, candidate.algorithm.name)
-        sample = self.sample(candidate, rows).sample(_TUNING_ROWS, rng)
-        divider = self.study.split.group or self.study.split.time
-        if len(space) < 2 or (divider and sample.column(divider).nunique() < 2):
-            return plan.settings | (space[0] if space else {}), []
-
-        def score_each(changes: list[Settings], learned: Rows, scored: Rows) -> list[float]:
-            models = (self.fit(candidate, plan.settings | change, learned)[0] for change in changes)
-            return [self.score(model, scored)[self.metric] for model in models]
-
-        best, scores = tuning.race(space, tuning.inner_splits(sample, False, rng), score_each, self.merit)
-        return plan.settings | space[best], [tuning.race_table(space, best, scores, self.metric)]
-
     def states(self, model: Model, rows: Rows) -> pd.DataFrame:
         """The rows as the network sees them."""
         return model.prepare(_all_variables(rows))
 
     def score(self, model: Model, rows: Rows) -> Scores:
-        # Seeded by the study alone, so that every candidate is scored on the same rows.
-        scored = rows.sample(_FOLD_SCORE_ROWS, np.random.default_rng(self.study.seed))
-        return {self.metric: model.estimator.score(self.states(model, scored))}
+        return {self.metric: model.estimator.score(self.states(model, self.scored_sample(rows)))}
 
     def method_notes(self, training_rows: int) -> list[str]:
-        notes = [
-            say(
-                "log_likelihood is the mean natural logarithm of the probability that a network gives to a "
-                "row's known cells. Nearer zero is better. It compares networks over the same states only: "
-                "more intervals always lower it."
-            )
-        ]
-        if self.study.tune:
-            notes.append(
-                say("Parameters were tuned once, on the training rows, which flatters these scores slightly.")
-            )
-        if training_rows > _FOLD_SCORE_ROWS * self.study.folds:
-            notes.append(say("Each fold scored a random {rows:,} of its rows.", rows=_FOLD_SCORE_ROWS))
-        return notes
+        meaning = say(
+            "log_likelihood is the mean natural logarithm of the probability that a network gives to a "
+            "row's known cells. Nearer zero is better. It compares networks over the same states only: "
+            "more intervals always lower it."
+        )
+        return [meaning, *tuning.notes(self.study, nested=False), *super().method_notes(training_rows)]
 
     def evaluate(self, evidence: Evidence) -> Evaluation:
         return network_judging.judge(self, evidence)
@@ -131,9 +100,7 @@ class Network(Analysis):
         target, features = self.study.target, saved.model.preparation.features
         if target is not None and target not in saved.model.estimator.states_:
             raise unknown("variable to predict:", target, saved.model.estimator.states_)
-        ids = [column.name for column in saved.columns if column.role == "id"]
-        wanted = [column for column in saved.columns if column.name in {*ids, *features}]
-        return read_as(source, wanted, self.study.read, optional=ids if target is None else [*ids, target])
+        return self.read_columns(saved, source, features, optional=[target] if target else [])
 
     def predict(self, saved: SavedModel, frame: pd.DataFrame) -> pd.DataFrame:
         """The target with the probability of each state; without one, the table with its gaps filled."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from assay.analyses.judging import corrected_t_test
+from assay.analyses.judging import LEVEL, corrected_t_test, scored_per_learned, winner_and_score
 from assay.analyses.metrics import Outcomes, interval
 from assay.analyses.records import Evaluation, Evidence
 from assay.blocks import Block, Finding, Section, Table, Text
@@ -19,8 +19,6 @@ from assay.models.registry import BASELINE
 if TYPE_CHECKING:
     from assay.analyses.network import Network
 
-_LEVEL = 0.05
-_FEW_ROWS = 100
 _PREDICTED_ROWS = 5_000
 _PREDICTED_COLUMNS = 40
 
@@ -37,14 +35,14 @@ def judge(analysis: "Network", evidence: Evidence) -> Evaluation:
     accuracies = _accuracies(model.estimator, baseline.estimator, sample, target)
 
     verdict: list[Block] = [_summary(evidence, by_row, independent), *_strongest(model.estimator)]
-    verdict += _doubts(evidence, by_row)
+    verdict += _impossible_rows(by_row)
     if any(warning.category is ApproximationWarning for warning in caught or ()):
         message = say(
             "Some held-out rows miss too many cells for exact inference, and were scored by sampling."
         )
         remedy = say("Lower max_parents for a narrower network.")
         verdict.append(Finding("approximate_inference", message, remedy, "note"))
-    clear = comparison.at[BASELINE, "p_value"] <= _LEVEL and score > independent
+    clear = comparison.at[BASELINE, "p_value"] <= LEVEL and score > independent
     if len(comparison) > 1 and not clear:
         message = say(
             "No network is clearly better than independent columns, over the folds and on the hold-out."
@@ -75,33 +73,13 @@ def _summary(evidence: Evidence, by_row: np.ndarray, independent: float) -> Text
         # No log-likelihood is positive, so their mean is minus their mean distance from zero.
         near, far = interval("mae", Outcomes(by_row, np.zeros(len(by_row))), evidence.holdout, evidence.rng)
         low, high = -far, -near
-    algorithm = evidence.winner.algorithm
-    values = {
-        "rows": counted(len(by_row), "held-out row"),
-        "metric": "log_likelihood",
-        "score": f"{score:.4g}",
-    }
-    if math.isnan(low):
-        scored = say("On {rows}, its {metric} is {score}. No interval can be given.", **values)
-    else:
-        scored = say(
-            "On {rows}, which played no part in training or in choosing it, its {metric} is {score} "
-            "(95% interval {low} to {high}).",
-            low=f"{low:.4g}",
-            high=f"{high:.4g}",
-            **values,
-        )
-    sentences = [
-        say("The winner is {name} ({title}).", name=algorithm.name, title=algorithm.described()),
-        scored,
-        say(
-            "The baseline, which takes the columns to be independent, scores {baseline:.4g}: a difference of "
-            "{gain:+.4g} for each row.",
-            baseline=independent,
-            gain=score - independent,
-        ),
-    ]
-    return Text(paragraph(*sentences))
+    against = say(
+        "The baseline, which takes the columns to be independent, scores {baseline:.4g}: a difference of "
+        "{gain:+.4g} for each row.",
+        baseline=independent,
+        gain=score - independent,
+    )
+    return Text(paragraph(*winner_and_score(evidence, "log_likelihood", score, (low, high)), against))
 
 
 def _strongest(network: BayesianNetwork) -> list[Text]:
@@ -111,30 +89,18 @@ def _strongest(network: BayesianNetwork) -> list[Text]:
     return [Text(text)] if arcs else []
 
 
-def _doubts(evidence: Evidence, by_row: np.ndarray) -> list[Finding]:
-    doubts, rows = [], len(evidence.training) + len(evidence.holdout)
-    if rows < _FEW_ROWS:
-        message = say(
-            "With {rows:,} rows, of which {held:,} are held out, the scores mean little: another seed can "
-            "change both them and the winner.",
-            rows=rows,
-            held=len(by_row),
-        )
-        doubts.append(
-            Finding("too_few_rows", message, say("Read the models as illustrations, or collect more rows."))
-        )
+def _impossible_rows(by_row: np.ndarray) -> list[Finding]:
     if impossible := int(np.isinf(by_row).sum()):
         message = say(
             "The winner gives a probability of zero to {rows} of the hold-out.",
             rows=counted(impossible, "row"),
         )
-        doubts.append(Finding("impossible_rows", message, say("Use a prior in place of maximum likelihood.")))
-    return doubts
+        return [Finding("impossible_rows", message, say("Use a prior in place of maximum likelihood."))]
+    return []
 
 
 def _comparison(analysis: "Network", evidence: Evidence) -> pd.DataFrame:
-    pairs, best = evidence.folds.pairs(evidence.training), evidence.standings[0]
-    ratio = float(np.mean([len(scored) / len(learned) for learned, scored in pairs]))
+    best, ratio = evidence.standings[0], scored_per_learned(evidence)
     lines = {}
     for standing in evidence.standings:
         network = evidence.trained(standing.model).model.estimator

@@ -1,4 +1,4 @@
-"""Findings about the columns of any table."""
+"""Findings about the rows and columns of any table."""
 
 import re
 import unicodedata
@@ -11,9 +11,11 @@ from assay.analyses.checks import LARGEST_NUMBER
 from assay.analyses.exploring import correlation_matrix
 from assay.blocks import Finding
 from assay.data.rows import Rows
+from assay.data.splitting import Split
 from assay.data.steps.base import category_names, number_names
 from assay.language import counted, listed, say
 
+_FEW_ROWS = 100
 _MOST_CELLS = 3_000_000
 _COLLINEAR = 0.98
 _MOST_CORRELATED_COLUMNS = 1_000
@@ -169,3 +171,16 @@ def _collinear(X: pd.DataFrame) -> list[Finding]:
         "Predictions are unharmed, but coefficients and importances are unstable. Keep one of each pair."
     )
     return [Finding("collinearity", message, remedy, "note")]
+
+
+def few_rows(split: Split) -> list[Finding]:
+    rows = len(split.training) + len(split.holdout)
+    if rows >= _FEW_ROWS:
+        return []
+    message = say(
+        "With {rows:,} rows, of which {held:,} are held out, the scores mean little: another seed can change "
+        "both them and the winner.",
+        rows=rows,
+        held=len(split.holdout),
+    )
+    return [Finding("too_few_rows", message, say("Read the models as illustrations, or collect more rows."))]

@@ -104,7 +104,7 @@ def _what_is_lost(model: Model, prepared: pd.DataFrame, rows: Rows) -> list[Bloc
     totals = pd.Series(squares.sum(axis=0), prepared.columns)
     worst = (lost.sum(axis=0) / totals.where(totals > 0)).dropna().nlargest(_MOST_BARS)
     places = np.argsort(-lost.sum(axis=1), kind="stable")[:_MOST_ROWS]
-    table = _identities(rows.take(places))
+    table = _identities(rows.take(places), say("Row"))
     used = set(table.columns)
     table[unused_name(say("Mean squared error"), used)] = lost[places].mean(axis=1)
     table[unused_name(say("Column furthest off"), used)] = prepared.columns[lost[places].argmax(axis=1)]
@@ -139,11 +139,11 @@ def _doubts(rank: int, columns: int, seen: Scores, unseen: Scores) -> list[Block
     return doubts
 
 
-def _identities(rows: Rows) -> pd.DataFrame:
+def _identities(rows: Rows, heading: str = "row") -> pd.DataFrame:
     """Each row's number in the table, from 1, and its id columns."""
     ids = [column.name for column in rows.data.columns if column.role == "id"]
     frame = rows.data.frame[ids].take(rows.positions).reset_index(drop=True)
-    frame.insert(0, unused_name("row", set(ids)), rows.positions + 1)
+    frame.insert(0, unused_name(heading, set(ids)), rows.positions + 1)
     return frame
 
 

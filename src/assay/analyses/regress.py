@@ -22,7 +22,6 @@ _DOTS = 1_000
 
 
 class Regress(Supervised):
-    has_classes = False
     fold_metrics = ("rmse", "mae", "r2")
     metrics: ClassVar = {"rmse": False, "mae": False, "r2": True}
 
@@ -32,18 +31,11 @@ class Regress(Supervised):
         return [*found, checks.target_is_a_number(self.target, is_number)] if found[1:] else found
 
     def steps(self, form: Form) -> list[Step]:
-        prepare = self.study.prepare
-        needs = {
-            "prepare.balance": prepare.balance != "none",
-            "prepare.discretize=mdl": prepare.discretize == "mdl",
-        }
-        for setting, given in (
-            needs | {"prepare.extract=lda": prepare.extract == "lda", "loss": self.study.loss}
-        ).items():
-            if given:
-                raise InputError(
-                    f"{setting} needs classes, and this is a regression. Remove it, or give --kind classify."
-                )
+        refused = self.study.prepare.chosen_among("balance", "discretize=mdl", "extract=lda")
+        if refused := refused + ["loss"] * bool(self.study.loss):
+            raise InputError(
+                f"{refused[0]} needs classes, and this is a regression. Remove it, or give --kind classify."
+            )
         return super().steps(form)
 
     def outcomes(self, model: Model, X: pd.DataFrame, y: np.ndarray) -> Outcomes:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from assay.analyses import rules_findings, rules_judging
 from assay.analyses.base import Analysis
+from assay.analyses.checks import split_columns_are_filled
 from assay.analyses.records import Candidate, Evaluation, Evidence, Model, SavedModel, Scores
 from assay.blocks import Block, Finding, Text
 from assay.data.basket_tables import Learned
@@ -29,7 +30,6 @@ from assay.models.rules.baskets import as_baskets
 LEAST_BASKETS = 4
 FEW_BASKETS = 100
 _LOOKED_AT = 100_000
-_FOLD_SCORE_ROWS = 50_000
 
 
 class Rules(Analysis):
@@ -55,14 +55,7 @@ class Rules(Analysis):
         ]
         if len(data.frame) < LEAST_BASKETS:
             return checks
-        for name in self.study.key_columns:
-            rule = say("Every row has a value of {column!r}, which the split goes by.", column=name)
-            fill = say("Fill or remove those rows.")
-            checks.append(
-                Check(
-                    "expect_column_values_to_not_be_null", {"column": name}, "split_value_missing", rule, fill
-                )
-            )
+        checks += split_columns_are_filled(self.study)
         if len(Rows.all(data, self.study).features) == 1:
             some = {"column": ITEMS, "regex": BETWEEN, "mostly": 0.5 / len(data.frame)}
             most = {"column": ITEMS, "min_value": 1, "mostly": 0.5}
@@ -140,16 +133,13 @@ class Rules(Analysis):
         return Analysis(self.study.model_copy(update={"models": own})).fit(candidate, settings, rows)
 
     def score(self, model: Model, rows: Rows) -> Scores:
-        scored = rows.sample(_FOLD_SCORE_ROWS, np.random.default_rng(self.study.seed))
-        return rules_judging.scores(model.estimator, model.prepare(scored), self.study)
+        return rules_judging.scores(model.estimator, model.prepare(self.scored_sample(rows)), self.study)
 
     def method_notes(self, training_rows: int) -> list[str]:
-        notes = [
-            say("Each fold mines its own rules. The baseline's rules have no condition, so their lift is 1.")
-        ]
-        if training_rows > _FOLD_SCORE_ROWS * self.study.folds:
-            notes.append(say("Each fold scored a random {rows:,} of its rows.", rows=_FOLD_SCORE_ROWS))
-        return notes
+        note = say(
+            "Each fold mines its own rules. The baseline's rules have no condition, so their lift is 1."
+        )
+        return [note, *super().method_notes(training_rows)]
 
     def evaluate(self, evidence: Evidence) -> Evaluation:
         return rules_judging.judge(evidence, self.study)

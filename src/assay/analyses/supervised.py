@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
 from assay.analyses import checks, exploring, judging, leaks, quality, series, targets, tuning
-from assay.analyses.base import Analysis
+from assay.analyses.base import TARGET_STEPS, Analysis
 from assay.analyses.metrics import METRICS, Outcomes
 from assay.analyses.records import (
     Candidate,
@@ -22,7 +22,7 @@ from assay.analyses.records import (
 )
 from assay.blocks import Block, Finding
 from assay.data.columns import Column
-from assay.data.reading import Dataset, read_as
+from assay.data.reading import Dataset
 from assay.data.recipe import Recipe, steps_for
 from assay.data.rows import Rows
 from assay.data.splitting import Split, split_rows
@@ -35,15 +35,10 @@ from assay.study import KINDS, Kind
 
 # Up to here every fold tunes for itself. Beyond, choosing among a few settings hardly biases a score.
 NESTED_TUNING_ROWS = 2_000
-_TUNING_ROWS = 40_000
 _TRAINING_SCORE_ROWS = 2_000
-_FOLD_SCORE_ROWS = 50_000
-_LEAST_TUNING_ROWS = 12
-_FEW_ROWS = 100
 
 
 class Supervised(Analysis):
-    has_classes: ClassVar[bool]
     fold_metrics: ClassVar[tuple[str, ...]]
     """The cheap scores that every fold reports beside the study's metric."""
 
@@ -112,18 +107,7 @@ class Supervised(Analysis):
                     "note",
                 )
             )
-        if len(rows) < _FEW_ROWS:
-            message = say(
-                "With {rows:,} rows, of which {held:,} are held out, the scores mean little: another seed "
-                "can change both them and the winner.",
-                rows=len(rows),
-                held=len(split.holdout),
-            )
-            blocks.append(
-                Finding(
-                    "too_few_rows", message, say("Read the models as illustrations, or collect more rows.")
-                )
-            )
+        blocks += quality.few_rows(split)
         if (folds := split.folds.scored_in.max() + 1) < self.study.folds:
             message = say(
                 "There are only enough rows, groups or times for {folds}, in place of {asked}.",
@@ -153,15 +137,7 @@ class Supervised(Analysis):
 
     def recipe(self, rows: Rows, rng: np.random.Generator) -> tuple[Recipe, list[Block]]:
         recipe, blocks = super().recipe(rows, rng)
-        prepare = self.study.prepare
-        distorting = {
-            "prepare.balance": prepare.balance != "none",
-            "prepare.stable": prepare.stable,
-            "prepare.select": prepare.select,
-            "prepare.discretize": prepare.discretize == "mdl",
-            "prepare.extract": prepare.extract == "lda",
-        }
-        if settings := [name for name, given in distorting.items() if given]:
+        if settings := self.study.prepare.chosen_among(*TARGET_STEPS, "stable"):
             message = say(
                 "The p-values and intervals of coefficients do not allow for {settings}, which reweight the "
                 "rows or look at the target first.",
@@ -201,26 +177,14 @@ class Supervised(Analysis):
     def fit(self, candidate: Candidate, settings: Settings, rows: Rows) -> tuple[Model, TrainingRows]:
         return next(self.fit_each(candidate, settings, [], rows))
 
-    def choose_settings(self, candidate: Candidate, rows: Rows) -> tuple[Settings, list[Block]]:
-        plan, rng = self.plan(candidate, rows), np.random.default_rng(candidate.seed)
-        space = tuning.search_space(plan.search, self.study, candidate.algorithm.name)
-        sample = self.sample(candidate, rows).sample(_TUNING_ROWS, rng)
-        divider = self.study.split.group or self.study.split.time
-        too_few = len(sample) < _LEAST_TUNING_ROWS or (divider and sample.column(divider).nunique() < 2)
-        if len(space) < 2 or too_few:
-            return plan.settings | (space[0] if space else {}), []
-
-        def score_each(changes: list[Settings], learned: Rows, scored: Rows) -> list[float]:
-            scores, X = [], None
-            for model, _ in self.fit_each(candidate, plan.settings, changes, learned):
-                X = model.prepare(scored) if X is None else X
-                scores.append(METRICS[self.metric](self.outcomes(model, X, scored.labels)))
-            return scores
-
-        best, scores = tuning.race(
-            space, tuning.inner_splits(sample, self.has_classes, rng), score_each, self.merit
-        )
-        return plan.settings | space[best], [tuning.race_table(space, best, scores, self.metric)]
+    def score_each(
+        self, candidate: Candidate, settings: Settings, changes: list[Settings], learned: Rows, scored: Rows
+    ) -> list[float]:
+        scores, X = [], None
+        for model, _ in self.fit_each(candidate, settings, changes, learned):
+            X = model.prepare(scored) if X is None else X
+            scores.append(METRICS[self.metric](self.outcomes(model, X, scored.labels)))
+        return scores
 
     def score(self, model: Model, rows: Rows, metrics: list[str] | None = None) -> Scores:
         names = metrics or [self.metric]
@@ -234,23 +198,12 @@ class Supervised(Analysis):
         seen = self.sample(candidate, learned).sample(
             _TRAINING_SCORE_ROWS, np.random.default_rng(candidate.seed)
         )
-        # Seeded by the study alone, so that every candidate is scored on the same rows.
-        scored = scored.sample(_FOLD_SCORE_ROWS, np.random.default_rng(self.study.seed))
-        return FoldScores(
-            self.score(model, scored, [self.metric, *self.fold_metrics]), self.score(model, seen)
-        )
+        validation = self.score(model, self.scored_sample(scored), [self.metric, *self.fold_metrics])
+        return FoldScores(validation, self.score(model, seen))
 
     def method_notes(self, training_rows: int) -> list[str]:
-        notes = []
-        if self.study.tune and training_rows <= NESTED_TUNING_ROWS:
-            notes.append(say("Each fold tuned its own parameters, on its own training rows."))
-        elif self.study.tune:
-            notes.append(
-                say("Parameters were tuned once, on the training rows, which flatters these scores slightly.")
-            )
-        if training_rows > _FOLD_SCORE_ROWS * self.study.folds:
-            notes.append(say("Each fold scored a random {rows:,} of its rows.", rows=_FOLD_SCORE_ROWS))
-        return notes
+        tuned = tuning.notes(self.study, nested=training_rows <= NESTED_TUNING_ROWS)
+        return [*tuned, *super().method_notes(training_rows)]
 
     def evaluate(self, evidence: Evidence) -> Evaluation:
         return judging.judge(self, evidence)
@@ -261,9 +214,7 @@ class Supervised(Analysis):
         features, time = saved.model.preparation.features, self.study.split.time
         names = [column.name for column in saved.columns if series.lag_name(column.name, 1) in features]
         names.sort(key=lambda name: features.index(series.lag_name(name, 1)))
-        ids = [column.name for column in saved.columns if column.role == "id"]
-        wanted = [column for column in saved.columns if column.name in (*ids, *names, time)]
-        batches = list(read_as(source, wanted, self.study.read, optional=ids))
+        batches = list(self.read_columns(saved, source, [*names, time] if time else names))
         frame = pd.concat([batch.frame for batch in batches], ignore_index=True)
         notes = [note for batch in batches for note in batch.notes]
         notes.append(
@@ -272,4 +223,4 @@ class Supervised(Analysis):
                 rows=counted(min(self.study.layout.window, len(frame)), "row"),
             )
         )
-        return iter([Dataset(series.with_lags(frame, names, self.study), wanted, notes)])
+        return iter([Dataset(series.with_lags(frame, names, self.study), batches[0].columns, notes)])

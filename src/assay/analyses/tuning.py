@@ -68,6 +68,14 @@ def race_table(space: list[Settings], best: int, scores: pd.DataFrame, metric: s
     )
 
 
+def notes(study: Study, nested: bool) -> list[str]:
+    if not study.tune:
+        return []
+    if nested:
+        return [say("Each fold tuned its own parameters, on its own training rows.")]
+    return [say("Parameters were tuned once, on the training rows, which flatters these scores slightly.")]
+
+
 def describe_settings(settings: Settings) -> str:
     shown = [
         f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}"

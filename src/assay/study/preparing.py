@@ -52,6 +52,16 @@ class Preparing(Section):
     stable: bool = False
     """Weight training rows so that the features become uncorrelated (stable learning)."""
 
+    def chosen_among(self, *choices: str) -> list[str]:
+        """The full names of those that are in effect. A bare key stands for any value but its default.
+
+        >>> Preparing(select=3, extract="pca").chosen_among("select", "balance", "extract=lda")
+        ['prepare.select']
+        """
+        given = self.model_dump(exclude_defaults=True)
+        spelled = {*given, *(f"{key}={value}" for key, value in given.items())}
+        return [f"prepare.{choice}" for choice in choices if choice in spelled]
+
 
 class Layout(Section):
     """Declares that the features are an image or a sequence, or that the rows are a time series."""
