@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from prefect import get_client
 from prefect.runtime import flow_run
 
 from assay.analyses.records import Standing
@@ -31,6 +32,8 @@ progress = logging.getLogger("assay.progress")
 @contextmanager
 def recording(job: Job) -> Iterator["Recorder"]:
     recorder = Recorder(job, job.study.model_dump(mode="json"))
+    with get_client(sync_client=True) as client:  # One name in the workspace, in MLflow and in Prefect.
+        client.set_flow_run_name(flow_run.id, recorder.run)
     try:
         with live.in_progress(job.workspace, recorder.run, flow_run.id):
             yield recorder

@@ -11,8 +11,8 @@ from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from assay.errors import InputError
 from assay.models.threads import THREADS
+from assay.workspace.code import code_version
 from assay.workspace.home import Workspace
-from assay.workspace.outputs import code_version
 
 
 @contextmanager

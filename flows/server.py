@@ -4,12 +4,12 @@ It prints its port once it answers. It ends when its standard input closes, so i
 """
 
 import asyncio
-import gc
 import os
 import socket
 import sys
 import threading
 
+from assay.aside import importing
 from assay.workspace.home import Workspace
 
 _GRACE_SECONDS = 5
@@ -23,17 +23,14 @@ def main(workspace: Workspace, port: int, full: bool) -> None:
     port = listener.getsockname()[1]
     os.environ["PREFECT_SERVER_CORS_ALLOWED_ORIGINS"] = f"http://127.0.0.1:{port}"
 
-    gc.disable()  # Importing makes no garbage, and collecting would take a fifth of the time.
-    import prefect
-    import uvicorn
-    from prefect.server.api.server import create_app
+    with importing():
+        import prefect
+        import uvicorn
+        from prefect.server.api.server import create_app
 
-    workspace.migrate(workspace.prefect / "prefect.db", prefect.__version__, _migrate)
-    server = uvicorn.Server(
-        uvicorn.Config(create_app(ephemeral=not full), log_level="warning", timeout_graceful_shutdown=1)
-    )
-    gc.freeze()
-    gc.enable()
+        workspace.migrate(workspace.prefect / "prefect.db", prefect.__version__, _migrate)
+        app = create_app(ephemeral=not full)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1))
 
     async def serve() -> None:
         serving = asyncio.create_task(server.serve([listener]))

@@ -8,10 +8,12 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
+from assay.aside import QUICK_IMPORTS
 from assay.errors import InputError
-from assay.workspace.home import Workspace, read_json
+from assay.workspace.home import Workspace, read_json, write_text
 from assay.workspace.live import is_held
 
 PREFECT_PORT, MLFLOW_PORT = 4200, 5000
@@ -19,6 +21,8 @@ PREFECT_PORT, MLFLOW_PORT = 4200, 5000
 _SERVER_SETTINGS = {
     "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+    "PY_KEY_VALUE_DISABLE_BEARTYPE": "true",
     "PREFECT_SERVER_DATABASE_TIMEOUT": "60",
     "PREFECT_SERVER_DATABASE_CONNECTION_TIMEOUT": "60",
     # Writing each task's record alone keeps SQLite locked, and flows then back off for seconds.
@@ -46,6 +50,8 @@ class Server:
             _SERVER_SETTINGS | home_settings(workspace) | {"PREFECT_SERVER_API_AUTH_STRING": self.auth}
         )
         environment["PREFECT_SERVER_UI_STATIC_DIRECTORY"] = str(workspace.prefect / "ui")
+        # Automations build a second copy of the application, and belong to a server that stays up.
+        environment["PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED"] = str(full)
         command = [
             sys.executable,
             "-P",
@@ -61,7 +67,7 @@ class Server:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=environment,
+                env=environment | QUICK_IMPORTS,
                 cwd=workspace.prefect,
                 process_group=0,
             )
@@ -154,6 +160,8 @@ def _client_of(workspace: Workspace, addresses: dict[str, str]) -> Iterator[None
         "PREFECT_HOME": str(workspace.prefect),
         "PREFECT_LOCAL_STORAGE_PATH": str(workspace.prefect / "storage"),
     }
+    if addresses["PREFECT_API_URL"].startswith("http://127.0.0.1:"):
+        values["PREFECT_API_SSL_CERT_FILE"] = str(_one_certificate(workspace))
     with settings.temporary_settings({getattr(settings, name): value for name, value in values.items()}):
         try:
             with get_client(sync_client=True) as client:
@@ -170,3 +178,12 @@ def _client_of(workspace: Workspace, addresses: dict[str, str]) -> Iterator[None
             # Task records and logs travel in the background, and must arrive before the server stops.
             EventsWorker.drain_all(timeout=10)
             APILogWorker.drain_all(timeout=10)
+
+
+def _one_certificate(workspace: Workspace) -> Path:
+    """Each of a flow's five clients takes 0.1 s to parse every authority's, which plain HTTP never uses."""
+    import certifi
+
+    path = workspace.prefect / "unused.pem"
+    write_text(path, "".join(certifi.contents().partition("-----END CERTIFICATE-----")[:2]))
+    return path

@@ -4,16 +4,22 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from multiprocessing.connection import Listener
+from tempfile import TemporaryDirectory
 
 from filelock import Timeout
 
+from assay import aside
 from assay.data.reading.sources import without_secrets
 from assay.errors import InputError
 from assay.flows import schedules
 from assay.flows.services import MLFLOW_PORT, PREFECT_PORT, Server, home_settings, prefect_server
+from assay.flows.startup import PURE_MODULES
+from assay.workspace.code import code_version
 from assay.workspace.home import Workspace, write_json
 from assay.workspace.live import live_runs
 
@@ -55,8 +61,14 @@ def serve(
             while not _answers(port):
                 _watch(workspace, programs)
         settings = server.settings() if server else {}
+        # The socket is in a folder that only this user can enter.
+        private = stack.enter_context(TemporaryDirectory())
+        listener = stack.enter_context(
+            Listener(f"{private}/assay" if os.name == "posix" else None, backlog=16)
+        )
+        host = {"address": listener.address, "code": code_version()}
         # Only this user may read the password, and it dies with the server.
-        write_json(note, {"prefect": settings, "mlflow": without_secrets(mlflow)}, mode=0o600)
+        write_json(note, {"prefect": settings, "mlflow": without_secrets(mlflow), "host": host}, mode=0o600)
 
         with prefect_server(workspace):
             schedules.deploy_tools(workspace)
@@ -86,6 +98,7 @@ def serve(
             {"mlflow": without_secrets(mlflow), "prefect": address}
             | ({"password": server.auth} if server else {})
         )
+        threading.Thread(target=aside.host, args=(PURE_MODULES, listener), daemon=True).start()
         while True:
             for _ in range(_POLLS_BETWEEN_RECOVERIES):
                 _watch(workspace, programs)

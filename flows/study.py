@@ -15,7 +15,7 @@ from assay.flows.runners import task_runner
 from assay.flows.secrets import set_aside
 from assay.language import speaking
 from assay.models.registry import BASELINE
-from assay.models.threads import one_blas_thread
+from assay.models.threads import one_blas_thread, start_numba
 from assay.study import Study, build_study, change_study
 from assay.tasks.acquire import acquire
 from assay.tasks.cross_validate import cross_validate
@@ -95,6 +95,7 @@ def _run_stages(given: Job) -> Result:
         kind = given.store.load(done["acquire"], "facts")["kind"] if done["acquire"].key else given.study.kind
         job = run.job = replace(given, study=given.study.model_copy(update={"kind": kind}))
         candidates = job.analysis.candidates()
+        start_numba()
         run.add(validate(job, dict(done)))
         if run.stopped_by_checks():
             run.add(report(job, dict(done)))

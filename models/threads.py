@@ -47,6 +47,16 @@ def inner_kernel(function: _Function) -> _Function:
     return numba.njit(**_INNER)(function)
 
 
+def start_numba() -> None:
+    """Numba takes 0.4 s to load its first kernel. Do that in the background, while the caller waits."""
+    _pool().submit(_nothing)
+
+
+@lean_kernel
+def _nothing() -> None:
+    pass
+
+
 def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
     """Apply the function to each item, in any order. The caller works too, so calls may be nested.
 
@@ -128,7 +138,7 @@ def _take(waiting: list[int]) -> int | None:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(THREADS - 1, thread_name_prefix="assay")
+    return ThreadPoolExecutor(max(THREADS - 1, 1), thread_name_prefix="assay")
 
 
 if hasattr(os, "register_at_fork"):

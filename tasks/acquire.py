@@ -13,7 +13,8 @@ from assay.data.reading import Dataset
 from assay.errors import InputError, SourceUnavailableError
 from assay.language import say, speaking
 from assay.tasks.job import Job, finished, stage
-from assay.workspace.outputs import Output, code_version, digest
+from assay.workspace.code import code_version
+from assay.workspace.outputs import Output, digest
 
 given_source: ContextVar[str | pd.DataFrame | None] = ContextVar("given_source", default=None)
 """A frame, or a URL with its password: neither may become a Prefect parameter."""

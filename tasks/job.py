@@ -19,8 +19,9 @@ from assay.data.rows import Rows
 from assay.language import speaking
 from assay.models.registry import find_algorithm
 from assay.study import Study
+from assay.workspace.code import code_version
 from assay.workspace.home import Workspace
-from assay.workspace.outputs import Output, Store, code_version, digest
+from assay.workspace.outputs import Output, Store, digest
 
 Outputs = Mapping[str, Output]
 """By task name."""

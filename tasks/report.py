@@ -2,17 +2,23 @@
 
 from importlib.metadata import version
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from prefect.states import State
 
 from assay.analyses.records import Standing
+from assay.aside import Aside
 from assay.blocks import Block, Finding, Listing, Section, Strips, Table, Text
 from assay.language import counted, paragraph, say
 from assay.models.registry import find_algorithm
 from assay.tasks.job import Job, Outputs, stage
 from assay.tasks.summary import findings, leaderboard
+
+if TYPE_CHECKING:
+    from assay.reports import page
+else:
+    page = Aside("assay.reports.page")
 
 
 @stage("report")
@@ -21,17 +27,13 @@ def report(job: Job, inputs: Outputs) -> State:
 
 
 def _render(job: Job, inputs: Outputs) -> dict[str, Any]:
-    from assay.reports import render_report
-
     study, facts = job.study, job.store.load(inputs["acquire"], "facts")
     table = PurePath(study.source or "DataFrame").name
     strip = [(say("Source"), table), (say("Kind"), str(study.kind)), (say("Rows"), f"{facts['rows']:,}")]
     strip += [(say("Target"), study.target)] if study.target else []
     strip += [(say("Data digest"), facts["digest"][:12]), ("assay", version("assay"))]
-    rendered = render_report(study.name or table, strip, sections(job, inputs))
-    return {"files/report.html": rendered.html} | {
-        f"files/figures/{name}": svg for name, svg in rendered.figures.items()
-    }
+    files = page.render_report(study.name or table, strip, sections(job, inputs))
+    return {f"files/{name}": text for name, text in files.items()}
 
 
 def sections(job: Job, inputs: Outputs) -> list[Section]:

@@ -143,13 +143,17 @@ def all_ended(processes):
 def prefect(path, body=None, settings=os.environ):
     """Ask Prefect's REST interface."""
     login = settings.get("PREFECT_API_AUTH_STRING")
-    response = httpx.post(
-        f"{settings['PREFECT_API_URL']}/{path}",
-        json=body or {},
-        auth=tuple(login.split(":")) if login else None,
-        timeout=60,
-    )
-    return response.raise_for_status().json()
+
+    def answered():
+        response = httpx.post(
+            f"{settings['PREFECT_API_URL']}/{path}",
+            json=body or {},
+            auth=tuple(login.split(":")) if login else None,
+            timeout=60,
+        )
+        return response.status_code != 503 and response  # Its database is busy: Prefect's client asks again.
+
+    return until(answered, "Prefect to answer").raise_for_status().json()
 
 
 def flow_runs(workspace, settings=os.environ):

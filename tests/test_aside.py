@@ -15,7 +15,7 @@ def test_answers_errors_and_the_language_cross_the_process():
 
     frame = pd.DataFrame({"年龄": [1.0, None]})
     check = Check("expect_column_values_to_not_be_null", {"column": "年龄"}, "code", "rule", "remedy")
-    with aside.started(validation.__name__), speaking("zh"):
+    with aside.started({validation.__name__: ()}), speaking("zh"):
         distant = aside.Aside(validation.__name__)
         assert distant.validate is not validation.validate
         assert distant.validate(frame, [check], "suite")[0] == validation.validate(frame, [check], "suite")[0]

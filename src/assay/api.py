@@ -1,17 +1,11 @@
 """The Python interface. The commands call the same functions."""
 
-import gc
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from assay import aside
 from assay.data.reading.sources import is_url
 from assay.errors import InputError, unknown
-from assay.flows.services import prefect_server
+from assay.flows.startup import flows_ready
 from assay.study import Study, build_study, change_study
 from assay.workspace.home import Workspace
 from assay.workspace.runs import Result, find_run
@@ -34,7 +28,7 @@ def run(
     study = _with_sample_target(build_study(source if isinstance(source, str | Path) else None, settings))
     _refuse_early(study, frame)
     home = Workspace.at(workspace).create()
-    with _flows(home):
+    with flows_ready(home):
         from assay.flows.secrets import set_aside
         from assay.flows.study import run_study
 
@@ -52,7 +46,7 @@ def rerun(
     home = Workspace.at(workspace)
     old = find_run(home, run)
     study = change_study(Study.model_validate(old.study), settings)
-    with _flows(home.create()):
+    with flows_ready(home.create()):
         from assay.flows.secrets import set_aside
         from assay.flows.study import rerun_task
 
@@ -69,32 +63,6 @@ def load(model: str, workspace: str | Path | None = None) -> "Predictor":
     from assay.predictor import load_predictor
 
     return load_predictor(Workspace.at(workspace), model)
-
-
-@contextmanager
-def _flows(workspace: Workspace) -> Iterator[None]:
-    with ExitStack() as stack:
-        with _without_collecting():
-            # A program that runs many studies is better off loading the frameworks itself, once.
-            if "assay.flows.study" not in sys.modules and os.name == "posix":
-                stack.enter_context(aside.started("assay.expectations.validation"))
-                stack.enter_context(aside.started("assay.workspace.tracking", workspace))
-            stack.enter_context(prefect_server(workspace, ["assay.flows.study", "assay.reports"]))
-            gc.freeze()
-            stack.callback(gc.unfreeze)
-        yield
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Importing makes no garbage, and collecting would take a fifth of the time."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def _with_sample_target(study: Study) -> Study:

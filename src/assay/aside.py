@@ -1,6 +1,6 @@
 """Call a module's functions in a second process, which loads the module while this one does other work.
 
-Great Expectations and MLflow each take seconds to import and are called only a few times in a study.
+Great Expectations, MLflow and Matplotlib are slow to import and are called only a few times in a study.
 """
 
 import _thread
@@ -12,21 +12,29 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from importlib import import_module
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Client, Connection, Listener
 from typing import Any
 
 from assay.language import current_language, speaking
+
+QUICK_IMPORTS = {
+    "OPENBLAS_NUM_THREADS": "1",  # Its threads spin when it loads, and a study does not use them.
+    "PYDANTIC_DISABLE_PLUGINS": "1",  # Looking for them reads every installed package's metadata.
+}
+
+Modules = Mapping[str, tuple[object, ...]]
+"""By name, each with the arguments of its `warm_up`."""
 
 _GRACE_SECONDS = 3
 _started: dict[str, tuple[Connection, threading.Lock]] = {}
 
 
 class Aside:
-    """Stands for a module: in its own process within `started`, and otherwise in this one."""
+    """Stands for a module: in its own process within `started` or `joined`, and otherwise in this one."""
 
     def __init__(self, module: str) -> None:
         self._module = module
@@ -40,7 +48,7 @@ class Aside:
         connection, lock = _started[self._module]
         try:
             with lock:
-                connection.send((function, arguments, current_language()))
+                connection.send((self._module, function, arguments, current_language()))
                 answer, error = connection.recv()
         except (EOFError, ConnectionError) as lost:
             raise RuntimeError(f"The process of {self._module} ended, perhaps for lack of memory.") from lost
@@ -50,48 +58,99 @@ class Aside:
 
 
 @contextmanager
-def started(module: str, *arguments: object) -> Iterator[None]:
-    """The process calls the module's `warm_up` with the arguments. It ends with this block, or with us."""
+def started(modules: Modules) -> Iterator[None]:
+    """One process for the modules. It ends with this block, or with us."""
     ours, theirs = socket.socketpair()
     with theirs:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-W", "ignore", "-m", __name__, module],
+            [sys.executable, "-P", "-W", "ignore", "-m", __name__],
             stdin=theirs.fileno(),
             stdout=subprocess.DEVNULL,
+            env=os.environ | QUICK_IMPORTS,
             process_group=0,
         )
     try:
-        with Connection(ours.detach()) as connection:
-            connection.send(arguments)
-            _started[module] = connection, threading.Lock()
+        with _calling(modules, Connection(ours.detach())) as connection:
+            connection.send(modules)
             yield
     finally:
-        _started.pop(module, None)
         process.wait()
 
 
-def _serve(name: str) -> None:
+def joined(modules: Modules, address: str) -> AbstractContextManager[Connection]:
+    """Use the modules that another process keeps loaded with `host`."""
+    return _calling(modules, Client(address))
+
+
+def host(modules: Modules, listener: Listener) -> None:
+    """Answer whoever connects, for as long as this process lives."""
+
+    def converse(connection: Connection) -> None:
+        with connection, suppress(EOFError, ConnectionError):  # The caller has finished, or was interrupted.
+            while True:
+                connection.send(_reply(*connection.recv()))
+
+    for name, arguments in modules.items():
+        _warm_up(name, arguments)
+    with suppress(OSError):  # The listener was closed.
+        while True:
+            threading.Thread(target=converse, args=(listener.accept(),), daemon=True).start()
+
+
+@contextmanager
+def _calling(modules: Modules, connection: Connection) -> Iterator[Connection]:
+    _started.update(dict.fromkeys(modules, (connection, threading.Lock())))
+    try:
+        yield connection
+    finally:
+        for module in modules:
+            _started.pop(module, None)
+        connection.close()
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Importing makes no garbage, and collecting, now or later, would take a fifth of the time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if collecting:
+            gc.enable()
+
+
+def _serve() -> None:
     connection, calls, busy = Connection(0), queue.SimpleQueue[Any](), threading.Event()
     threading.Thread(target=_listen, args=(connection, calls, busy), daemon=True).start()
-    gc.disable()  # Importing makes no garbage.
-    module = import_module(name)
-    with suppress(Exception):  # What fails here fails again in the first call, which reports it.
-        module.warm_up(*calls.get())
-    gc.freeze()
-    gc.enable()
+    cold = list(calls.get().items())
+    _warm_up(*cold.pop(0))
     while True:
-        function, arguments, language = calls.get()
+        while cold and calls.empty():
+            _warm_up(*cold.pop(0))
+        call = calls.get()
         busy.set()
-        reply: tuple[object, Exception | None]
-        try:
-            with speaking(language):
-                reply = getattr(module, function)(*arguments), None
-        except Exception as error:  # noqa: BLE001  The caller raises it.
-            error.add_note(traceback.format_exc())
-            reply = None, error
-        del arguments
+        reply = _reply(*call)
+        del call
         busy.clear()
         connection.send(reply)
+
+
+def _reply(name: str, function: str, arguments: tuple[object, ...], language: str) -> tuple[object, object]:
+    """The answer, or the error."""
+    try:
+        with speaking(language):
+            return getattr(import_module(name), function)(*arguments), None
+    except Exception as error:  # noqa: BLE001  The caller raises it.
+        error.add_note(traceback.format_exc())
+        return None, error
+
+
+def _warm_up(name: str, arguments: tuple[object, ...]) -> None:
+    # What fails here fails again in the first call, which reports it.
+    with importing(), suppress(Exception):
+        import_module(name).warm_up(*arguments)
 
 
 def _listen(connection: Connection, calls: "queue.SimpleQueue[Any]", busy: threading.Event) -> None:
@@ -107,5 +166,5 @@ def _listen(connection: Connection, calls: "queue.SimpleQueue[Any]", busy: threa
 
 if __name__ == "__main__":
     with suppress(KeyboardInterrupt, BrokenPipeError):
-        _serve(sys.argv[1])
+        _serve()
     os._exit(0)

@@ -16,7 +16,7 @@ from assay.reports import render_report
 
 def studied(source, settings=None):
     stages = Stages(source, **{"kind": "rules", "folds": 2} | (settings or {}))
-    assert "<table" in render_report("", [], stages.sections).html
+    assert "<table" in render_report("", [], stages.sections)["report.html"]
     return stages.analysis, stages.saved, stages.evaluation
 
 

@@ -32,7 +32,7 @@ def study(frame, **settings):
 
 
 def page(stages):
-    return render_report("study", [], stages.sections).html
+    return render_report("study", [], stages.sections)["report.html"]
 
 
 @pytest.mark.parametrize("name", ["watermelon_3.0.csv", "watermelon_2.0_alpha.csv"])

@@ -67,6 +67,12 @@ def test_a_schedule_survives_a_restart_and_fires(workspace, tmp_path, command, m
         states = until(lambda: "report" in (now := task_states(asked, settings)) and now, "the rerun")
         assert (states["acquire"], states["evaluate"]) == ("Cached", "Completed")
 
+        # A command leaves its checks and its report to this process, and starts only MLflow's helper.
+        again = [sys.executable, "-m", "assay.cli", "rerun", first.result.run, "validate", "--downstream"]
+        by_hand, helpers = psutil.Popen(again), set()
+        until(lambda: by_hand.poll() is not None or helpers.update(by_hand.children()), "the command")
+        assert (by_hand.returncode, len(helpers)) == (0, 1)
+
         api = settings["PREFECT_API_URL"]
         assert httpx.post(f"{api}/flow_runs/filter").status_code == 401
         preflight = {"Origin": "http://127.0.0.1:1", "Access-Control-Request-Method": "POST"}

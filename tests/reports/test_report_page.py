@@ -39,21 +39,21 @@ def test_only_a_named_index_is_shown():
 
 
 def test_a_long_table_is_cut_and_says_so():
-    html = render_report("", [], [Section("", [Table("", pd.DataFrame({"n": range(5000)}))])]).html
+    html = render_report("", [], [Section("", [Table("", pd.DataFrame({"n": range(5000)}))])])["report.html"]
     assert html.count("<td") == 2000
     assert "first 2,000 rows" in html
 
 
 def test_figure_files_have_distinct_safe_names():
     figures = [Bars(title, "x", ["a"], np.ones(1)) for title in ["../../a b", "密度", "密度", "x" * 999]]
-    names = render_report("", [], [Section("", figures)]).figures
+    names = render_report("", [], [Section("", figures)]).keys() - {"report.html"}
     assert len(names) == 4
-    assert all(re.fullmatch(r"[a-z0-9-]{1,70}\.svg", name) for name in names)
+    assert all(re.fullmatch(r"figures/[a-z0-9-]{1,70}\.svg", name) for name in names)
 
 
 def test_the_page_declares_its_language():
     with speaking("zh"):
-        assert '<html lang="zh">' in render_report("", [], []).html
+        assert '<html lang="zh">' in render_report("", [], [])["report.html"]
 
 
 def test_a_browser_shows_markup_as_text_offline_and_sorts_and_filters_tables(tmp_path):
@@ -64,7 +64,7 @@ def test_a_browser_shows_markup_as_text_offline_and_sorts_and_filters_tables(tmp
         Section("Models", [*figures, Section("Closed", [Listing(MARKUP, [MARKUP])], collapsed=True)]),
     ]
     path = tmp_path / "report.html"
-    path.write_text(render_report(MARKUP, [(MARKUP, MARKUP)], sections).html, encoding="utf-8")
+    path.write_text(render_report(MARKUP, [(MARKUP, MARKUP)], sections)["report.html"], encoding="utf-8")
 
     with opened(path) as (page, errors, requests):
         assert page.locator("b, img").count() == 0

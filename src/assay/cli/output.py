@@ -70,13 +70,16 @@ def print_result(result: "Result") -> None:
                     line["cv_mean"],
                     line["cv_std"],
                     round(line["seconds"], 1) if line["status"] == "ok" else None,
-                    ": ".join(filter(None, [line["status"], line["reason"]])),
+                    line["status"],
                 )
                 for line in result.leaderboard
             ],
         )
-    for part in filter(None, [result.verdict]):
-        print_line(f"\n{part}")
+    for line in result.leaderboard:
+        if line["reason"]:
+            print_line(f"{line['model']} ({line['status']}): {line['reason']}", "dim")
+    if result.verdict:
+        print_line(f"\n{result.verdict}")
     if result.findings:
         print_line()
         print_findings(result.findings)

@@ -4,10 +4,11 @@ import json
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+import assay
 from assay.cli.options import (
     JsonOption,
     KindOption,
@@ -33,16 +34,13 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Run a study: check the data, compare models and write a report."""
-    from assay import api
-    from assay.study import parse_assignments
-
     flags = {
         name: value
         for name, value in {"target": target, "kind": kind, "models": models}.items()
         if value is not None
     }
     with showing_progress():
-        result = api.run(source, workspace=workspace, **flags | parse_assignments(assignments or []))
+        result = assay.run(source, workspace=workspace, **flags | _settings(assignments))
     print_result(result)
 
 
@@ -59,13 +57,8 @@ def rerun(
     as_json: JsonOption = False,
 ) -> None:
     """Make a new run by executing one task of an old one again."""
-    from assay import api
-    from assay.study import parse_assignments
-
     with showing_progress():
-        result = api.rerun(
-            run, task, downstream=downstream, workspace=workspace, **parse_assignments(assignments or [])
-        )
+        result = assay.rerun(run, task, downstream=downstream, workspace=workspace, **_settings(assignments))
     print_result(result)
 
 
@@ -82,10 +75,9 @@ def predict(
     """Score new rows with a run's model."""
     from assay.data.writing import csv_text
     from assay.predictor import load_predictor
-    from assay.study import parse_assignments
     from assay.workspace.home import Workspace
 
-    predictor, settings = load_predictor(Workspace.at(workspace), model), parse_assignments(assignments or [])
+    predictor, settings = load_predictor(Workspace.at(workspace), model), _settings(assignments)
     document: dict[str, object] = {"output": output and str(output.resolve())}
     if output:
         document["rows"] = predictor.predict_to_file(source, output, **settings)
@@ -103,3 +95,9 @@ def predict(
     print_findings(findings, error=True)
     if as_json:
         print_json(document | {"findings": findings})
+
+
+def _settings(assignments: list[str] | None) -> dict[str, Any]:
+    from assay.study import parse_assignments
+
+    return parse_assignments(assignments or [])

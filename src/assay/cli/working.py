@@ -1,6 +1,7 @@
 """The terminal while a flow runs: our progress on standard error, and none of the frameworks' noise."""
 
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -9,6 +10,9 @@ from contextlib import contextmanager, redirect_stdout
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
+    from assay.aside import QUICK_IMPORTS
+
+    os.environ.update(QUICK_IMPORTS)
     progress = logging.getLogger("assay.progress")
     progress.addHandler(logging.StreamHandler(sys.stderr))
     progress.setLevel(logging.INFO)

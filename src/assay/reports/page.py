@@ -8,10 +8,11 @@ from importlib.resources import files
 from itertools import count
 from typing import NamedTuple
 
+import numpy as np
 from jinja2 import Environment, StrictUndefined, Template
 from markupsafe import Markup
 
-from assay.blocks import Figure, Section
+from assay.blocks import Figure, Section, Strips
 from assay.language import current_language, say
 from assay.reports.figures import draw
 from assay.reports.tables import table_columns
@@ -21,23 +22,24 @@ MOST_TABLE_ROWS = 2000
 SMALLEST_ZOOM = 0.75
 
 
-class Rendered(NamedTuple):
-    html: str
-    figures: dict[str, str]
-    """Each figure as a standalone SVG, under a file name that is safe anywhere."""
-
-
 class _Drawing(NamedTuple):
     svg: Markup
     least_width: int
     """In a narrower window the figure scrolls, so that its text stays legible."""
 
 
-def render_report(title: str, facts: list[tuple[str, str]], sections: list[Section]) -> Rendered:
-    """The first section is the verdict; `facts` are the names and values under the title.
+def warm_up() -> None:
+    """Compile the template and load the fonts before a run needs them."""
+    render_report("", [], [Section("", [Strips("", "", {"": np.zeros(1)})])])
+
+
+def render_report(title: str, facts: list[tuple[str, str]], sections: list[Section]) -> dict[str, str]:
+    """The text of report.html and of each figure's own SVG, by file names that are safe anywhere.
+
+    The first section is the verdict; `facts` are the names and values under the title.
 
     >>> from assay.blocks import Text
-    >>> "1 &lt; 2" in render_report("Iris", [("Rows", "150")], [Section("Verdict", [Text("1 < 2")])]).html
+    >>> "1 &lt; 2" in render_report("Iris", [], [Section("Verdict", [Text("1 < 2")])])["report.html"]
     True
     """
     figures: dict[str, str] = {}
@@ -46,7 +48,7 @@ def render_report(title: str, facts: list[tuple[str, str]], sections: list[Secti
     def drawn(figure: Figure) -> _Drawing:
         svg, width = draw(figure)
         words = re.findall("[a-z0-9]+", figure.title.lower()) or [type(figure).__name__.lower()]
-        figures[f"{next(numbers):02}-{'-'.join(words)[:60]}.svg"] = svg
+        figures[f"figures/{next(numbers):02}-{'-'.join(words)[:60]}.svg"] = svg
         return _Drawing(Markup(svg), round(SMALLEST_ZOOM * width))
 
     script = _resource("report.js")
@@ -62,7 +64,7 @@ def render_report(title: str, facts: list[tuple[str, str]], sections: list[Secti
         most_rows=MOST_TABLE_ROWS,
         drawn=drawn,
     )
-    return Rendered(printable(html), figures)
+    return {"report.html": printable(html)} | figures
 
 
 def _words() -> dict[str, str]:

@@ -6,20 +6,18 @@ import shutil
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 
-import assay
 from assay import codec
 from assay.data.writing import write_table
 from assay.errors import InputError
 from assay.workspace.home import Workspace, read_json, temporary_name, write_json
 
 _MANIFEST = "manifest.json"
-_PACKAGES = ("analyses", "data", "expectations", "language", "models", "reports", "study", "tasks")
 _LOADING = threading.Lock()
 
 
@@ -83,19 +81,6 @@ class Store:
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=repr).encode()).hexdigest()[:32]
-
-
-@cache
-def code_version() -> str:
-    """Any change to the code that computes makes every output be computed afresh."""
-    root, total = Path(assay.__file__).parent, hashlib.sha256()
-    for path in [
-        *sorted(root.glob("*.py")),
-        *(path for name in _PACKAGES for path in sorted((root / name).rglob("*.*"))),
-    ]:
-        if "__pycache__" not in path.parts:
-            total.update(path.read_bytes())
-    return total.hexdigest()
 
 
 def release_tables() -> None:
