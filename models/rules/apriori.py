@@ -73,7 +73,7 @@ class Apriori(ItemsetMiner):
         return [*super().explain(rows), Table(say("Apriori's passes"), passes, note)]
 
     def _mine(self, matrix: sparse.csc_array, max_length: int, limit: int) -> Lattice:
-        items = np.count_nonzero(self.item_counts_ >= self.min_count_)
+        items = int(np.count_nonzero(self.item_counts_ >= self.min_count_))
         search = Search(matrix, items, self.min_count_, max_length, limit)
         self.variant_ = self.variant
         try:

@@ -87,11 +87,11 @@ def _count(
         bits = np.zeros((used + length, words), np.uint64)
         marks = used + length - 1
         for place in range(held):
-            basket, word = np.uint32(holders[np.uint64(first + place)]), np.uint64(place >> 6)
+            basket, own_word = np.uint32(holders[np.uint64(first + place)]), np.uint64(place >> 6)
             entry, bit = np.uint64(basket_bounds[basket]), np.uint64(1) << np.uint64(place & 63)
             while True:  # A basket's items ascend, and this one holds `rarest`.
                 item = np.uint32(items[entry])
-                bits[np.uint64(slots[item]), word] |= bit
+                bits[np.uint64(slots[item]), own_word] |= bit
                 if item == rarest:
                     break
                 entry += np.uint64(1)

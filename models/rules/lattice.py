@@ -62,8 +62,10 @@ def subset_tables(lattice: Lattice) -> Iterator[np.ndarray]:
     subsets = np.empty((1, 0), np.int64)
     for below, level in pairwise(lattice):
         # Searching a column at a time keeps the queries nearly sorted, and so in the cache.
-        rows = below.find(subsets[level.parents].T, level.members[:, -1]) if subsets.size else []
-        subsets = np.vstack([*rows, level.parents]).T
+        rows = subsets[level.parents].T
+        if len(rows):
+            rows = below.find(rows, level.members[:, -1])
+        subsets = np.vstack([rows, level.parents]).T
         yield subsets
 
 
