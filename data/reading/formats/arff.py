@@ -18,7 +18,8 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 def parts(file: File) -> Iterator[Part]:
     tokens = ([*filter(None, _TOKEN.findall(line))] for line in file.text().split("\n"))
     lines = ((number, line) for number, line in enumerate(tokens, 1) if line)
-    names, first_levels = [], []
+    names: list[str] = []
+    first_levels = []
     for _, line in lines:
         if line[0].lower() == "@data" and names:
             break

@@ -34,14 +34,14 @@ def parts(file: File) -> Iterable[Part]:
 def _unwrapped(document: dict[str, Any], request: Request) -> Any:
     """The records or rows of an object, or None if it holds no single table."""
     values = list(document.values())
-    if _all(names := document.get("columns"), str | int) and _all(rows := document.get("data"), list):
-        return _zipped(names, rows) or [names, *rows]
+    if _all(document.get("columns"), str | int) and _all(document.get("data"), list):
+        return _zipped(document["columns"], document["data"])
     if tables := [key for key, value in document.items() if value and _all(value, dict)]:
         if len(document) > 1:
             request.notes.tell(say("The records under {key!r} were read, and nothing else.", key=tables[0]))
         return document[tables[0]] if len(tables) == 1 else None
     if _all(values, list) and len(set(map(len, values))) == 1:
-        return _zipped(document, zip(*values, strict=True)) or [list(document)]
+        return _zipped(document, zip(*values, strict=True))
     if values and _all(values, dict):
         if all(map(str.isdigit, document)) and not all(map(str.isdigit, values[0])):
             return values
@@ -50,12 +50,13 @@ def _unwrapped(document: dict[str, Any], request: Request) -> Any:
     return None if any(isinstance(value, list) for value in values) else [document]
 
 
-def _zipped(names: Any, rows: Iterable[Any]) -> list[dict[str, Any]]:
-    """No records if a row does not match the names."""
-    names, rows = list(map(str, names)), list(rows)
+def _zipped(header: Iterable[Any], cells: Iterable[Any]) -> list[Any]:
+    """Records, or else a grid, in which a row that does not match the header gets named."""
+    names, rows = list(map(str, header)), list(cells)
     refuse_duplicates(names)
-    fitting = all(len(row) == len(names) for row in rows)
-    return [dict(zip(names, row, strict=True)) for row in rows] if fitting else []
+    if rows and all(len(row) == len(names) for row in rows):
+        return [dict(zip(names, row, strict=True)) for row in rows]
+    return [names, *rows]
 
 
 def _line_parts(file: File) -> Iterator[Part]:

@@ -120,13 +120,12 @@ def _plain_numbers(cells: Cells, rules: Rules, missing: frozenset[str]) -> Typed
 
 def _as_values(words: Words, rules: Rules, events: list[Event]) -> Typed | None:
     """Numbers or dates with a few slips among them. A near miss is added to `events`."""
-    counts = words.counts()
-    if not len(counts):
+    if not len(words.levels):
         return _finished(Typed("number", np.full(len(words.codes), np.nan)), rules)
-    glance = words.levels[:: max(len(counts) // _GLANCE, 1)]
+    glance = words.levels[:: max(len(words.levels) // _GLANCE, 1)]
     if not rules.type and not matches(glance, r"\pN").any():
         return None
-    gaps, near_misses = words.among(GAPS - set(rules.literal)), []
+    counts, gaps, near_miss = words.counts(), words.among(GAPS - set(rules.literal)), None
     for kind, read in ("number", read_numbers), ("date", read_dates):
         # A glance spares a long column of ids or dates the search for numbers.
         if len(glance) < len(counts) and rules.type != kind:
@@ -143,9 +142,10 @@ def _as_values(words: Words, rules: Rules, events: list[Event]) -> Typed | None:
             found.events.append(words.event("missing", gaps, counts))
             found.values = words.spread(found.values, np.nan if kind == "number" else NO_DATE)
             return _finished(found, rules) if kind == "number" else found
-        if fitting.sum() > _FEW_VALUES and counts[fitting].sum() >= counts[strays].sum() / 2:
-            near_misses = [words.event("mixed", strays, counts)] if strays.any() else near_misses
-    events += [] if names_a_code(rules.name) else near_misses
+        if strays.any() and fitting.sum() > _FEW_VALUES and counts[fitting].sum() >= counts[strays].sum() / 2:
+            near_miss = words.event("mixed", strays, counts)
+    if near_miss and not names_a_code(rules.name):
+        events.append(near_miss)
     return None
 
 
