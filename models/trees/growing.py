@@ -1,7 +1,7 @@
 """Grow binary trees depth first. A node is a slice of one array of rows.
 
 Where most columns are searched at every node, each is sorted once and partitioned stably. Where few are, as
-in a forest, a node sorts just those by radix.
+in a forest, a node tallies just those in buckets, or sorts them by radix.
 
 The kernels' `general` is None for a plain tree on sorted numbers. Numba then leaves the code for categories,
 random thresholds and radix sorts uncompiled, which is a third of the whole.
@@ -28,8 +28,10 @@ from assay.models.trees.splitting import (
     MOMENTS,
     NO_BAR,
     Terms,
+    between,
     scan_classes,
     scan_moments,
+    search_buckets,
     search_subsets,
     tally_below,
     tally_gain,
@@ -41,6 +43,8 @@ from assay.models.trees.structure import LEAF, Tree
 
 _TIE = 1e-11
 _LIGHTEST_SIDE = 1e-10  # A smaller share of a node's weight is lost in the rounding of its sums.
+_BUCKET_CELLS = 4096
+_FEWEST_ROWS_TO_SCREEN = 128
 LOGS = np.arange(1 << 16) * np.log2(np.arange(1 << 16).clip(1))
 
 
@@ -67,7 +71,9 @@ class _Space(NamedTuple):
     gathered: np.ndarray
     spare: np.ndarray
     buckets: np.ndarray
+    bucket_tallies: np.ndarray
     marks: np.ndarray
+    in_order: np.ndarray
     goes_right: np.ndarray
     pending: np.ndarray
     columns: np.ndarray
@@ -115,7 +121,9 @@ def _make_space(table: RankedColumns, rules: Rules, seed: int) -> _Space:
         gathered=np.empty(rows, np.int64),
         spare=np.empty(rows, np.int64),
         buckets=np.empty(1 << MOST_RADIX_BITS, np.int64),
+        bucket_tallies=np.empty(_BUCKET_CELLS),
         marks=np.empty(rows, MARK),
+        in_order=np.empty(rows, MARK),
         goes_right=np.empty(rows, np.uint8),
         pending=np.empty((min(rows, rules.max_depth) + 2, 4), np.int64),
         columns=np.arange(columns),
@@ -145,7 +153,6 @@ def _grow(
 ) -> tuple[int, int]:
     """Return the numbers of nodes and of route cells, or no nodes where the routes need more room."""
     pending, marks, total = space.pending, space.marks, space.total
-    width = 1 if rules.criterion == MOMENTS else rules.classes
     count, routed = as_int(0), as_int(0)
     for member in range(len(roots)):
         root = roots[member] = count
@@ -157,7 +164,9 @@ def _grow(
             waiting -= 1
             at, start, stop = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2]
             depth, rows, node = pending[waiting, 3] + 1, space.rows[start:stop], tree.nodes[at]
-            impurity = _summarise(rows, target, marks, rules, width, total, tree.value[at], space.logs)
+            impurity, width, reach = _summarise(
+                rows, target, marks, rules, total, space.left, tree.value[at], space.logs
+            )
             weight = tree.weight[at] = total[width]
             tree.impurity[at], tree.branches[at] = impurity, 0
             node.feature, node.threshold, node.child, node.missing, node.route = LEAF, 0.0, 0, 0, 0
@@ -167,7 +176,7 @@ def _grow(
             if levels and routed + 2 * levels >= len(tree.routes):
                 return as_int(0), routed
             lightest = max(rules.min_weight * tree.weight[root], _LIGHTEST_SIDE * weight)
-            terms = Terms(rules.criterion, width, rules.min_rows, lightest, _TIE * weight * impurity)
+            terms = Terms(rules.criterion, width, rules.min_rows, lightest, _TIE * weight * impurity, reach)
             column, bar, cut, threshold, missing = _best_split(
                 table, start, stop, rules, terms, space, tree.routes[routed:], general
             )
@@ -228,13 +237,13 @@ def _summarise(
     target: np.ndarray,
     marks: np.ndarray,
     rules: Rules,
-    width: int,
     total: np.ndarray,
+    places: np.ndarray,
     value: np.ndarray,
     logs: np.ndarray,
-) -> float:
-    """Fill in the node's tally, its value and its rows' marks. Return its impurity."""
-    first, weight, impurity = target[rows[0]], 0.0, 0.0
+) -> tuple[float, int, float]:
+    """Fill in the node's tally, its value and its rows' marks. Return its impurity, `width` and `reach`."""
+    first, weight, impurity, width, reach = target[rows[0]], 0.0, 0.0, as_int(0), 0.0
     for k in range(len(value)):
         value[k] = 0.0
     for place in range(len(rows)):
@@ -247,8 +256,9 @@ def _summarise(
         else:
             value[0] += mark.weight * (target[row] - first)  # Exactly 0 where all are equal.
     for k in range(len(value)):
-        total[k] = value[k]
-        if value[k] != 0:
+        if value[k] != 0:  # Deep in a tree few classes are left, so a tally lists only those.
+            total[width], places[k] = value[k], width
+            width += 1
             value[k] /= weight
             impurity += -x_log_x(value[k], logs) if rules.criterion == ENTROPY else value[k] * (1 - value[k])
     if rules.criterion == MOMENTS:
@@ -262,9 +272,14 @@ def _summarise(
             deviation = scale * (mark.value - mean)
             mark.value = mark.weight * deviation
             squares += mark.value * deviation
-        total[0], impurity = 0.0, squares / weight
+            reach = max(reach, abs(deviation))
+        total[0], impurity, width = 0.0, squares / weight, 1
+    else:
+        for place in range(len(rows)):
+            mark = marks[rows[place] & ROW_MASK]
+            mark.value = places[np.uint32(mark.value)]
     total[width], total[width + 1] = weight, len(rows)
-    return impurity
+    return impurity, width, reach
 
 
 @inner_kernel
@@ -284,6 +299,9 @@ def _best_split(
     """
     best, bar, cut, threshold, missing = LEAF, NO_BAR + 0.0, 0, 0.0, -1
     columns, marks, left, total, logs = space.columns, space.marks, space.left, space.total, space.logs
+    if general is not None and not len(space.keys) and not rules.random_splits:
+        for place in range(stop - start):
+            space.in_order[place] = marks[space.rows[np.uint64(start + place)] & ROW_MASK]
     for drawn in range(len(columns)):
         if drawn >= rules.max_features and best != LEAF:
             break
@@ -303,6 +321,16 @@ def _best_split(
             continue
         draws_threshold = rules.random_splits and not table.is_category[column]
         must_sort = not len(space.keys) and (not draws_threshold or high == missing_rank)
+        if general is not None and must_sort and high != missing_rank and not table.is_category[column]:
+            bits = _bucket_bits(len(keys), high - low, terms)
+            if bits >= 0:
+                bar, below, above = search_buckets(
+                    keys, low, high, bits, marks, space.in_order, total, terms, logs, bar,
+                    space.bucket_tallies, space.spare, space.buckets,
+                )  # fmt: skip
+                if below >= 0:
+                    best, cut, threshold, missing = column, below, between(values[below], values[above]), -1
+                continue
         if general is not None and must_sort and sort_keys(keys, low, high, space.spare, space.buckets):
             keys = space.spare[: len(keys)]
         known = len(keys)
@@ -351,8 +379,18 @@ def _best_split(
                 if place >= 0:
                     best, cut = column, keys[place] >> ROW_BITS
                     missing = 1 - turn if high == missing_rank else -1
-                    above = values[keys[place + 1] >> ROW_BITS]
-                    threshold = values[cut] / 2 + above / 2
-                    if not values[cut] <= threshold < above < np.inf:  # Adjacent floats round to either.
-                        threshold = values[cut] if above < np.inf else above
+                    threshold = between(values[cut], values[keys[place + 1] >> ROW_BITS])
     return best, bar, cut, threshold, missing
+
+
+@inner_kernel
+def _bucket_bits(rows: int, span: int, terms: Terms) -> int:
+    """How many low bits the ranks in one bucket may differ by, or -1 where a sort is cheaper."""
+    if (span + 1) * (terms.width + 3) <= min(_BUCKET_CELLS, 6 * rows):
+        return 0
+    if terms.criterion != MOMENTS or rows < _FEWEST_ROWS_TO_SCREEN:
+        return -1
+    bits = 0
+    while span >> bits >= _BUCKET_CELLS // 4 or (span >> bits) * (span >> bits) > 4 * rows:
+        bits += 1
+    return bits

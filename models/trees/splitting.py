@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from assay.models.threads import inner_kernel
-from assay.models.trees.ranking import ROW_BITS, ROW_MASK, as_int
+from assay.models.trees.ranking import ROW_BITS, ROW_MASK, as_int, sort_keys
 
 MOMENTS, GINI, ENTROPY, PHI = range(4)
 MOST_LEVELS_FOR_ALL_SUBSETS = 8
@@ -33,6 +33,8 @@ class Terms(NamedTuple):
     min_rows: int
     min_weight: float
     tie: float
+    reach: float = 0.0
+    """The largest deviation of a row from the node's mean."""
 
 
 @inner_kernel
@@ -40,6 +42,13 @@ def uniform(state: np.ndarray) -> float:
     """The next number in [0, 1) of Knuth's 64-bit congruential generator."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return as_int(state[0] >> np.uint64(11)) * 2.0**-53
+
+
+@inner_kernel
+def between(below: float, above: float) -> float:
+    """A threshold that parts the two values."""
+    middle = below / 2 + above / 2
+    return middle if below <= middle < above or above == np.inf else below  # Adjacent floats round to either.
 
 
 @inner_kernel
@@ -91,14 +100,13 @@ def scan_moments(
         mark = marks[keys[place] & ROW_MASK]
         moment += mark.value
         left += mark.weight
-        balance = left * (weight - left)
         if (
-            moment * moment * weight > bar * balance
+            _passes(moment, left, weight, bar)
             and (keys[place] ^ keys[place + 1]) >> ROW_BITS
             and place + shift + 1 >= terms.min_rows
             and min(left, weight - left) >= terms.min_weight
         ):
-            best, bar = place, moment * moment * weight / balance + terms.tie
+            best, bar = place, moment * moment * weight / (left * (weight - left)) + terms.tie
     return bar, best
 
 
@@ -150,6 +158,116 @@ def scan_classes(
         ):
             best, bar = place, gain + terms.tie
     return bar, best
+
+
+@inner_kernel
+def search_buckets(
+    keys: np.ndarray,
+    low: int,
+    high: int,
+    bits: int,
+    marks: np.ndarray,
+    in_order: np.ndarray,
+    total: np.ndarray,
+    terms: Terms,
+    logs: np.ndarray,
+    bar: float,
+    tallies: np.ndarray,
+    spare: np.ndarray,
+    digits: np.ndarray,
+) -> tuple[float, int, int]:
+    """Find what a scan would, from unsorted keys. Return the bar and the ranks beside the cut, or -1.
+
+    The keys are tallied in buckets of ranks, and only buckets that could hold the best cut are sorted.
+    `in_order` has the mark of each key in turn.
+    """
+    width, step = terms.width, terms.width + 3  # The last cell of a bucket sums its moments' sizes.
+    tallies = tallies[: step * ((high - low >> bits) + 1)]
+    for cell in range(len(tallies)):
+        tallies[cell] = 0.0
+    for place in range(len(keys)):
+        value, weight = in_order[place].value, in_order[place].weight
+        cell = step * ((keys[place] >> ROW_BITS) - low >> bits) & ROW_MASK
+        if terms.criterion == MOMENTS:
+            tallies[cell] += value
+            tallies[cell + 3] += abs(value)
+        else:
+            tallies[cell + np.uint32(value)] += weight
+        tallies[np.uint64(cell + width)] += weight
+        tallies[np.uint64(cell + width + 1)] += 1
+    cut, above, previous = -1, -1, low
+    if not bits:
+        for cell in range(step, len(tallies), step):  # Each tally is added to the first.
+            if tallies[cell + width + 1]:
+                gain, rank = tally_gain(tallies, total, terms, logs), low + cell // step
+                if gain > bar:
+                    bar, cut, above = gain + terms.tie, previous, rank
+                previous = rank
+                for k in range(width + 2):
+                    tallies[k] += tallies[np.uint64(cell + k)]
+        return bar, cut, above
+
+    floor, count = _shortlist(tallies, total, terms, bar, digits), 0
+    if floor == np.inf:
+        return bar, cut, above
+    for first in range(0, len(keys), 64):
+        some, listed = keys[first : first + 64], 0
+        for place in range(len(some)):
+            listed |= digits[(some[place] >> ROW_BITS) - low >> bits & ROW_MASK] << place
+        for place in range(len(some) if listed else 0):
+            keys[np.uint64(count)] = some[place]
+            count += listed >> place & 1
+    keys = spare[:count] if sort_keys(keys[:count], low, high, spare, digits) else keys[:count]
+    for place in range(count - 1):
+        rank, next_rank = keys[place] >> ROW_BITS, keys[place + 1] >> ROW_BITS
+        mark, tally = marks[keys[place] & ROW_MASK], tallies[4 * (rank - low >> bits) :]
+        tally[0], tally[1], tally[2] = tally[0] + mark.value, tally[1] + mark.weight, tally[2] + 1
+        if _passes(tally[0], tally[1], total[1], floor) and rank != next_rank:
+            gain = tally_gain(tally, total, terms, logs)
+            if gain > floor:
+                floor, cut, above = gain + terms.tie, rank, next_rank
+    return floor if cut >= 0 else bar, cut, above
+
+
+@inner_kernel
+def _passes(moment: float, left: float, weight: float, bar: float) -> bool:
+    """Whether a left side of this moment and weight gains more than the bar, without a division."""
+    return moment * moment * weight > bar * (left * (weight - left))
+
+
+@inner_kernel
+def _shortlist(tallies: np.ndarray, total: np.ndarray, terms: Terms, bar: float, listed: np.ndarray) -> float:
+    """Give each bucket the tally of those before it, and list it if a cut within it might be the best.
+
+    Return a gain that the best cut passes, or infinity where none can pass the bar. The gain is convex in the
+    left side's moment and weight. In any order of a bucket's rows those stay within a hexagon, since a unit
+    of weight adds at most `reach` to the moment. So its corners bound the gain.
+    """
+    buckets, weight, best = len(tallies) // 4, total[1], 0.0
+    moment, left, count = 0.0, 0.0, 0.0
+    for bucket in range(buckets):
+        at = 4 * bucket & ROW_MASK
+        moment, left, count = moment + tallies[at], left + tallies[at + 1], count + tallies[at + 2]
+        if min(count, total[2] - count) >= terms.min_rows and min(left, weight - left) >= terms.min_weight:
+            best = max(best, moment * moment * weight / (left * (weight - left)))
+    floor, has_any = max(bar, 0.999 * best - 2 * terms.tie), False  # The margin outlasts any rounding.
+    moment, left, count = 0.0, 0.0, 0.0
+    for bucket in range(buckets):
+        at = 4 * bucket & ROW_MASK
+        own, sizes, end = tallies[at], tallies[at + 3], left + tallies[at + 1]
+        rise, fall = (sizes + own) / 2, (sizes - own) / 2
+        rising, falling, passes = rise * (1 / terms.reach), fall * (1 / terms.reach), False
+        for corner, side in (
+            (moment, left), (moment + rise, left + rising), (moment + rise, end - falling),
+            (moment + own, end), (moment - fall, end - rising), (moment - fall, left + falling),
+        ):  # fmt: skip
+            passes |= _passes(corner, side, weight, floor - terms.tie)
+        tallies[at], moment = moment, moment + own
+        tallies[at + 1], left = left, end
+        tallies[at + 2], count = count, count + tallies[at + 2]
+        listed[bucket] = passes
+        has_any |= passes
+    return floor if has_any else np.inf
 
 
 @inner_kernel
