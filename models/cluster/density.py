@@ -1,4 +1,6 @@
-"""The clusters of DBSCAN, found with a union-find and without storing any neighbourhood."""
+"""The clusters of DBSCAN, found with a union-find and without storing the neighbourhoods of core points."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -7,7 +9,7 @@ from assay.models.cluster import screening
 from assay.models.cluster.distances import measure
 from assay.models.cluster.hierarchy import find_root
 from assay.models.cluster.neighbours import STACK, Tree, box_gap, build_tree, level_nodes, workspace
-from assay.models.threads import inner_kernel, kernel, lean_kernel, parallel_map, row_blocks, vector_kernel
+from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks, vector_kernel
 
 NOISE = -1
 NO_CORE, SEVERAL = -2, -1
@@ -29,22 +31,22 @@ def dense_clusters(
 def _screened_clusters(
     rows: np.ndarray, weights: np.ndarray, radius: float, enough: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    count = len(rows)
-    core, parents, members = np.zeros(count, bool), np.arange(count), np.empty(count, np.intp)
-    bordering, strip_of = np.empty(count, bool), screening.strips_over(rows)
-    for block in screening.query_blocks(rows, rows):
-        strip = strip_of(rows[block])
-        _join_strip(strip, block.start, radius, weights, enough, core, bordering, parents, members)
-    labels, border = np.full(count, NOISE), np.flatnonzero(bordering)
-    labels[core] = pd.factorize(_roots(parents)[core])[0]
-    if core.any():
-        # With the core points in the order of their labels, the first within reach has the lowest.
-        cores = np.flatnonzero(core)[np.argsort(labels[core], kind="stable")]
-        strip_of = screening.strips_over(rows[cores])
-        for block in screening.query_blocks(border, cores):
-            firsts = _first_within(strip_of(rows[border[block]]), radius, members)
-            labels[border[block]] = np.where(firsts < 0, NOISE, labels[cores[firsts]])
-    return core, labels
+    """Visit each pair once. A link waits for the end only while one of its rows is not yet a core point."""
+    count, blocks, strip_of = len(rows), screening.query_blocks(rows, rows), screening.strips_over(rows)
+    totals, parents, members = np.zeros(count), np.arange(count), np.empty(count, np.intp)
+    room, waiting = np.empty((blocks[0].stop * count, 2), np.int32), []
+    for block in blocks:
+        strip = strip_of(rows[block], block.stop)
+        found = _join_strip(strip, block.start, radius, weights, enough, totals, parents, members, room)
+        waiting.append(room[:found].copy())
+    core, links = totals >= enough, np.concatenate(waiting)
+    _join_links(parents, links[core[links].all(axis=1)])
+    lowest = np.full(count, count)
+    lowest[core] = pd.factorize(_roots(parents)[core])[0]
+    for near, far in (links.T, links.T[::-1]):
+        border = core[near] & ~core[far]
+        np.minimum.at(lowest, far[border], lowest[near[border]])
+    return core, np.where(lowest < count, lowest, NOISE)
 
 
 def _tree_clusters(
@@ -105,29 +107,39 @@ def _join_strip(
     radius: float,
     weights: np.ndarray,
     enough: float,
-    core: np.ndarray,
-    bordering: np.ndarray,
+    totals: np.ndarray,
     parents: np.ndarray,
     members: np.ndarray,
-) -> None:
-    """Decide whether each row is a core point, and if so join it to the earlier ones within reach."""
+    waiting: np.ndarray,
+) -> int:
+    """Weigh each row against the earlier ones within reach. Returns how many links are left in `waiting`."""
+    found = 0
     for i in range(len(strip.queries)):
-        row, count, total = first + i, screening.list_within(strip, i, radius, members), 0.0
-        for place in range(count):
-            total += weights[members[place]]
-        core[row], bordering[row] = total >= enough, total < enough and count > 1
-        for place in range(count if core[row] else 0):
-            if core[members[place]]:
-                a, b = find_root(parents, row), find_root(parents, members[place])
-                parents[a] = parents[b] = a if a < b else b
+        row, count = first + i, screening.list_within(strip, i, radius, members)
+        for other in members[:count]:
+            if other <= row:
+                totals[row] += weights[other]
+        for other in members[:count]:
+            if other < row:
+                totals[other] += weights[row]
+                if totals[row] >= enough and totals[other] >= enough:
+                    _unite(parents, row, other)
+                else:
+                    waiting[found, 0], waiting[found, 1] = row, other
+                    found += 1
+    return found
 
 
-@kernel
-def _first_within(strip: screening.Strip, radius: float, members: np.ndarray) -> np.ndarray:
-    firsts = np.empty(len(strip.queries), np.intp)
-    for i in range(len(firsts)):
-        firsts[i] = members[0] if screening.list_within(strip, i, radius, members) else -1
-    return firsts
+@lean_kernel
+def _join_links(parents: np.ndarray, links: np.ndarray) -> None:
+    for link in range(len(links)):
+        _unite(parents, np.intp(links[link, 0]), np.intp(links[link, 1]))
+
+
+@inner_kernel
+def _unite(parents: np.ndarray, a: Any, b: Any) -> None:
+    a, b = find_root(parents, a), find_root(parents, b)
+    parents[a] = parents[b] = a if a < b else b
 
 
 @lean_kernel

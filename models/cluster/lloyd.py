@@ -74,17 +74,17 @@ def run_lloyd(X: np.ndarray, weights: np.ndarray, start: np.ndarray, max_iter: i
 
 def nearest_centres(X: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Each row's nearest centre; the first of them on a tie."""
+    labels, size = np.empty(len(X), np.intp), min(_blocks(X, centres)[0].stop, 2**14)
+    places = np.arange(size)
 
-    def assign(block: slice) -> np.ndarray:
-        count = block.stop - block.start
-        upper, lower = np.empty((2, count))
-        labels = _assign(X[block], np.arange(count), centres, upper, lower)
+    def assign(block: slice) -> None:
+        upper, lower = np.empty((2, block.stop - block.start))
+        labels[block] = _assign(X[block], places[: len(upper)], centres, upper, lower)
         if not upper.max() < 1e140:
             plain_rows(X[block])  # Refuses NaN and values that overflow.
-        return labels
 
-    size = min(_blocks(X, centres)[0].stop, 2**13)  # Small enough for the bounds to stay in cache.
-    return np.concatenate(parallel_map(assign, row_blocks(len(X), size)))
+    parallel_map(assign, row_blocks(len(X), size))
+    return labels
 
 
 def _blocks(X: np.ndarray, centres: np.ndarray) -> list[slice]:
@@ -201,7 +201,7 @@ def _assign(
             screen[f, c] = -2 * x
             total += x * x
         norms[c] = total * (1 - slack)
-    tile, run = np.zeros((RUN, width), np.float32), np.zeros(len(screen) * RUN, np.float32)
+    tile, run = np.zeros((RUN, len(screen)), np.float32), np.zeros(len(screen) * RUN, np.float32)
     lengths, found, products = np.empty(RUN), np.empty(len(rows), np.intp), np.empty(4 * RUN, np.float32)
     ranks = np.empty(3 * RUN, np.float32)  # Lines of the lowest score, the next, and whose the lowest is.
     for start in range(0, len(rows), RUN):
@@ -213,9 +213,11 @@ def _assign(
                 tile[i, f] = x
                 total += x * x
             lengths[i] = total
-        for f in range(width):
+        for f in range(0, width, 4):
+            lines = run[f * RUN :]
             for i in range(RUN):
-                run[np.uintp(f * RUN + i)] = tile[i, f]
+                y = tile[i, np.uintp(f) :]
+                lines[i], lines[RUN + i], lines[2 * RUN + i], lines[3 * RUN + i] = y[0], y[1], y[2], y[3]
         for i in range(RUN):
             ranks[i], ranks[RUN + i], ranks[2 * RUN + i] = np.inf, np.inf, 0
         for c in range(0, k, 4):

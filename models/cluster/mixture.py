@@ -87,6 +87,7 @@ class GaussianMixture(DensityMixin, Estimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         rows = checks.learn_rows(self, X)
         weights = check_weights(sample_weight, len(rows))
+        weights /= weights.mean()  # `LEAST_MASS` is negligible only beside weights of this size.
         self._check_settings(len(rows))
         random = checks.scikit_learn_draws(self.random_state)
         runs = [self._climb(rows, weights, self._start(rows, weights, random)) for _ in range(self.n_init)]

@@ -59,10 +59,11 @@ def nearest(rows: np.ndarray, queries: np.ndarray, k: int, p: float = 2.0) -> tu
     reduced, places = np.full((len(queries), k), np.inf), np.zeros((len(queries), k), np.intp)
     if screening.suits(rows, p):
         strip_of = screening.strips_over(rows)
-        map_blocks(
-            lambda block: screening.keep_nearest(strip_of(queries[block]), reduced[block], places[block]),
-            screening.query_blocks(queries, rows),
-        )
+
+        def search(block: slice) -> None:
+            screening.keep_nearest(strip_of(queries[block], len(rows)), reduced[block], places[block])
+
+        map_blocks(search, screening.query_blocks(queries, rows))
         return expand(reduced, p, out=reduced), places
     tree = build_tree(rows)
     ordered = tree.rows if queries is rows else queries  # In the tree's order, queries share its cache.

@@ -39,8 +39,8 @@ def query_blocks(queries: np.ndarray, rows: np.ndarray) -> list[slice]:
     return row_blocks(len(queries), min(max(2**19 // len(rows), 64), 256))
 
 
-def strips_over(rows: np.ndarray) -> Callable[[np.ndarray], Strip]:
-    """The function that screens a block of queries against these rows."""
+def strips_over(rows: np.ndarray) -> Callable[[np.ndarray, int], Strip]:
+    """The function that screens a block of queries against the first so many of these rows."""
     origin = rows.mean(axis=0)
 
     def shrink(part: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
@@ -52,9 +52,10 @@ def strips_over(rows: np.ndarray) -> Callable[[np.ndarray], Strip]:
     screen, row_norms, row_reach = shrink(rows)
     slack = (rows.shape[1] + 8) * 1.2e-7
 
-    def strip_of(queries: np.ndarray) -> Strip:
+    def strip_of(queries: np.ndarray, stop: int) -> Strip:
         tile, norms, reach = shrink(queries)
-        return Strip(queries, rows, tile @ screen.T, norms, row_norms, -2 * reach * row_reach, slack)
+        products, unit = tile @ screen[:stop].T, -2 * reach * row_reach
+        return Strip(queries, rows[:stop], products, norms, row_norms[:stop], unit, slack)
 
     return strip_of
 

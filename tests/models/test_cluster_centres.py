@@ -40,6 +40,14 @@ def test_one_seed_gives_scikit_learns_restarts(init):
     np.testing.assert_array_equal(KMeans(7, **settings).fit(X).labels_, expected)
 
 
+@pytest.mark.parametrize("estimator", [KMeans, GaussianMixture])
+def test_a_generator_is_a_seed_and_a_bad_seed_is_named(estimator):
+    first, second = (estimator(7, random_state=np.random.default_rng(1)).fit(blobs()) for _ in range(2))
+    np.testing.assert_array_equal(first.labels_, second.labels_)
+    with pytest.raises(InputError, match="random_state is -1"):
+        estimator(2, random_state=-1).fit(blobs())
+
+
 def test_kmeans_separates_tiny_groups_that_lie_far_apart():
     group = np.arange(400) % 4
     X = (1e9 * (group // 2) + 1e-2 * (group % 2) + np.random.default_rng(0).normal(0, 1e-3, 400))[:, None]
@@ -102,12 +110,13 @@ def test_the_likelihood_never_falls(start, reg_covar):
     assert (np.diff(model.lower_bounds_) >= 0).all()
 
 
-def test_a_weight_counts_as_repeated_rows():
+@pytest.mark.parametrize("unit", [1, 1e-18])
+def test_a_weight_counts_as_repeated_rows(unit):
     X, counts = blobs(200), np.arange(200) % 3
     start = {"weights_init": [0.5, 0.5], "means_init": X[:2], "precisions_init": [np.eye(4)] * 2}
     expected = mixture.GaussianMixture(2, **start).fit(np.repeat(X, counts, axis=0)).covariances_
     np.testing.assert_allclose(
-        GaussianMixture(2, **start).fit(X, sample_weight=counts).covariances_, expected
+        GaussianMixture(2, **start).fit(X, sample_weight=counts * unit).covariances_, expected
     )
 
 

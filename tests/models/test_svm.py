@@ -155,6 +155,31 @@ def test_one_vs_one_has_libsvms_attributes_and_votes(kernel):
         np.testing.assert_allclose(*values, atol=1e-3)
 
 
+@pytest.mark.parametrize(("edges", "multi_class"), [([0], "ovo"), ([-1, 0, 1], "ovo"), ([-1, 0, 1], "ovr")])
+def test_many_predictions_follow_the_decision_values_however_near_a_boundary(edges, multi_class):
+    X, y = noisy(400, 3)
+    model = SVC(multi_class=multi_class).fit(X, np.digitize(y, edges))
+
+    def decided(rows):
+        values = model.decision_function(rows)
+        return values.argmax(axis=1) if values.ndim == 2 else (values > 0).astype(int)
+
+    near, far = X, X[::-1]
+    for _ in range(27):  # Bisect, until single precision cannot tell the sides apart.
+        same = (decided(middle := (near + far) / 2) == decided(near))[:, None]
+        near, far = np.where(same, middle, near), np.where(same, far, middle)
+    rows = np.vstack([near, far, X, [[1e30] * 3]])
+    np.testing.assert_array_equal(model.predict(rows), decided(rows))
+
+
+@pytest.mark.parametrize("kernel", GRAMS)
+def test_predictions_are_sums_of_kernel_values_in_double_precision(kernel):
+    X, y = noisy(100, 3)
+    model, new = SVR(**kernel_settings(kernel)).fit(X, y), X * np.geomspace(1, 1e4, 100)[:, None]
+    expected = GRAMS[kernel](new, model.support_vectors_) @ model.dual_coef_[0] + model.intercept_
+    np.testing.assert_allclose(model.predict(new), expected, rtol=1e-10, atol=1e-8)
+
+
 def test_one_vs_rest_is_a_machine_for_each_class():
     X, y = scaled("iris", "species")
     expected = OneVsRestClassifier(libsvm.SVC()).fit(X, y).decision_function(X)
