@@ -42,12 +42,33 @@ def test_the_default_study_recovers_the_shape_sets_without_their_labels(name):
     assert outcome.codes == set()
 
 
-@pytest.mark.parametrize("draw", ["random", "standard_normal"])
-def test_noise_has_no_structure_and_its_segments_are_kept_apart(draw):
-    outcome = Outcome(table(getattr(np.random.default_rng(0), draw)((300, 2))), folds=3)
+CLOUDS = {
+    "uniform": lambda rng: rng.random((300, 2)),
+    "normal": lambda rng: rng.normal(size=(300, 2)),
+    "skewed and correlated": lambda rng: np.exp(
+        0.4 * (rng.normal(size=(300, 4)) + rng.normal(size=(300, 1)))
+    ),
+}
+
+
+@pytest.mark.parametrize("cloud", CLOUDS)
+def test_one_cloud_has_no_structure_and_its_segments_are_kept_apart(cloud):
+    outcome = Outcome(table(CLOUDS[cloud](np.random.default_rng(0))), folds=2)
     assert (outcome.winner.name, outcome.codes) == ("baseline", {"no_structure"})
     assert outcome.listing["cluster"].nunique() == 1
     assert outcome.listing["segment"].nunique() > 1
+
+
+def test_a_stable_cut_without_a_gap_is_reported_and_compared_with_the_reference():
+    X, groups = blobs([200, 200], [(0, 0, 0), (1.5, 1.5, 1.5)])
+    outcome = Outcome(table(X).assign(group=groups), target="group", folds=2)
+    assert (outcome.winner.name, outcome.codes) == ("baseline", {"no_structure"})
+    expected = metrics.adjusted_rand_score(groups, outcome.listing["segment"])
+    assert expected > 0.5
+    assert_allclose(outcome.block("External indices").frame["adjusted_rand"], expected)
+    summary = outcome.evaluation.verdict[1].text
+    assert f"{expected:.2f}" in summary
+    assert "may be groups that overlap" in summary
 
 
 @pytest.mark.parametrize(

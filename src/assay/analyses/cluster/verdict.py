@@ -37,18 +37,24 @@ def evaluate(analysis: "Cluster", evidence: Evidence) -> Evaluation:
     labels = _assign(evidence.final, everything)
     sections = [Section(say("How the methods compare"), [_comparison(evidence.standings, scores)])]
     columns = {"cluster": labels}
-    verdict = [*_summary(evidence, labels, scores), *_doubts(analysis, evidence, labels)]
+    target = analysis.study.target
+    reference = everything.column(target) if target and everything.column(target).count() > 1 else None
+    verdict: list[Block] = [_summary(evidence, labels, scores)]
+    segmenter = next((standing for standing in evidence.standings if standing.model == _SEGMENTER), None)
     if np.ptp(labels):
         portrait = _portrait(evidence.final, everything, labels, evidence.rng)
         sections.insert(0, Section(say("What the clusters are"), portrait))
-    elif any(standing.model == _SEGMENTER for standing in evidence.standings):
-        segmenter = evidence.trained(_SEGMENTER).model
-        columns["segment"] = _assign(segmenter, everything)
-        sections.append(_segments(segmenter, everything, columns["segment"], evidence.rng))
-    if (target := analysis.study.target) and everything.column(target).count() > 1:
-        sections.append(
-            Section(say("Against the reference labels"), _agreement(everything.column(target), labels))
-        )
+    elif segmenter is not None:
+        model = evidence.trained(_SEGMENTER).model
+        if np.ptp(segments := _assign(model, everything)):
+            columns["segment"] = segments
+            verdict.append(_segment_summary(segmenter, segments, reference))
+            portrait = _portrait(model, everything, segments, evidence.rng)
+            sections.insert(0, Section(say("The segments of k-means"), portrait))
+    verdict += _doubts(analysis, evidence, labels)
+    if reference is not None:
+        agreement = _agreement(reference, columns.get("segment", labels))
+        sections.append(Section(say("Against the reference labels"), agreement))
     name = "clusters.csv" if len(labels) <= _CSV_ROWS else "clusters.parquet"
     return Evaluation(scores, verdict, sections, {name: _listing(everything, columns)})
 
@@ -66,14 +72,14 @@ def _listing(rows: Rows, columns: dict[str, np.ndarray]) -> pd.DataFrame:
     return frame.assign(**{unused_name(name, used): labels for name, labels in columns.items()})
 
 
-def _summary(evidence: Evidence, labels: np.ndarray, scores: Scores) -> list[Block]:
+def _summary(evidence: Evidence, labels: np.ndarray, scores: Scores) -> Text:
     algorithm = evidence.winner.algorithm
     if algorithm.name == BASELINE:
-        return [
-            Text(
-                say("No method does better than leaving all {rows:,} rows in one cluster.", rows=len(labels))
+        return Text(
+            say(
+                "No gaps divide the {rows:,} rows, so the model leaves them in one cluster.", rows=len(labels)
             )
-        ]
+        )
     sentences = [
         say(
             "The winner is {name}, which puts the {rows:,} rows in {clusters}.",
@@ -96,27 +102,54 @@ def _summary(evidence: Evidence, labels: np.ndarray, scores: Scores) -> list[Blo
             )
         )
     if "adjusted_rand" in scores:
-        index = scores["adjusted_rand"]
-        sentences.append(
-            say("Its adjusted Rand index with the reference labels is {index:.2f}.", index=index)
+        sentences.append(_matching(scores["adjusted_rand"]))
+    return Text(paragraph(*sentences))
+
+
+def _segment_summary(segmenter: Standing, segments: np.ndarray, reference: pd.Series | None) -> Text:
+    """A cut that repeats is worth reporting, but proves no groups: any long cloud is cut alike every time."""
+    stability = segmenter.mean("stability")
+    cut = say(
+        "k-means cuts them into {segments}, with a stability of {stability:.2f}, where 1 means that fitting"
+        " again changes no row's segment.",
+        segments=counted(scoring.cluster_count(segments), "segment"),
+        stability=stability,
+    )
+    if stability >= _STABLE:
+        reading = say(
+            "The segments may be groups that overlap, or parts of one long or skewed cloud: both give a"
+            " stable cut without a gap."
         )
-    return [Text(paragraph(*sentences))]
+    else:
+        reading = say("Other cuts would do as well.")
+    match = (
+        "" if reference is None else _matching(scoring.external_scores(reference, segments)["adjusted_rand"])
+    )
+    where = say("They are profiled below, and are in the column 'segment' of the output file.")
+    return Text(paragraph(cut, match, reading, where))
+
+
+def _matching(index: float) -> str:
+    return say("Its adjusted Rand index with the reference labels is {index:.2f}.", index=index)
 
 
 def _doubts(analysis: "Cluster", evidence: Evidence, labels: np.ndarray) -> list[Block]:
     winner, settings = evidence.standings[0], analysis.study.cluster
     doubts: list[Block] = []
     if scoring.cluster_count(labels) < 2:
-        message = say("No cluster structure was found: no method divides the rows along stable gaps.")
+        message = say(
+            "No separate clusters were found: no method divides the rows along stable gaps. Groups that"
+            " overlap are not ruled out."
+        )
         remedy = say(
-            "To cut the rows into segments all the same, set cluster.n_clusters. Or try fewer columns."
+            "To save segments as the model, run with --models kmeans or set cluster.n_clusters. Fewer columns"
+            " may show a gap."
         )
         doubts.append(Finding("no_structure", message, remedy))
     elif winner.mean("structure") <= 0:
         message = say("These clusters are not divided by gaps: the cuts between them run through dense rows.")
-        doubts.append(
-            Finding("no_structure", message, say("Read them as segments of convenience, not as kinds."))
-        )
+        remedy = say("Read them as segments: groups that overlap, or parts of one cloud.")
+        doubts.append(Finding("no_structure", message, remedy))
     if winner.mean("stability") < _STABLE:
         message = say(
             "The clusters change when rows are left out: their stability over the folds is {stability:.2f}.",
@@ -135,14 +168,6 @@ def _doubts(analysis: "Cluster", evidence: Evidence, labels: np.ndarray) -> list
         message = say("With {rows:,} rows, only a very wide gap can be told from chance.", rows=len(labels))
         doubts.append(Finding("too_few_rows", message, say("Look at the dendrograms, or collect more rows.")))
     return doubts
-
-
-def _segments(model: Model, rows: Rows, labels: np.ndarray, rng: np.random.Generator) -> Section:
-    caution = say(
-        "No gaps divide these segments, so other cuts would do as well. They are those of k-means, and are in"
-        " the column 'segment' of the output file. Run with --models kmeans to save them as the model."
-    )
-    return Section(say("Segments of convenience"), [Text(caution), *_portrait(model, rows, labels, rng)])
 
 
 def _portrait(model: Model, rows: Rows, labels: np.ndarray, rng: np.random.Generator) -> list[Block]:
