@@ -13,9 +13,9 @@ from assay.models.checks import check_choice
 from assay.models.inputs import feature_names, read_matrix
 from assay.models.linear.explain_regression import explain_least_squares
 from assay.models.linear.inference import RegressionSummary, critical_value
+from assay.models.linear.passes import blas_threads_for
 from assay.models.linear.regressor import LinearRegressor, gram_rows
 from assay.models.linear.solution import least_squares
-from assay.models.threads import one_blas_thread
 
 
 class LinearRegression(LinearRegressor):
@@ -34,10 +34,10 @@ class LinearRegression(LinearRegressor):
     def __init__(self, *, fit_intercept: bool = True) -> None:
         self.fit_intercept = fit_intercept
 
-    @one_blas_thread()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         columns, found = self._read(X, y, sample_weight)
-        self.solution_ = least_squares(columns, found, self.fit_intercept)
+        with blas_threads_for(columns.X.shape):
+            self.solution_ = least_squares(columns, found, self.fit_intercept)
         self.rank_ = len(self.solution_.kept)
         self._set_plane(found, self.solution_.coef, self.solution_.level)
         return self

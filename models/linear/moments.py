@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import assert_all_finite
 
 from assay.errors import InputError
-from assay.models.linear.passes import blocks_of, sum_blocks
+from assay.models.linear.passes import blas_threads_for, blocks_of, sum_blocks
 
 # Products about a point this many squared spreads from the mean lose two or three digits.
 _FURTHEST_SHIFT = 256.0
@@ -119,7 +119,8 @@ def moments(
     if correlate:
         lengths[spreads == 0] = np.inf
         correlation = products
-        correlation -= np.dot(offset.T, sums)  # With one group, `@` would not reach BLAS.
+        with blas_threads_for(products.shape):
+            correlation -= np.dot(offset.T, sums)  # With one group, `@` would not reach BLAS.
         correlation /= lengths
         correlation /= lengths[:, None]
     if groups is None:
@@ -176,6 +177,6 @@ def _sums(
         return members @ block, block.T @ block if correlate else np.einsum("ij,ij->j", block, block)
 
     # Each block's products have to be added up, so a wide table's blocks are long.
-    least_rows = min(max(3 * columns.width, 512), 4096) if correlate else 16
+    least_rows = min(max(3 * columns.width, 512), 1280) if correlate else 16
     with np.errstate(over="ignore", invalid="ignore"):
         return sum_blocks(of_block, blocks_of(len(columns.X), max(columns.width, len(shift)), least_rows))

@@ -1,12 +1,13 @@
 """Passes over the rows of a matrix, a cache-sized block at a time, on every core."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import assert_all_finite
 
-from assay.models.threads import map_blocks, row_blocks
+from assay.models.threads import map_blocks, one_blas_thread, row_blocks
 
 _BLOCK_CELLS = 1 << 17
 _MOST_PARTIAL_SUMS = 16
@@ -36,6 +37,15 @@ def sum_blocks(function: Callable[[slice], tuple], blocks: list[slice]) -> list[
     return [sum(parts[1:], parts[0]) for parts in zip(*map_blocks(add_up, runs), strict=True)]
 
 
+def blas_threads_for(shape: tuple[int, ...]) -> AbstractContextManager[None]:
+    """One BLAS thread for the algebra between passes over a matrix of middling size.
+
+    Woken threads spin for tens of milliseconds, which slows the next pass by more than they save. A small
+    matrix wakes none, and a large one repays them.
+    """
+    return one_blas_thread() if 64 < min(shape) <= 800 else nullcontext()
+
+
 def row_products(Z: np.ndarray) -> np.ndarray:
     """ZZ' of a wide matrix. BLAS shares so small a result poorly among its own threads."""
     blocks = blocks_of(Z.shape[1], len(Z), least_rows=2 * len(Z))
@@ -49,8 +59,8 @@ def far_origin(means: np.ndarray, spreads: np.ndarray) -> np.ndarray:
 
 def project(X: np.ndarray, origin: np.ndarray, slopes: np.ndarray, levels: Any) -> np.ndarray:
     """Return (X - origin) @ slopes.T + levels, and refuse rows that are not finite."""
-    scores, count = np.empty((len(X), *slopes.shape[:-1])), slopes.size // X.shape[1]
-    blocks = blocks_of(len(X), X.shape[1] // 4 + count, least_rows=512 if count == 1 else 128)
+    scores = np.empty((len(X), *slopes.shape[:-1]))
+    blocks = blocks_of(len(X), X.shape[1] // 4 + slopes.size // X.shape[1])
     map_blocks(lambda rows: project_block(X[rows], origin, slopes, levels, scores[rows]), blocks)
     return scores
 

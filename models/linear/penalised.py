@@ -15,10 +15,10 @@ from assay.models.checks import check_flag, check_number
 from assay.models.inputs import feature_names
 from assay.models.linear.inference import INTERCEPT
 from assay.models.linear.moments import Columns, Moments
+from assay.models.linear.passes import blas_threads_for
 from assay.models.linear.regressor import LinearRegressor
 from assay.models.linear.solution import least_squares
 from assay.models.linear.tables import long_table
-from assay.models.threads import one_blas_thread
 
 Solver = Callable[[float], tuple[np.ndarray, int]]
 """From a positive alpha to the coefficients of the standardised columns and target, and the steps taken."""
@@ -32,8 +32,8 @@ class PenalisedRegressor(LinearRegressor):
     standardize: bool
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        with one_blas_thread():
-            columns, found = self._read(X, y, sample_weight)
+        columns, found = self._read(X, y, sample_weight)
+        with blas_threads_for(columns.X.shape):
             return self._solve(columns, found, self._solver(columns, found))
 
     def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:

@@ -13,7 +13,6 @@ from scipy import linalg
 from assay.models.checks import generator
 from assay.models.linear.moments import Columns, Moments, moments
 from assay.models.linear.passes import blocks_of, project, row_products, sum_blocks
-from assay.models.threads import one_blas_thread
 
 _TRUSTED = 1e-7
 _NOISE = 1e-28
@@ -52,7 +51,9 @@ def leading_axes(X: np.ndarray, found: Moments, centre: bool, wanted: float, see
         squares, vectors = _eigenvectors(products, products_along, wanted)
         return Axes(np.sqrt(squares) * unit, with_fixed_signs(vectors.T))
 
-    Z = (X - shift - offset if centre else X) / unit
+    Z = X - shift
+    Z -= offset
+    Z /= unit
     values, vectors = lanczos_axes(Z, int(wanted), seed) if _is_lanczos_job(X, wanted) else _wide(Z, wanted)
     return Axes(values * unit, with_fixed_signs(vectors))
 
@@ -94,7 +95,6 @@ def _wide(Z: np.ndarray, wanted: float) -> Axes:
     return Axes(values, np.linalg.qr(scaled.T)[0].T)
 
 
-@one_blas_thread()
 def _eigenvectors(
     products: np.ndarray, products_along: Callable[[np.ndarray], np.ndarray], wanted: float
 ) -> tuple[np.ndarray, np.ndarray]:

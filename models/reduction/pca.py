@@ -9,7 +9,7 @@ from assay.language import counted, say
 from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import check_flag
 from assay.models.inputs import read_matrix
-from assay.models.linear.passes import far_origin
+from assay.models.linear.passes import blas_threads_for, far_origin
 from assay.models.linear.regressor import gram_rows
 from assay.models.reduction.axes import leading_axes, measure
 from assay.models.reduction.figures import spectrum_figures
@@ -40,7 +40,8 @@ class PCA(Projection):
         X = read_matrix(self, X, allow="unchecked")
         wanted = wanted_axes(self.n_components, X.shape)
         found = measure(X, wanted)
-        values, self.components_ = leading_axes(X, found, True, wanted, self.random_state)
+        with blas_threads_for(X.shape):
+            values, self.components_ = leading_axes(X, found, True, wanted, self.random_state)
 
         freedom, unit = max(len(X) - 1, 1), found.spreads.max() or 1.0
         total = len(X) * np.sum((found.spreads / unit) ** 2)

@@ -14,7 +14,8 @@ from assay.language import counted, say
 from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import check_choice, check_count
 from assay.models.inputs import read_matrix
-from assay.models.linear.passes import project
+from assay.models.linear.moments import Moments
+from assay.models.linear.passes import blas_threads_for, project
 from assay.models.linear.regressor import gram_rows
 from assay.models.reduction.axes import lanczos_axes, leading_axes, measure, with_fixed_signs
 from assay.models.reduction.figures import spectrum_figures
@@ -96,13 +97,9 @@ class TruncatedSVD(Projection):
         else:
             X = X.toarray() if sparse.issparse(X) else X
             found = measure(X, wanted)
-            values, vectors = leading_axes(X, found, False, wanted, self.random_state)
-            spreads, unit = found.spreads, found.spreads.max() or 1.0
-            if found.correlation.size:
-                weighted = vectors * (spreads / unit)
-                along = np.sqrt((weighted @ found.correlation * weighted).sum(axis=1).clip(0)) * unit
-            else:
-                along = project(X, found.shift, vectors / unit, 0.0).std(axis=0) * unit
+            with blas_threads_for(X.shape):
+                values, vectors = leading_axes(X, found, False, wanted, self.random_state)
+                spreads, along = found.spreads, _spreads_along(vectors, X, found)
 
         unit = spreads.max() or 1.0
         self.components_, self.singular_values_ = vectors, values
@@ -114,11 +111,9 @@ class TruncatedSVD(Projection):
 
     def transform(self, X: Any) -> np.ndarray:
         matrix = self._read(X, reset=False)
-        return (
-            matrix @ self.axes_.T
-            if sparse.issparse(matrix)
-            else project(matrix, self.origin_, self.axes_, 0.0)
-        )
+        if sparse.issparse(matrix):
+            return matrix @ self.axes_.T
+        return project(matrix, self.origin_, self.axes_, 0.0)
 
     @classmethod
     def plan(cls, shape: Shape) -> Plan:
@@ -144,3 +139,12 @@ class TruncatedSVD(Projection):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _spreads_along(vectors: np.ndarray, X: np.ndarray, found: Moments) -> np.ndarray:
+    """The standard deviation of the scores on each vector."""
+    unit = found.spreads.max() or 1.0
+    if not found.correlation.size:
+        return project(X, found.shift, vectors / unit, 0.0).std(axis=0) * unit
+    weighted = vectors * (found.spreads / unit)
+    return np.sqrt((weighted @ found.correlation * weighted).sum(axis=1).clip(0)) * unit
