@@ -30,7 +30,14 @@ def add(workspace: Workspace, study_file: Path, cron: str, timezone: str | None)
         except ValidationError as error:
             reason = error.errors()[0]["msg"].removeprefix("Value error, ")[:200]
             raise InputError(f"{reason} Give, say, --cron '0 2 * * *' --timezone Asia/Shanghai.") from None
-        _deploy(workspace, run_study, name, {"study": str(study_file.resolve())}, [schedule])
+        path = str(study_file.resolve())
+        for other in _listing():
+            if other["name"] == name and other["study"] != path:
+                raise InputError(
+                    f"The schedule {name!r} already runs {other['study']}. Give this study another `name`, "
+                    "or remove that schedule with --remove."
+                )
+        _deploy(workspace, run_study, name, {"study": path}, [schedule])
         return _listing()
 
 

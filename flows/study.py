@@ -1,6 +1,7 @@
 """The one flow of every kind of study, and the flow that runs part of one again."""
 
 import logging
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,12 +11,12 @@ from prefect.futures import PrefectFuture, as_completed
 from prefect.task_runners import TaskRunner
 
 from assay.errors import AssayError, InputError, unknown
-from assay.flows.recording import Recorder, recording
+from assay.flows.recording import Recorder, progress, recording
 from assay.flows.runners import task_runner
 from assay.flows.secrets import set_aside
 from assay.language import speaking
 from assay.models.registry import BASELINE
-from assay.models.threads import one_blas_thread, start_numba
+from assay.models.threads import on_first_compile, one_blas_thread, start_numba
 from assay.study import Study, build_study, change_study
 from assay.tasks.acquire import acquire
 from assay.tasks.cross_validate import cross_validate
@@ -89,7 +90,7 @@ def depends_on(task: str, earlier: str) -> bool:
 
 def _run_stages(given: Job) -> Result:
     # Tasks and folds already fill the cores, and one BLAS thread keeps sums the same on every machine size.
-    with recording(given) as run, speaking(given.study.language), one_blas_thread():
+    with recording(given) as run, speaking(given.study.language), one_blas_thread(), _noting_compilation():
         done = run.outputs
         run.add(acquire(given))
         kind = given.store.load(done["acquire"], "facts")["kind"] if done["acquire"].key else given.study.kind
@@ -114,6 +115,11 @@ def _run_stages(given: Job) -> Result:
             )
         run.add(report(job, dict(done)))
         return run.finish()
+
+
+def _noting_compilation() -> AbstractContextManager[object]:
+    notice = "Compiling the algorithms that this study uses for the first time. Later runs skip this."
+    return on_first_compile(partial(progress.info, notice))
 
 
 def _place(candidates: list[str], task: str) -> tuple[int, int]:

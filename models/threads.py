@@ -9,11 +9,12 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 from threadpoolctl import ThreadpoolController
 
 THREADS: int = vars(numba.config)["NUMBA_NUM_THREADS"]
@@ -50,6 +51,20 @@ def inner_kernel(function: _Function) -> _Function:
 def start_numba() -> None:
     """Numba takes 0.4 s to load its first kernel. Do that in the background, while the caller waits."""
     _pool().submit(_nothing)
+
+
+def on_first_compile(callback: Callable[[], object]) -> AbstractContextManager[object]:
+    """Within the block, call back once if a kernel is missing from the cache and has to be compiled."""
+    once = cache(callback)
+
+    class Compiling(event.Listener):
+        def on_start(self, _: object) -> None:
+            once()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Compiling())
 
 
 @lean_kernel

@@ -140,5 +140,7 @@ def _leaderboard(job: Job, inputs: Outputs, standings: list[Standing]) -> list[B
         },
         pd.Index([standing.model for standing in standings], name=say("Model")),
     )
+    if not frame[say("Remarks")].str.len().any():
+        del frame[say("Remarks")]
     spread = {standing.model: standing.scores(metric) for standing in standings if standing.folds}
     return [Table(say("Cross-validation"), frame), Strips(say("Scores over the folds"), metric, spread)]

@@ -48,5 +48,8 @@ def unknown(what: str, name: object, known: Iterable[object]) -> InputError:
     nearest = get_close_matches(str(name).casefold(), choices, n=1)
     if nearest:
         return InputError(f"Unknown {what} {name!r}. Did you mean {choices[nearest[0]]!r}?")
-    remedy = f"Choose from {quoted(choices.values(), 20)}." if choices else "There is none to choose from."
+    names = [repr(choice) for choice in choices.values()]
+    if len(names) > 20:  # Both ends, since a table's target is often its last column.
+        names[12:-6] = [f"{len(names) - 18:,} more"]
+    remedy = f"Choose from {', '.join(names)}." if names else "There is none to choose from."
     return InputError(f"Unknown {what} {name!r}. {remedy}")

@@ -53,7 +53,10 @@ def test_a_schedule_survives_a_restart_and_fires(workspace, tmp_path, command, m
         services = until(partial(published, home), "the services")
         settings = services["prefect"]
         (first, *_) = until(partial(all_runs, home), "the schedule to fire")
-        assert [each["name"] for each in command("schedule", "--list", "--json").json] == ["nightly"]
+        namesake = tmp_path / "other.yaml"
+        namesake.write_text(study.read_text())
+        assert command("schedule", namesake, "--cron", "0 2 * * *").status == 2
+        assert [each["study"] for each in command("schedule", "--list", "--json").json] == [str(study)]
         assert command("schedule", "--remove", "nightly", "--json").json == []
         tracked = httpx.get(
             f"{services['mlflow']}/api/2.0/mlflow/runs/get", params={"run_id": first.result.mlflow_run_id}

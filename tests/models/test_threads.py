@@ -3,6 +3,7 @@
 import threading
 import weakref
 
+import numba
 import numpy as np
 
 from assay.models import threads
@@ -20,3 +21,12 @@ def test_finished_work_is_freed_while_the_pool_is_busy():
         assert first() is None
     finally:
         release.set()
+
+
+def test_compiling_is_announced_once_and_a_compiled_kernel_not_at_all():
+    double, calls = numba.njit(lambda value: 2 * value), []
+    with threads.on_first_compile(lambda: calls.append("cold")):
+        double(1), double(1.5)
+    with threads.on_first_compile(lambda: calls.append("warm")):
+        double(2)
+    assert calls == ["cold"]

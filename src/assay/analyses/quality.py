@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -42,10 +43,20 @@ def column_findings(rows: Rows, rng: np.random.Generator, numeric_target: bool =
     return [*findings, *_about_codes(codes), *_about_outliers(outliers), *_about_huge(huge), *_collinear(X)]
 
 
-def _spelling_variants(column: pd.Series) -> list[Finding]:
+def by_spelling(words: Iterable[str]) -> dict[str, list[str]]:
+    """Group the words that differ only in case, spacing or character width.
+
+    >>> by_spelling(["A b", "ａ  b", "c"])
+    {'a b': ['A b', 'ａ  b'], 'c': ['c']}
+    """
     spellings = defaultdict(list)
-    for level in map(str, column.dropna().unique()):
-        spellings[" ".join(unicodedata.normalize("NFKC", level).casefold().split())].append(level)
+    for word in words:
+        spellings[" ".join(unicodedata.normalize("NFKC", word).casefold().split())].append(word)
+    return dict(spellings)
+
+
+def _spelling_variants(column: pd.Series) -> list[Finding]:
+    spellings = by_spelling(map(str, column.dropna().unique()))
     # Single letters that differ by case are usually distinct codes, unless there are only a few of them.
     variants = [
         found for key, found in spellings.items() if len(found) > 1 and (len(key) > 1 or len(spellings) < 4)

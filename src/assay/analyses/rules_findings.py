@@ -1,11 +1,9 @@
 """A first look at baskets."""
 
-import unicodedata
-from collections import defaultdict
-
 import numpy as np
 import pandas as pd
 
+from assay.analyses.quality import by_spelling
 from assay.blocks import Bars, Block, Distributions, Finding, Text
 from assay.language import listed, say
 from assay.models.rules.baskets import Baskets
@@ -48,9 +46,7 @@ def describe_baskets(baskets: Baskets) -> list[Block]:
 
 
 def _spelling_variants(items: list[str]) -> list[Finding]:
-    spellings = defaultdict(list)
-    for item in items:
-        spellings[" ".join(unicodedata.normalize("NFKC", item).casefold().split())].append(item)
+    spellings = by_spelling(items)
     variants = [
         found for key, found in spellings.items() if len(found) > 1 and len(key.rpartition("=")[2]) > 1
     ]

@@ -223,10 +223,10 @@ def _rule_blocks(rules: pd.DataFrame) -> list[Block]:
     note = say(
         "Lift is the confidence over the item's share of all baskets. A rule holds if Fisher's exact test "
         "confirms it on the held-out baskets, at a false discovery rate of 5%. It fails if its lift there "
-        "is at most 1, or its confidence clearly below the minimum. "
-        "The first {count:,} are shown; rules.csv has all.",
-        count=len(shown),
+        "is at most 1, or its confidence clearly below the minimum."
     )
+    if len(shown) < len(rules):
+        note = paragraph(note, say("The first {count:,} are shown; rules.csv has all.", count=len(shown)))
     # One item may end all the strongest rules, and a picture of those alone would show little.
     drawn = rules.groupby("consequent", sort=False).head(DRAWN_FOR_ONE_ITEM).head(DRAWN_RULES)
     arcs = list(zip(drawn["antecedent"], drawn["consequent"], drawn["lift"].tolist(), strict=True))

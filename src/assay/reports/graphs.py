@@ -52,7 +52,8 @@ def _draw_layers(sheet: Sheet, names: list[str], arcs: list[Arc], thickness: np.
     columns = np.array([widths[rank == layer].max() for layer in range(rank.max() + 1)])
     upright = (across + widths / 2).max() <= max(WIDEST_UPRIGHT, (columns + 60).sum())
     if upright:
-        along, halves, breadths = 12 + 68.0 * rank, real * NODE_HEIGHT / 2, widths
+        gap = np.clip(420 / rank.max(), 68, 130)  # Few layers get room, so that their arcs fan out.
+        along, halves, breadths = 12 + gap * rank, real * NODE_HEIGHT / 2, widths
     else:
         breadths = real * float(NODE_HEIGHT)
         across = _spread(rank, links, breadths + 9)

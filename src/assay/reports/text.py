@@ -57,16 +57,17 @@ def fitted(name: object, room: float, size: float) -> str:
 def number(value: float, digits: int = 4) -> str:
     """At least `digits` significant figures, without trailing zeros.
 
-    >>> [number(value) for value in (1234567.8, 0.012345678, -2.5e-7, 1e300)]
-    ['1,234,568', '0.01235', '-2.5e-7', '1e300']
+    >>> [number(value) for value in (1234567.8, 2009, 0.012345678, -2.5e-7, 1e300)]
+    ['1,234,568', '2009', '0.01235', '-2.5e-7', '1e300']
     """
     if math.isnan(value):
         return MISSING
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
+    comma = "," if abs(value) >= 1e4 else ""  # Four digits may be a year.
     if 10 ** (digits - 1) <= abs(value) < 1e12:
-        return f"{value:,.0f}"
-    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value + 0.0:,.{digits}g}")
+        return f"{value:{comma}.0f}"
+    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value + 0.0:{comma}.{digits}g}")
 
 
 def scientific(value: float, decimals: int) -> str:
