@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from assay.models.threads import lean_kernel, parallel_map, row_blocks
+from assay.models.trees.splitting import between
 from assay.models.trees.structure import flat_cells
 
 BINS = 256
@@ -46,9 +47,11 @@ def bin_columns(
         ascending.sort(axis=1)
         for column, values in enumerate(ascending, block.start):
             known = values[: values.searchsorted(np.nan)]
-            found = _commonest(known) if is_category[column] else _cuts(known, max_bins)
-            edges[column, : len(found)] = found
-            sizes[column] = len(found) + (1 if is_category[column] else 2)
+            if is_category[column]:
+                common = _commonest(known)
+                edges[column, : len(common)], sizes[column] = common, len(common) + 1
+            else:
+                sizes[column] = _cut(known, max_bins, edges[column]) + 2
 
     parallel_map(find_edges, row_blocks(columns, max(1, _CELLS_IN_BLOCK // len(sample))))
     binned = BinnedColumns(np.empty((columns, rows), np.uint8), edges, sizes, is_category)
@@ -61,19 +64,27 @@ def bin_columns(
     return binned
 
 
-def _cuts(ascending: np.ndarray, max_bins: int) -> np.ndarray:
-    ends = np.flatnonzero(ascending[1:] != ascending[:-1])
-    if len(ends) >= max_bins:
-        wanted = np.arange(1, max_bins) * (len(ascending) / max_bins) - 1
-        ends = ends[np.unique(ends.searchsorted(wanted).clip(max=len(ends) - 1))]
-    low, high = ascending[ends], ascending[ends + 1]
-    middle = low / 2 + high / 2
-    return np.where((low <= middle) & (middle < high), middle, low)  # Adjacent floats round to either.
-
-
 def _commonest(codes: np.ndarray) -> np.ndarray:
     counts = np.bincount(codes.astype(np.intp))
     return np.sort(np.argsort(-counts, kind="stable")[: min(BINS - 1, np.count_nonzero(counts))])
+
+
+@lean_kernel
+def _cut(ascending: np.ndarray, max_bins: int, edges: np.ndarray) -> int:
+    """Put an edge in the first gap after each quantile, or in every gap if they are few. Count the edges."""
+    gaps = 0
+    for place in range(len(ascending) - 1):
+        gaps += ascending[place] != ascending[place + 1]
+    are_few, step, quantile, count = gaps < max_bins, len(ascending) / max_bins, 1, 0
+    for place in range(len(ascending) - 1):
+        low, high = ascending[place], ascending[place + 1]
+        gaps -= low != high
+        if low != high and (are_few or (quantile < max_bins and (quantile * step <= place + 1 or not gaps))):
+            edges[count] = between(low, high)
+            count += 1
+            while quantile * step <= place + 1:
+                quantile += 1
+    return count
 
 
 @lean_kernel

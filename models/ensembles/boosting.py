@@ -13,7 +13,6 @@ from assay.language import counted, say
 from assay.models import threads
 from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import (
-    UNLIMITED,
     check_choice,
     check_count,
     check_flag,
@@ -144,13 +143,11 @@ class _GradientBoosting(Booster):
 
     def _limits(self, target: Target) -> Limits:
         min_rows = check_limit("min_samples_leaf", self.min_samples_leaf)
-        depth = UNLIMITED if self.max_depth is None else check_limit("max_depth", self.max_depth)
-        leaves = min(max(len(target.values) // min_rows, 1), 2 ** min(depth, 31))
-        if self.max_leaf_nodes is not None:
-            leaves = min(leaves, check_limit("max_leaf_nodes", self.max_leaf_nodes, 2))
+        depth = settings.optional_limit("max_depth", self.max_depth)
+        leaves = settings.optional_limit("max_leaf_nodes", self.max_leaf_nodes, 2)
         columns = int(np.ceil(check_share("colsample_bytree", self.colsample_bytree) * self.n_features_in_))
         return Limits(
-            max_leaves=leaves,
+            max_leaves=min(leaves, max(len(target.values) // min_rows, 1), 2 ** min(depth, 31)),
             max_depth=depth,
             min_rows=min_rows,
             min_hessian=_MIN_HESSIAN * float(target.weights.mean()),
@@ -192,16 +189,17 @@ class _GradientBoosting(Booster):
         """Yield the trees of successive rounds. Small rounds run many to a call; large ones share threads."""
         rounds, (outputs, rows) = check_limit("max_iter", self.max_iter), problem.scores.shape
         cells = outputs * rows * limits.tree_columns
-        teams = row_blocks(
-            outputs, -(-outputs // threads.THREADS) if cells >= _CELLS_WORTH_THREADS else outputs
-        )
+        cores = threads.THREADS if cells >= _CELLS_WORTH_THREADS else 1
+        teams = row_blocks(outputs, -(-outputs // cores))
         spaces = [make_space(binned, limits) for _ in teams]
         step = min(_CELLS_IN_CALL // cells, _MOST_NODES_IN_CALL // (outputs * limits.max_leaves))
         update_means(problem)
         for block in row_blocks(rounds, 1 if one_at_a_time or len(teams) > 1 else max(step, 1)):
             seeds = rng.integers(2**63, size=(block.stop - block.start, outputs), dtype=np.uint64)
             jobs = [(space, seeds[:, team], team.start) for space, team in zip(spaces, teams, strict=True)]
-            members = parallel_map(lambda job: boost(binned, problem, limits, *job), jobs)
+            members = parallel_map(
+                lambda job: boost(binned, problem, limits, *job, cores // len(teams)), jobs
+            )
             if len(teams) > 1:
                 update_means(problem)
             yield members

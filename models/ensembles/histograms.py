@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 
 from assay.models import threads
 from assay.models.ensembles.binning import BINS, BinnedColumns
+from assay.models.ensembles.crew import intrinsic, make_board, next_job, post
 from assay.models.ensembles.cuts import BUD, Limits, search_levels, search_numbers
-from assay.models.threads import inner_kernel, lean_kernel
+from assay.models.threads import inner_kernel
 from assay.models.trees.ranking import as_int
 
 COLUMNS_IN_WORD = 8
@@ -41,6 +42,7 @@ class Histograms(NamedTuple):
     found: np.ndarray
     """(words, 2): the leaves, each with its best split among a word's columns."""
     sides: np.ndarray
+    board: np.ndarray
     # Each of the rest has a row for each thread.
     gathered: np.ndarray
     passing: np.ndarray
@@ -64,6 +66,7 @@ def make_histograms(binned: BinnedColumns, limits: Limits, slots: int) -> Histog
         draws=np.empty((2, limits.tree_columns)),
         found=np.empty((words, 2), BUD),
         sides=np.empty((words, 2, BINS), np.uint8),
+        board=make_board(),
         gathered=np.empty((threads.THREADS, _ROWS_IN_STEP + 2), np.int64),
         passing=_aligned(threads.THREADS, limits.lanes * BINS * COLUMNS_IN_WORD),
         level_means=np.empty((threads.THREADS, BINS)),
@@ -79,15 +82,16 @@ def _aligned(rows: int, length: int) -> np.ndarray:
     return memory[start : start + rows * length].reshape(rows, length)
 
 
-@lean_kernel
-def examine(
-    binned: BinnedColumns, limits: Limits, rows: np.ndarray, work: Histograms, thread: int, team: int
-) -> None:
-    """Fill in `found` for one thread's share of the words.
+@inner_kernel
+def examine(binned: BinnedColumns, limits: Limits, rows: np.ndarray, work: Histograms, thread: int) -> None:
+    """Fill in `found`. Thread 0 leads and returns when that is done; others help until they are dismissed.
 
     Where the larger leaf has a slot, that holds its parent's histogram, and so only the smaller is summed.
     """
-    for word in range(thread * len(work.words) // team, (thread + 1) * len(work.words) // team):
+    if thread == 0:
+        post(work.board, len(work.words))
+    word = next_job(work.board, np.bool_(False), thread == 0)
+    while word >= 0:
         first = COLUMNS_IN_WORD * word
         offsets = work.offsets[first : first + COLUMNS_IN_WORD + 1]
         if not work.is_packed[word]:
@@ -122,6 +126,7 @@ def examine(
                     improved = search_numbers(own, bud, limits, draws[place])
                 if improved:
                     bud.column = column
+        word = next_job(work.board, np.bool_(True), thread == 0)
 
 
 @inner_kernel
@@ -164,10 +169,7 @@ def _sum_bins(
                     _add_to_bins((a, b, c, d), bins, (pair[0], pair[1], 1.0, 0.0))
 
 
-_intrinsic: Any = extending.intrinsic  # Its stubs count the typing context among the arguments.
-
-
-@_intrinsic
+@intrinsic
 def _add_to_bins(_: Any, histograms: Any, bins: Any, lanes: Any) -> Any:
     """Add the lanes to a bin of each histogram, in one instruction each. `bins` has a byte for each."""
 

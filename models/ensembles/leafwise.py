@@ -2,16 +2,14 @@
 
 A large leaf keeps its histogram, so that only its smaller child's is built and the other is the difference.
 Rows outside a tree's sample are partitioned with the rest, so every row's score is updated without a walk.
-
-The kernel pauses before it examines large leaves, for Python to share that among threads, and then resumes.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from assay.models import threads
 from assay.models.ensembles.binning import BINS, BinnedColumns
+from assay.models.ensembles.crew import DISMISSED
 from assay.models.ensembles.cuts import BUD, TIE, Limits
 from assay.models.ensembles.histograms import COLUMNS_IN_WORD, NO_SLOT, Histograms, examine, make_histograms
 from assay.models.ensembles.losses import Problem, update_means
@@ -21,14 +19,12 @@ from assay.models.trees.ranking import as_int
 from assay.models.trees.splitting import uniform
 from assay.models.trees.structure import LEAF, NODE
 
-_CELLS_WORTH_SHARING = 200_000
 _ROWS_TO_KEEP_A_BIN = 3  # With fewer, summing the rows again costs less than fetching the sums from memory.
 
 _PROGRESS = np.dtype(
-    [(name, "i8") for name in ("tree", "count", "routed", "leaves")]
-    + [(name, "i8") for name in ("size", "free", "smaller", "larger", "is_paused", "rows_to_pause")]
+    [(name, "i8") for name in ("count", "routed", "leaves", "size", "free", "smaller", "larger")]
 )
-"""The trees, nodes, route cells and leaves that are written; then the state of the tree in hand."""
+"""The nodes, route cells and leaves that are written; then the state of the tree in hand."""
 
 
 class Space(NamedTuple):
@@ -70,10 +66,12 @@ def boost(
     space: Space,
     seeds: np.ndarray,
     first_output: int,
+    crew: int,
 ) -> Members:
     """Grow a tree for each of the seeds, which are (rounds, outputs), and add it to the problem's scores.
 
-    Threads may share one round, each taking the outputs from its own `first_output`.
+    Calls may share one round, each taking the outputs from its own `first_output`. A `crew` of several
+    threads shares each tree.
     """
     trees, levels = seeds.size, int(binned.sizes[binned.is_category].max(initial=0))
     nodes = trees * 2 * limits.max_leaves
@@ -86,14 +84,16 @@ def boost(
     )
     space.progress.fill(0)
     progress, seeds = space.progress[0], seeds.copy()
-    team = min(threads.THREADS, len(space.work.words)) if seeds.shape[1] == len(problem.scores) else 1
-    # Searching the bins of two leaves costs about as much as summing the rows that are worth keeping.
-    rows_to_pause = _CELLS_WORTH_SHARING // limits.tree_columns - space.rows_to_keep
-    progress["rows_to_pause"] = rows_to_pause if team > 1 else 2**62
-    while not _boost(binned, problem, limits, space, seeds, first_output, members):
-        parallel_map(
-            lambda thread: examine(binned, limits, space.rows, space.work, thread, team), range(team)
-        )
+    space.work.board.fill(0)
+
+    def take_part(thread: int) -> None:
+        try:
+            _boost(binned, problem, limits, space, seeds, first_output, members, thread)
+        finally:
+            space.work.board[DISMISSED] = True
+
+    # Items are begun in order, so no helper waits for a leader that has yet to get a thread.
+    parallel_map(take_part, range(min(crew, len(space.work.words))))
     sizes = (progress["count"], progress["routed"], trees, progress["leaves"], progress["count"])
     return Members(*(array[:size].copy() for array, size in zip(members, sizes, strict=True)))
 
@@ -107,23 +107,25 @@ def _boost(
     seeds: np.ndarray,
     first_output: int,
     members: Members,
-) -> bool:
-    """Return whether every tree is grown, or False at a pause."""
+    thread: int,
+) -> None:
+    if thread:
+        examine(binned, limits, space.rows, space.work, thread)
+        return
     outputs, progress = seeds.shape[1], space.progress[0]
-    for tree in range(progress.tree, seeds.size):
-        output = first_output + tree % outputs
-        if not progress.is_paused:
-            space.state[0] = seeds[tree // outputs, tree % outputs]
-            _draw_columns(binned.sizes, limits, space.work, space.state)
-            _start_root(
-                problem, output, limits.subsample, space.rows, space.slopes, space.buds[0], space.state
-            )
-            progress.tree, progress.size, progress.smaller, progress.larger = tree, 1, 0, 0
-            progress.free = len(space.free_slots)
-            for place in range(progress.free):
-                space.free_slots[place] = progress.free - 1 - place
-        if not _grow(binned, limits, space, members):
-            return False
+    for tree in range(seeds.size):
+        output, space.state[0] = first_output + tree % outputs, seeds[tree // outputs, tree % outputs]
+        _draw_columns(binned.sizes, limits, space.work, space.state)
+        _start_root(problem, output, limits.subsample, space.rows, space.slopes, space.buds[0], space.state)
+        progress.size, progress.smaller, progress.larger, progress.free = 1, 0, 0, len(space.free_slots)
+        for place in range(progress.free):
+            space.free_slots[place] = progress.free - 1 - place
+        while True:
+            _offer_pair(limits, space)
+            examine(binned, limits, space.rows, space.work, thread)
+            _take_findings(binned.is_category, limits, space)
+            if not _split_best(binned, limits, space, members):
+                break
         scores = problem.scores[output]
         for at in range(progress.size):
             node, bud = members.nodes[progress.count + at], space.buds[at]
@@ -140,7 +142,6 @@ def _boost(
         progress.count += progress.size
         if output == len(problem.scores) - 1 and outputs == len(problem.scores):
             update_means(problem)
-    return True
 
 
 @inner_kernel
@@ -185,64 +186,54 @@ def _start_root(
 
 
 @inner_kernel
-def _grow(binned: BinnedColumns, limits: Limits, space: Space, members: Members) -> bool:
-    """Grow the tree in hand. Return whether it is complete, or False at a pause."""
+def _split_best(binned: BinnedColumns, limits: Limits, space: Space, members: Members) -> bool:
+    """Write the newest leaves, and split the leaf that gains most. Return whether there was one."""
     buds, progress = space.buds, space.progress[0]
-    first = progress.count
-    while True:
-        if not progress.is_paused:
-            summed = _offer_pair(limits, space)
-            if summed and summed >= progress.rows_to_pause:
-                progress.is_paused = True
-                return False
-            examine(binned, limits, space.rows, space.work, as_int(0), as_int(1))
-        progress.is_paused, size = False, progress.size
-        _take_findings(binned.is_category, limits, space)
-        for at in range(max(0, size - 2), size):
-            node = members.nodes[first + at]
-            node.feature, node.threshold, node.missing, node.route = LEAF, 0.0, 0, 0
-            members.gains[first + at] = 0.0
-        best = 0
-        for at in range(size):
-            best = at if buds[at].gain > buds[best].gain else best
-        parent, node, sides = buds[best], members.nodes[first + best], space.sides[best]
-        if parent.gain <= 0 or size == 2 * limits.max_leaves - 1:
-            return True
+    first, size = progress.count, progress.size
+    for at in range(max(0, size - 2), size):
+        node = members.nodes[first + at]
+        node.feature, node.threshold, node.missing, node.route = LEAF, 0.0, 0, 0
+        members.gains[first + at] = 0.0
+    best = 0
+    for at in range(size):
+        best = at if buds[at].gain > buds[best].gain else best
+    parent, node, sides = buds[best], members.nodes[first + best], space.sides[best]
+    if parent.gain <= 0 or size == 2 * limits.max_leaves - 1:
+        return False
 
-        column, left, right = parent.column, buds[size], buds[size + 1]
-        bins = binned.sizes[column] - 1
-        node.feature, node.child = column, first + size
-        node.missing = parent.missing if parent.missing >= 0 else 2 * parent.left_hessian <= parent.hessian
-        if binned.is_category[column]:
-            node.threshold, node.route = np.nan, progress.routed
-            progress.routed = _write_route(binned.edges[column], sides, bins, members.routes, progress.routed)
-        else:
-            node.threshold = binned.edges[column, parent.cut]
-            for place in range(bins):
-                sides[place] = place > parent.cut
-            sides[bins] = node.missing
-        cells = binned.cells[column]
-        left.start, right.stop = parent.start, parent.stop
-        left.stop = right.start = _partition(space.rows, parent.start, parent.stop, cells, sides, space.spare)
-        left.rest_start, right.rest_stop = parent.rest_start, parent.rest_stop
-        left.rest_stop = _partition(
-            space.rows, parent.rest_start, parent.rest_stop, cells, sides, space.spare
-        )
-        right.rest_start = left.rest_stop
-        left.gradient, right.gradient = parent.left_gradient, parent.gradient - parent.left_gradient
-        left.hessian, right.hessian = parent.left_hessian, parent.hessian - parent.left_hessian
-        left.depth = right.depth = parent.depth + 1
-        progress.smaller = size + (left.stop - left.start > right.stop - right.start)
-        progress.larger = 2 * size + 1 - progress.smaller
-        buds[progress.smaller].slot, buds[progress.larger].slot = NO_SLOT, parent.slot
-        members.gains[first + best], parent.gain = parent.gain, 0.0
-        progress.size += 2
+    column, left, right = parent.column, buds[size], buds[size + 1]
+    bins = binned.sizes[column] - 1
+    node.feature, node.child = column, first + size
+    node.missing = parent.missing if parent.missing >= 0 else 2 * parent.left_hessian <= parent.hessian
+    if binned.is_category[column]:
+        node.threshold, node.route = np.nan, progress.routed
+        progress.routed = _write_route(binned.edges[column], sides, bins, members.routes, progress.routed)
+    else:
+        node.threshold = binned.edges[column, parent.cut]
+        for place in range(bins):
+            sides[place] = place > parent.cut
+        sides[bins] = node.missing
+    cells = binned.cells[column]
+    left.start, right.stop = parent.start, parent.stop
+    left.stop = right.start = _partition(space.rows, parent.start, parent.stop, cells, sides, space.spare)
+    left.rest_start, right.rest_stop = parent.rest_start, parent.rest_stop
+    left.rest_stop = _partition(space.rows, parent.rest_start, parent.rest_stop, cells, sides, space.spare)
+    right.rest_start = left.rest_stop
+    left.gradient, right.gradient = parent.left_gradient, parent.gradient - parent.left_gradient
+    left.hessian, right.hessian = parent.left_hessian, parent.hessian - parent.left_hessian
+    left.depth = right.depth = parent.depth + 1
+    progress.smaller = size + (left.stop - left.start > right.stop - right.start)
+    progress.larger = 2 * size + 1 - progress.smaller
+    buds[progress.smaller].slot, buds[progress.larger].slot = NO_SLOT, parent.slot
+    members.gains[first + best], parent.gain = parent.gain, 0.0
+    progress.size += 2
+    return True
 
 
 @inner_kernel
-def _offer_pair(limits: Limits, space: Space) -> int:
-    """Set out the newest leaves for `examine`, emptying those it can skip. Return the rows that it sums."""
-    work, progress, summed = space.work, space.progress[0], 0
+def _offer_pair(limits: Limits, space: Space) -> None:
+    """Set out the newest leaves for `examine`, emptying those it can skip."""
+    work, progress = space.work, space.progress[0]
     larger = space.buds[progress.larger]
     has_room = progress.size < 2 * limits.max_leaves - 1 and larger.depth < limits.max_depth
     has_room &= larger.stop - larger.start >= 2 * limits.min_rows
@@ -261,7 +252,6 @@ def _offer_pair(limits: Limits, space: Space) -> int:
             bud.slot = space.free_slots[progress.free]
         work.pair[member] = bud
         if (is_open and not (member and inherits)) or (has_room and inherits and not member):
-            summed += rows
             for place in range(bud.start, bud.stop):
                 row, into = space.rows[np.uint64(place)], work.slopes[np.uint64(place)]
                 into[0], into[1] = space.slopes[row, 0], space.slopes[row, 1]
@@ -272,7 +262,6 @@ def _offer_pair(limits: Limits, space: Space) -> int:
             is_drawn = uniform(space.state) * (limits.tree_columns - place) < wanted
             work.draws[member, place] = uniform(space.state) if is_drawn else -1.0
             wanted -= is_drawn
-    return summed
 
 
 @inner_kernel

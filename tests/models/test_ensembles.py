@@ -30,11 +30,11 @@ def one_openmp_thread():
         yield
 
 
-def rows(classes, count=600):
+def rows(classes, count=600, columns=8):
     """No classes means a measured target."""
     if not classes:
-        return make_friedman1(count, 8, noise=1, random_state=0)
-    return make_classification(count, 8, n_informative=5, n_classes=classes, flip_y=0.1, random_state=0)
+        return make_friedman1(count, columns, noise=1, random_state=0)
+    return make_classification(count, columns, n_informative=5, n_classes=classes, flip_y=0.1, random_state=0)
 
 
 def outputs(model, X):
@@ -76,6 +76,16 @@ def test_a_forest_without_chance_is_scikit_learns(classes):
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-9)
 
 
+@pytest.mark.parametrize(("classes", "digits"), [(0, 5), (2, 5), (0, 1), (4, 1)])
+def test_a_forest_that_draws_few_columns_still_finds_the_best_thresholds(classes, digits):
+    X, y = rows(classes, 4000)
+    X = np.c_[X[:, 1].round(digits).astype(np.float32), np.zeros((4000, 5))]  # Only one column can be drawn.
+    kind, settings = FORESTS[not classes], {"bootstrap": False, "max_depth": 5, "min_samples_leaf": 9}
+    ours = kind(1, max_features=1, **settings).fit(X, y, uneven_weights(y))
+    theirs = getattr(reference, kind.__name__)(1, max_features=None, **settings).fit(X, y, uneven_weights(y))
+    np.testing.assert_allclose(outputs(ours, X), outputs(theirs, X), atol=1e-9)
+
+
 @pytest.mark.parametrize("classes", [0, 3])
 @pytest.mark.parametrize("name", ["RandomForest", "ExtraTrees"])
 def test_forests_score_and_rank_columns_as_scikit_learns_do(classes, name):
@@ -99,11 +109,12 @@ def test_the_out_of_bag_score_estimates_the_score_on_new_rows(classes):
 @pytest.mark.parametrize("settings", [{}, {"l2_regularization": 2.0, "max_depth": 3}], ids=str)
 @pytest.mark.parametrize("missing", [0, 0.1])
 def test_boosting_gives_scikit_learns_model_where_every_value_has_a_bin(classes, settings, missing):
-    X, y = rows(classes)
+    X, y = rows(classes, columns=11)
+    weights = uneven_weights(y) if classes or settings else None
     X = np.where(np.random.default_rng(0).random(X.shape) < missing, np.nan, X.round(1))
     kind, settings = BOOSTERS[not classes], settings | {"max_iter": 8, "max_leaf_nodes": 6}
-    ours = kind(**settings).fit(X, y, uneven_weights(y))
-    theirs = getattr(reference, kind.__name__)(**settings).fit(X, y, uneven_weights(y))
+    ours = kind(**settings).fit(X, y, weights)
+    theirs = getattr(reference, kind.__name__)(**settings).fit(X, y, weights)
     np.testing.assert_allclose(outputs(ours, X), outputs(theirs, X), atol=1e-5)
 
 
@@ -145,11 +156,11 @@ def test_units_do_not_change_the_model(kind, scale):
     [
         (RandomForestClassifier(6), 3),
         (HistGradientBoostingClassifier(max_iter=3, subsample=0.7, max_features=0.5), 5),
-        (HistGradientBoostingClassifier(max_iter=3, subsample=0.7, max_features=0.5), 2),
+        (HistGradientBoostingClassifier(max_iter=3, subsample=0.7, colsample_bytree=0.8), 2),
     ],
 )
 def test_threads_do_not_change_a_large_model(model, classes, monkeypatch):
-    X, y = rows(classes, 30_000)
+    X, y = rows(classes, 10_000, 24)
     first = model.set_params(random_state=0).fit(X, y).predict_proba(X)
     monkeypatch.setattr(threads, "THREADS", 1)
     np.testing.assert_array_equal(clone(model).fit(X, y).predict_proba(X), first)
