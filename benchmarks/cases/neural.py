@@ -74,7 +74,7 @@ def fit_and_predict(model, X, unseen, y, _):
     return clone(model).fit(X, y).predict(unseen)
 
 
-def torch_network(model, outputs):
+def torch_network(model, columns, outputs):
     from torch import nn
 
     class LastState(nn.Module):
@@ -88,27 +88,35 @@ def torch_network(model, outputs):
 
     if hasattr(model, "cell"):
         return nn.Sequential(LastState(), nn.Linear(model.hidden_size, outputs))
-    (height, width), channels = model.image_shape, 1
-    pool = nn.MaxPool2d if model.pooling == "max" else nn.AvgPool2d
-    layers = [nn.Unflatten(1, (1, height, width))]
-    for filters in model.filters:
-        layers += [nn.Conv2d(channels, filters, 3, padding=1), nn.ReLU(), pool(2)]
-        height, width, channels = height // 2, width // 2, filters
-    layers.append(nn.Flatten())
-    columns = height * width * channels
+    layers = []
+    if hasattr(model, "filters"):
+        (height, width), channels = model.image_shape, 1
+        pool = nn.MaxPool2d if model.pooling == "max" else nn.AvgPool2d
+        layers.append(nn.Unflatten(1, (1, height, width)))
+        for filters in model.filters:
+            layers += [nn.Conv2d(channels, filters, 3, padding=1), nn.ReLU(), pool(2)]
+            height, width, channels = height // 2, width // 2, filters
+        layers.append(nn.Flatten())
+        columns = height * width * channels
     for units in model.hidden_layer_sizes:
         layers += [nn.Linear(columns, units), nn.ReLU()]
         columns = units
-    return nn.Sequential(*layers, nn.Linear(columns, outputs))
+    network = nn.Sequential(*layers, nn.Linear(columns, outputs))
+    if not hasattr(model, "filters"):  # The start that scikit-learn and assay use. It sways the score.
+        for layer in network[::2]:
+            bound = math.sqrt(6 / sum(layer.weight.shape))
+            for parameter in layer.parameters():
+                nn.init.uniform_(parameter, -bound, bound)
+    return network
 
 
 def in_torch(model, X, unseen, y, _):
     import torch
 
     torch.set_num_threads(THREADS)
-    torch.manual_seed(0)
-    classify, batch = is_classifier(model), model.batch_size
-    network = torch_network(model, y.max() + 1 if classify else 1)
+    torch.manual_seed(model.random_state)
+    classify, batch = is_classifier(model), 200 if model.batch_size == "auto" else model.batch_size
+    network = torch_network(model, X.shape[1], y.max() + 1 if classify else 1)
     if hasattr(model, "filters"):
         network.to(memory_format=torch.channels_last)  # PyTorch's faster layout on a CPU.
     inputs, targets = torch.tensor(X), torch.tensor(y) if classify else torch.tensor(y).float()[:, None]
@@ -144,13 +152,29 @@ def within(margin, least=0):
     return partial(as_good, margin, least)
 
 
+def within_over_seeds(margin, model):
+    """For a score that varies between seeds by as much as the margin, compare the means of five."""
+
+    def check(answer, theirs, *data):
+        others = [clone(model).set_params(random_state=seed) for seed in range(1, 5)]
+        ours, peers = (
+            np.mean(
+                [r2_score(data[-1], found) for found in [first, *(run(other, *data) for other in others)]]
+            )
+            for first, run in ((answer, fit_and_predict), (theirs, in_torch))
+        )
+        assert ours >= max(peers - margin, 0)
+
+    return check
+
+
 def fit_case(name, data, model, check):
     kind, peers = type(model).__name__, {}
     model.set_params(random_state=0)
     if usual := getattr(neural_network, kind, None) or getattr(linear_model, kind, None):
         settings = {key: value for key, value in model.get_params().items() if key in usual().get_params()}
         peers["scikit-learn"] = partial(fit_and_predict, usual(**settings))
-    elif is_installed("torch"):  # On plain layers it is no faster than scikit-learn.
+    if (not usual or (kind.startswith("MLP") and "small" not in name)) and is_installed("torch"):
         peers["PyTorch"] = partial(in_torch, model)
     return Case(f"{kind}, {name}", kind, data, partial(fit_and_predict, model), peers, check)
 
@@ -179,6 +203,7 @@ def cases():
     # Without shuffling or a stopping rule, both perceptrons make the very same updates.
     rule = partial(Perceptron, shuffle=False, tol=None, max_iter=20)
     images = partial(CNNClassifier, image_shape=(28, 28))
+    plain = RNNRegressor(cell="plain", sequence_shape=(20, 20))
     rows = [
         ("small (iris)", partial(iris, np.float64), rule(), within(0)),
         ("100k x 30", partial(tall, np.float64), rule(), within(0.001)),
@@ -209,6 +234,7 @@ def cases():
             RNNRegressor(cell="plain", sequence_shape=(40, 3), max_iter=15),
             within(0.03),
         ),
+        ("small (plain, 800 x 20 x 20)", partial(waves, 1000, 20, 20), plain, within_over_seeds(0.1, plain)),
     ]
     found = [fit_case(*row) for row in rows]
     found += [prediction_case("100k x 30", tall), prediction_case("letter", letter)]
