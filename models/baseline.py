@@ -27,7 +27,7 @@ class BaselineClassifier(ClassifierMixin, TableEstimator):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        rows = len(self._code_table(X, needed=list))
+        rows = len(self._code_table(X, needed=lambda: ()))
         return np.tile(self.class_prior_, (rows, 1))
 
     def predict(self, X: Any) -> np.ndarray:
@@ -62,7 +62,7 @@ class BaselineRegressor(RegressorMixin, TableEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return np.full(len(self._code_table(X, needed=list)), self.mean_)
+        return np.full(len(self._code_table(X, needed=lambda: ())), self.mean_)
 
     def explain(self, rows: TrainingRows) -> list[Block]:
         return [Text(say("Always predicts {mean:.6g}, the mean of the training rows.", mean=self.mean_))]

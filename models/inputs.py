@@ -1,7 +1,7 @@
 """Turn what users pass to `fit` and `predict` into the arrays that kernels see."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
 from typing import Any, ClassVar, Literal
 
@@ -39,7 +39,7 @@ class TableEstimator(Estimator):
             return matrix
         _match_columns(self, X, reset=True)
         matrix, self.levels_ = _blank_matrix(X), []
-        for (_, column), cells in zip(X.items(), matrix.T, strict=True):
+        for column, cells in zip(_columns(X, range(X.shape[1])), matrix.T, strict=True):
             if _is_number(column.dtype):
                 self.levels_.append(None)
                 _copy_numbers(column, cells)
@@ -50,20 +50,25 @@ class TableEstimator(Estimator):
                 _places(labels, levels, np.nan).take(codes, out=cells, mode="wrap")
         return matrix
 
-    def _code_table(self, X: Any, needed: Callable[[], Iterable[int]] | None = None) -> np.ndarray:
-        """pandas takes longer to hand over a column than a model to use it: the un`needed` may stay 0."""
+    def _code_table(self, X: Any, needed: Callable[[], Sequence[int]] | None = None) -> np.ndarray:
+        """Columns that are not `needed` may stay 0: pandas takes longer to give one than we to use it."""
         if all(levels is None for levels in getattr(self, "levels_", ())):
             return read_matrix(self, X, reset=False, allow="nan")
         _match_columns(self, X, reset=False)
         frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
-        matrix, names = _blank_matrix(frame), _listed(frame.columns)
-        for place in needed() if needed else range(len(names)):
-            column, levels, cells = frame[names[place]], self.levels_[place], matrix[:, place]
-            if levels is None:
-                _copy_numbers(column, cells)
-            else:
+        matrix, places = _blank_matrix(frame), needed() if needed else range(frame.shape[1])
+        for place, column in zip(places, _columns(frame, places), strict=True):
+            levels, cells = self.levels_[place], matrix[:, place]
+            if levels is not None:
                 codes, labels = _factorise(column)
                 _places(labels, levels, np.nan).take(codes, out=cells, mode="wrap")
+                continue
+            try:
+                _copy_numbers(column, cells)
+            except (TypeError, ValueError) as error:
+                raise InputError(
+                    f"Column {frame.columns[place]!r} needs numbers, as in training: {error}"
+                ) from error
         return matrix
 
     def __sklearn_tags__(self) -> Tags:
@@ -231,14 +236,15 @@ def _blank_matrix(frame: pd.DataFrame) -> np.ndarray:
     return matrix if matrix.size else check_array(matrix, input_name="X")
 
 
+def _columns(frame: pd.DataFrame, places: Sequence[int]) -> list[pd.Series]:
+    """pandas gives columns fastest by numeric name and all in one loop. `iloc` takes far longer."""
+    numbered = frame.set_axis(range(frame.shape[1]), axis=1)
+    return [numbered[place] for place in places]
+
+
 def _copy_numbers(column: pd.Series, cells: np.ndarray) -> None:
     is_plain = isinstance(column.dtype, np.dtype) and _is_number(column.dtype)
-    try:
-        cells[:] = column.values if is_plain else column.to_numpy(np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"Column {column.name!r} held numbers in training ({error}). Give numbers."
-        ) from error
+    cells[:] = column.values if is_plain else column.to_numpy(np.float64, na_value=np.nan)
     _check_cells(cells, "nan")
 
 

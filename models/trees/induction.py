@@ -112,19 +112,21 @@ def _induce(
     policy: Policy,
 ) -> tuple[RankedColumns, Walk, np.ndarray]:
     """Return the ranked rows of positive weight, the walk's nodes, and the scores of the last search."""
-    if not weights.all():
+    if np.count_nonzero(weights) < len(weights):
         matrix, codes, weights = matrix[weights > 0], codes[weights > 0], weights[weights > 0]
     rows, table = len(matrix), rank_columns(matrix, levels, keep_keys=False)
     marks, scores = np.empty(rows, MARK), np.empty(len(levels), SCORE)
     marks["value"], scores["gain"], scores["ratio"] = codes, np.nan, np.nan
     counts = table.starts[1:] - table.starts[:-1]
-    # A category with nearly a level for each row would raise the average gain beyond the others' reach.
-    level_counts = counts - np.isinf(table.values[table.starts[1:] - 1])
-    many_valued = table.is_category & (level_counts >= 0.3 * weights.sum())
-    scores["in_average"] = ~many_valued | many_valued.all()
+    scores["in_average"] = True
+    if np.count_nonzero(table.is_category):
+        # A category with nearly a level for each row would raise the average gain beyond the others' reach.
+        level_counts = counts - np.isinf(table.values[table.starts[1:] - 1])
+        many_valued = table.is_category & (level_counts >= 0.3 * weights.sum())
+        scores["in_average"] = ~many_valued | many_valued.all()
     total, known, left = np.empty((3, classes + 2))
     keys, spare = np.empty((2, rows), np.int64)
-    cells = np.empty((min(counts.max(), CELLS_FOR_A_ROW * rows // classes), classes), MARK)
+    cells = np.empty((min(max(counts.tolist()), CELLS_FOR_A_ROW * rows // classes), classes), MARK)
     cells["value"] = np.arange(classes)
     buckets = np.empty(1 << MOST_RADIX_BITS, np.int64)
     search = Search(marks, cells.ravel(), total, known, left, keys, spare, buckets, LOGS, scores)

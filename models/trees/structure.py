@@ -7,6 +7,7 @@ import numpy as np
 
 from assay.codec import storable
 from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
+from assay.models.trees.ranking import as_int
 
 LEAF = -1
 SPREAD = -1
@@ -234,14 +235,14 @@ def _spread(
 @inner_kernel
 def _branch(node: np.record, cell: float, routes: np.ndarray) -> int:
     if not np.isnan(cell - node.threshold):
-        return np.int64(cell > node.threshold)
+        return as_int(cell > node.threshold)
     if not np.isnan(cell):
-        listed = np.int64(routes[node.route])
+        listed = as_int(routes[node.route])
         found, span = node.route + 1, listed
         while span > 1:
             half = span >> 1
             found += half * (routes[np.uint64(found + half)] <= cell)
             span -= half
         if routes[found] == cell:
-            return np.int64(routes[found + listed])
-    return np.int64(node.missing)
+            return as_int(routes[found + listed])
+    return as_int(node.missing)

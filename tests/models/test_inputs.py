@@ -98,7 +98,7 @@ def test_a_whole_number_is_one_category_as_an_integer_and_as_a_float(learned, gi
     assert level_codes(pd.Series(given), levels).tolist() == [1, -1, 0]
 
 
-@pytest.mark.parametrize(("cell", "message"), [("many", "'密度' held numbers"), (np.inf, "infinity")])
+@pytest.mark.parametrize(("cell", "message"), [("many", "'密度' needs numbers"), (np.inf, "infinity")])
 def test_a_number_column_among_categories_refuses_what_is_no_number(cell, message):
     model, table = TableEstimator(), FRAME.assign(a="x")
     model._learn_table(table)
