@@ -1,7 +1,4 @@
-"""Read baskets in any of their forms into one: a row for each basket, with its items in one cell.
-
-Tabs separate the items, so that the table can be checked, hashed, stored and served like any other.
-"""
+"""Read baskets in any of their forms into one: a row for each basket, with its items in one cell."""
 
 import json
 import re
@@ -10,10 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from assay.blocks import Block
 from assay.data.basket_lines import SAMPLE_LINES, Cells, are_baskets, basket_lines, split_lines
 from assay.data.basket_tables import BasketRows, Learned, has_numbers_as_headings, table_baskets
 from assay.data.basket_words import MISSING
@@ -22,16 +16,16 @@ from assay.data.reading import Dataset, read_table
 from assay.data.reading.formats import Source, opened
 from assay.data.reading.formats.files import File
 from assay.data.reading.parts import Request
-from assay.data.steps import Step
+from assay.data.steps.items import BETWEEN, ITEMS, ListItems, as_cells, split_items
 from assay.errors import InputError, unknown
 from assay.language import counted, say
-from assay.models.base import TrainingRows
-from assay.models.rules.baskets import Baskets, as_baskets, value_text
+from assay.models.rules.baskets import Baskets, value_text
 from assay.study.reading import ColumnChoice, Reading
 from assay.study.rules import Mining
 
-ITEMS, BASKET = "items", "basket"
-BETWEEN = "\t"
+__all__ = ["BETWEEN", "ITEMS", "ListItems", "read_baskets", "split_items"]
+
+BASKET = "basket"
 NOTHING_LEARNED = Learned()
 
 
@@ -68,7 +62,7 @@ def read_baskets(
         raise InputError(f"The column {ITEMS!r} has the name that the baskets get. Rename it.")
 
     baskets = found.baskets
-    cells, repeated = (_as_cells(baskets), 0) if isinstance(baskets, Baskets) else _joined(baskets)
+    cells, repeated = (as_cells(baskets), 0) if isinstance(baskets, Baskets) else _joined(baskets)
     notes = [*notes, *found.notes]
     if repeated:
         notes.append(
@@ -89,30 +83,6 @@ def read_baskets(
     )
     frame = found.others.reset_index(drop=True).assign(**{ITEMS: cells})
     return Dataset(frame, [*others, Column(ITEMS, "text", "feature", summary=summary)], notes)
-
-
-def split_items(cells: pd.Series) -> pd.Series:
-    """The cells of the column `items`, as lists."""
-    texts = pa.chunked_array(pa.array(cells)).combine_chunks().cast(pa.string())
-    lists = pc.split_pattern(pc.if_else(pc.equal(texts, ""), None, texts), BETWEEN)
-    return pd.Series(pd.arrays.ArrowExtensionArray(lists.fill_null([])), cells.index)
-
-
-class ListItems(Step):
-    """The last step before a miner: one column of lists, with an item column=value for each other column."""
-
-    def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
-        return rows._replace(X=self.apply(rows.X), sources=None)
-
-    def apply(self, X: pd.DataFrame) -> pd.DataFrame:
-        cells = X[ITEMS]
-        if X.shape[1] > 1:
-            more = _as_cells(as_baskets(X.drop(columns=ITEMS))).set_axis(X.index)
-            cells = (cells + BETWEEN + more).str.strip(BETWEEN)
-        return split_items(cells).to_frame(ITEMS)
-
-    def describe(self) -> list[Block]:
-        return []
 
 
 def _check_kept(keep: Collection[str], frame: pd.DataFrame) -> None:
@@ -198,11 +168,6 @@ def _from_lines(rows: Cells, reading: Reading, learned: Learned) -> BasketRows:
         notes.append(say("Left out for holding no item: {lines}.", lines=counted(blank, "line")))
     others = pd.DataFrame({} if ids is None else {BASKET: ids}, pd.RangeIndex(len(baskets)))
     return BasketRows(baskets, others, [], notes)
-
-
-def _as_cells(baskets: Baskets) -> pd.Series:
-    lists = baskets._replace(items=pc.replace_substring(baskets.items, BETWEEN, " ")).lists()
-    return pd.Series(pd.array(pc.binary_join(pa.array(lists), BETWEEN), "str"))
 
 
 def _joined(baskets: Cells) -> tuple[pd.Series, int]:

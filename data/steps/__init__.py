@@ -8,6 +8,7 @@ from assay.data.steps.discretize import Discretize
 from assay.data.steps.encode import Encode
 from assay.data.steps.extract import Extract
 from assay.data.steps.impute import Impute
+from assay.data.steps.items import ListItems
 from assay.data.steps.outliers import HandleOutliers
 from assay.data.steps.scale import Scale
 from assay.data.steps.select import SelectFeatures
@@ -23,6 +24,7 @@ __all__ = [
     "Extract",
     "HandleOutliers",
     "Impute",
+    "ListItems",
     "NameStates",
     "Scale",
     "SelectFeatures",

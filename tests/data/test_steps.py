@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,11 @@ def test_steps_come_from_assay_data_without_weighing_on_its_import():
     assert not hasattr(data, "Scaler")
     program = "import sys, assay.data; assert not {'sklearn', 'pandas', 'numba'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_every_step_is_defined_in_the_package_that_opening_a_model_imports():
+    import_module("assay.data.baskets")
+    assert {step.__name__ for step in steps.Step.__subclasses__()} == set(steps.__all__) - {"Step"}
 
 
 def test_scaling_uses_the_training_rows_statistics_on_new_rows():
