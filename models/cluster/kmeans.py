@@ -119,7 +119,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         random, usual = checks.scikit_learn_draws(self.random_state), 10 if self.init == "random" else 1
         for _ in range(usual if self.n_init == "auto" else int(self.n_init)):
             if self.init == "random":
-                repeat = np.count_nonzero(weights) < self.n_clusters
+                repeat = int(np.count_nonzero(weights)) < self.n_clusters
                 yield rows[random.choice(len(rows), self.n_clusters, repeat, weights / weights.sum())]
             else:
                 yield seed_centres(rows, weights, self.n_clusters, random)

@@ -84,11 +84,11 @@ def list_within(strip: Strip, i: int, radius: float, members: np.ndarray) -> int
     norms, products, unit = strip.row_norms, strip.products[i], strip.unit
     limit = radius - strip.query_norms[i] * kept - _UNDERFLOW * unit
     for start in range(0, size, _CHUNK):
-        first, near = np.uintp(start), 0
+        first, near = np.uintp(start), np.int64(0)
         for j in range(np.uintp(_CHUNK if start + _CHUNK < size else size - start)):
             near |= np.int64(norms[first + j] * kept + unit * products[first + j] <= limit) << np.int64(j)
         while near:  # Its bits mark the few rows of the chunk that may be within reach.
-            place = start + trailing_zeros(near)
+            place = start + trailing_zeros(near)  # type: ignore[call-arg]
             near &= near - 1
             doubt = strip.slack * (strip.query_norms[i] + norms[place]) - _UNDERFLOW * unit
             surely = norms[place] * kept + unit * products[place] + 2 * doubt < limit

@@ -172,13 +172,13 @@ class SVC(ClassifierMixin, SupportVectorMachine):
             coefficients, biases = _assemble(contests, fitted, lines, len(codes))
             model.classes_, model.class_weight_, model.pairwise_ = classes, class_weights, pairwise
             model.kernel_, model.origin_ = space.kernel, origin
-            model.support_ = support = order[coefficients[:, 0].any(axis=0)[order]]
+            model.support_ = support = order[coefficients[:, 0, order].any(axis=0)]
             model.support_vectors_ = data.X[support]
             model.n_support_ = np.bincount(codes[support], minlength=len(classes))
             model.dual_coef_, model.bias_ = coefficients[:, 0].take(support, axis=1), biases[:, 0].copy()
             model.calibration_ = None
             if self.probability:
-                support = order[coefficients[:, 1:].any(axis=(0, 1))[order]]
+                support = order[coefficients[:, 1:, order].any(axis=(0, 1))]
                 sizes = np.bincount(codes[support], minlength=len(classes))
                 vectors, by_fold = space.rough.take(support), coefficients[:, 1:].take(support, axis=2)
                 machines = Machines(space.kernel, vectors, by_fold, biases[:, 1:], sizes, pairwise)

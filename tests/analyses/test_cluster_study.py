@@ -37,7 +37,7 @@ def blobs(sizes, centres):
 @pytest.mark.parametrize("name", ["s1", "fcps_hepta", "fcps_chainlink", "spiral"])
 def test_the_default_study_recovers_the_shape_sets_without_their_labels(name):
     frame = shared_table(f"clusters/{name}.csv")
-    outcome = Outcome(frame.drop(columns="label"), folds=2 if name == "s1" else 5)
+    outcome = Outcome(frame.drop(columns="label"), folds=5 if name == "spiral" else 2)
     assert metrics.adjusted_rand_score(frame["label"], outcome.listing["cluster"]) >= 0.9
     assert outcome.codes == set()
 
@@ -57,6 +57,19 @@ def test_one_cloud_has_no_structure_and_its_segments_are_kept_apart(cloud):
     assert (outcome.winner.name, outcome.codes) == ("baseline", {"no_structure"})
     assert outcome.listing["cluster"].nunique() == 1
     assert outcome.listing["segment"].nunique() > 1
+
+
+def test_chance_clumps_of_filled_rows_in_a_tail_are_not_clusters():
+    rng = np.random.default_rng(0)
+    frame = table(rng.lognormal(size=(500, 2))).mask(rng.random((500, 2)) < 0.3)
+    outcome = Outcome(frame, folds=2)
+    assert max(standing.mean("structure") for standing in outcome.standings) > 0
+    assert (outcome.winner.name, outcome.codes) == ("baseline", {"no_structure"})
+
+
+def test_a_small_group_that_stands_apart_is_a_cluster():
+    X, labels = blobs([388, 12], [(0, 0), (15, 15)])
+    assert metrics.adjusted_rand_score(labels, Outcome(table(X), folds=2).listing["cluster"]) > 0.9
 
 
 def test_a_stable_cut_without_a_gap_is_reported_and_compared_with_the_reference():

@@ -13,6 +13,7 @@ from sklearn.neighbors import kneighbors_graph
 from assay.errors import InputError
 from assay.models import DBSCAN, SpectralClustering
 from assay.models.cluster import k_distances
+from assay.models.threads import one_blas_thread
 
 DISTANCES = [("manhattan", None), ("euclidean", None), ("chebyshev", None), ("minkowski", 3)]
 
@@ -76,6 +77,7 @@ def test_spectral_recovers_the_shape_sets(name, settings):
 
 @pytest.mark.parametrize("affinity", ["rbf", "nearest_neighbors"])
 @pytest.mark.parametrize(("rows", "columns", "apart"), [(60, 2, 0), (500, 2, 0), (500, 12, 0), (500, 2, 99)])
+@one_blas_thread()  # BLAS's threads spin while other tests hold the cores.
 def test_eigenvalues_match_a_dense_solver(affinity, rows, columns, apart):
     X = np.random.default_rng(0).uniform(0, 2, size=(rows, columns)) + apart * (np.arange(rows)[:, None] % 2)
     near = kneighbors_graph(X, 9).toarray()

@@ -12,7 +12,7 @@ from assay.analyses import tuning
 from assay.analyses.base import Analysis
 from assay.analyses.cluster import dealing, scoring, verdict
 from assay.analyses.cluster.choice import COUNTS, Search
-from assay.analyses.cluster.scoring import JUDGED_ROWS
+from assay.analyses.cluster.scoring import JUDGED_ROWS, STABLE
 from assay.analyses.cluster.separation import LEAST_CLUSTER, Terrain
 from assay.analyses.records import (
     Candidate,
@@ -38,6 +38,8 @@ from assay.study.preparing import Preparing
 
 _SWEEP_ROWS = 3_000
 """A method that is fitted afresh for every k tries them on this many rows."""
+_FEW_BITS = 0.25
+"""What it is worth to set one row in twenty-five apart."""
 _CUTS = (*COUNTS, "distance_threshold", "eps")
 """The parameters that decide how finely a method cuts."""
 
@@ -151,11 +153,18 @@ class Cluster(Analysis):
     def rank(self, standings: list[Standing]) -> list[Standing]:
         """Where nothing beats one cluster it wins, unless the user has asked for a cut or a method."""
         ranked = super().rank(standings)
-        if self.metric not in ("structure", "separation") or ranked[0].mean(self.metric) > 0:
+        if self.metric not in ("structure", "separation"):
             return ranked
         names = [standing.model for standing in standings if standing.model != BASELINE]
-        asked = [*filter(self.is_dictated, names), *(names if self.study.candidates else ())][:1]
-        return sorted(ranked, key=lambda standing: standing.model not in asked)
+        asked = [*filter(self.is_dictated, names), *(names if self.study.candidates else ())]
+        gaining = [standing for standing in ranked if standing.mean(self.metric) > 0]
+        found = [standing.model for standing in gaining if asked or not self._may_be_chance(standing)]
+        winner = [*found, *asked, BASELINE][0]
+        return sorted(ranked, key=lambda standing: standing.model != winner)
+
+    def _may_be_chance(self, standing: Standing) -> bool:
+        """Rows in a thin tail clump by chance. Such clusters are small, and change from fit to fit."""
+        return standing.mean(self.metric) < _FEW_BITS and not standing.mean("stability") >= STABLE
 
     def is_dictated(self, name: str) -> bool:
         given = {*self.study.models.get(name, {}), *self.study.search.get(name, {})}
@@ -165,6 +174,7 @@ class Cluster(Analysis):
         return [
             say("Each method's number of clusters, or its ε, was chosen once, on the training rows."),
             say("Structure is separation times stability. One cluster scores 0, and arbitrary cuts less."),
+            say("Clusters that are both tiny and unstable may be chance, and do not beat one cluster."),
         ]
 
     def evaluate(self, evidence: Evidence) -> Evaluation:

@@ -12,6 +12,8 @@ from assay.models.cluster.pairs import summarise_pairs
 
 JUDGED_ROWS = 2_000
 """The scores compare all pairs of rows, so they are taken on no more than this many."""
+STABLE = 0.75
+"""The least stability at which a partition counts as repeatable."""
 
 
 def internal_scores(X: np.ndarray, labels: np.ndarray) -> Scores:

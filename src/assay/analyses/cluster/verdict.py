@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _BATCH_CELLS, _PROFILE_ROWS, _CSV_ROWS = 2_000_000, 50_000, 200_000
 _SEGMENTER = "kmeans"
-_STABLE, _MUCH_NOISE, _FEW_ROWS = 0.75, 0.2, 100
+_MUCH_NOISE, _FEW_ROWS = 0.2, 100
 
 
 def evaluate(analysis: "Cluster", evidence: Evidence) -> Evaluation:
@@ -115,7 +115,7 @@ def _segment_summary(segmenter: Standing, segments: np.ndarray, reference: pd.Se
         segments=counted(scoring.cluster_count(segments), "segment"),
         stability=stability,
     )
-    if stability >= _STABLE:
+    if stability >= scoring.STABLE:
         reading = say(
             "The segments may be groups that overlap, or parts of one long or skewed cloud: both give a"
             " stable cut without a gap."
@@ -150,7 +150,7 @@ def _doubts(analysis: "Cluster", evidence: Evidence, labels: np.ndarray) -> list
         message = say("These clusters are not divided by gaps: the cuts between them run through dense rows.")
         remedy = say("Read them as segments: groups that overlap, or parts of one cloud.")
         doubts.append(Finding("no_structure", message, remedy))
-    if winner.mean("stability") < _STABLE:
+    if winner.mean("stability") < scoring.STABLE:
         message = say(
             "The clusters change when rows are left out: their stability over the folds is {stability:.2f}.",
             stability=winner.mean("stability"),
