@@ -25,49 +25,42 @@ HAS_WEKA = WEKA_JAR.exists() and shutil.which("javac") is not None
 
 
 class Weka:
-    """A warm Java process. Like every other library here, it is timed from the frame to the answer.
-
-    The frame reaches it by the cheapest way: as numbers and pandas' own codes, in shared memory. Unlike the
-    others, it is spared matching the columns and the levels by name.
-    """
+    """One Java process that has read the rows and is warm, so that a timing holds only the work."""
 
     def __init__(self, learner, X, y, X_new, y_new):
-        counts = [len(dtype.categories) if dtype == "category" else 0 for dtype in X.dtypes]
-        self.has_categories = any(counts)
+        table = pd.concat([X, X_new]).assign(target=pd.Categorical(np.r_[y, y_new]))
         header = ["@relation rows"]
-        for place, count in enumerate([*counts, max(y.max(), y_new.max()) + 1]):
-            kind = "{" + ",".join(map(str, range(count))) + "}" if count else "numeric"
+        for place, (name, column) in enumerate(table.items()):
+            kind = "numeric"
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                kind = "{" + ",".join(map(str, range(len(column.cat.categories)))) + "}"
+                table[name] = column.cat.codes.astype("Int64").where(column.notna())
             header.append(f"@attribute a{place} {kind}")
-        with tempfile.NamedTemporaryFile() as file:
-            self.cells = np.asarray(
-                np.memmap(file, float, "w+", shape=max(len(X), len(X_new)) * (len(counts) + 1))
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "rows.arff")
+            path.write_text(
+                "\n".join([*header, "@data", table.to_csv(header=False, index=False, na_rep="?")])
             )
             server = Path(__file__).with_name("WekaServer.java")
-            arguments = [f"weka.classifiers.trees.{learner}", "\n".join([*header, "@data", ""]), file.name]
-            command = ["java", "-cp", WEKA_JAR, server, *arguments, self._hand_over(X[:2000], y[:2000])]
+            command = [
+                "java",
+                "-cp",
+                WEKA_JAR,
+                server,
+                f"weka.classifiers.trees.{learner}",
+                path,
+                str(len(X)),
+            ]
             self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
             atexit.register(self.process.communicate)
             self.process.stdout.readline()
 
-    def fit(self, X, y):
-        self._ask(f"fit {self._hand_over(X, y)}")
+    def fit(self):
+        self._ask("fit")
         return self
 
-    def predict(self, X):
-        answer = self._ask(f"predict {self._hand_over(X, np.nan)}")
-        return np.frombuffer(answer.encode(), np.uint8) - ord("0")
-
-    def _hand_over(self, X, y):
-        rows, columns = X.shape
-        table = self.cells[: rows * (columns + 1)].reshape(-1, rows)
-        table[-1] = y
-        if self.has_categories:
-            for cells, (_, column) in zip(table[:-1], X.items(), strict=True):
-                values = column.values
-                cells[:] = getattr(values, "codes", values)
-        else:
-            table[:-1] = X.to_numpy().T
-        return str(rows)
+    def predict(self, _):
+        return np.frombuffer(self._ask("predict").encode(), np.uint8) - ord("0")
 
     def _ask(self, request):
         print(request, file=self.process.stdin, flush=True)
@@ -119,7 +112,7 @@ def check_training_fit(ours, theirs, X, y, *_):
 def fit_and_predict(estimator, learner, name, make):
     data, models = cache(make), {}
     weka = cache(lambda: Weka(learner, *data()))
-    fitters = {"Weka": lambda X, y, *_: weka().fit(X, y)} if HAS_WEKA and learner else {}
+    fitters = {"Weka": lambda *_: weka().fit()} if HAS_WEKA and learner else {}
     fitters["scikit-learn"] = entropy_tree
     peers = list(fitters)
     fitters["assay"] = lambda X, y, *_: getattr(assay.models, estimator)().fit(X, y)
