@@ -16,14 +16,12 @@ from assay.data.reading import Dataset, read_table
 from assay.data.reading.formats import Source, opened
 from assay.data.reading.formats.files import File
 from assay.data.reading.parts import Request
-from assay.data.steps.items import BETWEEN, ITEMS, ListItems, as_cells, split_items
+from assay.data.steps.items import BETWEEN, ITEMS, as_cells, split_items
 from assay.errors import InputError, unknown
 from assay.language import counted, say
 from assay.models.rules.baskets import Baskets, value_text
 from assay.study.reading import ColumnChoice, Reading
 from assay.study.rules import Mining
-
-__all__ = ["BETWEEN", "ITEMS", "ListItems", "read_baskets", "split_items"]
 
 BASKET = "basket"
 NOTHING_LEARNED = Learned()

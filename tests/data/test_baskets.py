@@ -9,7 +9,8 @@ from shared_baskets import FILES, basket_lines
 from shared_data import shared_path
 
 from assay.data.basket_tables import Learned
-from assay.data.baskets import read_baskets, split_items
+from assay.data.baskets import read_baskets
+from assay.data.steps.items import split_items
 from assay.errors import InputError
 from assay.study.reading import Reading
 from assay.study.rules import Mining

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -41,6 +43,23 @@ def test_saved_models_answer_as_before(stored):
         now = answers(load_model(folder), X[::12])
         for method, then in json.loads((folder / "answers.json").read_text()).items():
             assert_same(now[method], then, f"{folder.name} {method}")
+
+
+def test_each_model_opens_in_a_process_that_has_opened_no_other(stored):
+    """A stored class is found only once its module is imported, which another model may have done."""
+    program = """
+import os, sys, assay.predictor
+from assay.models import load_model
+from pathlib import Path
+opened = [(load_model, folder) for folder in Path("models").iterdir()]
+opened += [(lambda run: assay.load(run.name, "workspace"), run) for run in Path("workspace/runs").iterdir()]
+for load, folder in opened:
+    if not os.fork():
+        load(folder)
+        os._exit(0)
+    assert os.wait()[1] == 0, folder
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=stored, check=True)
 
 
 def test_a_workspace_opens_predicts_and_reruns(stored, workspace, command):

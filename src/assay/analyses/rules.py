@@ -14,12 +14,13 @@ from assay.analyses.checks import split_columns_are_filled
 from assay.analyses.records import Candidate, Evaluation, Evidence, Model, SavedModel, Scores
 from assay.blocks import Block, Finding, Text
 from assay.data.basket_tables import Learned
-from assay.data.baskets import BETWEEN, ITEMS, ListItems, read_baskets, split_items
+from assay.data.baskets import read_baskets
 from assay.data.reading import Dataset
 from assay.data.recipe import Recipe
 from assay.data.rows import Rows
 from assay.data.splitting import Split
 from assay.data.steps import Discretize, Step
+from assay.data.steps.items import BETWEEN, ITEMS, ListItems, split_items
 from assay.errors import InputError
 from assay.expectations.check import Check
 from assay.language import counted, listed, say
