@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
+import pyarrow as pa
+from pyarrow import csv
 from sklearn.datasets import make_classification
 from tests.shared_data import shared_path
 
@@ -84,18 +86,20 @@ def commands(folder):
     for table, target in tables.items():
         path = shared_path(f"tables/{table}")
         timed([ASSAY, "run", path, "--target", target, "--models", "logistic,cart"], folder)
+        (folder / "study.yaml").unlink(missing_ok=True)
         for name, arguments in {
             "--help": [],
             "models": [],
             "runs": [],
             "show": ["latest"],
             "inspect": [path],
+            "init": [path, "--target", target, "--output", "study.yaml"],
             "predict": ["latest", path, "--output", "scored.csv"],
             "rerun": ["latest", "evaluate"],
+            "clean": [],
         }.items():
-            best = min(
-                timed([ASSAY, name, *arguments], folder)[0] for _ in range(1 if name == "rerun" else 2)
-            )
+            repeats = 1 if name in ("init", "rerun") else 2
+            best = min(timed([ASSAY, name, *arguments], folder)[0] for _ in range(repeats))
             seconds.setdefault(name, []).append(best)
     for network, variable in {"asia": "lung", "alarm": "LVFAILURE", "insurance": "Accident"}.items():
         query = [ASSAY, "query", shared_path(f"networks/{network}.bif"), variable]
@@ -106,20 +110,36 @@ def commands(folder):
 
 def growth(folder):
     print("| Default study | Seconds | Peak memory (GB) | Winner |\n|---|---|---|---|")
-    for rows, columns in [(100_000, 30), (1_000_000, 30), (100_000, 300)]:
-        X, y = make_classification(rows, columns, n_informative=15, random_state=0)
-        table = pd.DataFrame(X.round(5)).add_prefix("x").assign(label=y)
-        table.to_csv(folder / "table.csv", index=False)
-        del X, table
-        seconds, memory, printed = timed(
-            [ASSAY, "run", "table.csv", "--target", "label", "--json"], folder, True
-        )
-        winner = json.loads(printed)["winner"]
-        print(f"| {rows:,} x {columns} | {seconds:.0f} | {memory:.1f} | {winner} |", flush=True)
+    for rows, columns in [(100_000, 30), (100_000, 300), (1_000_000, 30)]:
+        time_study(folder, generated(rows, columns), "classify", "--target", "label")
+
+
+def kinds(folder):
+    print("| Default study | Seconds | Peak memory (GB) | Winner |\n|---|---|---|---|")
+    table = generated(1_000_000, 30)
+    features = table.drop(columns="label")
+    time_study(
+        folder, features.assign(y=table["x0"] * table["x1"] + table["label"]), "regress", "--target", "y"
+    )
+    for kind in ("cluster", "reduce", "network", "rules"):
+        time_study(folder, features, kind)
+
+
+def generated(rows, columns):
+    X, y = make_classification(rows, columns, n_informative=15, random_state=0)
+    return pd.DataFrame(X.round(5)).add_prefix("x").assign(label=y)
+
+
+def time_study(folder, table, kind, *options):
+    csv.write_csv(pa.Table.from_pandas(table), folder / "table.csv")
+    command = [ASSAY, "run", "table.csv", "--kind", kind, *options, "--json"]
+    seconds, memory, printed = timed(command, folder, watch_memory=True)
+    name = f"{kind}, {len(table):,} x {table.shape[1] - bool(options)}"
+    print(f"| {name} | {seconds:.0f} | {memory:.1f} | {json.loads(printed)['winner']} |", flush=True)
 
 
 def main():
-    parts = {part.__name__: part for part in (pipeline, commands, growth)}
+    parts = {part.__name__: part for part in (pipeline, commands, growth, kinds)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     telemetry.switch_off()  # For the hand-built pipeline too.
