@@ -23,6 +23,7 @@ def forest(estimator, name, make, **settings):
     # Starting threads costs scikit-learn more than a small forest does, so there it runs on one.
     jobs = 1 if "small" in name else THREADS
     peers = {"scikit-learn": made_by("sklearn.ensemble", estimator, n_jobs=jobs)}
+    # intelex tries only the edges of 256 bins a column, where the other two try every threshold.
     peers |= optional("intelex", "sklearnex", made_by("sklearnex.ensemble", estimator, n_jobs=THREADS))
     return fit_and_predict(estimator, name, make, peers, **settings)
 

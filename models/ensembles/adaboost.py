@@ -12,7 +12,7 @@ from assay.blocks import Block, Lines, Table, Text
 from assay.language import counted, say
 from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import check_limit, check_positive, generator
-from assay.models.ensembles.members import Members
+from assay.models.ensembles.members import Members, sure_rows
 from assay.models.ensembles.rounds import Booster
 from assay.models.softmax import softmax
 from assay.models.trees.cart import DecisionTreeClassifier
@@ -68,10 +68,8 @@ class AdaBoostClassifier(ClassifierMixin, Booster):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         matrix = self._learn_table(X)
         target = learn_target(self, y, sample_weight, len(matrix))
-        rounds, rate = (
-            check_limit("n_estimators", self.n_estimators),
-            check_positive("learning_rate", self.learning_rate),
-        )
+        rounds = check_limit("n_estimators", self.n_estimators)
+        rate = check_positive("learning_rate", self.learning_rate)
         template = DecisionTreeClassifier(
             max_depth=self.max_depth, min_samples_leaf=self.min_samples_leaf, max_features=self.max_features
         )
@@ -92,9 +90,8 @@ class AdaBoostClassifier(ClassifierMixin, Booster):
                 break
             is_last = is_useless or error == 0
             vote = 1.0 if is_last else rate * math.log((1 - error) / error * (classes - 1))
-            named, rows = np.unique(labels[tree.branches == 0], return_inverse=True)
-            ballots = vote * (named[:, None] == np.arange(classes))
-            parts.append(Members.of(tree, root, ballots, rows, vote * shares(tree.gains())))
+            ballots, rows = sure_rows(labels[tree.branches == 0], classes)
+            parts.append(Members.of(tree, root, vote * ballots, rows, vote * shares(tree.gains())))
             errors.append(error)
             votes.append(vote)
             if len(parts) <= _ROUNDS_SHOWN and self.max_depth == 1:

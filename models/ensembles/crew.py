@@ -32,7 +32,7 @@ def post(board: np.ndarray, jobs: int) -> None:
 
 
 @inner_kernel
-def next_job(board: np.ndarray, has_finished_one: bool, is_leader: bool) -> int:
+def next_job(board: np.ndarray, has_finished_one: np.bool_, is_leader: bool) -> int:
     """Wait for a job and return its number. -1 tells the leader that all are done, and a helper to leave."""
     _add(board, _UNFINISHED, -np.int64(has_finished_one))
     while True:

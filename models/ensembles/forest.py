@@ -11,7 +11,7 @@ from assay.errors import InputError
 from assay.language import counted, paragraph, say
 from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import check_flag, check_limit, generator
-from assay.models.ensembles.members import Members
+from assay.models.ensembles.members import Members, sure_rows
 from assay.models.ensembles.plans import forest_plan
 from assay.models.inputs import TableEstimator
 from assay.models.threads import parallel_map, row_blocks
@@ -63,14 +63,13 @@ class _Forest(TableEstimator):
             size, rng = batches[number].stop - batches[number].start, np.random.default_rng(seeds[number])
             weights = np.tile(target.weights, (size, 1))
             if draws:
-                drawn = (
-                    eligible[rng.integers(len(eligible), size=(size, draws))]
-                    + rows * np.arange(size)[:, None]
-                )
+                drawn = eligible[rng.integers(len(eligible), size=(size, draws))]
+                drawn += rows * np.arange(size)[:, None]
                 weights *= np.bincount(drawn.ravel(), minlength=weights.size).reshape(size, rows)
             members = _compact(*grow_trees(table, target.values, weights, rules, seeds[number]), target)
             importance = members.importances(columns) * members.gains.sum()
-            return members._replace(gains=np.empty(0)), importance, (weights == 0)[: size * self.oob_score]
+            unseen = weights == 0 if self.oob_score else np.empty(0)
+            return members._replace(gains=np.empty(0)), importance, unseen
 
         parts, importances, left_out = zip(*parallel_map(grow_batch, range(len(batches))), strict=True)
         self.members_ = Members.joined(parts)
@@ -102,9 +101,9 @@ class _Forest(TableEstimator):
         """The size of a bootstrap sample: 0 where each tree takes all the rows."""
         wants_bootstrap = check_flag("oob_score", self.oob_score) or self.max_samples is not None
         if check_flag("bootstrap", self.bootstrap):
-            return (
-                rows if self.max_samples is None else count_or_share("max_samples", self.max_samples, rows, 1)
-            )
+            if self.max_samples is None:
+                return rows
+            return count_or_share("max_samples", self.max_samples, rows, 1)
         if wants_bootstrap:
             raise InputError("oob_score and max_samples need bootstrap samples. Set bootstrap=True.")
         return 0
@@ -237,7 +236,6 @@ def _compact(trees: Tree, roots: np.ndarray, target: Target) -> Members:
     if not target.classes:
         return Members.of(trees, roots, values * target.unit, np.arange(len(leaves)), gains)
     mixed = trees.impurity[leaves] > 0
-    named, rows = np.unique(values.argmax(axis=1), return_inverse=True)
-    rows[mixed] = len(named) + np.arange(np.count_nonzero(mixed))
-    pure = named[:, None] == np.arange(target.classes)
+    pure, rows = sure_rows(values.argmax(axis=1), target.classes)
+    rows[mixed] = len(pure) + np.arange(np.count_nonzero(mixed))
     return Members.of(trees, roots, np.concatenate([pure, values[mixed]]), rows, gains)

@@ -109,6 +109,7 @@ def _boost(
     members: Members,
     thread: int,
 ) -> None:
+    """Thread 0 grows the trees, and any other helps it to examine their leaves."""
     if thread:
         examine(binned, limits, space.rows, space.work, thread)
         return

@@ -8,7 +8,7 @@ import numpy as np
 from assay.codec import storable
 from assay.models import threads
 from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
-from assay.models.trees.structure import LEAF, Tree, descend, flat_cells, moving_buffer, shares
+from assay.models.trees.structure import LEAF, NODE, Tree, descend, flat_cells, moving_buffer, shares
 
 _FEWEST_ROWS_IN_BLOCK = 256
 _CELLS_IN_CACHE = 50_000
@@ -32,7 +32,7 @@ class Members(NamedTuple):
         cls, trees: Tree, roots: np.ndarray, values: np.ndarray, rows: np.ndarray, gains: np.ndarray
     ) -> "Members":
         """Keep grown trees, whose leaves in turn predict `values[rows]`."""
-        nodes = trees.nodes.copy()
+        nodes = _join_nodes([trees.nodes])
         nodes["child"][trees.branches == 0] = rows
         return cls(nodes, trees.routes, roots, values, gains)
 
@@ -40,12 +40,14 @@ class Members(NamedTuple):
     def joined(cls, parts: Sequence["Members"]) -> "Members":
         if len(parts) == 1:
             return parts[0]
-        whole = cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+        tables, *others = zip(*parts, strict=True)
+        whole = cls(_join_nodes(tables), *map(np.concatenate, others))
         sizes = np.array([[len(array) for array in part[:4]] for part in parts])
         nodes, routes, _, values = (sizes.cumsum(axis=0) - sizes).astype(np.int32).T
-        owner = np.repeat(np.arange(len(parts), dtype=np.int32), sizes[:, 0])
-        whole.nodes["child"] += np.where(whole.nodes["feature"] == LEAF, values[owner], nodes[owner])
-        whole.nodes["route"] += routes[owner]
+        shifts = np.repeat([values, nodes], sizes[:, 0], axis=1)
+        whole.nodes["child"] += np.where(whole.nodes["feature"] == LEAF, *shifts)
+        if len(whole.routes):
+            whole.nodes["route"] += np.repeat(routes, sizes[:, 0])
         return whole._replace(roots=whole.roots + np.repeat(nodes, sizes[:, 2]))
 
     def first(self, trees: int) -> "Members":
@@ -84,6 +86,21 @@ class Members(NamedTuple):
         size = max(most, _FEWEST_ROWS_IN_BLOCK)
         parallel_map(walk_block, row_blocks(len(matrix), size))
         return totals
+
+
+def sure_rows(labels: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """A row of 0 and 1 for each class that occurs, and each label's place among those rows.
+
+    >>> [array.tolist() for array in sure_rows(np.array([2, 0, 2]), 3)]
+    [[[1.0, 0.0, 0.0], [0.0, 0.0, 1.0]], [1, 0, 1]]
+    """
+    occurs = np.bincount(labels) > 0
+    return 1.0 * (np.flatnonzero(occurs)[:, None] == np.arange(classes)), (occurs.cumsum() - 1)[labels]
+
+
+def _join_nodes(tables: Sequence[np.ndarray]) -> np.ndarray:
+    """NumPy copies bytes twenty times faster than records."""
+    return np.concatenate([nodes.view(np.uint8) for nodes in tables]).view(NODE)
 
 
 @lean_kernel

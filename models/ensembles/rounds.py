@@ -65,9 +65,7 @@ class Booster(TableEstimator):
         weights = np.ones(len(rows.X)) if rows.sample_weight is None else np.asarray(rows.sample_weight)
         sample = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_CURVE_ROWS]
         stages = np.unique(np.linspace(1, self.n_iter_, _CURVE_POINTS).round().astype(int))
-        y, staged = (
-            np.asarray(rows.y)[sample],
-            self._staged_scores(rows.X.take(sample, axis=0), stages.tolist()),
-        )
+        y = np.asarray(rows.y)[sample]
+        staged = self._staged_scores(rows.X.take(sample, axis=0), stages.tolist())
         means = [np.average(losses(scores, y), weights=weights[sample]) for scores in staged]
         return Line(name, stages, np.array(means))
