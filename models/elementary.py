@@ -3,38 +3,46 @@
 import math
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+from scipy.special import exprel
 
 from assay.models.threads import vector_kernel
 
 _LOG_2 = math.log(2)
-_LOG2_E = 1 / _LOG_2
+LOG2_E = 1 / _LOG_2
 # Adding this to a whole number k leaves k + 1023, the exponent field of 2^k, in the lowest bits.
 _EXPONENT_SHIFT = 2.0**52 + 1023
-_C = tuple(1 / math.factorial(power) for power in range(12))
+# (2^r - 1) / r is interpolated, so that 2^0 is exactly 1.
+_SLOPE = Chebyshev.interpolate(lambda r: _LOG_2 * exprel(_LOG_2 * r), 8, [-0.5, 0.5])
+_C = (1.0, *_SLOPE.convert(kind=Polynomial).coef.tolist())
 # One constant in double precision would widen the whole calculation.
 _SINGLE_C = tuple(np.float32(_LOG_2**power / math.factorial(power)) for power in range(7))
-_SINGLE_LOG2_E, _SINGLE_SHIFT, _SINGLE_LIMIT = np.array([_LOG2_E, 2.0**23 + 127, 40], np.float32)
+_SINGLE_LOG2_E, _SINGLE_SHIFT, _SINGLE_LIMIT = np.array([LOG2_E, 2.0**23 + 127, 40], np.float32)
 
 
 @vector_kernel
 def exp(x: float) -> float:
-    """e^x = 2^k e^r with |r| <= ln(2)/2, to a relative 1e-13. The argument is clipped to [-708, 709].
+    """e^x, to a relative 2e-13. The argument is clipped to [-708, 709].
 
     >>> round(exp(1.0), 12)
     2.718281828459
     """
     x = -708.0 if x < -708.0 else x
     x = 709.0 if x > 709.0 else x
-    k = np.rint(x * _LOG2_E)
-    r = x - k * _LOG_2
-    # Taylor's series in groups, which the processor evaluates side by side.
+    return power_of_two(x * LOG2_E)
+
+
+@vector_kernel
+def power_of_two(x: float) -> float:
+    """2^x = 2^k 2^r with |r| <= 1/2, to a relative 5e-14. The caller keeps x within [-1022, 1023]."""
+    k = np.rint(x)
+    r = x - k
+    # The series in groups, which the processor evaluates side by side.
     r2 = r * r
     r4 = r2 * r2
-    low = _C[0] + r * _C[1] + r2 * (_C[2] + r * _C[3])
-    middle = _C[4] + r * _C[5] + r2 * (_C[6] + r * _C[7])
-    high = _C[8] + r * _C[9] + r2 * (_C[10] + r * _C[11])
-    power_of_two = np.int64(np.float64(k + _EXPONENT_SHIFT).view(np.int64) << 52).view(np.float64)
-    return (low + r4 * (middle + r4 * high)) * power_of_two
+    high = _C[4] + r * _C[5] + r2 * (_C[6] + r * _C[7]) + r4 * (_C[8] + r * _C[9])
+    scale = np.int64(np.float64(k + _EXPONENT_SHIFT).view(np.int64) << 52).view(np.float64)
+    return (_C[0] + r * _C[1] + r2 * (_C[2] + r * _C[3]) + r4 * high) * scale
 
 
 @vector_kernel

@@ -65,7 +65,7 @@ def test_errors_stay_in_english(tmp_path):
     path.write_text("a,b\n" + "1,2\n" * 20 + "1,2,3\n" + "1,2\n" * 20)
     study = build_study(None, {"target": "b", "read": {"broken_rows": "refuse"}})
     with speaking("zh"):
-        assert str(unknown("column", "name", range(30))).endswith("'18', '19' and 10 more.")
+        assert str(unknown("column", "name", range(30))).count("'11', 12 more, '24'") == 1
         with pytest.raises(InputError, match="has 2 columns, but another number of cells is in 1 row"):
             analysis_for(study).read(str(path))
 

@@ -5,12 +5,11 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
 
 from assay.codec import storable
 from assay.errors import InputError
-from assay.models.elementary import single_decay
-from assay.models.threads import lean_kernel, map_blocks, row_blocks, vector_kernel
+from assay.models.elementary import LOG2_E, power_of_two, single_decay
+from assay.models.threads import lean_kernel, map_blocks, row_blocks
 
 KERNEL_NAMES = ("linear", "poly", "rbf", "laplacian", "sigmoid")
 LINEAR, POLYNOMIAL, GAUSSIAN, LAPLACIAN, SIGMOID = range(5)
@@ -19,8 +18,6 @@ TILE_ROWS, TILE_VECTORS = 256, 512
 TILE_VALUES = TILE_ROWS * TILE_VECTORS
 """A tile of kernel values stays in the processor's cache between its three passes."""
 
-_LOG2_E = 1 / math.log(2)
-_SERIES = tuple(Chebyshev.interpolate(np.exp2, 9, [-0.5, 0.5]).convert(kind=Polynomial).coef.tolist())
 _MOST_HALVINGS = 430.0
 """Products of smaller kernel values would be subnormal, which is very slow."""
 
@@ -123,10 +120,10 @@ def apply_kernel(
             for t in range(len(values)):
                 squared = norm + column_norms[t] - 2 * values[t]
                 squared = squared if squared > 0 else 0.0
-                power = -gamma * _LOG2_E * (math.sqrt(squared) if kind == LAPLACIAN else squared)
+                power = -gamma * LOG2_E * (math.sqrt(squared) if kind == LAPLACIAN else squared)
                 values[t] = power if power > -_MOST_HALVINGS else -_MOST_HALVINGS
             for t in range(len(values)):  # Two short loops overlap more of their steps than one long one.
-                values[t] = _power_of_two(values[t])
+                values[t] = power_of_two(values[t])
         elif kind == POLYNOMIAL:
             for t in range(len(values)):
                 base, power = gamma * values[t] + coef0, 1.0
@@ -135,21 +132,8 @@ def apply_kernel(
                 values[t] = power
         elif kind == SIGMOID:
             for t in range(len(values)):
-                power = 2 * _LOG2_E * (gamma * values[t] + coef0)
-                values[t] = 1 - 2 / (_power_of_two(min(max(power, -64.0), 64.0)) + 1)
-
-
-@vector_kernel
-def _power_of_two(x: float) -> float:
-    """2^x for |x| < 1022, to a relative 2e-14. The caller clips x, so this takes half the time of `exp`."""
-    whole = np.rint(x)
-    r, c = x - whole, _SERIES
-    r2 = r * r
-    r4 = r2 * r2
-    high = c[4] + r * c[5] + r2 * (c[6] + r * c[7]) + r4 * (c[8] + r * c[9])
-    # The sum leaves the exponent field of 2^whole in its lowest bits.
-    scale = np.int64(np.float64(whole + (2.0**52 + 1023)).view(np.int64) << 52).view(np.float64)
-    return (c[0] + r * c[1] + r2 * (c[2] + r * c[3]) + r4 * high) * scale
+                power = 2 * LOG2_E * (gamma * values[t] + coef0)
+                values[t] = 1 - 2 / (power_of_two(min(max(power, -64.0), 64.0)) + 1)
 
 
 @lean_kernel

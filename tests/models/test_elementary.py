@@ -1,11 +1,16 @@
 import numpy as np
 
-from assay.models.elementary import exp, single_decay
+from assay.models.elementary import exp, power_of_two, single_decay
 
 
 def test_exp_matches_numpy_over_its_range():
     x = np.r_[np.linspace(-708, 709, 2001), np.random.default_rng(0).normal(size=2000)]
-    np.testing.assert_allclose([exp(value) for value in x], np.exp(x), rtol=1e-13)
+    np.testing.assert_allclose([exp(value) for value in x], np.exp(x), rtol=2e-13)
+
+
+def test_power_of_two_matches_numpy():
+    x = np.random.default_rng(0).uniform(-1022, 1023, 4000)
+    np.testing.assert_allclose([power_of_two(value) for value in x], np.exp2(x), rtol=5e-14)
 
 
 def test_exp_is_exact_at_zero_clips_the_extremes_and_keeps_nan():
