@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from assay.data.reading import Dataset
 from assay.data.reading.sources import without_secrets
-from assay.study import Study
+from assay.study import KINDS, Study
 
 _WRITTEN_APART = ("format", "name", "source", "columns")
 
@@ -22,7 +22,7 @@ def study_name(study: Study) -> str:
 
 def study_file_text(study: Study, data: Dataset, folder: Path) -> str:
     source = without_secrets(str(study.source))
-    if Path(source).is_absolute() and Path(source).drive == folder.drive:
+    if Path(source).is_relative_to(folder.parent):  # A table nearby probably moves with its study.
         source = os.path.relpath(source, folder)
     lines = [
         "# Run this with `assay run FILE`. A setting that is commented out shows its default.",
@@ -51,6 +51,8 @@ def _settings(section: BaseModel, indent: str) -> list[str]:
     lines = []
     for name, field in type(section).model_fields.items():
         value = getattr(section, name)
+        if name in KINDS and name != getattr(section, "kind", None) and value == field.default:
+            continue  # The section of another kind of study.
         if isinstance(value, BaseModel):
             lines += ["", f"{indent}{name}:", *_settings(value, indent + "  ")]
         elif indent or name not in _WRITTEN_APART:

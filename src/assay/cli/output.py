@@ -119,6 +119,8 @@ def _plain(text: str) -> str:
 
 
 def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
     return "" if value is None else f"{value:,}" if isinstance(value, int) else _plain(str(value))
