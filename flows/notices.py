@@ -29,10 +29,8 @@ def show_in_prefect(workspace: Workspace, result: Result, experiment: str | None
             if remote.startswith("http")
             else local
         )
-        lines += [
-            f"[Open it in MLflow]({address}/#/experiments/{experiment}/runs/{result.mlflow_run_id})",
-            "",
-        ]
+        page = f"experiments/{experiment}/runs/{result.mlflow_run_id}?workflowType=machine_learning"
+        lines += [f"[Open it in MLflow]({address}/#/{page})", ""]
     lines += [f"| Model | Status | Mean {result.metric} | SD |", "|---|---|---|---|"]
     for line in result.leaderboard:
         mean, deviation = (

@@ -7,6 +7,7 @@ import pandas as pd
 
 from assay.analyses.metrics import METRICS
 from assay.analyses.records import Evidence, Model
+from assay.analyses.tuning import NESTED_ROWS
 from assay.blocks import Bars, Block, Line, Lines
 from assay.data.frames import values_of
 from assay.data.information import by_information
@@ -29,7 +30,7 @@ _BARS = 20
 
 
 def learning_curve(analysis: "Supervised", evidence: Evidence) -> list[Block]:
-    """On the last fold, whose own fit gives the final point."""
+    """On the last fold, with the winner's settings throughout."""
     metric, winner, rng = analysis.metric, evidence.winner, evidence.rng
     learned, scored = evidence.folds.pairs(evidence.training)[-1]
     learned, scored = analysis.sample(winner, learned), scored.sample(10 * _SCORED_ROWS, rng)
@@ -47,8 +48,11 @@ def learning_curve(analysis: "Supervised", evidence: Evidence) -> list[Block]:
         seen = rows.sample(_SCORED_ROWS, np.random.default_rng(winner.seed))
         return analysis.score(model, seen)[metric], analysis.score(model, scored)[metric]
 
-    whole = evidence.standings[0].folds[-1]
-    points = np.array([*parallel_map(point, subsets), (whole.training[metric], whole.validation[metric])])
+    if analysis.study.tune and len(evidence.training) <= NESTED_ROWS:  # The fold chose settings of its own.
+        points = np.array(parallel_map(point, [*subsets, learned]))
+    else:
+        fold = evidence.standings[0].folds[-1]
+        points = np.array([*parallel_map(point, subsets), (fold.training[metric], fold.validation[metric])])
     sizes = np.array([*map(len, subsets), len(learned)], np.float64)
     lines = [Line(say("Training"), sizes, points[:, 0]), Line(say("Validation"), sizes, points[:, 1])]
     note = say("The winner on one fold. While validation still improves at the right, more rows would help.")

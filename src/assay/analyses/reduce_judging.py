@@ -1,8 +1,11 @@
 """How well a reduction rebuilds rows that it has not seen, and every row's scores."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
+from assay.analyses.listing import listing
 from assay.analyses.records import Evaluation, Evidence, Model, Scores
 from assay.blocks import Bars, Block, Finding, Line, Lines, Section, Table, Text
 from assay.data.rows import Rows
@@ -46,10 +49,10 @@ def judge(evidence: Evidence, further: Model) -> Evaluation:
     held, learned = scored_sample(model, evidence.holdout), scored_sample(model, evidence.training)
     unseen, seen = model.prepare(held), model.prepare(learned)
     scores, baseline = reconstruction_scores(model, unseen), evidence.trained(BASELINE).model
-    name, listing = _every_rows_scores(evidence)
+    name, every_row = _every_rows_scores(evidence)
     if model.name == BASELINE:
         text = say("No reduction rebuilds unseen rows better than the column means do.")
-        return Evaluation(scores, [Text(text)], [], {name: listing})
+        return Evaluation(scores, [Text(text)], [], {name: every_row})
 
     rank = model.estimator.n_components_
     text = say(
@@ -76,7 +79,7 @@ def judge(evidence: Evidence, further: Model) -> Evaluation:
     )
     doubts = _doubts(rank, unseen.shape[1], reconstruction_scores(model, seen), scores)
     section = Section(say("The winner on the hold-out"), [curve, *_what_is_lost(model, unseen, held)])
-    return Evaluation(scores, [Text(text), *doubts], [section], {name: listing})
+    return Evaluation(scores, [Text(text), *doubts], [section], {name: every_row})
 
 
 def _squares(model: Model, prepared: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -104,10 +107,11 @@ def _what_is_lost(model: Model, prepared: pd.DataFrame, rows: Rows) -> list[Bloc
     totals = pd.Series(squares.sum(axis=0), prepared.columns)
     worst = (lost.sum(axis=0) / totals.where(totals > 0)).dropna().nlargest(_MOST_BARS)
     places = np.argsort(-lost.sum(axis=1), kind="stable")[:_MOST_ROWS]
-    table = _identities(rows.take(places), say("Row"))
-    used = set(table.columns)
-    table[unused_name(say("Mean squared error"), used)] = lost[places].mean(axis=1)
-    table[unused_name(say("Column furthest off"), used)] = prepared.columns[lost[places].argmax(axis=1)]
+    errors = {
+        say("Mean squared error"): lost[places].mean(axis=1),
+        say("Column furthest off"): prepared.columns[lost[places].argmax(axis=1)],
+    }
+    table = listing(rows.take(places), errors, say("Row"))
     note = say("These rows break the pattern of the others. Look for mistakes or unusual cases among them.")
     return [
         Bars(
@@ -139,24 +143,14 @@ def _doubts(rank: int, columns: int, seen: Scores, unseen: Scores) -> list[Block
     return doubts
 
 
-def _identities(rows: Rows, heading: str = "row") -> pd.DataFrame:
-    """Each row's number in the table, from 1, and its id columns."""
-    ids = [column.name for column in rows.data.columns if column.role == "id"]
-    frame = rows.data.frame[ids].take(rows.positions).reset_index(drop=True)
-    frame.insert(0, unused_name(heading, set(ids)), rows.positions + 1)
-    return frame
-
-
 def _every_rows_scores(evidence: Evidence) -> tuple[str, pd.DataFrame]:
     """The file's name, and the saved model's scores beside each row's identity and label."""
     rows, model = Rows.all(evidence.training.data, evidence.training.study), evidence.final
-    listing, target = _identities(rows), rows.study.target
-    used = set(listing.columns)
-    if target:
-        listing[unused_name(target, used)] = rows.column(target).array
-    names = [unused_name(name, used) for name in model.estimator.get_feature_names_out()]
+    names, target = model.estimator.get_feature_names_out(), rows.study.target
     scores = np.empty((len(rows), len(names)), order="F")
     for block in row_blocks(len(rows), max(1, _BATCH_CELLS // model.estimator.n_features_in_)):
         scores[block] = project_rows(model, rows.take(np.arange(block.start, block.stop)).X)
-    listing = pd.concat([listing, pd.DataFrame(scores, columns=names, copy=False)], axis=1)
-    return "scores.csv" if scores.size <= _CSV_CELLS else "scores.parquet", listing
+    results: dict[str, Any] = {target: rows.column(target).array} if target else {}
+    used = set(results)
+    results |= {unused_name(name, used): column for name, column in zip(names, scores.T, strict=True)}
+    return "scores.csv" if scores.size <= _CSV_CELLS else "scores.parquet", listing(rows, results)

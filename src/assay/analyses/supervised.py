@@ -33,8 +33,6 @@ from assay.language import counted, listed, say
 from assay.models.base import Form, Settings, Shape, TrainingRows
 from assay.study import KINDS, Kind
 
-# Up to here every fold tunes for itself. Beyond, choosing among a few settings hardly biases a score.
-NESTED_TUNING_ROWS = 2_000
 _TRAINING_SCORE_ROWS = 2_000
 
 
@@ -192,7 +190,7 @@ class Supervised(Analysis):
         return {name: METRICS[name](outcomes) for name in names}
 
     def score_fold(self, candidate: Candidate, trained: Trained, learned: Rows, scored: Rows) -> FoldScores:
-        nested = len(learned) + len(scored) <= NESTED_TUNING_ROWS
+        nested = len(learned) + len(scored) <= tuning.NESTED_ROWS
         settings = self.choose_settings(candidate, learned)[0] if nested else trained.settings
         model = self.fit(candidate, settings, learned)[0]
         seen = self.sample(candidate, learned).sample(
@@ -202,7 +200,7 @@ class Supervised(Analysis):
         return FoldScores(validation, self.score(model, seen))
 
     def method_notes(self, training_rows: int) -> list[str]:
-        tuned = tuning.notes(self.study, nested=training_rows <= NESTED_TUNING_ROWS)
+        tuned = tuning.notes(self.study, nested=training_rows <= tuning.NESTED_ROWS)
         return [*tuned, *super().method_notes(training_rows)]
 
     def evaluate(self, evidence: Evidence) -> Evaluation:

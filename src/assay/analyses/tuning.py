@@ -13,6 +13,8 @@ from assay.language import say
 from assay.models.base import Settings
 from assay.study import Study
 
+# Up to here every fold tunes for itself. Beyond, choosing among a few settings hardly biases a score.
+NESTED_ROWS = 2_000
 _INNER_FOLDS = 3
 # From here on, one quarter of the rows scores a setting precisely enough.
 _ONE_SPLIT_ROWS = 4_000

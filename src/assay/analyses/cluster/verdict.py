@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from assay.analyses.cluster import profile, scoring
+from assay.analyses.listing import listing
 from assay.analyses.records import Evaluation, Evidence, Model, Scores, Standing
 from assay.blocks import Block, Finding, Heatmap, Line, Lines, Section, Table, Text
 from assay.data.rows import Rows
-from assay.data.steps.base import unused_name
 from assay.language import counted, paragraph, say
 from assay.models.cluster.external import label_codes
 from assay.models.cluster.pairs import summarise_pairs
@@ -56,20 +56,13 @@ def evaluate(analysis: "Cluster", evidence: Evidence) -> Evaluation:
         agreement = _agreement(reference, columns.get("segment", labels))
         sections.append(Section(say("Against the reference labels"), agreement))
     name = "clusters.csv" if len(labels) <= _CSV_ROWS else "clusters.parquet"
-    return Evaluation(scores, verdict, sections, {name: _listing(everything, columns)})
+    return Evaluation(scores, verdict, sections, {name: listing(everything, columns)})
 
 
 def _assign(model: Model, rows: Rows) -> np.ndarray:
     size = max(_BATCH_CELLS // model.estimator.n_features_in_, 1)
     batches = (replace(rows, positions=rows.positions[block]) for block in row_blocks(len(rows), size))
     return np.concatenate([model.estimator.predict(model.prepare(batch)) for batch in batches])
-
-
-def _listing(rows: Rows, columns: dict[str, np.ndarray]) -> pd.DataFrame:
-    ids = [column.name for column in rows.data.columns if column.role == "id"]
-    frame, used = rows.data.frame[ids].take(rows.positions).reset_index(drop=True), set(ids)
-    frame.insert(0, unused_name("row", used), rows.positions + 1)
-    return frame.assign(**{unused_name(name, used): labels for name, labels in columns.items()})
 
 
 def _summary(evidence: Evidence, labels: np.ndarray, scores: Scores) -> Text:
