@@ -31,3 +31,5 @@ class Column:
     """Its place in a source that had no header, counted from 0."""
     source_width: int | None = None
     """How many columns that source had."""
+    year_first: bool = False
+    """Whether its dates with two-digit years begin with the year."""

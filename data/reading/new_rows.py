@@ -93,6 +93,7 @@ def _converted(
             type=None if column.role == "id" and column.type == "number" else column.type,
             decimal=column.decimal,
             day_first=column.day_first,
+            year_first=column.year_first,
             missing=column.missing_words,
             literal=column.literal_words,
             coded_as=column.coded_as,

@@ -111,6 +111,11 @@ def _sentence(kind: str, tally: Tally) -> str:
             "read.day_first to true or false.",
             **words,
         ),
+        "year_first": say(
+            "The dates in {columns} were read with the year first: {examples}. If it comes last, set "
+            "read.day_first.",
+            **words,
+        ),
         "unsure_year": say(
             "The dates in {columns} may start with the year, but were read so: {examples}. If that is wrong, "
             "save them with years of four digits.",

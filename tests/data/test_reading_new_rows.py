@@ -19,6 +19,20 @@ def new_rows(source, learned, **options):
     return {name: values(cells) for name, cells in frame.items()}, [note for b in batches for note in b.notes]
 
 
+def test_two_digit_years_that_come_first_are_read_so_in_new_rows_too(read, saved):
+    days = pd.date_range("2023-11-20", "2024-02-10")
+    data = read(pd.DataFrame({"日期": days.strftime("%y/%m/%d"), "x": 1}).to_csv(index=False))
+    assert data.frame["日期"].tolist() == days.tolist()
+    rows, _ = new_rows(saved("日期,x\n24/03/05,1\n24年3月6日,1\n"), data.columns)
+    assert rows["日期"] == [datetime(2024, 3, 5), datetime(2024, 3, 6)]
+
+
+def test_month_ends_over_decades_keep_their_years_last(read):
+    ends = pd.date_range("2001-01-31", "2024-12-31", freq="ME")
+    data = read(pd.DataFrame({"day": ends.strftime("%d/%m/%y"), "x": 1}).to_csv(index=False))
+    assert data.frame["day"].tolist() == ends.tolist()
+
+
 def test_new_rows_are_read_by_what_training_learned(read, saved):
     learned = read(
         "n;zip;land;ok;d\n1.234,5;007;NA;TRUE;13/01/2024\n-200;010;DE;FALSE;\n3;007;FR;TRUE;\n", missing=-200

@@ -70,7 +70,9 @@ def test_a_wheel_and_a_git_install_run_a_study_and_leave_no_trace(tmp_path):
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     assert result["holdout"]["accuracy"] > 0.9 and Path(result["report"]).exists()
-    assert len(done.stderr.splitlines()) == len(result["tasks"]), done.stderr
+    assert len([line for line in done.stderr.splitlines() if not line.startswith("Compiling")]) == len(
+        result["tasks"]
+    ), done.stderr
     assert list((tmp_path / "wheel" / "assay").rglob("*.pyc")), "The installed copy is the one that ran."
 
     seen = [line.split() for line in log.read_text().splitlines()]

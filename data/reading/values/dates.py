@@ -20,6 +20,7 @@ _TIME = (
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
 _SPELLINGS = [
     r"(?P<year>\d{4}) ?[-/.年] ?(?P<month>\d\d?) ?[-/.月] ?(?P<day>\d\d?)日?",
+    r"(?P<year>\d\d)年(?P<month>\d\d?)月(?P<day>\d\d?)日?",
     r"(?P<year>1[5-9]\d\d|2[01]\d\d)[-/年](?P<month>\d\d?)月?",
     r"(?P<month>\d\d?)/(?P<year>19\d\d|20\d\d)",
     rf"{_DAY}[-/. ]*(?P<name>{MONTH})[-/., ]*{_YEAR}",
@@ -60,6 +61,18 @@ def read_dates(words: Words, counts: np.ndarray, rules: Rules) -> Typed:
             texts = pc.replace_substring_regex(texts, spelling, western)
     field = _fields(pc.utf8_lower(texts))
     first, last = field["first"], field["last"]
+    short = (first > 0) & (field["short"] > 0)
+    leading, trailing = first[short], field["year"][short] % 100
+    year_first = not rules.day_forced and (
+        rules.year_first if rules.learned else _start_with_years(leading, trailing)
+    )
+    if year_first:
+        field["year"][short], field["month"][short], field["day"][short] = (
+            _full(leading),
+            last[short],
+            trailing,
+        )
+        first[short] = 0
     either = first > 0
     for_day, for_month = counts[(first > 12) & (last <= 12)].sum(), counts[(last > 12) & (first <= 12)].sum()
     shown = for_day != for_month
@@ -81,21 +94,29 @@ def read_dates(words: Words, counts: np.ndarray, rules: Rules) -> Typed:
         examples = [f"{texts[at].as_py()!r} = {values[at].astype('M8[D]')}" for at in places]
         return Event(kind, len(places), examples)
 
-    short = either & (field["short"] > 0)
     events = [
         doubt("unsure_order", either & (first != last) & (not shown and not rules.day_forced)),
-        doubt("unsure_year", short & _may_start_with_years(first[short], field["year"][short] % 100)),
+        doubt("year_first", short & year_first),
+        doubt("unsure_year", short & either & _may_start_with_years(leading, trailing)),
         Event("zoned", int(counts[field["east"] != 0].sum())),
     ]
-    return Typed(
-        "date", values, events, day_first=day_first if either.any() else None, order_shown=bool(shown)
-    )
+    order = day_first if either.any() else None
+    return Typed("date", values, events, day_first=order, year_first=year_first, order_shown=bool(shown))
 
 
 def _may_start_with_years(first: np.ndarray, last: np.ndarray) -> bool:
     """In 24/01/05 and 24/02/28, what stands for the year looks like a day, and varies more than the day."""
     days = len(last) and last.min() >= 1 and last.max() <= 31
     return bool(days and first.min() > 12 and len(np.unique(last)) > len(np.unique(first)))
+
+
+def _start_with_years(first: np.ndarray, last: np.ndarray) -> bool:
+    """Read as years, the last numbers would span decades, with only a few days a month and no month's end."""
+    return _may_start_with_years(first, last) and bool(np.ptp(last) >= 20 and first.min() < 28)
+
+
+def _full(years: np.ndarray) -> np.ndarray:
+    return years + np.where(years < _CENTURY_PIVOT, 2000, 1900)
 
 
 def numbers_as_dates(found: Typed, sure: bool) -> Typed:
@@ -151,7 +172,7 @@ def _fields(texts: pa.Array) -> dict[str, np.ndarray]:
             field["month"][places] = month.to_numpy() + 1
         year, hour = field["year"][places], field["hour"][places]
         short = field["short"][places] = pc.binary_length(piece["year"]).to_numpy() == 2
-        field["year"][places] = year + short * np.where(year < _CENTURY_PIVOT, 2000, 1900)
+        field["year"][places] = np.where(short, _full(year), year)
         half = pc.index_in(piece["half"], pa.array(["", "am", "pm"])).to_numpy()
         field["hour"][places] = np.where(half, hour % 12 + 12 * (half - 1), hour)
         east = field["east"][places]

@@ -59,6 +59,7 @@ def describe(
         summary,
         decimal=rules.decimal if rules.decimal_forced else found.decimal or rules.decimal,
         day_first=rules.day_first if found.day_first is None else found.day_first,
+        year_first=found.year_first,
         boolean=found.boolean,
         missing_words=rules.missing,
         literal_words=(*rules.literal, *found.literal),

@@ -24,6 +24,7 @@ class Rules:
     decimal_forced: bool = False
     day_first: bool | None = None
     day_forced: bool = False
+    year_first: bool = False
     missing: tuple[str, ...] = ()
     literal: tuple[str, ...] = ()
     coded_as: tuple[str, ...] = ()
@@ -70,6 +71,7 @@ class Typed:
     like_thousands: bool = False
     """Whether those cells stand beside whole numbers just below a thousand, as 1.169 does beside 870."""
     day_first: bool | None = None
+    year_first: bool = False
     order_shown: bool = False
     boolean: bool = False
     literal: tuple[str, ...] = ()

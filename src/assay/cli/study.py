@@ -86,7 +86,9 @@ def predict(
         frame = predictor.predict(source, **settings)
         document |= {
             "rows": len(frame),
-            "predictions": json.loads(frame.to_json(orient="records", double_precision=15)),
+            "predictions": json.loads(
+                frame.to_json(orient="records", double_precision=15, date_format="iso")
+            ),
         }
     else:
         for place, batch in enumerate(predictor.predict_batches(source, **settings)):
