@@ -12,7 +12,7 @@ import numpy as np
 from assay.models.threads import inner_kernel, lean_kernel
 from assay.models.trees.attributes import C45, CLS, SLACK, Policy, Search, choose_column
 from assay.models.trees.ranking import ROW_BITS, ROW_MASK, RankedColumns, as_int, sort_keys
-from assay.models.trees.splitting import x_log_x
+from assay.models.trees.splitting import between, x_log_x
 from assay.models.trees.structure import LEAF, SPREAD, Tree
 
 DRAFT = np.dtype(
@@ -200,9 +200,7 @@ def _choose_test(
         return
     values = table.values[table.starts[column] :]
     cut, above = search.scores[column].below + 0, search.scores[column].above + 0
-    middle = values[cut] / 2 + values[above] / 2
-    if not values[cut] <= middle < values[above]:  # Adjacent floats round either way.
-        middle = values[cut]
+    middle = between(values[cut], values[above])
     # C4.5's threshold is the largest value in the whole table that does not pass the midpoint.
     reach = middle + 1e-9 * (middle - values[cut])
     while above - cut > 1:

@@ -56,7 +56,8 @@ class Tree(NamedTuple):
 
     def trimmed(self, nodes: int, routes: int) -> "Tree":
         """A copy without the room that was not used."""
-        return Tree(*(array[: routes if array is self.routes else nodes].copy() for array in self))
+        records = self.nodes[:nodes].view(np.uint8).copy().view(NODE)  # Far faster than field by field.
+        return Tree(records, self.routes[:routes].copy(), *(array[:nodes].copy() for array in self[2:]))
 
     @property
     def node_count(self) -> int:
