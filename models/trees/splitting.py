@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from assay.models.threads import inner_kernel
-from assay.models.trees.ranking import ROW_BITS, ROW_MASK, as_int, sort_keys
+from assay.models.trees.ranking import ROW_BITS, ROW_MASK, as_int, for_row, sort_keys
 
 MOMENTS, GINI, ENTROPY, PHI = range(4)
 MOST_LEVELS_FOR_ALL_SUBSETS = 8
@@ -97,7 +97,7 @@ def scan_moments(
         moment += mark.value
         left += mark.weight
     for place in range(len(keys) - shift - terms.min_rows):
-        mark = marks[keys[place] & ROW_MASK]
+        mark = for_row(marks, keys, place)
         moment += mark.value
         left += mark.weight
         if (
@@ -130,7 +130,7 @@ def scan_classes(
     right_sum = whole_sum
     parent = whole_sum - x_log_x(weight, logs) if terms.criterion == ENTROPY else whole_sum / weight
     for place in range(-shift, len(keys) - shift - terms.min_rows):
-        mark = marks[keys[place] & ROW_MASK]
+        mark = for_row(marks, keys, place)
         label, step = np.uint32(mark.value), mark.weight
         before, rest = left[label], total[label] - left[label]
         left[label] = before + step
