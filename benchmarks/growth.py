@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from assay.models.registry import ALGORITHMS, BASELINE
-from benchmarks.harness import best_time, peak_bytes
+from benchmarks.harness import best_time, peak_bytes, timed
 
 ROWS, COLUMNS = 100_000, 30
-PAIRWISE = ("svm", "svr", "agglomerative", "diana", "dbscan", "spectral")
-"""They compare pairs of rows, so they start from a hundredth of the rows."""
+FEWER_ROWS = dict.fromkeys(["svm", "svr", "agglomerative", "diana", "dbscan", "spectral"], 1_000)
+FEWER_ROWS |= dict.fromkeys(["hill_climb", "mutual_information"], 10_000)
+"""For the methods that compare pairs of rows, or of columns again and again."""
 
 # Iterations are few and fixed, so that the ratios show the cost of one.
 SETTINGS = {
@@ -51,8 +52,9 @@ def cost(algorithm, rows, columns):
     layout = {"cnn": {"image_shape": (5, columns // 5)}, "rnn": {"sequence_shape": (10, columns // 10)}}
     model = algorithm.estimator(**SETTINGS.get(algorithm.name, {}), **layout.get(algorithm.name, {}))
     data = generated(algorithm, rows, columns)
-    peak = peak_bytes(model.fit, data)
-    return np.array([best_time(model.fit, data)[1], peak])
+    peak, seconds = timed(peak_bytes, (model.fit, data))
+    # Tracing adds little to a long fit, which is not worth repeating.
+    return np.array([seconds if seconds > 3 else best_time(model.fit, data)[1], peak])
 
 
 def main():
@@ -63,7 +65,7 @@ def main():
         each for each in ALGORITHMS if each.name != BASELINE and each.name in (sys.argv[1:] or [each.name])
     ]
     for algorithm in {each.class_name: each for each in chosen}.values():
-        rows = ROWS // 100 if algorithm.name in PAIRWISE else ROWS
+        rows = FEWER_ROWS.get(algorithm.name, ROWS)
         cost(algorithm, rows // 10, COLUMNS)  # Loads the kernels.
         base = cost(algorithm, rows, COLUMNS)
         ratios = [*cost(algorithm, 10 * rows, COLUMNS) / base, *cost(algorithm, rows, 10 * COLUMNS) / base]
