@@ -6,14 +6,14 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 
-_intrinsic: Any = extending.intrinsic  # Its stubs count the typing context among the arguments.
+intrinsic: Any = extending.intrinsic  # Its stubs count the typing context among the arguments.
 
 yield_core: Any = types.ExternalFunction(
     "SwitchToThread" if sys.platform == "win32" else "sched_yield", types.int32()
 )
 
 
-@_intrinsic
+@intrinsic
 def prefetch(_: Any, array: Any, place: Any) -> Any:
     """Start to bring a cell of a contiguous vector into the cache, without waiting for it."""
 
@@ -38,7 +38,7 @@ def _atomic(operation: str) -> Any:
 
         return types.int64(array, types.intp, types.int64), generate
 
-    return _intrinsic(change)
+    return intrinsic(change)
 
 
 def _address(context: Any, builder: Any, array: Any, arguments: Any) -> Any:

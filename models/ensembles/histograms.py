@@ -12,8 +12,9 @@ from numba import types
 
 from assay.models import threads
 from assay.models.ensembles.binning import BINS, BinnedColumns
-from assay.models.ensembles.crew import intrinsic, make_board, next_job, post
+from assay.models.ensembles.crew import make_board, next_job, post
 from assay.models.ensembles.cuts import BUD, Limits, search_levels, search_numbers
+from assay.models.intrinsics import intrinsic
 from assay.models.threads import inner_kernel
 from assay.models.trees.ranking import as_int
 
