@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
+from assay.models.intrinsics import intrinsic
 from assay.models.linear.moments import Columns
 from assay.models.linear.passes import blocks_of
 from assay.models.threads import inner_kernel, lean_kernel, map_blocks

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
 
+from assay.models.intrinsics import intrinsic
+
 LANES = 16
 _FUSE = ("contract",)
-# Callers omit an intrinsic's first parameter, which Numba's annotations do not know.
-intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic
 
 
 def aligned_zeros(size: int) -> np.ndarray:
