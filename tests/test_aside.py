@@ -1,5 +1,7 @@
 """A module in a second process answers as it does in this one."""
 
+from multiprocessing.connection import Listener
+
 import pytest
 
 from assay import aside
@@ -21,3 +23,9 @@ def test_answers_errors_and_the_language_cross_the_process():
         assert distant.validate(frame, [check], "suite")[0] == validation.validate(frame, [check], "suite")[0]
         with pytest.raises(InputError, match="not valid"):
             distant.validate(frame, [Check("expect_nonsense", {}, "", "", "")], "suite")
+
+
+def test_a_call_is_answered_here_once_its_host_has_stopped():
+    with Listener() as listener, aside.joined({"math": ()}, listener.address):
+        listener.accept().close()
+        assert [aside.Aside("math").sqrt(square) for square in (9, 16)] == [3, 4]

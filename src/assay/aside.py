@@ -17,7 +17,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from multiprocessing.connection import Client, Connection, Listener
-from typing import Any
+from typing import Any, NamedTuple
 
 from assay.language import current_language, speaking
 
@@ -30,7 +30,15 @@ Modules = Mapping[str, tuple[object, ...]]
 """By name, each with the arguments of its `warm_up`."""
 
 _GRACE_SECONDS = 3
-_started: dict[str, tuple[Connection, threading.Lock]] = {}
+
+
+class _Line(NamedTuple):
+    connection: Connection
+    lock: threading.Lock
+    to_host: bool
+
+
+_started: dict[str, _Line] = {}
 
 
 class Aside:
@@ -45,12 +53,14 @@ class Aside:
         return getattr(import_module(self._module), function)
 
     def _call(self, function: str, *arguments: object) -> Any:
-        connection, lock = _started[self._module]
+        connection, lock, to_host = _started[self._module]
         try:
             with lock:
                 connection.send((self._module, function, arguments, current_language()))
                 answer, error = connection.recv()
         except (EOFError, ConnectionError) as lost:
+            if to_host:  # Its user may stop it at any time, and its calls are safe to repeat.
+                return getattr(import_module(self._module), function)(*arguments)
             raise RuntimeError(f"The process of {self._module} ended, perhaps for lack of memory.") from lost
         if error:
             raise error
@@ -70,7 +80,7 @@ def started(modules: Modules) -> Iterator[None]:
             process_group=0,
         )
     try:
-        with _calling(modules, Connection(ours.detach())) as connection:
+        with _calling(modules, Connection(ours.detach()), to_host=False) as connection:
             connection.send(modules)
             yield
     finally:
@@ -79,7 +89,7 @@ def started(modules: Modules) -> Iterator[None]:
 
 def joined(modules: Modules, address: str) -> AbstractContextManager[Connection]:
     """Use the modules that another process keeps loaded with `host`."""
-    return _calling(modules, Client(address))
+    return _calling(modules, Client(address), to_host=True)
 
 
 def host(modules: Modules, listener: Listener) -> None:
@@ -98,8 +108,8 @@ def host(modules: Modules, listener: Listener) -> None:
 
 
 @contextmanager
-def _calling(modules: Modules, connection: Connection) -> Iterator[Connection]:
-    _started.update(dict.fromkeys(modules, (connection, threading.Lock())))
+def _calling(modules: Modules, connection: Connection, to_host: bool) -> Iterator[Connection]:
+    _started.update(dict.fromkeys(modules, _Line(connection, threading.Lock(), to_host)))
     try:
         yield connection
     finally:
