@@ -44,5 +44,6 @@ def flows_ready(workspace: Workspace) -> Iterator[None]:
 def _host_address(workspace: Workspace) -> str | None:
     """Where `assay ui` answers, unless it runs other code than ours or its socket is out of our sight."""
     host = published(workspace).get("host")
-    usable = host and host["code"] == code_version() and Path(host["address"]).exists()
-    return host["address"] if host and usable else None
+    if host and host["code"] == code_version() and Path(host["address"]).exists():
+        return host["address"]
+    return None

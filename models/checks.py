@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from assay.errors import InputError, unknown
 
@@ -77,6 +78,16 @@ def generator(random_state: Any) -> np.random.Generator:
     elif not (random_state is None or isinstance(random_state, np.random.Generator)):
         check_count("random_state", random_state, 0)
     return np.random.default_rng(random_state)
+
+
+def scikit_learn_draws(random_state: Any) -> np.random.RandomState:
+    """One seed gives scikit-learn's draws. What it would not take is read, or refused, as any other seed."""
+    if isinstance(random_state, Integral):
+        check_count("random_state", random_state, 0)
+    try:
+        return check_random_state(random_state)
+    except ValueError:
+        return np.random.RandomState(generator(random_state).integers(UNLIMITED))
 
 
 def _is_count(value: Any, least: int) -> bool:

@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import assert_all_finite, check_array, check_is_fitted
 
 from assay.errors import InputError
 from assay.models.base import Estimator
-from assay.models.checks import UNLIMITED, check_count, generator
+from assay.models.checks import check_count
 from assay.models.inputs import read_matrix
 from assay.models.threads import parallel_map, row_blocks
 
@@ -40,14 +39,6 @@ def plain_rows(X: Any, name: str = "X") -> np.ndarray:
 def check_cluster_count(name: str, value: Any, rows: int) -> None:
     if check_count(name, value) > rows:
         raise InputError(f"{name}={value} is more than the rows (n_samples={rows}). Ask for fewer clusters.")
-
-
-def scikit_learn_draws(random_state: Any) -> np.random.RandomState:
-    """One seed gives scikit-learn's draws. What it would not take is read, or refused, as any other seed."""
-    try:
-        return check_random_state(random_state)
-    except ValueError:
-        return np.random.RandomState(generator(random_state).integers(UNLIMITED))
 
 
 def check_shape(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:

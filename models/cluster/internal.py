@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from assay.errors import InputError
-from assay.models.checks import check_choice, check_count
-from assay.models.cluster.checks import plain_rows, scikit_learn_draws
+from assay.models.checks import check_choice, check_count, scikit_learn_draws
+from assay.models.cluster.checks import plain_rows
 from assay.models.cluster.distances import TILE, as_columns, distance_matrix, norm_order, reduced_distances
 from assay.models.cluster.external import label_codes
 from assay.models.cluster.lloyd import squared_errors

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from assay.blocks import Block, Text
 from assay.language import counted, say
 from assay.models.base import Estimator, Plan, Shape, TrainingRows
-from assay.models.checks import check_choice, check_count, check_number
+from assay.models.checks import check_choice, check_count, check_number, scikit_learn_draws
 from assay.models.cluster import checks
 from assay.models.cluster.describe import cluster_table
 from assay.models.cluster.distances import distance_matrix
@@ -116,7 +116,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             yield checks.check_shape("init", self.init, (self.n_clusters, rows.shape[1]))
             return
         check_choice("init", self.init, ["k-means++", "random"])
-        random, usual = checks.scikit_learn_draws(self.random_state), 10 if self.init == "random" else 1
+        random, usual = scikit_learn_draws(self.random_state), 10 if self.init == "random" else 1
         for _ in range(usual if self.n_init == "auto" else int(self.n_init)):
             if self.init == "random":
                 repeat = int(np.count_nonzero(weights)) < self.n_clusters

@@ -13,7 +13,7 @@ from assay.blocks import Block, Line, Lines, Text
 from assay.errors import InputError
 from assay.language import counted, say
 from assay.models.base import Estimator, Plan, Shape, TrainingRows
-from assay.models.checks import check_choice, check_count, check_number
+from assay.models.checks import check_choice, check_count, check_number, scikit_learn_draws
 from assay.models.cluster import checks
 from assay.models.cluster.describe import cluster_table
 from assay.models.cluster.gaussians import Moments, em_blocks, inverse_factors, moments, responsibilities
@@ -89,7 +89,7 @@ class GaussianMixture(DensityMixin, Estimator):
         weights = check_weights(sample_weight, len(rows))
         weights /= weights.mean()  # `LEAST_MASS` is negligible only beside weights of this size.
         self._check_settings(len(rows))
-        random = checks.scikit_learn_draws(self.random_state)
+        random = scikit_learn_draws(self.random_state)
         runs = [self._climb(rows, weights, self._start(rows, weights, random)) for _ in range(self.n_init)]
         best, self.lower_bounds_, self.converged_ = max(runs, key=lambda run: run[1][-1])
         if not self.converged_:

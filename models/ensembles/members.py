@@ -8,7 +8,15 @@ import numpy as np
 from assay.codec import storable
 from assay.models import threads
 from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
-from assay.models.trees.structure import LEAF, NODE, Tree, descend, flat_cells, moving_buffer, shares
+from assay.models.trees.structure import (
+    LEAF,
+    Tree,
+    descend,
+    flat_cells,
+    join_nodes,
+    moving_buffer,
+    shares,
+)
 
 _FEWEST_ROWS_IN_BLOCK = 256
 _CELLS_IN_CACHE = 50_000
@@ -32,7 +40,7 @@ class Members(NamedTuple):
         cls, trees: Tree, roots: np.ndarray, values: np.ndarray, rows: np.ndarray, gains: np.ndarray
     ) -> "Members":
         """Keep grown trees, whose leaves in turn predict `values[rows]`."""
-        nodes = _join_nodes([trees.nodes])
+        nodes = join_nodes([trees.nodes])
         nodes["child"][trees.branches == 0] = rows
         return cls(nodes, trees.routes, roots, values, gains)
 
@@ -41,7 +49,7 @@ class Members(NamedTuple):
         if len(parts) == 1:
             return parts[0]
         tables, *others = zip(*parts, strict=True)
-        whole = cls(_join_nodes(tables), *map(np.concatenate, others))
+        whole = cls(join_nodes(tables), *map(np.concatenate, others))
         sizes = np.array([[len(array) for array in part[:4]] for part in parts])
         nodes, routes, _, values = (sizes.cumsum(axis=0) - sizes).astype(np.int32).T
         shifts = np.repeat([values, nodes], sizes[:, 0], axis=1)
@@ -96,11 +104,6 @@ def sure_rows(labels: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]
     """
     occurs = np.bincount(labels) > 0
     return 1.0 * (np.flatnonzero(occurs)[:, None] == np.arange(classes)), (occurs.cumsum() - 1)[labels]
-
-
-def _join_nodes(tables: Sequence[np.ndarray]) -> np.ndarray:
-    """NumPy copies bytes twenty times faster than records."""
-    return np.concatenate([nodes.view(np.uint8) for nodes in tables]).view(NODE)
 
 
 @lean_kernel

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -14,11 +13,17 @@ from assay.blocks import Block, Table, Text
 from assay.codec import storable
 from assay.language import say
 from assay.models.base import Settings, TrainingRows
-from assay.models.checks import check_choice, check_count, check_number, check_positive, generator
+from assay.models.checks import (
+    check_choice,
+    check_count,
+    check_number,
+    check_positive,
+    scikit_learn_draws,
+)
 from assay.models.inputs import check_classes, check_numbers, check_weights, read_matrix
 from assay.models.neural.descent import Descent, NetworkLearner, Transform, network_outputs
 from assay.models.neural.layers import ACTIVATIONS, NetworkBuilder
-from assay.models.neural.training import EpochEstimator, Random
+from assay.models.neural.training import EpochEstimator
 from assay.models.threads import parallel_map
 
 
@@ -90,9 +95,7 @@ class NeuralNetwork(EpochEstimator):
     def _fit_network(
         self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray, classes: int | None
     ) -> None:
-        random: Random = generator(self.random_state)
-        if isinstance(self.random_state, Integral) and int(self.random_state) < 2**32:
-            random = np.random.RandomState(int(self.random_state))  # One seed gives scikit-learn's start.
+        random = scikit_learn_draws(self.random_state)
         builder = NetworkBuilder(X.shape[1])
         activation = ACTIVATIONS[check_choice("activation", self.activation, ACTIVATIONS)]
         self.network_ = builder.finish(self._hidden_layers(builder, activation), classes or 1, random)

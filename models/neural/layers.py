@@ -13,7 +13,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from assay.codec import storable
 from assay.models.neural.lanes import LANES, aligned_zeros
-from assay.models.neural.training import Random
 
 ZERO, ONE, FIRST_INPUT = range(3)
 """Slots that hold 0 (for padding), 1 (for biases) and the first column."""
@@ -129,7 +128,7 @@ class NetworkBuilder:
             state = self._combine(BLEND, np.column_stack([keep, state, proposed]))
         return state
 
-    def finish(self, features: np.ndarray, outputs: int, random: Random) -> WiredNetwork:
+    def finish(self, features: np.ndarray, outputs: int, random: np.random.RandomState) -> WiredNetwork:
         """Add a linear output layer and draw the weights. Of two outputs the first is 0: a logistic unit."""
         zero = self._take_slots(1)[0]
         units = self.dense(features.ravel(), 1 if outputs == 2 else outputs, IDENTITY)
@@ -191,7 +190,7 @@ def _filled(count: int, multiple: int = TILE) -> int:
     return -(-count // multiple) * multiple
 
 
-def _draw_weights(matrix: np.ndarray, gain: float, random: Random) -> None:
+def _draw_weights(matrix: np.ndarray, gain: float, random: np.random.RandomState) -> None:
     """Glorot's uniform start, drawn in scikit-learn's order so that one seed gives both the same start."""
     units, inputs = len(matrix), matrix.shape[1] - 1
     bound = gain * np.sqrt(6 / (inputs + units))

@@ -1,6 +1,6 @@
 """The arrays that every tree is made of, and how rows find their leaves."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -56,8 +56,8 @@ class Tree(NamedTuple):
 
     def trimmed(self, nodes: int, routes: int) -> "Tree":
         """A copy without the room that was not used."""
-        records = self.nodes[:nodes].view(np.uint8).copy().view(NODE)  # Far faster than field by field.
-        return Tree(records, self.routes[:routes].copy(), *(array[:nodes].copy() for array in self[2:]))
+        others = (array[:nodes].copy() for array in self[2:])
+        return Tree(join_nodes([self.nodes[:nodes]]), self.routes[:routes].copy(), *others)
 
     @property
     def node_count(self) -> int:
@@ -140,6 +140,11 @@ class Tree(NamedTuple):
 
         answers = parallel_map(visit, row_blocks(len(matrix), _ROWS_IN_BLOCK))
         return answers[0] if len(answers) == 1 else np.concatenate(answers)
+
+
+def join_nodes(tables: Sequence[np.ndarray]) -> np.ndarray:
+    """Always a copy. NumPy copies bytes twenty times faster than records."""
+    return np.concatenate([nodes.view(np.uint8) for nodes in tables]).view(NODE)
 
 
 def shares(totals: np.ndarray) -> np.ndarray:
