@@ -17,30 +17,32 @@ import numba
 from numba.core import event
 from threadpoolctl import ThreadpoolController
 
+from assay.models.kernel_cache import cached
+
 THREADS: int = vars(numba.config)["NUMBA_NUM_THREADS"]
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _LEAN: dict[str, Any] = _OPTIONS | {"_nrt": False}
-_INNER: dict[str, Any] = _LEAN | {"cache": False, "no_cpython_wrapper": True}
+_INNER: dict[str, Any] = _LEAN | {"no_cpython_wrapper": True}
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile on first use. The cache does not notice edits to a kernel called from another file."""
-    return numba.njit(**_OPTIONS)(function)
+    """Compile on first use, and keep the result for later runs."""
+    return cached(numba.njit(**_OPTIONS)(function))
 
 
 def vector_kernel(function: _Function) -> _Function:
     """Like `kernel`, but sums may be reordered and fused so that they vectorise. NaN keeps its meaning."""
-    return numba.njit(**_OPTIONS, fastmath={"reassoc", "contract", "nsz"})(function)
+    return cached(numba.njit(**_OPTIONS, fastmath={"reassoc", "contract", "nsz"})(function))
 
 
 def lean_kernel(function: _Function) -> _Function:
     """A `kernel` that allocates nothing. Without reference counts, it compiles and passes arrays faster."""
-    return numba.njit(**_LEAN)(function)
+    return cached(numba.njit(**_LEAN)(function))
 
 
 def inner_kernel(function: _Function) -> _Function:
