@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 from statistics import geometric_mean
 
-from assay.models.registry import ALGORITHMS, BASELINE
+from assay.analyses.registry import BASELINE, all_algorithms
 from benchmarks import cases
 from benchmarks.harness import NotCountedError, blaming, measure
 
@@ -65,7 +65,7 @@ def main():
         usual = geometric_mean(row.against_usual for row in timings)
         fastest = geometric_mean(row.against_fastest for row in timings)
         print_row("Geometric mean", "", "", f"{usual:.1f}", f"{fastest:.1f}")
-    untimed = {algorithm.class_name for algorithm in ALGORITHMS if algorithm.name != BASELINE} - timed
+    untimed = {algorithm.class_name for algorithm in all_algorithms() if algorithm.name != BASELINE} - timed
     if untimed and not options.families and not options.match:
         print(f"\nNo case times: {', '.join(sorted(untimed))}")
     if failures:

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from assay.models.registry import ALGORITHMS, BASELINE
+from assay.analyses.registry import BASELINE, all_algorithms
 from benchmarks.harness import best_time, peak_bytes, timed
 
 ROWS, COLUMNS = 100_000, 30
@@ -62,7 +62,9 @@ def main():
     print("| Fit | Rows | Seconds | MB | x10 rows: time | memory | x10 columns: time | memory |")
     print("|---" * 8 + "|")
     chosen = [
-        each for each in ALGORITHMS if each.name != BASELINE and each.name in (sys.argv[1:] or [each.name])
+        each
+        for each in all_algorithms()
+        if each.name != BASELINE and each.name in (sys.argv[1:] or [each.name])
     ]
     for algorithm in {each.class_name: each for each in chosen}.values():
         rows = FEWER_ROWS.get(algorithm.name, ROWS)

@@ -10,9 +10,9 @@ import pandas as pd
 from assay.blocks import Block
 from assay.codec import storable
 from assay.data import steps
+from assay.data.prepared import Form, TrainingRows
 from assay.data.rows import Rows
 from assay.data.steps import Step
-from assay.models.base import Form, TrainingRows
 from assay.study.preparing import Preparing
 
 

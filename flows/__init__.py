@@ -1,4 +1,4 @@
-"""Prefect flows, and the services that they run on."""
+"""The Prefect flows: a study, a rerun and a prediction."""
 
 from assay import telemetry
 

@@ -10,13 +10,12 @@ from prefect import flow
 from prefect.futures import PrefectFuture, as_completed
 from prefect.task_runners import TaskRunner
 
+from assay.analyses.registry import BASELINE
 from assay.errors import AssayError, InputError, unknown
-from assay.flows.recording import Recorder, progress, recording
-from assay.flows.runners import task_runner
-from assay.flows.secrets import set_aside
 from assay.language import speaking
-from assay.models.registry import BASELINE
 from assay.models.threads import on_first_compile, one_blas_thread, start_numba
+from assay.services.runners import task_runner
+from assay.services.secrets import set_aside
 from assay.study import Study, build_study, change_study
 from assay.tasks.acquire import acquire
 from assay.tasks.cross_validate import cross_validate
@@ -24,6 +23,7 @@ from assay.tasks.evaluate import evaluate
 from assay.tasks.job import Job, Rerun, only
 from assay.tasks.preprocess import preprocess
 from assay.tasks.promote import promote
+from assay.tasks.recording import Recorder, progress, recording
 from assay.tasks.report import report
 from assay.tasks.split import split
 from assay.tasks.train import train

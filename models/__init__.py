@@ -8,12 +8,53 @@ if __name__ != "assay.models":
     raise ImportError("Import this package as assay.models.")
 
 from assay import codec
-from assay.models.registry import ALGORITHMS
 
-_MODULES = {algorithm.class_name: algorithm.module for algorithm in ALGORITHMS} | {
-    "svd": "reduction.svd",
+_MODULES = {
+    "BaselineClassifier": "baseline",
+    "BaselineRegressor": "baseline",
+    "NaiveBayes": "bayes.naive",
+    "AgglomerativeClustering": "cluster.agglomerative",
+    "SingleCluster": "cluster.baseline",
+    "DBSCAN": "cluster.dbscan",
+    "DIANA": "cluster.diana",
+    "KMeans": "cluster.kmeans",
+    "GaussianMixture": "cluster.mixture",
+    "SpectralClustering": "cluster.spectral",
+    "AdaBoostClassifier": "ensembles.adaboost",
+    "HistGradientBoostingClassifier": "ensembles.boosting",
+    "HistGradientBoostingRegressor": "ensembles.boosting",
+    "RandomForestClassifier": "ensembles.forest",
+    "RandomForestRegressor": "ensembles.forest",
     "load_model": "files",
     "save_model": "files",
+    "LinearDiscriminantAnalysis": "linear.discriminant",
+    "Lasso": "linear.lasso",
+    "LinearRegression": "linear.least_squares",
+    "LogisticRegression": "linear.logistic",
+    "Ridge": "linear.ridge",
+    "IndependentNetwork": "network.candidates",
+    "InformationNetwork": "network.candidates",
+    "BayesianNetwork": "network.estimator",
+    "CNNClassifier": "neural.cnn",
+    "MLPClassifier": "neural.mlp",
+    "MLPRegressor": "neural.mlp",
+    "Perceptron": "neural.perceptron",
+    "RNNClassifier": "neural.rnn",
+    "RNNRegressor": "neural.rnn",
+    "ColumnMeans": "reduction.baseline",
+    "PCA": "reduction.pca",
+    "TruncatedSVD": "reduction.svd",
+    "svd": "reduction.svd",
+    "Apriori": "rules.apriori",
+    "PopularItems": "rules.baseline",
+    "FPGrowth": "rules.fpgrowth",
+    "SVC": "svm.classifier",
+    "SVR": "svm.regressor",
+    "C45Classifier": "trees.c45",
+    "DecisionTreeClassifier": "trees.cart",
+    "DecisionTreeRegressor": "trees.cart",
+    "CLSClassifier": "trees.id3",
+    "ID3Classifier": "trees.id3",
 }
 __all__ = sorted(_MODULES)
 

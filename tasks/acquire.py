@@ -2,7 +2,6 @@
 
 import hashlib
 import time
-from contextvars import ContextVar
 from typing import Any
 
 import pandas as pd
@@ -12,12 +11,10 @@ from assay.blocks import Finding
 from assay.data.reading import Dataset
 from assay.errors import InputError, SourceUnavailableError
 from assay.language import say, speaking
+from assay.services.secrets import given_source
 from assay.tasks.job import Job, finished, stage
 from assay.workspace.code import code_version
 from assay.workspace.outputs import Output, digest
-
-given_source: ContextVar[str | pd.DataFrame | None] = ContextVar("given_source", default=None)
-"""A frame, or a URL with its password: neither may become a Prefect parameter."""
 
 
 def _may_pass(task: object, run: object, state: State) -> bool:

@@ -13,11 +13,11 @@ from prefect.states import Completed, State
 from assay.analyses import analysis_for
 from assay.analyses.base import Analysis
 from assay.analyses.records import Candidate
+from assay.analyses.registry import find_algorithm
 from assay.blocks import Finding
 from assay.data.reading import Dataset
 from assay.data.rows import Rows
 from assay.language import speaking
-from assay.models.registry import find_algorithm
 from assay.study import Study
 from assay.workspace.code import code_version
 from assay.workspace.home import Workspace

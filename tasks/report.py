@@ -2,23 +2,18 @@
 
 from importlib.metadata import version
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from prefect.states import State
 
 from assay.analyses.records import Standing
-from assay.aside import Aside
+from assay.analyses.registry import find_algorithm
 from assay.blocks import Block, Finding, Listing, Section, Strips, Table, Text
+from assay.frameworks import page
 from assay.language import counted, paragraph, say
-from assay.models.registry import find_algorithm
 from assay.tasks.job import Job, Outputs, stage
 from assay.tasks.summary import findings, leaderboard
-
-if TYPE_CHECKING:
-    from assay.reports import page
-else:
-    page = Aside("assay.reports.page")
 
 
 @stage("report")

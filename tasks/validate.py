@@ -1,24 +1,19 @@
 """Check the table against the kind's suite and, for a named study, its contract."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from prefect.states import State
 
 from assay.analyses.base import Analysis
-from assay.aside import Aside
 from assay.blocks import Block, Section, Table
 from assay.data.reading import Dataset
 from assay.expectations.check import Outcome
 from assay.expectations.contract import Contract, read_contract
 from assay.expectations.profile import drift
+from assay.frameworks import validation
 from assay.language import say
 from assay.tasks.job import Job, Outputs, stage
-
-if TYPE_CHECKING:
-    from assay.expectations import validation
-else:
-    validation = Aside("assay.expectations.validation")
 
 
 @stage("validate")

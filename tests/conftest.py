@@ -32,7 +32,7 @@ def pytest_unconfigure():
 @pytest.fixture(scope="session")
 def services(tmp_path_factory):
     """One Prefect server and one migrated MLflow database, so that a test does not wait for its own."""
-    from assay.flows.services import Server
+    from assay.services.servers import Server
     from assay.workspace.home import Workspace
     from assay.workspace.tracking import tracking_uri
 

@@ -95,7 +95,7 @@ def running(log, *module, **environment):
     activated = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     with Path(log).open("ab") as file:
         program = subprocess.Popen(
-            [sys.executable, "-m", "assay.flows.tether", sys.executable, "-m", *map(str, module)],
+            [sys.executable, "-m", "assay.services.tether", sys.executable, "-m", *map(str, module)],
             stdin=subprocess.PIPE,
             stdout=file,
             stderr=file,

@@ -6,10 +6,10 @@ import numpy as np
 
 from assay.analyses import analysis_for
 from assay.analyses.records import Candidate, Evidence, SavedModel, Standing
+from assay.analyses.registry import find_algorithm
 from assay.blocks import Finding, Section
 from assay.data.rows import Rows
 from assay.models.inputs import seen_levels
-from assay.models.registry import find_algorithm
 from assay.models.threads import one_blas_thread
 from assay.study import build_study
 

@@ -44,7 +44,7 @@ def test_a_frame_keeps_its_types(tmp_path):
     ("document", "message"),
     [
         ({"format": 1, "value": {"$": "object", "class": "Popen", "state": {}}}, "class 'Popen'"),
-        ({"format": 2, "value": 1}, "Upgrade assay"),
+        ({"format": 99, "value": 1}, "Upgrade assay"),
         ({"value": 1}, "Cannot open"),
     ],
 )

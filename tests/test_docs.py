@@ -9,7 +9,7 @@ import pytest
 from product import PROJECT
 from pydantic import BaseModel
 
-from assay.models.registry import ALGORITHMS, BASELINE
+from assay.analyses.registry import BASELINE, all_algorithms
 from assay.study import Study, build_study
 
 PAGES = sorted((PROJECT / "docs").rglob("*.md"))
@@ -57,4 +57,4 @@ def test_every_setting_and_algorithm_is_described():
     for field in Study.model_fields.values():
         keys += type(field.default).model_fields if isinstance(field.default, BaseModel) else []
     assert [key for key in keys if not re.search(rf"[`.]{key}\b", manual)] == []
-    assert [each.name for each in ALGORITHMS if each.name != BASELINE and each.name not in course] == []
+    assert [each.name for each in all_algorithms() if each.name != BASELINE and each.name not in course] == []

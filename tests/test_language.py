@@ -10,16 +10,16 @@ import pytest
 
 import assay
 from assay.analyses import analysis_for
+from assay.analyses.registry import all_algorithms
 from assay.errors import InputError, unknown
 from assay.language import catalogue, counted, listed, paragraph, speaking
-from assay.models.registry import ALGORITHMS
 from assay.study import build_study
 
 
 @cache
 def templates():
     """Each English template, and the calls whose template is not a literal."""
-    found, computed = dict.fromkeys(algorithm.title for algorithm in ALGORITHMS), []
+    found, computed = dict.fromkeys(algorithm.title for algorithm in all_algorithms()), []
     root = Path(assay.__file__).parent
     paths = {
         path for folder in root.iterdir() for path in [folder, *folder.rglob("*.py")] if path.suffix == ".py"

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from assay.blocks import Block, Table
+from assay.data.prepared import TrainingRows
 from assay.data.steps.base import Step, number_names, numbers, reweighted, taken, with_numbers
 from assay.data.steps.scale import z_scores
 from assay.language import say
-from assay.models.base import TrainingRows
 
 _NEIGHBOURS = 5
 # Or one stray label would leave a single row of each class.

@@ -10,7 +10,7 @@ import pandas as pd
 from assay.blocks import Block
 from assay.codec import storable
 from assay.data.frames import Part, assembled, values_of
-from assay.models.base import TrainingRows
+from assay.data.prepared import TrainingRows
 
 
 class Step:

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from assay.blocks import Block, Text
+from assay.data.prepared import TrainingRows
 from assay.data.steps.base import Step, categories, category_names, derived, number_names, numbers
 from assay.language import listed, say
-from assay.models.base import TrainingRows
 
 _FIRST_ROWS = 200
 

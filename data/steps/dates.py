@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from assay.blocks import Block, Text
+from assay.data.prepared import TrainingRows
 from assay.data.steps.base import Step, derived, names_of_kinds, unused_name, with_columns
 from assay.language import listed, say
-from assay.models.base import TrainingRows
 
 _MONTHS = ["01", "02", "03", "04", "05", "06", "07", "08", "09", "10", "11", "12"]
 _WEEKDAYS = ["1 Mon", "2 Tue", "3 Wed", "4 Thu", "5 Fri", "6 Sat", "7 Sun"]

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.special import xlogy
 
 from assay.blocks import Block, Table
+from assay.data.prepared import TrainingRows
 from assay.data.steps.base import Step, number_names, with_columns
 from assay.language import say
-from assay.models.base import TrainingRows
 
 # Bounds the table of class counts that the supervised search holds.
 _MOST_CUTS = 4096

@@ -8,6 +8,7 @@ import pandas as pd
 from assay.blocks import Block, Table
 from assay.codec import storable
 from assay.data.frames import assembled
+from assay.data.prepared import TrainingRows
 from assay.data.steps.base import (
     Step,
     category_names,
@@ -18,7 +19,6 @@ from assay.data.steps.base import (
     unused_name,
 )
 from assay.language import say
-from assay.models.base import TrainingRows
 from assay.models.inputs import level_codes
 
 

@@ -5,13 +5,14 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from assay import models
 from assay.blocks import Block, Text
+from assay.data.prepared import TrainingRows
 from assay.data.steps.base import Step
 from assay.language import say
-from assay.models.base import TrainingRows
-from assay.models.registry import find_algorithm
 
 _VARIANCE_KEPT = 0.95
+_PROJECTIONS = {"pca": "PCA", "svd": "TruncatedSVD", "lda": "LinearDiscriminantAnalysis"}
 
 
 class Extract(Step):
@@ -26,7 +27,7 @@ class Extract(Step):
         most = min(matrix.shape)
         if self.method == "lda":
             most = min(most, pd.Series(rows.y).nunique() - 1)
-        projection = find_algorithm("reduce", self.method).estimator
+        projection = getattr(models, _PROJECTIONS[self.method])
         self.projection_ = projection(n_components=min(self.components or most, most)).fit(matrix, rows.y)
         shares = np.cumsum(self.projection_.explained_variance_ratio_)
         enough = self.components is None and self.method != "lda"

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from assay.blocks import Block, Table
+from assay.data.prepared import TrainingRows
 from assay.data.steps.base import (
     Step,
     categories,
@@ -20,7 +21,6 @@ from assay.data.steps.base import (
     with_numbers,
 )
 from assay.language import say
-from assay.models.base import TrainingRows
 
 
 def _median(matrix: np.ndarray) -> np.ndarray:

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.blocks import Block
+from assay.data.prepared import TrainingRows
 from assay.data.steps.base import Step
-from assay.models.base import TrainingRows
 from assay.models.rules.baskets import Baskets, as_baskets
 
 ITEMS = "items"

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from assay.blocks import Block, Table
+from assay.data.prepared import TrainingRows
 from assay.data.steps.base import (
     Step,
     derived,
@@ -18,7 +19,6 @@ from assay.data.steps.base import (
 )
 from assay.errors import InputError
 from assay.language import say
-from assay.models.base import TrainingRows
 
 _REACH = 3.0
 

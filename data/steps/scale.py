@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from assay.blocks import Block, Table
+from assay.data.prepared import TrainingRows
 from assay.data.steps.base import Step, number_names, numbers, with_numbers
 from assay.errors import InputError, quoted
 from assay.language import say
-from assay.models.base import TrainingRows
 
 # A few columns at a time stay in the cache, and need no second copy of the table.
 _BLOCK_CELLS = 100_000

@@ -5,9 +5,9 @@ import pandas as pd
 
 from assay.blocks import Block, Table
 from assay.data.information import information_beyond_chance
+from assay.data.prepared import TrainingRows
 from assay.data.steps.base import Step, derived, taken
 from assay.language import say
-from assay.models.base import TrainingRows
 
 _ENOUGH_ROWS = 50_000
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from assay.blocks import Block, Text
+from assay.data.prepared import TrainingRows
 from assay.data.steps.base import Step, number_names, numbers, reweighted
 from assay.data.steps.scale import z_scores
 from assay.language import say
-from assay.models.base import TrainingRows
 from assay.models.threads import one_blas_thread
 
 # Trades what is left of the correlations against the evenness of the weights.

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from assay.blocks import Block, Table
+from assay.data.prepared import TrainingRows
 from assay.data.steps.base import Step, category_names, unused_name
 from assay.data.steps.discretize import Discretize, interval_names, quantile_cuts
 from assay.language import say
-from assay.models.base import TrainingRows
 from assay.models.inputs import level_codes
 
 _MOST_CODES = 10

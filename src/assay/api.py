@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from assay.data.reading.sources import is_url
 from assay.errors import InputError, unknown
-from assay.flows.startup import flows_ready
+from assay.services.startup import flows_ready
 from assay.study import Study, build_study, change_study
 from assay.workspace.home import Workspace
 from assay.workspace.runs import Result, find_run
@@ -29,8 +29,8 @@ def run(
     _refuse_early(study, frame)
     home = Workspace.at(workspace).create()
     with flows_ready(home):
-        from assay.flows.secrets import set_aside
         from assay.flows.study import run_study
+        from assay.services.secrets import set_aside
 
         with set_aside(study, frame) as public:
             return run_study(
@@ -47,8 +47,8 @@ def rerun(
     old = find_run(home, run)
     study = change_study(Study.model_validate(old.study), settings)
     with flows_ready(home.create()):
-        from assay.flows.secrets import set_aside
         from assay.flows.study import rerun_task
+        from assay.services.secrets import set_aside
 
         with set_aside(study) as public:
             changes = {

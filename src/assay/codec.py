@@ -1,9 +1,10 @@
 """The one stored form of models and task outputs: JSON, with the arrays beside it in NumPy's format.
 
 Nothing is pickled. Loading builds only classes marked `@storable`, and runs none of their code. A class is
-stored by its name and attributes, so renaming either one changes the format; moving its file does not.
+stored by its name and attributes, so renaming either one needs an entry in `assay.migrations`.
 """
 
+import inspect
 import json
 import math
 import zipfile
@@ -14,9 +15,10 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from assay import migrations
 from assay.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _Class = TypeVar("_Class", bound=type)
 _classes: dict[str, type] = {}
@@ -51,10 +53,11 @@ def load(path: Path) -> Any:
         document = json.loads(path.read_text(encoding="utf-8"))
         if document["format"] > FORMAT_VERSION:
             raise InputError(f"{path} has format {document['format']}, from a later assay. Upgrade assay.")
+        outdated = document["format"] < FORMAT_VERSION
         if not path.with_suffix(".npz").exists():
-            return _decode(document["value"], {})
+            return _decode(document["value"], {}, outdated)
         with np.load(path.with_suffix(".npz"), allow_pickle=False) as arrays:
-            return _decode(document["value"], arrays)
+            return _decode(document["value"], arrays, outdated)
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
@@ -108,26 +111,33 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     raise TypeError(f"Cannot store a {name}. Keep plain values and arrays, or mark the class @storable.")
 
 
-def _decode(node: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+def _decode(node: Any, arrays: Mapping[str, np.ndarray], outdated: bool) -> Any:
+    def decode(part: Any) -> Any:
+        return _decode(part, arrays, outdated)
+
     if isinstance(node, list):
-        return [_decode(item, arrays) for item in node]
+        return [decode(item) for item in node]
     if not isinstance(node, dict):
         return node
     match node["$"]:
         case "object":
-            cls = _find_class(node["class"])  # First, because its module defines the classes of its parts.
-            return _build(cls, {key: _decode(item, arrays) for key, item in node["state"].items()})
+            name = migrations.class_name(node["class"]) if outdated else node["class"]
+            cls = _find_class(name)  # First, because its module defines the classes of its parts.
+            state = {key: decode(item) for key, item in node["state"].items()}
+            if outdated:
+                migrations.upgrade_state(name, state)
+            return _build(cls, state)
         case "float":
             return float(node["text"])
         case "tuple":
-            return tuple(_decode(node["items"], arrays))
+            return tuple(decode(node["items"]))
         case "dict":
-            return dict(zip(_decode(node["keys"], arrays), _decode(node["values"], arrays), strict=True))
+            return dict(zip(decode(node["keys"]), decode(node["values"]), strict=True))
         case "objects":
-            return np.fromiter(_decode(node["items"], arrays), object).reshape(node["shape"])
+            return np.fromiter(decode(node["items"]), object).reshape(node["shape"])
         case "array":
             return arrays[node["key"]]
-    return _PANDAS[node["$"]](*_decode(node["parts"], arrays))
+    return _PANDAS[node["$"]](*decode(node["parts"]))
 
 
 _PANDAS: dict[str, Callable[..., object]] = {
@@ -161,5 +171,13 @@ def _build(cls: type, state: dict[str, Any]) -> object:
     if issubclass(cls, tuple):
         return cls(**state)
     instance: object = object.__new__(cls)
-    vars(instance).update(state)
+    vars(instance).update(_default_parameters(cls) | state)
     return instance
+
+
+def _default_parameters(cls: type) -> dict[str, Any]:
+    """An estimator or a step that was stored before it had some parameter gets that parameter's default."""
+    if not hasattr(cls, "get_params"):
+        return {}
+    parameters = inspect.signature(cls).parameters.values()
+    return {each.name: each.default for each in parameters if each.default is not each.empty}

@@ -9,8 +9,8 @@ from sklearn import metrics
 from sklearn.linear_model import LinearRegression
 from stages import Stages
 
-from assay.analyses.judging import corrected_t_test
 from assay.analyses.metrics import METRICS, Outcomes, interval
+from assay.analyses.supervised.verdict import corrected_t_test
 from assay.data.reading import Dataset
 from assay.data.rows import Rows
 from assay.study import build_study

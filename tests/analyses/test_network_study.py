@@ -13,11 +13,11 @@ from assay import codec
 from assay.analyses import analysis_for
 from assay.blocks import Finding
 from assay.cli import app, options
+from assay.data.prepared import TrainingRows
 from assay.data.rows import Rows
 from assay.data.steps import NameStates
 from assay.errors import InputError
 from assay.models import BayesianNetwork
-from assay.models.base import TrainingRows
 from assay.predictor import Predictor
 from assay.study import build_study
 

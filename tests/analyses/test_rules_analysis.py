@@ -7,7 +7,7 @@ from scipy.stats import fisher_exact
 from shared_data import shared_path
 from stages import Stages
 
-from assay.analyses import rules_judging
+from assay.analyses.rules import verdict
 from assay.blocks import Finding
 from assay.models import FPGrowth, PopularItems
 from assay.models.rules.baskets import as_baskets
@@ -84,11 +84,11 @@ def test_measurements_are_cut_into_items_and_a_blank_is_filled():
 def test_the_p_value_is_fishers():
     miner = FPGrowth(2, min_confidence=0.9).fit([["a", "b"], ["a", "b"], ["b"], ["c"]])
     holdout = [["a", "b"]] * 7 + [["a"]] * 1 + [["b"]] * 3 + [[]] * 9
-    (p_value,) = rules_judging.tested_rules(miner, holdout)["p_value"]
+    (p_value,) = verdict.tested_rules(miner, holdout)["p_value"]
     assert p_value == pytest.approx(fisher_exact([[7, 1], [3, 9]], alternative="greater").pvalue)
 
 
 def test_the_hit_rate_counts_hidden_items_that_are_recommended():
     model = PopularItems().fit([["a", "b"], ["a", "b"], ["c"]])
     baskets = as_baskets([["a", "b"], ["c", "d"], ["c", "d"], ["b", "a"], ["a"]])
-    assert rules_judging.hit_rate(model, baskets, 1, np.random.default_rng(0)) == 0.5
+    assert verdict.hit_rate(model, baskets, 1, np.random.default_rng(0)) == 0.5

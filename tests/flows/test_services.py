@@ -35,7 +35,7 @@ from product import (
 
 import assay
 from assay.errors import InputError
-from assay.flows.services import published
+from assay.services.servers import published
 from assay.workspace.home import Workspace
 from assay.workspace.runs import all_runs
 
@@ -101,7 +101,7 @@ def test_prefect_deploys_the_three_flows(workspace, command, tmp_path):
     assert deployed["nightly"]["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
 
     from assay.flows.predict import predict_batch
-    from assay.flows.services import prefect_server
+    from assay.services.servers import prefect_server
 
     table = saved(customers())
     result = assay.run(table, **QUICK)

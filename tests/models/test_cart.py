@@ -7,11 +7,12 @@ from shared_data import shared_table
 from sklearn import tree as reference
 from sklearn.datasets import make_classification, make_friedman1
 
+from assay.analyses.registry import Shape
 from assay.analyses.tuning import race
 from assay.blocks import Lines, Listing, Table, TreeDiagram
+from assay.data.prepared import TrainingRows
 from assay.errors import InputError
 from assay.models import DecisionTreeClassifier, DecisionTreeRegressor
-from assay.models.base import Shape, TrainingRows
 
 # Without a floor on the leaves, several columns part a small node equally well, and libraries differ in ties.
 UNTIED = {"min_samples_leaf": 12, "max_depth": 5}

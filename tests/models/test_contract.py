@@ -11,13 +11,13 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import assay.models
 from assay import codec
+from assay.analyses.registry import Shape, all_algorithms
 from assay.blocks import Block
+from assay.data.prepared import TrainingRows
 from assay.models import load_model, save_model, threads
-from assay.models.base import Shape, TrainingRows
-from assay.models.registry import ALGORITHMS
 
 # Baskets and discrete tables are outside what scikit-learn's checks can generate.
-ON_MATRICES = [algorithm for algorithm in ALGORITHMS if algorithm.kind not in ("rules", "network")]
+ON_MATRICES = [algorithm for algorithm in all_algorithms() if algorithm.kind not in ("rules", "network")]
 
 
 def each(algorithms):
@@ -31,12 +31,12 @@ def test_passes_scikit_learns_checks(algorithm):
     check_estimator(model, expected_failed_checks=getattr(model, "unmet_checks", None))
 
 
-@each(ALGORITHMS)
+@each(all_algorithms())
 def test_is_exported_under_its_class_name(algorithm):
     assert getattr(assay.models, algorithm.class_name) is algorithm.estimator
 
 
-@each(ALGORITHMS)
+@each(all_algorithms())
 def test_one_seed_gives_one_model_on_any_number_of_threads(algorithm, monkeypatch):
     X, y = example(algorithm)
     first = answers(seeded(algorithm).fit(X, y), X)
@@ -44,7 +44,7 @@ def test_one_seed_gives_one_model_on_any_number_of_threads(algorithm, monkeypatc
     assert repr(answers(seeded(algorithm).fit(X, y), X)) == repr(first)
 
 
-@each(ALGORITHMS)
+@each(all_algorithms())
 def test_a_saved_model_answers_as_before_and_holds_no_pickle(algorithm, tmp_path):
     X, y = example(algorithm)
     model = seeded(algorithm).fit(X, y)
@@ -53,21 +53,21 @@ def test_a_saved_model_answers_as_before_and_holds_no_pickle(algorithm, tmp_path
     assert {path.name for path in tmp_path.iterdir()} <= {"model.json", "model.npz"}
 
 
-@each(ALGORITHMS)
+@each(all_algorithms())
 def test_explains_itself_in_blocks_that_can_be_stored(algorithm, tmp_path):
     X, y = example(algorithm)
-    blocks = seeded(algorithm).fit(X, y).explain(TrainingRows(X, y))
+    blocks = algorithm.explain(seeded(algorithm).fit(X, y), TrainingRows(X, y))
     codec.save(blocks, tmp_path / "blocks.json")
     stored = codec.load(tmp_path / "blocks.json")
     assert stored
     assert all(isinstance(block, Block) for block in stored)
 
 
-@each([algorithm for algorithm in ALGORITHMS if algorithm.kind in ("classify", "regress")])
+@each([algorithm for algorithm in all_algorithms() if algorithm.kind in ("classify", "regress")])
 @pytest.mark.filterwarnings("ignore")
 def test_sharing_work_among_settings_gives_the_models_of_separate_fits(algorithm):
     X, y = example(algorithm)
-    plan = algorithm.estimator.plan(Shape(ROWS, 4, 3 if algorithm.kind == "classify" else 0))
+    plan = algorithm.plan(Shape(ROWS, 4, 3 if algorithm.kind == "classify" else 0))
     model, search = seeded(algorithm).set_params(**plan.settings), plan.search or [{}]
     for settings, shared in zip(search, model.fit_each(search, X, y), strict=True):
         alone, together = clone(model).set_params(**settings).fit(X, y).predict(X), shared.predict(X)

@@ -8,9 +8,9 @@ from scipy.special import softmax
 from sklearn import discriminant_analysis
 from tests.shared_data import shared_json, shared_table
 
+from assay.data.prepared import TrainingRows
 from assay.errors import InputError
 from assay.models import LinearDiscriminantAnalysis
-from assay.models.base import TrainingRows
 
 
 def groups(rows, columns, classes=3):

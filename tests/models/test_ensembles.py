@@ -8,6 +8,7 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.tree import DecisionTreeClassifier as ReferenceTree
 from threadpoolctl import threadpool_limits
 
+from assay.analyses.registry import Shape
 from assay.errors import InputError
 from assay.models import (
     AdaBoostClassifier,
@@ -17,7 +18,6 @@ from assay.models import (
     RandomForestRegressor,
     threads,
 )
-from assay.models.base import Shape
 
 FORESTS = [RandomForestClassifier, RandomForestRegressor]
 BOOSTERS = [HistGradientBoostingClassifier, HistGradientBoostingRegressor]

@@ -6,10 +6,11 @@ import pytest
 from scipy.stats import entropy
 from shared_data import shared_json, shared_table
 
+from assay.analyses.registry import Shape
 from assay.blocks import Table
+from assay.data.prepared import TrainingRows
 from assay.errors import InputError
 from assay.models import C45Classifier, CLSClassifier, ID3Classifier
-from assay.models.base import Shape, TrainingRows
 from assay.models.trees import structure
 
 WITH_TREES = ["iris", "vote", "soybean", "credit_g", "play_tennis", "play_tennis_numeric"]

@@ -9,9 +9,9 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 from tests.shared_data import shared_json, shared_table
 
 from assay.blocks import Finding
+from assay.data.prepared import TrainingRows
 from assay.errors import InputError
 from assay.models import LinearRegression, threads
-from assay.models.base import TrainingRows
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Longley", "Filip", *(f"Wampler{n}" for n in range(1, 6))]
 

@@ -10,9 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from tests.shared_data import shared_json, shared_table
 
 from assay.blocks import Finding, Table
+from assay.data.prepared import TrainingRows
 from assay.errors import InputError
 from assay.models import LogisticRegression
-from assay.models.base import TrainingRows
 
 
 def drawn(rows, columns, classes=2, seed=0):

@@ -9,9 +9,9 @@ from sklearn.metrics import mutual_info_score
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
 from assay.blocks import Bars, Section
+from assay.data.prepared import TrainingRows
 from assay.errors import InputError
 from assay.models import NaiveBayes
-from assay.models.base import TrainingRows
 from assay.models.bayes.risk import minimum_risk
 
 

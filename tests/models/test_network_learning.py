@@ -16,9 +16,9 @@ from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score, mutual_info_score
 
 from assay.blocks import Finding, Graph, Section
+from assay.data.prepared import TrainingRows
 from assay.errors import InputError
 from assay.models import BayesianNetwork, IndependentNetwork, InformationNetwork, threads
-from assay.models.base import TrainingRows
 from assay.models.network import inference
 from assay.models.network.coding import distinct_rows
 from assay.models.network.scores import SCORES, FamilyScores

@@ -10,10 +10,11 @@ from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 
+from assay.analyses.registry import Shape
 from assay.blocks import Finding, Lines
+from assay.data.prepared import TrainingRows
 from assay.errors import InputError
 from assay.models import CNNClassifier, MLPClassifier, MLPRegressor, Perceptron, RNNClassifier, RNNRegressor
-from assay.models.base import Shape, TrainingRows
 from assay.models.neural import training
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

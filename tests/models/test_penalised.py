@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from sklearn import linear_model
 from tests.shared_data import shared_table
 
+from assay.analyses.registry import Shape
 from assay.errors import InputError
 from assay.models import Lasso, Ridge
-from assay.models.base import Shape
 
 SHAPES = [(200, 8), (31, 30), (25, 150)]
 

@@ -9,10 +9,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.multiclass import OneVsRestClassifier
 
+from assay.analyses.registry import Shape
 from assay.blocks import Bars, Finding
+from assay.data.prepared import TrainingRows
 from assay.errors import InputError
 from assay.models import SVC, SVR, threads
-from assay.models.base import Shape, TrainingRows
 from assay.models.svm.cache import Cache
 
 GRAMS = {

@@ -12,9 +12,9 @@ from pathlib import Path
 import pandas as pd
 
 import assay
+from assay.analyses.registry import all_algorithms
 from assay.data.samples import load_sample
 from assay.models import save_model
-from assay.models.registry import ALGORITHMS
 
 sys.path.append(str(Path(__file__).parents[1]))
 from estimators import answers, example, seeded
@@ -33,7 +33,7 @@ STUDIES = {
 
 
 def store_models(folder):
-    for algorithm in ALGORITHMS:
+    for algorithm in all_algorithms():
         model, (X, y) = seeded(algorithm), example(algorithm)
         model.set_params(**{name: value for name, value in TINY.items() if name in model.get_params()})
         if algorithm.name == "boosting":

@@ -13,8 +13,8 @@ from estimators import answers, example
 from product import states
 
 import assay
+from assay.analyses.registry import all_algorithms, find_algorithm
 from assay.models import load_model
-from assay.models.registry import ALGORITHMS, find_algorithm
 from assay.study import build_study
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
@@ -34,7 +34,7 @@ def assert_same(now, then, what):
 
 def test_every_estimator_has_a_stored_model():
     names = {name for archive in ARCHIVES for name in ZipFile(archive).namelist()}
-    assert {f"models/{each.kind}-{each.name}/model.json" for each in ALGORITHMS} <= names
+    assert {f"models/{each.kind}-{each.name}/model.json" for each in all_algorithms()} <= names
 
 
 def test_saved_models_answer_as_before(stored):

@@ -12,4 +12,4 @@ if TYPE_CHECKING:
 def analysis_for(study: Study) -> "Analysis":
     """The class `Cluster` of the module `cluster`, and so on. Until the kind is known, `Supervised`."""
     kind = study.kind or "supervised"
-    return getattr(import_module(f"{__name__}.{kind}"), kind.capitalize())(study)
+    return getattr(import_module(f"{__name__}.{kind}.analysis"), kind.capitalize())(study)

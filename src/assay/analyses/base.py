@@ -23,7 +23,9 @@ from assay.analyses.records import (
     Standing,
     Trained,
 )
+from assay.analyses.registry import BASELINE, Plan, Settings, Shape, algorithms_for, find_algorithm
 from assay.blocks import Block, Finding, Text
+from assay.data.prepared import Form, TrainingRows
 from assay.data.reading import Dataset, read_as, read_table
 from assay.data.recipe import Recipe, steps_for
 from assay.data.rows import Rows
@@ -32,8 +34,7 @@ from assay.data.steps import Step
 from assay.errors import InputError, unknown
 from assay.expectations.check import Check
 from assay.language import say
-from assay.models.base import Estimator, Form, Plan, Settings, Shape, TrainingRows
-from assay.models.registry import BASELINE, algorithms_for, find_algorithm
+from assay.models.base import Estimator
 from assay.models.threads import parallel_map
 from assay.study import Kind, Study
 
@@ -138,11 +139,11 @@ class Analysis:
     # train
 
     def shape(self, candidate: Candidate, rows: Rows) -> Shape:
-        return Shape(len(rows), candidate.recipe.widths.get(candidate.algorithm.estimator.takes, 0))
+        return Shape(len(rows), candidate.recipe.widths.get(candidate.algorithm.takes, 0))
 
     def plan(self, candidate: Candidate, rows: Rows) -> Plan:
         """The estimator's plan for these rows, under the user's choices."""
-        name, plan = candidate.algorithm.name, candidate.algorithm.estimator.plan(self.shape(candidate, rows))
+        name, plan = candidate.algorithm.name, candidate.algorithm.plan(self.shape(candidate, rows))
         return Plan(
             settings=plan.settings | self.study.models.get(name, {}),
             search=plan.search,
@@ -163,7 +164,7 @@ class Analysis:
         """Learn the preparation and the estimator from these rows alone."""
         estimator, sample = self.estimator(candidate, settings), self.sample(candidate, rows)
         preparation, prepared = candidate.recipe.learn(
-            estimator.takes, sample, np.random.default_rng(candidate.seed)
+            candidate.algorithm.takes, sample, np.random.default_rng(candidate.seed)
         )
         estimator.fit(prepared.X, prepared.y)
         return Model(candidate.algorithm.name, preparation, estimator, len(sample)), prepared
@@ -200,7 +201,7 @@ class Analysis:
             )
             remedy = say("Set sample.{name} to use more.", name=model.name)
             blocks.insert(0, Finding("sampled", message, remedy, "note"))
-        return Trained(model, settings, [*blocks, *model.estimator.explain(prepared)])
+        return Trained(model, settings, [*blocks, *candidate.algorithm.explain(model.estimator, prepared)])
 
     # cross-validate
 

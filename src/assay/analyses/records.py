@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from assay.analyses.registry import Algorithm, Settings
 from assay.blocks import Block, Section
 from assay.codec import storable
 from assay.data.columns import Column
 from assay.data.recipe import Preparation, Recipe
 from assay.data.rows import Rows
 from assay.data.splitting import Folds
-from assay.models.base import Settings
-from assay.models.registry import Algorithm
 
 Scores = dict[str, float]
 

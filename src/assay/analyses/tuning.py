@@ -6,11 +6,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from assay.analyses.registry import Settings
 from assay.blocks import Table
 from assay.data.rows import Rows
 from assay.data.splitting import hold_out, make_folds
 from assay.language import say
-from assay.models.base import Settings
 from assay.study import Study
 
 # Up to here every fold tunes for itself. Beyond, choosing among a few settings hardly biases a score.

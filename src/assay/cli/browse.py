@@ -61,15 +61,15 @@ def show(run: RunArgument, workspace: WorkspaceOption = None, as_json: JsonOptio
 
 def models(kind: KindOption = None, workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
     """List the algorithms that --models can name."""
-    from assay.models.registry import ALGORITHMS
+    from assay.analyses.registry import all_algorithms
 
-    kinds = dict.fromkeys(algorithm.kind for algorithm in ALGORITHMS)
+    kinds = dict.fromkeys(algorithm.kind for algorithm in all_algorithms())
     if kind is not None and kind not in kinds:
         raise unknown("kind", kind, kinds)
     header = ("kind", "name", "class", "title")
     lines = [
         (each.kind, each.name, each.class_name, each.title)
-        for each in ALGORITHMS
+        for each in all_algorithms()
         if kind in (None, each.kind)
     ]
     if as_json:

@@ -21,7 +21,7 @@ def ui(
     as_json: JsonOption = False,
 ) -> None:
     """Serve the MLflow and Prefect UIs, and run what is scheduled, until Ctrl-C."""
-    from assay.flows.serving import serve
+    from assay.services.serving import serve
     from assay.workspace.home import Workspace
 
     serve(
@@ -59,8 +59,8 @@ def schedule(
     as_json: JsonOption = False,
 ) -> None:
     """Run a study on a schedule; list or remove schedules."""
-    from assay.flows import schedules, serving
-    from assay.flows.services import published
+    from assay.services import schedules, serving
+    from assay.services.servers import published
     from assay.workspace.home import Workspace
 
     if (study is None) != (cron is None) or sum([study is not None, list_all, remove is not None]) > 1:
@@ -86,7 +86,7 @@ def schedule(
 
 def accept(run: RunArgument, workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
     """Accept an intended change in the data: make this run's table its study's contract."""
-    from assay.flows.contracts import write_contract
+    from assay.tasks.contracts import write_contract
     from assay.workspace.home import Workspace
     from assay.workspace.runs import find_run
 

@@ -14,6 +14,7 @@ from assay.study.section import Section
 
 Kind = Literal["classify", "regress", "cluster", "reduce", "rules", "network"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+Effort = Literal["quick", "standard", "thorough"]
 
 
 class Study(Section):

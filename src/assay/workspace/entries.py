@@ -2,17 +2,9 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from assay.aside import Aside
 from assay.workspace.runs import Result
-
-if TYPE_CHECKING:
-    from assay.workspace import tracking
-else:
-    tracking = Aside("assay.workspace.tracking")
-
-__all__ = ["CHAMPION", "Child", "Entry", "tracking"]
 
 CHAMPION = "champion"
 

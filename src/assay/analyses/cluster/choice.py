@@ -9,10 +9,11 @@ import pandas as pd
 from sklearn.base import clone
 
 from assay.analyses.cluster.scoring import cluster_count, mean_silhouette
+from assay.analyses.registry import Settings
 from assay.analyses.tuning import describe_settings
 from assay.blocks import Block, Line, Lines, Table
 from assay.language import say
-from assay.models.base import Estimator, Settings
+from assay.models.base import Estimator
 from assay.models.cluster import elbow, k_distances
 from assay.models.cluster.internal import cluster_means
 from assay.models.cluster.lloyd import squared_errors

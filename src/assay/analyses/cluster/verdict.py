@@ -10,16 +10,16 @@ import pandas as pd
 from assay.analyses.cluster import profile, scoring
 from assay.analyses.listing import listing
 from assay.analyses.records import Evaluation, Evidence, Model, Scores, Standing
+from assay.analyses.registry import BASELINE
 from assay.blocks import Block, Finding, Heatmap, Line, Lines, Section, Table, Text
 from assay.data.rows import Rows
 from assay.language import counted, paragraph, say
 from assay.models.cluster.external import label_codes
 from assay.models.cluster.pairs import summarise_pairs
-from assay.models.registry import BASELINE
 from assay.models.threads import row_blocks
 
 if TYPE_CHECKING:
-    from assay.analyses.cluster import Cluster
+    from assay.analyses.cluster.analysis import Cluster
 
 _BATCH_CELLS, _PROFILE_ROWS, _CSV_ROWS = 2_000_000, 50_000, 200_000
 _SEGMENTER = "kmeans"

@@ -1,0 +1,5 @@
+"""The classifiers that a study compares."""
+
+from assay.analyses.supervised.candidates import simplest_first
+
+ALGORITHMS = simplest_first("classify")

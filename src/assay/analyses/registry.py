@@ -1,0 +1,91 @@
+"""An entry joins an estimator, its plan and its explanation. Each kind lists its own in `candidates.py`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from assay.blocks import Block
+from assay.data.prepared import Form, TrainingRows
+from assay.errors import unknown
+from assay.language import say
+from assay.study.settings import KINDS, Effort
+
+BASELINE = "baseline"
+
+Settings = dict[str, Any]
+
+
+class Shape(NamedTuple):
+    """What a plan is made from."""
+
+    rows: int
+    columns: int
+    """Of the estimator's form."""
+    classes: int = 0
+    """0 where the target has none."""
+    layout: tuple[int, ...] | None = None
+    """(height, width, channels) when the columns are an image; (steps, channels) when a sequence."""
+    effort: Effort = "standard"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a study uses an estimator on a table of one shape. Nothing here depends on the clock."""
+
+    settings: Settings = field(default_factory=dict)
+    """Where a study departs from the class's defaults. These alone apply under `tune=false`."""
+    search: Sequence[Settings] = ()
+    """Changes to `settings` that tuning compares. The first wins a tie."""
+    max_rows: int | None = None
+    """Fit on a sample of this size when there are more rows."""
+    skip: str | None = None
+    """Why it is not run on this table unless the user names it."""
+
+
+def _default_plan(shape: Shape) -> Plan:
+    return Plan()
+
+
+def _no_explanation(estimator: Any, rows: TrainingRows) -> list[Block]:
+    return []
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """Any scikit-learn estimator fits into one, with the defaults."""
+
+    kind: str
+    name: str
+    """As `--models` gives it."""
+    title: str
+    estimator: Callable[..., Any]
+    """Makes an unfitted estimator."""
+    takes: Form = "scaled"
+    plan: Callable[[Shape], Plan] = _default_plan
+    explain: Callable[[Any, TrainingRows], list[Block]] = _no_explanation
+    """Says what a fitted estimator learned, in a size that does not grow with the rows."""
+
+    @property
+    def class_name(self) -> str:
+        return type(self.estimator()).__name__
+
+    def described(self) -> str:
+        return say(self.title)
+
+
+def algorithms_for(kind: str) -> dict[str, Algorithm]:
+    """By name, the simplest first."""
+    entries = import_module(f"assay.analyses.{kind}.candidates").ALGORITHMS
+    return {algorithm.name: algorithm for algorithm in entries}
+
+
+def all_algorithms() -> list[Algorithm]:
+    return [algorithm for kind in KINDS for algorithm in algorithms_for(kind).values()]
+
+
+def find_algorithm(kind: str, name: str) -> Algorithm:
+    algorithms = algorithms_for(kind)
+    if name not in algorithms:
+        raise unknown(f"model for kind {kind}:", name, algorithms)
+    return algorithms[name]

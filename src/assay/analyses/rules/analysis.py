@@ -1,0 +1,178 @@
+"""Association rules: mined from the training baskets, and measured again on the others."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Integral
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from assay.analyses.base import Analysis
+from assay.analyses.checks import split_columns_are_filled
+from assay.analyses.records import Candidate, Evaluation, Evidence, Model, SavedModel, Scores
+from assay.analyses.registry import BASELINE, Plan, Settings
+from assay.analyses.rules import findings, verdict
+from assay.blocks import Block, Finding, Text
+from assay.data.basket_tables import Learned
+from assay.data.baskets import read_baskets
+from assay.data.prepared import Form, TrainingRows
+from assay.data.reading import Dataset
+from assay.data.recipe import Recipe
+from assay.data.rows import Rows
+from assay.data.splitting import Split
+from assay.data.steps import Discretize, Step
+from assay.data.steps.items import BETWEEN, ITEMS, ListItems, split_items
+from assay.errors import InputError
+from assay.expectations.check import Check
+from assay.language import counted, listed, say
+from assay.models.rules.baskets import as_baskets
+
+LEAST_BASKETS = 4
+FEW_BASKETS = 100
+_LOOKED_AT = 100_000
+
+
+class Rules(Analysis):
+    metrics: ClassVar[dict[str, bool]] = {"lift": True, "confidence": True, "support": True, "hit_rate": True}
+
+    def default_candidates(self) -> list[str]:
+        """Every miner finds the same itemsets, so one is enough: the one whose parameters were set."""
+        return [name for name in self.study.models if name != BASELINE][:1] or ["fpgrowth"]
+
+    def read(self, source: str | pd.DataFrame) -> Dataset:
+        study = self.study
+        if study.target is not None:
+            raise InputError("Rules have no target. Leave out --target, and filter the report's rules by it.")
+        return read_baskets(source, study.read, study.rules, study.columns, study.key_columns)
+
+    def checks(self, data: Dataset) -> list[Check]:
+        remedy = say("See how the file was read, and set rules.form or read.separator if that is wrong.")
+        rule = say("There are at least {count} baskets.", count=LEAST_BASKETS)
+        checks = [
+            Check(
+                "expect_table_row_count_to_be_between", {"min_value": LEAST_BASKETS}, "no_rows", rule, remedy
+            )
+        ]
+        if len(data.frame) < LEAST_BASKETS:
+            return checks
+        checks += split_columns_are_filled(self.study)
+        if len(Rows.all(data, self.study).features) == 1:
+            some = {"column": ITEMS, "regex": BETWEEN, "mostly": 0.5 / len(data.frame)}
+            most = {"column": ITEMS, "min_value": 1, "mostly": 0.5}
+            checks += [
+                Check(
+                    "expect_column_values_to_match_regex",
+                    some,
+                    "single_items",
+                    say("Some basket holds more than one item."),
+                    remedy,
+                ),
+                Check(
+                    "expect_column_value_lengths_to_be_between",
+                    most,
+                    "empty_baskets",
+                    say("At least half of the baskets hold an item."),
+                    remedy,
+                    "warning",
+                ),
+            ]
+        return checks
+
+    def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
+        split, blocks = super().split(data, rng)
+        if len(data.frame) < FEW_BASKETS:
+            message = say(
+                "With {baskets:,} baskets, of which {held:,} are held out, rules arise by chance and can "
+                "hardly be tested.",
+                baskets=len(data.frame),
+                held=len(split.holdout),
+            )
+            remedy = say("Read them as illustrations. Set refit=true to also mine all the baskets.")
+            blocks.append(Finding("too_few_rows", message, remedy))
+        return split, blocks
+
+    def explore(self, rows: Rows, rng: np.random.Generator) -> list[Block]:
+        sample = rows.sample(_LOOKED_AT, rng)
+        _, prepared = Recipe({"table": self.steps("table")}, {}).learn("table", sample, rng)
+        blocks = findings.describe_baskets(as_baskets(prepared.X).ranked())
+        text = say("This section describes a random {count:,} training baskets.", count=len(sample))
+        return [Text(text), *blocks] if len(sample) < len(rows) else blocks
+
+    def steps(self, form: Form) -> list[Step]:
+        prepare = self.study.prepare
+        if unused := sorted(set(prepare.model_dump(exclude_defaults=True)) - {"discretize", "bins"}):
+            raise InputError(f"prepare.{unused[0]} does not apply to baskets. Leave it out.")
+        if prepare.discretize == "mdl":
+            raise InputError("prepare.discretize=mdl needs a target. Choose quantile or width.")
+        return [
+            Discretize("width" if prepare.discretize == "width" else "quantile", prepare.bins),
+            ListItems(),
+        ]
+
+    def recipe(self, rows: Rows, rng: np.random.Generator) -> tuple[Recipe, list[Block]]:
+        recipe = Recipe({"table": self.steps("table")}, {})
+        text = say(
+            "Items need no preparation. Every fit cuts any measurements into intervals by its own baskets."
+        )
+        preparation, prepared = recipe.learn("table", rows.sample(_LOOKED_AT, rng), rng)
+        recipe.widths["table"] = round(prepared.X[ITEMS].list.len().mean())
+        return recipe, [Text(text), *preparation.describe()]
+
+    def plan(self, candidate: Candidate, rows: Rows) -> Plan:
+        plan, name = super().plan(candidate, rows), candidate.algorithm.name
+        shared = self.study.rules.model_dump(include={"min_support", "min_confidence"}, exclude_none=True)
+        return plan if name == BASELINE else replace(plan, settings=shared | plan.settings, skip=None)
+
+    def fit(self, candidate: Candidate, settings: Settings, rows: Rows) -> tuple[Model, TrainingRows]:
+        """A support given as a count is a count of all the baskets, so a part of them gets its share."""
+        name, count = candidate.algorithm.name, settings.get("min_support")
+        if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < 1:
+            return super().fit(candidate, settings, rows)
+        share = -(-int(count) * len(self.sample(candidate, rows)) // len(rows.data.frame))
+        own = {name: self.study.models.get(name, {}) | {"min_support": share}}
+        return Analysis(self.study.model_copy(update={"models": own})).fit(candidate, settings, rows)
+
+    def score(self, model: Model, rows: Rows) -> Scores:
+        return verdict.scores(model.estimator, model.prepare(self.scored_sample(rows)), self.study)
+
+    def method_notes(self, training_rows: int) -> list[str]:
+        note = say(
+            "Each fold mines its own rules. The baseline's rules have no condition, so their lift is 1."
+        )
+        return [note, *super().method_notes(training_rows)]
+
+    def evaluate(self, evidence: Evidence) -> Evaluation:
+        return verdict.judge(evidence, self.study)
+
+    def read_new(self, saved: SavedModel, source: str | pd.DataFrame) -> Iterator[Dataset]:
+        known = set(saved.model.estimator.items_)
+        learned = Learned(known, [name for name in saved.model.preparation.features if name != ITEMS])
+        mining = self.study.rules
+        if (
+            isinstance(source, pd.DataFrame) and ITEMS in source
+        ):  # The form in which a served model gets baskets.
+            mining = mining.model_copy(update={"form": None, "order": None, "item": None})
+        data = read_baskets(source, self.study.read, mining, learned=learned)
+        items = split_items(data.frame[ITEMS]).list.flatten()
+        if len(unseen := items[~items.isin(list(known))]):
+            note = say(
+                "Ignored because no training basket held them: {items}, such as {examples}.",
+                items=counted(len(unseen), "item"),
+                examples=listed(unseen.unique()[:3]),
+            )
+            data.notes.append(note)
+        yield data
+
+    def predict(self, saved: SavedModel, frame: pd.DataFrame) -> pd.DataFrame:
+        """The best item, how confident its rule is and that rule's conditions; then the next best items."""
+        most = self.study.rules.recommendations
+        offers = saved.model.estimator.recommend(saved.model.preparation.apply(frame), most)
+        offers = offers.assign(item=offers["item"].astype("str"), because=verdict.as_text(offers["because"]))
+        columns = {}
+        for rank in range(1, most + 1):
+            offer = offers[offers["rank"] == rank].set_index("basket").reindex(range(len(frame)))
+            suffix = f"_{rank}" if rank > 1 else ""
+            for name, source in ("prediction", "item"), ("confidence", "confidence"), ("because", "because"):
+                columns[name + suffix] = offer[source].array
+        return pd.DataFrame(columns, frame.index)

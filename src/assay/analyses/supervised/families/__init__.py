@@ -1,0 +1,1 @@
+"""Each family of supervised methods as candidates: its plans and its explanations."""

@@ -1,0 +1,31 @@
+"""Keep passwords, webhook addresses and frames out of Prefect's parameters and of every stored file."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import pandas as pd
+
+from assay.data.reading.sources import without_secrets
+from assay.services.notices import given_webhook
+from assay.study import Study
+
+given_source: ContextVar[str | pd.DataFrame | None] = ContextVar("given_source", default=None)
+"""A frame, or a URL with its password: neither may become a Prefect parameter."""
+
+
+@contextmanager
+def set_aside(study: Study, frame: pd.DataFrame | None = None) -> Iterator[Study]:
+    """Yield the study without its secrets. Within the block, this process can still use them."""
+    source = study.source and without_secrets(study.source)
+    webhook = study.notify if study.notify and study.notify.startswith("${") else None
+    hidden: list[tuple[ContextVar[Any], object]] = [
+        (given_source, frame if source == study.source else study.source),
+        (given_webhook, study.notify),
+    ]
+    with ExitStack() as stack:
+        for variable, value in hidden:
+            if value is not None:
+                stack.callback(variable.reset, variable.set(value))
+        yield study.model_copy(update={"source": source, "notify": webhook})
