@@ -54,6 +54,8 @@ class Recipe:
 
 
 def steps_for(form: Form, prepare: Preparing, keep_constants: bool = False) -> list[Step]:
+    aliases: dict[Form, Form] = {"encoded": "table", "ranked": "scaled", "sparse": "scaled"}
+    form = aliases.get(form, form)
     if prepare.extract != "none":
         form = "scaled"  # Every estimator then gets the same components.
     complete = form != "table" or prepare.balance == "smote" or prepare.stable
