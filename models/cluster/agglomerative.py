@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from assay.errors import InputError
-from assay.models.base import Plan, Shape
 from assay.models.checks import check_choice
 from assay.models.cluster.distances import as_columns, distance_matrix, expand, measure
 from assay.models.cluster.hierarchy import Hierarchy
@@ -45,10 +44,6 @@ class AgglomerativeClustering(Hierarchy):
         self.distance_threshold = distance_threshold
         self.max_rows = max_rows
         self.random_state = random_state
-
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        return Plan(search=[{"linkage": linkage} for linkage in LINKAGES], max_rows=4_000)
 
     def _links(self, rows: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray]:
         check_choice("linkage", self.linkage, LINKAGES)

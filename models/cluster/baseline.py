@@ -5,9 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClusterMixin
 
-from assay.blocks import Block, Text
-from assay.language import say
-from assay.models.base import Estimator, TrainingRows
+from assay.models.base import Estimator
 from assay.models.cluster.checks import learn_rows, new_rows
 
 
@@ -26,6 +24,3 @@ class SingleCluster(ClusterMixin, Estimator):
 
     def predict(self, X: Any) -> np.ndarray:
         return np.zeros(len(new_rows(self, X)), np.intp)
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        return [Text(say("Puts every row in one cluster. It wins when no method finds separate groups."))]

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from assay.models.base import Plan, Shape
 from assay.models.cluster.distances import distance_matrix
 from assay.models.cluster.hierarchy import Hierarchy
 from assay.models.cluster.sampling import MOST_ROWS
@@ -41,10 +40,6 @@ class DIANA(Hierarchy):
         self.distance_threshold = distance_threshold
         self.max_rows = max_rows
         self.random_state = random_state
-
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        return Plan(max_rows=4_000)
 
     def _links(self, rows: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray]:
         order, heights = np.arange(len(rows)), np.empty(len(rows) - 1)

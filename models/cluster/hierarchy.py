@@ -8,17 +8,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from assay.blocks import Block, Dendrogram, Text
 from assay.errors import InputError
-from assay.language import counted, say
-from assay.models.base import Settings, TrainingRows
 from assay.models.checks import check_number
 from assay.models.cluster import checks
 from assay.models.cluster.distances import norm_order
 from assay.models.cluster.sampling import SampleClusterer
 from assay.models.threads import inner_kernel, kernel
-
-MOST_LEAVES = 50
 
 
 class Hierarchy(SampleClusterer):
@@ -45,7 +40,7 @@ class Hierarchy(SampleClusterer):
         self.coefficient_ = float(1 - first_heights.mean() / heights.max()) if heights.any() else 0.0
         return self._label(rows)
 
-    def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
+    def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
         """Successive settings that differ only in where the tree is cut share one tree."""
         grown, grown_with = self, None
         for settings in search:
@@ -58,35 +53,6 @@ class Hierarchy(SampleClusterer):
                 model._check_cut(model.n_leaves_)
                 yield model._label(checks.plain_rows(X))
 
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        summary = say(
-            "The tree over {rows} is cut into {clusters}. Its coefficient is {coefficient:.2f}: near 1, rows"
-            " join their neighbours far below the top. A new row takes the cluster of its nearest row.",
-            rows=counted(self.n_leaves_, "row"),
-            clusters=counted(self.n_clusters_, "cluster"),
-            coefficient=self.coefficient_,
-        )
-        return [Text(summary), *([self.dendrogram()] if self.n_leaves_ > 1 else [])]
-
-    def dendrogram(self) -> Dendrogram:
-        """The top of the tree. Each leaf is named by its cluster and its size."""
-        count, leaves = self.n_leaves_, min(self.n_leaves_, MOST_LEAVES)
-        branches = _branches(self.children_, leaves)
-        nodes, members, sizes = np.unique(branches, return_index=True, return_counts=True)
-        top = self.children_[count - leaves :]
-        first_merge = 2 * count - leaves
-        children = np.where(top < first_merge, np.searchsorted(nodes, top), top - first_merge + leaves)
-        spans = [1] * leaves
-        for left, right in children:
-            spans.append(spans[left] + spans[right])
-        merges = np.column_stack([children, self.distances_[count - leaves :], spans[leaves:]])
-        clusters = self.labels_[self.sample_indices_[members]]
-        note = say("A leaf is a branch of the full tree, named by its cluster and its number of rows.")
-        names = [f"{cluster} ({size:,})" for cluster, size in zip(clusters, sizes, strict=True)]
-        kept = count - self.n_clusters_
-        cut = float(self.distances_[max(kept - 1, 0) : kept + 1].mean()) if self.n_clusters_ > 1 else None
-        return Dendrogram(say("Dendrogram"), merges, names, cut, note=note)
-
     def _check_cut(self, rows: int) -> None:
         if (self.n_clusters is None) == (self.distance_threshold is None):
             raise InputError("Set exactly one of n_clusters and distance_threshold, and the other to None.")
@@ -97,12 +63,12 @@ class Hierarchy(SampleClusterer):
 
     def _label(self, rows: np.ndarray) -> Self:
         self.n_clusters_ = self.n_clusters or int((self.distances_ >= self.distance_threshold).sum()) + 1
-        labels = pd.factorize(_branches(self.children_, self.n_clusters_))[0]
+        labels = pd.factorize(branches_at(self.children_, self.n_clusters_))[0]
         self._spread_labels(rows, self.sample_indices_, labels)
         return self
 
 
-def _branches(children: np.ndarray, count: int) -> np.ndarray:
+def branches_at(children: np.ndarray, count: int) -> np.ndarray:
     """The node above each leaf once the last `count` − 1 merges are undone."""
     leaves = len(children) + 1
     parents = np.arange(2 * leaves - count)

@@ -5,16 +5,12 @@ from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from assay.blocks import Block, Text
-from assay.language import counted, say
-from assay.models.base import Estimator, Plan, Shape, TrainingRows
+from assay.models.base import Estimator
 from assay.models.checks import check_choice, check_count, check_number, scikit_learn_draws
 from assay.models.cluster import checks
-from assay.models.cluster.describe import cluster_table
 from assay.models.cluster.distances import distance_matrix
 from assay.models.cluster.lloyd import nearest_centres, run_lloyd, seed_centres, squared_errors
 from assay.models.inputs import check_weights
@@ -51,10 +47,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.max_iter = max_iter
         self.tol = tol
         self.random_state = random_state
-
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        return Plan({"n_init": 10}, max_rows=int(np.clip(2_000_000 // shape.columns, 2_000, 100_000)))
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         rows = checks.learn_rows(self, X)
@@ -98,16 +90,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         rows, centres = checks.new_rows(self, X), self.cluster_centers_
         errors = squared_errors(rows, centres, nearest_centres(rows, centres))
         return -float(check_weights(sample_weight, len(rows)) @ errors)
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        summary = say(
-            "After {rounds}, the squared distances from the rows to their centres sum to {inertia:,.6g}."
-            " A new row goes to the nearest centre.",
-            rounds=counted(self.n_iter_, "round"),
-            inertia=self.inertia_,
-        )
-        sizes = pd.Series(np.bincount(self.labels_, minlength=self.n_clusters), name=say("Rows"))
-        return [Text(summary), cluster_table(self, say("Centres"), sizes, self.cluster_centers_)]
 
     def _starts(self, rows: np.ndarray, weights: np.ndarray) -> Iterator[np.ndarray]:
         if self.n_init != "auto":

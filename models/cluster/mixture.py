@@ -5,17 +5,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from assay.blocks import Block, Line, Lines, Text
 from assay.errors import InputError
-from assay.language import counted, say
-from assay.models.base import Estimator, Plan, Shape, TrainingRows
+from assay.models.base import Estimator
 from assay.models.checks import check_choice, check_count, check_number, scikit_learn_draws
 from assay.models.cluster import checks
-from assay.models.cluster.describe import cluster_table
 from assay.models.cluster.gaussians import Moments, em_blocks, inverse_factors, moments, responsibilities
 from assay.models.cluster.kmeans import KMeans
 from assay.models.cluster.lloyd import nearest_centres, seed_centres
@@ -77,13 +73,6 @@ class GaussianMixture(DensityMixin, Estimator):
         self.precisions_init = precisions_init
         self.random_state = random_state
 
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        full = shape.columns <= min(40, shape.rows / 10)
-        # A 0/1 column is constant within many components; a higher floor keeps that from ruling the fit.
-        settings = {"covariance_type": "full" if full else "diag", "reg_covar": 1e-3, "n_init": 3}
-        return Plan(settings, max_rows=int(np.clip(400_000 // shape.columns, 2_000, 50_000)))
-
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         rows = checks.learn_rows(self, X)
         weights = check_weights(sample_weight, len(rows))
@@ -130,20 +119,6 @@ class GaussianMixture(DensityMixin, Estimator):
     def aic(self, X: Any) -> float:
         """−2 log L + 2 (free parameters). Lower is better."""
         return float(-2 * self.score_samples(X).sum() + 2 * self._free_parameters())
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        summary = say(
-            "EM ran for {rounds}, and the BIC is {bic:,.1f}. A new row goes to its most probable component.",
-            rounds=counted(self.n_iter_, "round"),
-            bic=self.bic(rows.X),
-        )
-        trace = Line(say("Training rows"), np.arange(1, self.n_iter_ + 1), np.array(self.lower_bounds_))
-        weights = pd.Series(self.weights_, name=say("Weight"))
-        return [
-            Text(summary),
-            cluster_table(self, say("Means of the components"), weights, self.means_),
-            Lines(say("The climb of EM"), say("Round"), say("Log-likelihood per row"), [trace]),
-        ]
 
     @property
     def _full(self) -> bool:

@@ -8,9 +8,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from assay.blocks import Block, Line, Lines, Text
-from assay.language import counted, say
-from assay.models.base import Plan, Settings, Shape, TrainingRows
 from assay.models.checks import check_choice, check_count, check_positive
 from assay.models.cluster import checks
 from assay.models.cluster.distances import distance_matrix, norm_order
@@ -56,20 +53,12 @@ class SpectralClustering(SampleClusterer):
         self.max_rows = max_rows
         self.random_state = random_state
 
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        search: list[Settings] = [{"n_neighbors": count} for count in (10, 5)]
-        if shape.rows <= 600 and shape.columns <= 3:
-            # Among few rows, a sparse cluster's neighbours reach across gaps. These weights fade instead.
-            search += [{"affinity": "rbf", "gamma": gamma} for gamma in (10.0, 40.0)]
-        return Plan({"affinity": "nearest_neighbors", "n_init": 4}, search, max_rows=5_000)
-
     def fit(self, X: Any, y: Any = None) -> Self:
         rows = checks.learn_rows(self, X)
         checks.check_cluster_count("n_clusters", self.n_clusters, len(rows))
         return self._label(rows, self._decompose(rows, self.n_clusters))
 
-    def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
+    def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
         """Settings that differ only in `n_clusters` share one graph and its eigenvectors."""
         if not search or any(settings.keys() != {"n_clusters"} for settings in search):
             yield from super().fit_each(search, X, y, **fit)
@@ -81,23 +70,6 @@ class SpectralClustering(SampleClusterer):
         spectrum = shared._decompose(rows, max(settings["n_clusters"] for settings in search))
         for settings in search:
             yield copy.copy(shared).set_params(**settings)._label(rows, spectrum)
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        summary = say(
-            "The similarity graph over {rows} falls into {parts}. A new row takes the cluster of its"
-            " nearest row.",
-            rows=counted(len(self.rows_), "row"),
-            parts=counted(self.n_connected_components_, "connected part"),
-        )
-        line = Line(say("Eigenvalue"), np.arange(1, len(self.eigenvalues_) + 1), self.eigenvalues_)
-        figure = Lines(
-            say("Lowest eigenvalues of the graph Laplacian"),
-            say("Rank"),
-            say("Eigenvalue"),
-            [line],
-            note=say("Each eigenvalue near 0 belongs to a group with few links to the rest."),
-        )
-        return [Text(summary), figure]
 
     def _decompose(self, rows: np.ndarray, count: int) -> Spectrum:
         check_choice("affinity", self.affinity, ["rbf", "nearest_neighbors"])

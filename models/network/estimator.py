@@ -5,9 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from assay.blocks import Block
 from assay.errors import InputError
-from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import (
     check_choice,
     check_count,
@@ -19,7 +17,6 @@ from assay.models.checks import (
 from assay.models.inputs import check_weights
 from assay.models.network.coding import code_rows, learn_states, named_columns
 from assay.models.network.constraints import Constraints, arc_matrix
-from assay.models.network.explain import describe
 from assay.models.network.fitted import FittedNetwork
 from assay.models.network.learning import METHODS, STRUCTURES, Learner
 from assay.models.network.parameters import PRIORS
@@ -86,19 +83,6 @@ class BayesianNetwork(FittedNetwork):
         self.n_sweeps = n_sweeps
         self.random_state = random_state
 
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        # A pass over the rows costs rows x columns, and a search makes a number in proportion to the columns.
-        max_rows = max(1_000, 50_000_000 // max(shape.columns, 16) ** 2)
-        search = [{"scoring": "bic"}, {"scoring": "aic"}, {"scoring": "bdeu"}]
-        settings = {
-            "prior": "bdeu",
-            "equivalent_sample_size": 10.0,
-            "tol": 1e-4,
-            "escape": shape.columns <= 100,
-        }
-        return Plan(settings, search, max_rows)
-
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self._check_settings()
         states, codes = self._learn_columns(X)
@@ -136,9 +120,6 @@ class BayesianNetwork(FittedNetwork):
         if len(set(names)) < len(names):
             raise InputError("A hidden variable has the name of a column. Give it another.")
         lay_out(names, [1] * len(names), parents_of(self._constraints(names).required))
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        return describe(self)
 
     def _learn_columns(self, X: Any) -> tuple[dict[str, list[Any]], np.ndarray]:
         columns = named_columns(X)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from scipy.special import xlogy
 from sklearn.exceptions import NotFittedError
 
 from assay.errors import InputError, quoted, unknown
-from assay.models.base import Estimator, Form
+from assay.models.base import Estimator
 from assay.models.checks import check_choice, check_count, generator
 from assay.models.network import bif
 from assay.models.network.coding import code_rows, find_interval, find_states
@@ -29,7 +29,6 @@ _NEARLY_IMPOSSIBLE = 1e-30
 class FittedNetwork(Estimator):
     """The methods of `BayesianNetwork` that need no training rows."""
 
-    takes: ClassVar[Form] = "table"
     random_state: int | None
     network_: NetworkTables
     hidden_: list[str]

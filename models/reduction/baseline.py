@@ -4,9 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from assay.blocks import Block, Text
-from assay.language import say
-from assay.models.base import TrainingRows
 from assay.models.inputs import read_matrix
 from assay.models.linear.moments import Columns, moments
 from assay.models.reduction.projection import Projection
@@ -27,6 +24,3 @@ class ColumnMeans(Projection):
         nothing = np.zeros((1, len(self.mean_)))
         self._set_axes(nothing, nothing, nothing[0], self.mean_)
         return self
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        return [Text(say("Keeps nothing of a row, and rebuilds every row as the column means."))]

@@ -1,53 +1,19 @@
-"""The scree plot, loadings and biplot of a fitted projection."""
-
-from typing import TYPE_CHECKING
+"""The loadings and biplot of a fitted projection."""
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from assay.blocks import Block, Heatmap, Line, Lines, Scatter, Section, Table
+from assay.blocks import Block, Heatmap, Scatter, Section, Table
+from assay.data.prepared import TrainingRows
 from assay.language import say
-from assay.models.base import TrainingRows
 from assay.models.inputs import feature_names
 from assay.models.reduction.projection import Projection
-
-if TYPE_CHECKING:
-    from assay.models.reduction.pca import PCA
-    from assay.models.reduction.svd import TruncatedSVD
 
 _MOST_POINTS = 1500
 _MOST_ARROWS = 8
 _MOST_DRAWN_COLUMNS = 25
 _MOST_DRAWN_AXES = 8
-_MOST_LISTED_AXES = 20
 _MOST_LISTED_COLUMNS = 200
-
-
-def spectrum_figures(model: "PCA | TruncatedSVD", rows: TrainingRows) -> list[Block]:
-    """The scree plot goes on past the last component kept, to show what was left out."""
-    kept = model.n_components_
-    further = clone(model).set_params(n_components=min(*rows.X.shape, max(kept + 10, kept * 3 // 2)))
-    shares = further.fit(rows.X).explained_variance_ratio_
-    ranks = np.arange(1, len(shares) + 1)
-    scree = Lines(
-        say("Scree plot"),
-        say("Component"),
-        say("Share of the variance"),
-        [Line(say("Each component"), ranks, shares), Line(say("Cumulative"), ranks, shares.cumsum())],
-        mark_x=kept,
-        note=say("The mark is at the last component kept."),
-    )
-    table = pd.DataFrame(
-        {
-            say("Standard deviation"): np.sqrt(further.explained_variance_),
-            say("Share of the variance"): shares,
-            say("Cumulative"): shares.cumsum(),
-        },
-        pd.Index(further.get_feature_names_out(), name=say("Component")),
-    )
-    variance = Table(say("Variance of the leading components"), table.head(min(kept + 2, _MOST_LISTED_AXES)))
-    return [scree, variance, *loadings(model, rows), *biplot(further, rows)]
 
 
 def loadings(model: Projection, rows: TrainingRows) -> list[Block]:

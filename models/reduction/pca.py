@@ -4,15 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from assay.blocks import Block, Text
-from assay.language import counted, say
-from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import check_flag
 from assay.models.inputs import read_matrix
 from assay.models.linear.passes import blas_threads_for, far_origin
-from assay.models.linear.regressor import gram_rows
 from assay.models.reduction.axes import leading_axes, measure
-from assay.models.reduction.figures import spectrum_figures
 from assay.models.reduction.projection import Projection, wanted_axes
 
 
@@ -59,17 +54,3 @@ class PCA(Projection):
         centre = found.shift - origin + found.offset
         self._set_axes(self.components_ / gains, self.components_ * gains, origin, centre)
         return self
-
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        return Plan(max_rows=gram_rows(shape))
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        text = say(
-            "Each principal component is the direction of greatest variance at right angles to those before "
-            "it. With {components}, {share:.1%} of the variance of {columns} is kept.",
-            components=counted(self.n_components_, "component"),
-            share=self.explained_variance_ratio_.sum(),
-            columns=counted(self.n_features_in_, "column"),
-        )
-        return [Text(text), *spectrum_figures(self, rows)]

@@ -8,17 +8,12 @@ from sklearn.utils import Tags
 from sklearn.utils.sparsefuncs import mean_variance_axis
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from assay.blocks import Block, Text
 from assay.errors import InputError
-from assay.language import counted, say
-from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import check_choice, check_count
 from assay.models.inputs import read_matrix
 from assay.models.linear.moments import Moments
 from assay.models.linear.passes import blas_threads_for, project
-from assay.models.linear.regressor import gram_rows
 from assay.models.reduction.axes import lanczos_axes, leading_axes, measure, with_fixed_signs
-from assay.models.reduction.figures import spectrum_figures
 from assay.models.reduction.projection import Projection, wanted_axes
 
 _KINDS = ("full", "compact", "truncated")
@@ -114,19 +109,6 @@ class TruncatedSVD(Projection):
         if sparse.issparse(matrix):
             return matrix @ self.axes_.T
         return project(matrix, self.origin_, self.axes_, 0.0)
-
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        return Plan(max_rows=gram_rows(shape))
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        text = say(
-            "The truncated SVD keeps {components}, which hold {share:.1%} of the variance. It does not "
-            "centre the columns, so it agrees with PCA only when their means are zero.",
-            components=counted(self.n_components_, "component"),
-            share=self.explained_variance_ratio_.sum(),
-        )
-        return [Text(text), *spectrum_figures(self, rows)]
 
     def _read(self, X: Any, reset: bool) -> Any:
         if sparse.issparse(X):

@@ -2,16 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from assay.blocks import Block, Table
-from assay.language import say
-from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import UNLIMITED, check_choice, check_count, check_limit, check_share, generator
 from assay.models.rules.lattice import Lattice, TooManyItemsets
 from assay.models.rules.levelwise import Search
@@ -61,16 +57,6 @@ class Apriori(ItemsetMiner):
         self.n_partitions = n_partitions
         self.sample_share = sample_share
         self.random_state = random_state
-
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        return replace(super().plan(shape), skip=say("It finds the same itemsets as FP-growth."))
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        passes = self.passes_.rename_axis(say("Items"))
-        passes.columns = [say("Baskets scanned"), say("Candidates counted"), say("Frequent")]
-        note = say("The variant used was {variant!r}.", variant=self.variant_)
-        return [*super().explain(rows), Table(say("Apriori's passes"), passes, note)]
 
     def _mine(self, matrix: sparse.csc_array, max_length: int, limit: int) -> Lattice:
         items = int(np.count_nonzero(self.item_counts_ >= self.min_count_))

@@ -2,9 +2,6 @@
 
 from typing import Any, Self
 
-from assay.blocks import Block, Text
-from assay.language import listed, say
-from assay.models.base import TrainingRows
 from assay.models.rules.associations import RuleGroup, popularity_rules
 from assay.models.rules.recommender import Recommender
 
@@ -21,14 +18,6 @@ class PopularItems(Recommender):
     def fit(self, baskets: Any, y: None = None) -> Self:
         self._learn_items(baskets)
         return self
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        items = listed(self.items_[:3])
-        return [
-            Text(
-                say("Recommends the commonest items that a basket lacks, starting with {items}.", items=items)
-            )
-        ]
 
     def _rules_in_use(self) -> list[RuleGroup]:
         return [popularity_rules(self.item_counts_[:LISTED_ITEMS], self.n_baskets_)]

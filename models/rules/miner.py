@@ -1,6 +1,5 @@
 """What Apriori and FP-growth share: everything but the search."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,18 +9,14 @@ from pandas.api.internals import create_dataframe_from_blocks
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from assay.blocks import Block, Table, Text
-from assay.language import say
-from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import check_limit, check_number
 from assay.models.rules.associations import RuleGroup, all_rules, best_first, productive_rules, rule_table
 from assay.models.rules.baskets import item_lists
-from assay.models.rules.lattice import Lattice, TooManyItemsets, flattened, largest_superset_counts, size
+from assay.models.rules.lattice import Lattice, TooManyItemsets, flattened, largest_superset_counts
 from assay.models.rules.recommender import Recommender
 from assay.models.rules.support import explosion, least_count, readable_count
 
 MAX_ITEMSETS = 2_000_000
-LISTED_ITEMSETS = 100
 _ITEMSET_COLUMNS = pd.Index(["items", "count", "support"])
 
 
@@ -49,10 +44,6 @@ class ItemsetMiner(Recommender):
         self.min_improvement = min_improvement
         self.max_length = max_length
         self.max_itemsets = max_itemsets
-
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        return replace(super().plan(shape), settings={"min_improvement": 0.01})
 
     def fit(self, baskets: Any, y: None = None) -> Self:
         confidence = check_number("min_confidence", self.min_confidence, most=1)
@@ -111,41 +102,6 @@ class ItemsetMiner(Recommender):
         else:
             groups = productive_rules(self.lattice_, confidence, self.min_improvement)
         return rule_table(groups, self._names(), self.n_baskets_, best_first(groups))
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        summary = say(
-            "{itemsets:,} itemsets are frequent: they are in at least {count:,} of the {baskets:,} baskets, "
-            "a support of {support:.3g}.",
-            itemsets=size(self.lattice_),
-            count=self.min_count_,
-            baskets=self.n_baskets_,
-            support=self.min_count_ / self.n_baskets_,
-        )
-        itemsets = self.marked_itemsets()
-        sizes = itemsets["items"].list.len().astype(int).rename(say("Items"))
-        kinds = itemsets.groupby(sizes).agg(
-            frequent=("count", "size"), closed=("closed", "sum"), maximal=("maximal", "sum")
-        )
-        commonest = itemsets[(sizes > 1) & itemsets["closed"]].nlargest(LISTED_ITEMSETS, "count")
-        return [
-            Text(summary),
-            Table(
-                say("Itemsets by size"),
-                kinds.set_axis([say("Frequent"), say("Closed"), say("Maximal")], axis=1),
-                say("Closed: no superset is in as many baskets. Maximal: no superset is frequent."),
-            ),
-            Table(
-                say("The commonest closed itemsets of several items"),
-                pd.DataFrame(
-                    {
-                        say("Itemset"): [", ".join(map(str, items)) for items in commonest["items"]],
-                        say("Baskets"): commonest["count"].to_numpy(),
-                        say("Support"): commonest["support"].to_numpy(),
-                    }
-                ),
-                searchable=True,
-            ),
-        ]
 
     @cached_property
     def _productive(self) -> list[RuleGroup]:

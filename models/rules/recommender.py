@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from assay.errors import InputError
-from assay.models.base import Estimator, Plan, Shape
+from assay.models.base import Estimator
 from assay.models.checks import check_count
 from assay.models.rules.associations import (
     RuleGroup,
@@ -23,18 +23,9 @@ from assay.models.rules.baskets import as_baskets, item_lists
 from assay.models.rules.counting import Scanner
 from assay.models.rules.lattice import flattened
 
-STUDY_ENTRIES = 3_000_000
-
 
 class Recommender(Estimator):
     """`items_` and `item_counts_` go from the commonest item to the rarest."""
-
-    takes = "table"
-
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        """The shape's columns are the items in an average basket."""
-        return Plan(max_rows=max(STUDY_ENTRIES // max(shape.columns, 1), 10_000))
 
     def measure(self, baskets: Any = None) -> pd.DataFrame:
         """The rules that the model uses, most confident first, counted in other baskets if any are given."""

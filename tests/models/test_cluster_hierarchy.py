@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from shared_data import shared_json, shared_table
 from sklearn.metrics import adjusted_rand_score
 
+from assay.analyses.cluster.explain import dendrogram
 from assay.errors import InputError
 from assay.models import DIANA, AgglomerativeClustering
 
@@ -44,7 +45,7 @@ def test_heights_match_scipy_with_ties_and_duplicates(linkage, offset):
     model = AgglomerativeClustering(linkage=linkage).fit(X)
     np.testing.assert_allclose(model.distances_, hierarchy.linkage(X, linkage)[:, 2], rtol=1e-12)
     assert hierarchy.is_valid_linkage(model.merges_)
-    assert hierarchy.is_valid_linkage(model.dendrogram().merges)
+    assert hierarchy.is_valid_linkage(dendrogram(model).merges)
 
 
 @pytest.mark.parametrize("linkage", LINKAGES[:3])

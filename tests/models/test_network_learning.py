@@ -15,6 +15,7 @@ from shared_data import shared_path, shared_table
 from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score, mutual_info_score
 
+from assay.analyses.network.explain import explain_network
 from assay.blocks import Finding, Graph, Section
 from assay.data.prepared import TrainingRows
 from assay.errors import InputError
@@ -244,9 +245,9 @@ def test_gibbs_takes_over_when_the_network_is_too_wide_for_em(monkeypatch):
         sampled = clone(asia).fit(rows)
     assert (exact.method_, sampled.method_) == ("em", "gibbs")
     assert sampled.score(rows) == pytest.approx(exact.score(rows), abs=0.002)
-    assert [block.code for block in sampled.explain(TrainingRows(rows)) if isinstance(block, Finding)] == [
-        "em_too_wide"
-    ]
+    assert [
+        block.code for block in explain_network(sampled, TrainingRows(rows)) if isinstance(block, Finding)
+    ] == ["em_too_wide"]
 
 
 @pytest.mark.parametrize("method", ["em", "gibbs"])
@@ -272,7 +273,7 @@ def test_a_thousand_categories_and_many_columns_stay_bounded(structure):
     rows["id"], rows["copy"], rows["constant"] = np.arange(1_000).astype(str), np.arange(1_000).astype(str), 1
     network = BayesianNetwork(structure, escape=False, max_parents=2).fit(rows)
     assert frozenset({"id", "copy"}) not in edges(network)
-    blocks = network.explain(TrainingRows(rows))
+    blocks = explain_network(network, TrainingRows(rows))
     assert len(next(block for block in blocks if isinstance(block, Graph)).nodes) <= 40
     assert len(next(block for block in blocks if isinstance(block, Section)).blocks) <= 41
 

@@ -1,8 +1,38 @@
 """The methods that a study of this kind compares, the simplest first."""
 
-from assay.analyses.registry import Algorithm
+from dataclasses import replace
+
+from assay.analyses.network.explain import explain_network
+from assay.analyses.registry import Algorithm, Plan, Shape
 from assay.models.network.candidates import IndependentNetwork, InformationNetwork
 from assay.models.network.estimator import BayesianNetwork
+
+_MANY_COLUMNS = 100
+
+
+def plan_baseline(shape: Shape) -> Plan:
+    return Plan(plan_hill_climb(shape).settings)
+
+
+def plan_mutual_information(shape: Shape) -> Plan:
+    plan = plan_hill_climb(shape)
+    if shape.columns > _MANY_COLUMNS:  # Too many tests.
+        return replace(plan, settings=plan.settings | {"structure": "chow_liu"}, search=())
+    return replace(plan, search=[{"structure": "mutual_information"}, {"structure": "chow_liu"}])
+
+
+def plan_hill_climb(shape: Shape) -> Plan:
+    # A pass over the rows costs rows x columns, and a search makes a number in proportion to the columns.
+    max_rows = max(1_000, 50_000_000 // max(shape.columns, 16) ** 2)
+    search = [{"scoring": "bic"}, {"scoring": "aic"}, {"scoring": "bdeu"}]
+    settings = {
+        "prior": "bdeu",
+        "equivalent_sample_size": 10.0,
+        "tol": 1e-4,
+        "escape": shape.columns <= _MANY_COLUMNS,
+    }
+    return Plan(settings, search, max_rows)
+
 
 ALGORITHMS = (
     Algorithm(
@@ -11,8 +41,8 @@ ALGORITHMS = (
         "Independent columns",
         IndependentNetwork,
         "table",
-        plan=IndependentNetwork.plan,
-        explain=IndependentNetwork.explain,
+        plan_baseline,
+        explain_network,
     ),
     Algorithm(
         "network",
@@ -20,16 +50,10 @@ ALGORITHMS = (
         "Mutual information",
         InformationNetwork,
         "table",
-        plan=InformationNetwork.plan,
-        explain=InformationNetwork.explain,
+        plan_mutual_information,
+        explain_network,
     ),
     Algorithm(
-        "network",
-        "hill_climb",
-        "Hill climbing",
-        BayesianNetwork,
-        "table",
-        plan=BayesianNetwork.plan,
-        explain=BayesianNetwork.explain,
+        "network", "hill_climb", "Hill climbing", BayesianNetwork, "table", plan_hill_climb, explain_network
     ),
 )

@@ -1,29 +1,27 @@
 """The methods that a study of this kind compares, the simplest first."""
 
-from assay.analyses.registry import Algorithm
+from assay.analyses.reduce.explain import explain_baseline, explain_pca, explain_svd
+from assay.analyses.registry import Algorithm, Plan, Shape
 from assay.models.linear.discriminant import LinearDiscriminantAnalysis
 from assay.models.reduction.baseline import ColumnMeans
 from assay.models.reduction.pca import PCA
 from assay.models.reduction.svd import TruncatedSVD
 
+
+def plan_projection(shape: Shape) -> Plan:
+    """The rows whose products take a few seconds of one core, and never fewer than five for each column."""
+    return Plan(max_rows=max(5 * shape.columns, int(5e10 / max(shape.columns, 50) ** 2)))
+
+
 ALGORITHMS = (
-    Algorithm("reduce", "baseline", "The column means", ColumnMeans, "scaled", explain=ColumnMeans.explain),
-    Algorithm("reduce", "pca", "Principal components", PCA, "scaled", plan=PCA.plan, explain=PCA.explain),
-    Algorithm(
-        "reduce",
-        "svd",
-        "Truncated SVD",
-        TruncatedSVD,
-        "scaled",
-        plan=TruncatedSVD.plan,
-        explain=TruncatedSVD.explain,
-    ),
+    Algorithm("reduce", "baseline", "The column means", ColumnMeans, explain=explain_baseline),
+    Algorithm("reduce", "pca", "Principal components", PCA, plan=plan_projection, explain=explain_pca),
+    Algorithm("reduce", "svd", "Truncated SVD", TruncatedSVD, plan=plan_projection, explain=explain_svd),
     Algorithm(
         "reduce",
         "lda",
         "Fisher's discriminants",
         LinearDiscriminantAnalysis,
-        "scaled",
         plan=LinearDiscriminantAnalysis.plan,
         explain=LinearDiscriminantAnalysis.explain,
     ),

@@ -1,15 +1,12 @@
 """A learned network in a report: its graph, the strength of its arcs, and its tables."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from assay.blocks import Block, Finding, Graph, Line, Lines, Section, Table, Text
+from assay.data.prepared import TrainingRows
 from assay.language import counted, listed, paragraph, say
-
-if TYPE_CHECKING:
-    from assay.models.network.estimator import BayesianNetwork
+from assay.models.network.estimator import BayesianNetwork
 
 MOST_DRAWN_ARCS = 60
 MOST_DRAWN_VARIABLES = 40
@@ -19,7 +16,7 @@ MOST_TABLE_ROWS = 30
 MOST_TABLE_STATES = 12
 
 
-def describe(model: "BayesianNetwork") -> list[Block]:
+def explain_network(model: BayesianNetwork, rows: TrainingRows) -> list[Block]:
     arcs = model.arc_strengths()
     size = say(
         "The network has {variables}, {arcs} and {parameters}.",
@@ -30,7 +27,7 @@ def describe(model: "BayesianNetwork") -> list[Block]:
     return [Text(size), *_graph(model, arcs), *_estimation(model), _tables(model, arcs)]
 
 
-def _graph(model: "BayesianNetwork", arcs: pd.DataFrame) -> list[Block]:
+def _graph(model: BayesianNetwork, arcs: pd.DataFrame) -> list[Block]:
     if arcs.empty:
         return [Text(say("With no arcs, every variable is taken to be independent of the others."))]
     drawn: list[tuple[str, str, float]] = []
@@ -71,7 +68,7 @@ def _graph(model: "BayesianNetwork", arcs: pd.DataFrame) -> list[Block]:
     ]
 
 
-def _estimation(model: "BayesianNetwork") -> list[Block]:
+def _estimation(model: BayesianNetwork) -> list[Block]:
     method = getattr(model, "method_", "counting")
     if method == "counting":
         return []
@@ -101,7 +98,7 @@ def _estimation(model: "BayesianNetwork") -> list[Block]:
     return blocks
 
 
-def _tables(model: "BayesianNetwork", arcs: pd.DataFrame) -> Section:
+def _tables(model: BayesianNetwork, arcs: pd.DataFrame) -> Section:
     names = list(model.states_)
     shown = set(list(dict.fromkeys([*arcs[["parent", "child"]].to_numpy().ravel(), *names]))[:MOST_TABLES])
     blocks: list[Block] = [
@@ -113,7 +110,7 @@ def _tables(model: "BayesianNetwork", arcs: pd.DataFrame) -> Section:
     return Section(say("Probability tables"), blocks, collapsed=len(names) > 8)
 
 
-def _table(model: "BayesianNetwork", node: int) -> Table:
+def _table(model: BayesianNetwork, node: int) -> Table:
     """The parents' states, the probabilities, and the training rows behind each line."""
     network = model.network_
     name, parents = network.names[node], [network.names[parent] for parent in network.layout.parents[node]]
