@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from assay.errors import InputError, unknown
-from assay.models.base import Estimator, Form
+from assay.models.base import Estimator
 from assay.models.checks import check_number
 
 Allowed = Literal["finite", "nan", "unchecked"]
@@ -29,7 +29,6 @@ class TableEstimator(Estimator):
     the levels; a missing value or an unseen category is NaN. The matrix may be the caller's: never write it.
     """
 
-    takes: ClassVar[Form] = "table"
     levels_: list[np.ndarray | None]
 
     def _learn_table(self, X: Any) -> np.ndarray:
@@ -83,7 +82,8 @@ def read_matrix(
     """Return X as floats, which may be the caller's: never write them.
 
     `reset` learns the columns, as in `fit`; without it they must be the learned ones. `single` keeps single
-    precision. scikit-learn's checks outlast a small fit, so they see only input that is unusual or wrong.
+    precision. scikit-learn's checks see only input that is unusual or wrong: they take seven times as long as
+    a linear model's answer, and a blend would repeat them for each member of each served row.
     """
     if not reset and "n_features_in_" not in vars(estimator):
         check_is_fitted(estimator)
@@ -131,10 +131,7 @@ def check_classes(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 def check_numbers(y: Any, rows: int) -> np.ndarray:
     """Return a regression target as finite floats."""
-    values = _target(y, rows)
-    if values.dtype.kind in "fi" and np.isfinite(values).all():
-        return np.ascontiguousarray(values, np.float64)  # The full check outlasts a small fit.
-    return check_array(values, dtype=np.float64, order="C", ensure_2d=False, input_name="y")
+    return check_array(_target(y, rows), dtype=np.float64, order="C", ensure_2d=False, input_name="y")
 
 
 def check_weights(sample_weight: Any, rows: int) -> np.ndarray:
@@ -173,9 +170,7 @@ def check_class_weight(class_weight: Any, classes: np.ndarray, totals: np.ndarra
 def _target(y: Any, rows: int) -> np.ndarray:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    if type(y) is pd.Series and isinstance(y.dtype, np.dtype) and _is_number(y.dtype):
-        y = y.to_numpy()
-    values = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+    values = column_or_1d(y, warn=True)
     if len(values) != rows:
         raise InputError(f"Found inconsistent numbers of samples: X has {rows} rows and y has {len(values)}.")
     return values
@@ -193,7 +188,7 @@ def _plain_numbers(X: Any) -> np.ndarray | None:
 
 
 def _match_columns(estimator: Estimator, X: Any, reset: bool) -> None:
-    """Learn the number and the names of the columns, or compare them with those learned."""
+    """Record the number and the names of the columns, or compare them with those of `fit`."""
     known = getattr(estimator, "feature_names_in_", None)
     if type(X) is pd.DataFrame:
         names = _listed(X.columns)
@@ -274,11 +269,11 @@ def _levels_among(codes: np.ndarray, labels: list[Any]) -> np.ndarray:
 def _places(labels: list[Any], levels: np.ndarray, absent: float) -> np.ndarray:
     """Each label's place among the levels, and last, where a code of -1 finds it, that of a missing value."""
     places = {level: place for place, level in enumerate(levels.tolist())}
-    found = [
+    label_places = [
         places[text] if (text := str(label)) in places else places.get(_respelt(label), absent)
         for label in labels
     ]
-    return np.array([*found, absent])
+    return np.array([*label_places, absent])
 
 
 def _respelt(label: Any) -> str | None:

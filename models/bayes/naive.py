@@ -6,12 +6,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from assay.blocks import Block
-from assay.models.base import Plan, Shape, TrainingRows
-from assay.models.bayes.explain import explain_tables
 from assay.models.bayes.normal import ClassNormals, blocks_of, fit_normals
 from assay.models.checks import check_number
-from assay.models.inputs import TableEstimator, check_classes, check_weights, feature_names
+from assay.models.inputs import TableEstimator, check_classes, check_weights
 from assay.models.softmax import log_softmax, softmax
 from assay.models.threads import parallel_map
 
@@ -34,10 +31,6 @@ class NaiveBayes(ClassifierMixin, TableEstimator):
     def __init__(self, *, alpha: float = 1.0, var_smoothing: float = 1e-9) -> None:
         self.alpha = alpha
         self.var_smoothing = var_smoothing
-
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        return Plan(search=[{}, {"alpha": 0.1, "var_smoothing": 1e-3}, {"var_smoothing": 0.1}])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_number("alpha", self.alpha)
@@ -83,9 +76,6 @@ class NaiveBayes(ClassifierMixin, TableEstimator):
         """The variance of each number column in each class, smoothing included."""
         normals = self._fitted_normals()
         return normals.variance * normals.unit**2
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        return explain_tables(self, feature_names(self))
 
     def _fitted_normals(self) -> ClassNormals:
         if self.normals_ is None:

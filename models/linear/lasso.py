@@ -6,13 +6,10 @@ import numpy as np
 from scipy.linalg import lapack
 from sklearn.exceptions import ConvergenceWarning
 
-from assay.language import say
-from assay.models.base import Plan, Shape
 from assay.models.checks import check_count, check_positive
 from assay.models.linear.factor import cholesky
 from assay.models.linear.moments import Columns, Moments
 from assay.models.linear.penalised import PATH_POINTS, PenalisedRegressor, Solver
-from assay.models.linear.regressor import gram_rows
 from assay.models.threads import vector_kernel
 
 _SWEEPS_PER_ROUND = 15
@@ -47,14 +44,6 @@ class Lasso(PenalisedRegressor):
         self.tol = tol
         self.max_iter = max_iter
 
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        # A column of pure noise has a correlation of about 1 / √rows with the target.
-        chance = max(shape.rows, 1) ** -0.5
-        multiples = [1, 2, 0.5, 0.2, 0.05] if shape.columns >= shape.rows else [0.2, 2, 1, 0.5, 0.05, 0.005]
-        search = [{"alpha": float(f"{multiple * chance:.1g}")} for multiple in multiples]
-        return Plan({"standardize": True} | search[0], search, gram_rows(shape))
-
     def _solver(self, columns: Columns, found: Moments) -> Solver:
         tol, most_sweeps = check_positive("tol", self.tol), check_count("max_iter", self.max_iter)
         problem, costs = _Problem(columns, found), self._costs(found)
@@ -88,16 +77,6 @@ class Lasso(PenalisedRegressor):
         largest = (np.abs(problem.target) / self._costs(found)).max() or 1.0
         smallest = min(largest * (1e-2 if problem.is_wide else 1e-3), self.alpha or np.inf)
         return np.geomspace(largest, smallest, PATH_POINTS)
-
-    def _overview(self) -> str:
-        return say(
-            "The lasso (alpha = {alpha:.4g}) keeps {kept:,} of {terms:,} terms and sets the rest to zero. "
-            "Among correlated terms it tends to keep just one, so a dropped term may still be related to the "
-            "target.",
-            alpha=self.alpha,
-            kept=np.count_nonzero(self.coef_),
-            terms=len(self.coef_),
-        )
 
 
 class _Problem:

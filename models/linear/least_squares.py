@@ -7,14 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from assay.blocks import Block
-from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import check_choice
 from assay.models.inputs import feature_names, read_matrix
-from assay.models.linear.explain_regression import explain_least_squares
 from assay.models.linear.inference import RegressionSummary, critical_value
 from assay.models.linear.passes import blas_threads_for
-from assay.models.linear.regressor import LinearRegressor, gram_rows
+from assay.models.linear.regressor import LinearRegressor
 from assay.models.linear.solution import least_squares
 
 
@@ -57,10 +54,3 @@ class LinearRegression(LinearRegressor):
         margin = critical_value(level, solution.residual_df) * solution.residual_sd * np.sqrt(variance)
         bounds = {"estimate": estimate, "low": estimate - margin, "high": estimate + margin}
         return pd.DataFrame(bounds, X.index if isinstance(X, pd.DataFrame) else None)
-
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        return Plan(max_rows=gram_rows(shape))
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        return explain_least_squares(self, rows)

@@ -3,20 +3,17 @@
 import copy
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from assay.blocks import Block
 from assay.errors import InputError
-from assay.models.base import Form, Plan, Settings, Shape, TrainingRows
 from assay.models.checks import check_count, check_flag, check_positive
 from assay.models.inputs import check_class_weight, feature_names
 from assay.models.linear.classifier import LinearClassifier
 from assay.models.linear.design import Design, standard_design
-from assay.models.linear.explain_logistic import explain_logistic
 from assay.models.linear.likelihood import Likelihood
 from assay.models.linear.moments import Columns
 from assay.models.linear.newton import minimise
@@ -36,8 +33,6 @@ class LogisticRegression(LinearClassifier):
     >>> round(float(summary.odds_ratios.loc["x0", "estimate"]), 6)
     4.0
     """
-
-    takes: ClassVar[Form] = "design"
 
     def __init__(
         self,
@@ -62,7 +57,7 @@ class LogisticRegression(LinearClassifier):
         self._solve(*self._prepare(X, y, sample_weight))
         return self._warn_if_unconverged()
 
-    def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
+    def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
         """Standardise once, and start each fit from that of the nearest C."""
         if not all(settings.keys() == {"C"} and settings["C"] != np.inf for settings in search) or (
             self._strength() == 0
@@ -95,20 +90,6 @@ class LogisticRegression(LinearClassifier):
     @property
     def is_penalised(self) -> bool:
         return self._strength() > 0
-
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        work_per_row = (shape.columns + 50) * (shape.classes + 4) * np.log2(max(shape.classes, 2))
-        # Each fit holds a standardised copy of its rows.
-        most_rows = min(1e9 / work_per_row, 5e7 / max(shape.columns, 1))
-        return Plan(
-            settings={"standardize": True, "tol": 1e-3, "max_iter": 300},
-            search=[{"C": C} for C in (1.0, 0.1, 0.01, 10.0 if shape.columns <= 200 else 0.001)],
-            max_rows=max(5000, int(most_rows)),
-        )
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        return explain_logistic(self, rows)
 
     def _warn_if_unconverged(self) -> Self:
         if not self.converged_:

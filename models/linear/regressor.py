@@ -1,11 +1,11 @@
 """What least squares, ridge and lasso share: reading the rows, and predicting from a plane."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from assay.models.base import Estimator, Form, Shape
+from assay.models.base import Estimator, Shape
 from assay.models.checks import check_flag
 from assay.models.inputs import check_numbers, check_weights, read_matrix
 from assay.models.linear.moments import Columns, Moments, moments, weighted_columns
@@ -20,7 +20,6 @@ def gram_rows(shape: Shape) -> int:
 class LinearRegressor(RegressorMixin, Estimator):
     """Predicts `(X - origin_) @ coef_ + level_`, which is `X @ coef_ + intercept_` with no digits lost."""
 
-    takes: ClassVar[Form] = "design"
     fit_intercept: bool
 
     def predict(self, X: Any) -> np.ndarray:

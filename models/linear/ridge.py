@@ -5,13 +5,10 @@ from functools import cache
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from assay.language import say
-from assay.models.base import Plan, Shape
 from assay.models.linear.factor import cholesky, triangle_of
 from assay.models.linear.moments import Columns, Moments
 from assay.models.linear.passes import row_products
 from assay.models.linear.penalised import PATH_POINTS, PenalisedRegressor, Solver
-from assay.models.linear.regressor import gram_rows
 
 # A Cholesky pivot this small, relative to its diagonal, would leave fewer than about eight digits.
 _SMALLEST_PIVOT = 1e-7
@@ -31,13 +28,6 @@ class Ridge(PenalisedRegressor):
         self.standardize = standardize
         self.fit_intercept = fit_intercept
 
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        # A standardised column's sum of squares is the row count, so useful penalties are shares of that.
-        shares = [1e-5, 1e-3, 1e-2, 1e-1, 1.0, *([10.0] if 5 * shape.columns > shape.rows else [])]
-        alphas = dict.fromkeys([1.0, *(float(f"{share * max(shape.rows, 1):.1g}") for share in shares)])
-        return Plan({"standardize": True}, [{"alpha": alpha} for alpha in alphas], gram_rows(shape))
-
     def _solver(self, columns: Columns, found: Moments) -> Solver:
         units = self._penalty_units(found)[:-1] * np.sqrt(columns.total)
         return (_solver_by_columns if found.correlation.size else _solver_by_rows)(columns, found, units)
@@ -46,13 +36,6 @@ class Ridge(PenalisedRegressor):
         middle = columns.total * np.median(self._penalty_units(found)[:-1]) ** 2
         return np.geomspace(
             max(1e2 * middle, self.alpha), min(1e-4 * middle, self.alpha or np.inf), PATH_POINTS
-        )
-
-    def _overview(self) -> str:
-        return say(
-            "Ridge regression shrinks every coefficient towards zero (alpha = {alpha:.4g}). It accepts a "
-            "little bias for less variance, which pays most when terms are correlated.",
-            alpha=self.alpha,
         )
 
 

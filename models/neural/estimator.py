@@ -6,13 +6,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 
-from assay.blocks import Block, Table, Text
 from assay.codec import storable
-from assay.language import say
-from assay.models.base import Settings, TrainingRows
 from assay.models.checks import (
     check_choice,
     check_count,
@@ -75,7 +71,7 @@ class NeuralNetwork(EpochEstimator):
         "check_sample_weight_equivalence_on_dense_data": "Repeated rows change the batches and the rounding."
     }
 
-    def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
+    def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
         """One fit uses one thread, so the settings are fitted side by side."""
         models = [clone(self).set_params(**settings) for settings in search]
         yield from parallel_map(lambda model: model.fit(X, y, **fit), models)
@@ -87,10 +83,6 @@ class NeuralNetwork(EpochEstimator):
     def _channels(self) -> int | None:
         """How many channels to standardise, or None to take the columns as they are."""
         return None
-
-    def _describe(self) -> tuple[list[str], list[str]]:
-        """Paragraphs on the network, and a name for each hidden layer with weights."""
-        raise NotImplementedError
 
     def _fit_network(
         self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray, classes: int | None
@@ -141,15 +133,6 @@ class NeuralNetwork(EpochEstimator):
     def intercepts_(self) -> list[np.ndarray]:
         return [matrix[-1] for matrix in self._matrices()]
 
-    def _explain_network(self, loss_label: str) -> list[Block]:
-        paragraphs, names = self._describe()
-        sizes = [
-            (layer.inputs, layer.units, (layer.inputs + 1) * layer.units) for layer in self.network_.layers
-        ]
-        index = pd.Index([*names, say("Output")], name=say("Layer"))
-        frame = pd.DataFrame(sizes, index, [say("Inputs to a unit"), say("Units"), say("Weights and biases")])
-        return [*map(Text, paragraphs), Table(say("Layers"), frame), *self._explain_training(loss_label)]
-
 
 class NetworkClassifier(ClassifierMixin, NeuralNetwork):
     """Softmax outputs and cross-entropy. Two classes share one logistic output."""
@@ -167,9 +150,6 @@ class NetworkClassifier(ClassifierMixin, NeuralNetwork):
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._outputs(X, _probabilities).T
 
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        return self._explain_network(say("Cross-entropy"))
-
 
 class NetworkRegressor(RegressorMixin, NeuralNetwork):
     """One linear output and squared error. It learns the standardised target, so units do not matter."""
@@ -184,9 +164,6 @@ class NetworkRegressor(RegressorMixin, NeuralNetwork):
     def predict(self, X: Any) -> np.ndarray:
         standardised = self._outputs(X, lambda outputs: outputs[0].astype(np.float64))
         return standardised * self.target_scale_.deviation + self.target_scale_.mean
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        return self._explain_network(say("Half the squared error of the standardised target"))
 
     def _matrices(self) -> list[np.ndarray]:
         matrices = super()._matrices()

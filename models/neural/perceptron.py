@@ -4,20 +4,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import ClassifierMixin
 
-from assay.blocks import Block, Table, Text
 from assay.errors import InputError
-from assay.language import say
-from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import check_choice, check_flag, check_number, check_positive, generator
-from assay.models.inputs import check_classes, check_weights, feature_names, read_matrix
+from assay.models.inputs import check_classes, check_weights, read_matrix
 from assay.models.neural.training import EpochEstimator
 from assay.models.threads import vector_kernel
-
-_LARGE_TABLE_ROWS = 5000
-_SHOWN_COLUMNS, _SHOWN_UNITS = 20, 10
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -45,15 +38,6 @@ class Perceptron(ClassifierMixin, EpochEstimator):
         "check_sample_weight_equivalence_on_dense_data": "One step of twice the size differs from two steps."
     }
 
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        reason = say("The perceptron is a teaching method, run by default only on small tables.")
-        return Plan(
-            settings={"max_iter": 200, "n_iter_no_change": 10},
-            max_rows=max(_LARGE_TABLE_ROWS, 20_000_000 // (max(shape.columns, 30) * max(shape.classes, 1))),
-            skip=reason if shape.rows > _LARGE_TABLE_ROWS else None,
-        )
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         matrix = np.ascontiguousarray(read_matrix(self, X))
         self.classes_, codes = check_classes(y, len(matrix))
@@ -75,31 +59,6 @@ class Perceptron(ClassifierMixin, EpochEstimator):
     def predict(self, X: Any) -> np.ndarray:
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)]
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        if self.loss_ == 0:
-            verdict = say("The last epoch made no mistake: hyperplanes separate the training classes.")
-        else:
-            verdict = say(
-                "Every epoch made mistakes. The rule settles only if hyperplanes separate the classes, which "
-                "may take more epochs; otherwise, as with XOR, the weights keep moving."
-            )
-        labels = [str(label) for label in self.classes_[-len(self.coef_) :][:_SHOWN_UNITS]]
-        shown = np.argsort(-np.abs(self.coef_).max(axis=0), kind="stable")[:_SHOWN_COLUMNS]
-        index = pd.Index([say("(bias)"), *np.array(feature_names(self))[shown].tolist()], name=say("Input"))
-        frame = pd.DataFrame(
-            np.vstack([self.intercept_, self.coef_.T[shown]])[:, :_SHOWN_UNITS], index, labels
-        )
-        note = say(
-            "A positive weight speaks for the class. Shown: {inputs} of {all_inputs:,} inputs, "
-            "the largest first, for {units} of {all_units:,} units.",
-            inputs=len(shown),
-            all_inputs=self.n_features_in_,
-            units=len(labels),
-            all_units=len(self.coef_),
-        )
-        training = self._explain_training(say("Share of wrong decisions"))
-        return [Text(verdict), Table(say("Weights"), frame, note), *training]
 
 
 class _Rule:

@@ -1,15 +1,11 @@
 """Recurrent networks, plain and gated."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from assay.errors import InputError
-from assay.language import counted, say
-from assay.models.base import Form, Plan, Settings, Shape
 from assay.models.checks import check_choice, check_count, check_counts
-from assay.models.neural.budget import budget_for
 from assay.models.neural.estimator import NetworkClassifier, NetworkRegressor, NeuralNetwork
 from assay.models.neural.layers import NetworkBuilder
 
@@ -36,22 +32,6 @@ class RecurrentNetwork(NeuralNetwork):
     max_gradient_norm: float | None = 1.0
     max_iter: int = 30
 
-    takes: ClassVar[Form] = "design"
-
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        if shape.layout is None or len(shape.layout) != 2:
-            reason = say(
-                "The columns are not declared to be a sequence. Set layout.sequence if they are, "
-                "or layout.window to forecast a time series."
-            )
-            return Plan(skip=reason)
-        steps, channels = shape.layout
-        row_products = steps * 3 * cls.hidden_size * (cls.hidden_size + channels + 1)
-        budget = budget_for(shape.rows, row_products, epochs=min(max(15, 50_000 // max(shape.rows, 1)), 100))
-        search: list[Settings] = [{}, {"alpha": budget.alpha(0.05)}, {"cell": "plain"}]
-        return Plan({"sequence_shape": shape.layout} | budget.settings(0.5), search, budget.max_rows)
-
     def _hidden_layers(self, builder: NetworkBuilder, activation: int) -> np.ndarray:
         self.sequence_shape_ = self._sequence_shape(len(builder.inputs))
         gated = check_choice("cell", self.cell, ("plain", "gated")) == "gated"
@@ -72,20 +52,6 @@ class RecurrentNetwork(NeuralNetwork):
 
     def _channels(self) -> int:
         return self.sequence_shape_[1]
-
-    def _describe(self) -> tuple[list[str], list[str]]:
-        reading = say(
-            "Reads each row as {steps} of {channels}. At each step the same weights combine the new values "
-            "with the state so far, which is the network's memory. The prediction comes from the last state.",
-            steps=counted(self.sequence_shape_[0], "step"),
-            channels=counted(self.sequence_shape_[1], "channel"),
-        )
-        if self.cell == "plain":
-            return [reading], [say("State")]
-        gates = say(
-            "Gates decide at each step how much of the state to recall and to keep, so memories last."
-        )
-        return [reading, gates], [say("Reset and update gates"), say("Proposed state")]
 
 
 class RNNClassifier(NetworkClassifier, RecurrentNetwork):

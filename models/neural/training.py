@@ -8,15 +8,12 @@ from typing import Any, Protocol
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from assay.blocks import Block, Finding, Line, Lines, Text
 from assay.errors import InputError
-from assay.language import counted, say
 from assay.models.base import Estimator
 from assay.models.checks import check_count, check_flag, check_number
 
 # Small tables run several epochs to a call, since each return waits for the interpreter lock.
 _ROWS_PER_CALL = 200_000
-_CURVE_POINTS = 400
 
 Random = np.random.Generator | np.random.RandomState
 
@@ -95,36 +92,14 @@ class EpochEstimator(Estimator):
             self.converged_ = stalled > patience or self.loss_curve_[-1] == 0
         learner.parameters[:] = best_parameters
         self.n_iter_, self.loss_ = len(self.loss_curve_), self.loss_curve_[-1]
-        if self._ran_out():
+        if self.ran_out_of_epochs:
             message = f"The loss was still falling after max_iter={self.max_iter} epochs. Raise max_iter."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _stops_when_stalled(self) -> bool:
         return self.early_stopping or self.tol is not None
 
-    def _ran_out(self) -> bool:
+    @property
+    def ran_out_of_epochs(self) -> bool:
+        """Whether `max_iter` ended a fit that was waiting for the loss to stall."""
         return self._stops_when_stalled() and not self.converged_
-
-    def _explain_training(self, loss_label: str) -> list[Block]:
-        epochs = np.unique(np.linspace(1, self.n_iter_, _CURVE_POINTS).round().astype(int))
-        lines = [Line(say("Training rows"), epochs, np.array(self.loss_curve_)[epochs - 1])]
-        summary, best = say("Training ran for {epochs}.", epochs=counted(self.n_iter_, "epoch")), None
-        if self.validation_loss_curve_:
-            lines.append(
-                Line(say("Validation rows"), epochs, np.array(self.validation_loss_curve_)[epochs - 1])
-            )
-            best = int(np.argmin(self.validation_loss_curve_)) + 1
-            summary = say(
-                "Training ran for {epochs}. Early stopping kept the weights of epoch {best}, "
-                "where the loss on the validation rows was lowest.",
-                epochs=counted(self.n_iter_, "epoch"),
-                best=best,
-            )
-        blocks: list[Block] = [
-            Text(summary),
-            Lines(say("Loss by epoch"), say("Epoch"), loss_label, lines, mark_x=best),
-        ]
-        if self._ran_out():
-            message = say("The loss was still falling when training reached its last epoch.")
-            blocks.append(Finding("training_not_converged", message, say("Raise max_iter."), "note"))
-        return blocks

@@ -13,10 +13,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from assay.errors import InputError
-from assay.models.base import Estimator, Plan, Settings, Shape
+from assay.models.base import Estimator
 from assay.models.checks import check_choice, check_count, check_positive
 from assay.models.inputs import check_weights, read_matrix
-from assay.models.svm.cache import DIRECT_ROWS, Space, shared_products
+from assay.models.svm.cache import Space, shared_products
 from assay.models.svm.kernels import (
     KERNEL_NAMES,
     LAPLACIAN,
@@ -85,7 +85,7 @@ class SupportVectorMachine(Estimator):
         self._fit_path([self], data)
         return self
 
-    def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
+    def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
         """Neighbours that differ only in C or ε share kernel values, and each starts from the one before."""
         checked = clone(self)
         data = TrainingSet(read_matrix(checked, X), y, fit.get("sample_weight"))
@@ -181,19 +181,3 @@ class SupportVectorMachine(Estimator):
 
     def _points(self, X: Any) -> Points:
         return points_about(read_matrix(self, X, reset=False), self.origin_)
-
-
-def study_plan(shape: Shape, settings: Settings) -> Plan:
-    """A wide Laplacian kernel is rarely far from the best; Gaussian ones of three widths cover the rest."""
-    paths = [("laplacian", 0.2, [30, 3]), ("rbf", 0.3, [3, 50]), ("rbf", 1.0, [3]), ("rbf", 3.0, [10])]
-    if shape.rows > DIRECT_ROWS:  # Here time matters, so a tie goes to the kernel with the fewest vectors.
-        paths.insert(0, paths.pop(2))
-    search = [
-        {"kernel": kernel, "gamma_factor": factor, "C": C} for kernel, factor, values in paths for C in values
-    ]
-    # The work grows with the square of the rows, and more classes make more machines but smaller ones.
-    # An exponential costs about as much as 35 columns.
-    rows = 42_000 * math.sqrt(max(shape.classes, 1) / (shape.columns + 35))
-    # No score notices a looser `tol`, and the cap stops a hopeless setting within seconds.
-    shared = {"C": 3, "tol": 0.01, "max_iter": 1_000_000, "cache_size": 300}
-    return Plan(shared | settings, search, max_rows=min(max(int(round(rows, -3)), 1000), 20_000))

@@ -1,23 +1,18 @@
 """The support vector classifier."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from assay.blocks import Block
 from assay.errors import InputError
-from assay.language import say
-from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import check_choice, check_flag, generator
 from assay.models.inputs import check_class_weight, check_classes
-from assay.models.svm.base import Solution, SupportVectorMachine, TrainingSet, study_plan
+from assay.models.svm.base import Solution, SupportVectorMachine, TrainingSet
 from assay.models.svm.cache import Space
 from assay.models.svm.calibration import Calibration, calibrate, held_out_rows
-from assay.models.svm.explain import explain_classifier
 from assay.models.svm.kernels import points_about
 from assay.models.svm.machines import Machines, pairs
 from assay.models.svm.solver import Dual, Outcome, Solver, withdrawals
@@ -25,7 +20,6 @@ from assay.models.threads import one_blas_thread, parallel_map
 
 FOLD_TOL = 0.05
 """Held-out margins need not be exact. What a looser stop leaves of the full solution counts against them."""
-MOST_STUDY_CLASSES = 60
 THREADED_ROWS = 300
 """Machines with fewer rows than this spend their time in Python, where threads only take turns."""
 
@@ -93,14 +87,6 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         self.decision_function_shape = decision_function_shape
         self.random_state = random_state
 
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        plan = study_plan(shape, {"probability": True})
-        if shape.classes <= MOST_STUDY_CLASSES:
-            return plan
-        reason = say("{classes:,} classes need too many machines, one for each pair.", classes=shape.classes)
-        return replace(plan, skip=reason)
-
     def decision_function(self, X: Any) -> np.ndarray:
         """One value for two classes, positive for the second; otherwise one for each class, or each pair."""
         points, machines = self._points(X), self._machines()
@@ -127,9 +113,6 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         """For each class, the decision value against its strongest rival. The margin's edge is at 1."""
         points, machines = self._points(X), self._machines()
         return machines.evaluate(points, machines.margins)
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        return explain_classifier(self, rows)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -6,13 +6,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from assay.blocks import Block
 from assay.errors import InputError
-from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import check_flag, check_number
 from assay.models.inputs import check_numbers
-from assay.models.svm.base import Solution, SupportVectorMachine, TrainingSet, study_plan
-from assay.models.svm.explain import explain_regressor
+from assay.models.svm.base import Solution, SupportVectorMachine, TrainingSet
 from assay.models.svm.kernels import points_about
 from assay.models.svm.machines import Machines
 from assay.models.svm.solver import Solver
@@ -56,19 +53,12 @@ class SVR(RegressorMixin, SupportVectorMachine):
         self.cache_size = cache_size
         self.max_iter = max_iter
 
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        return study_plan(shape, {"scale_target": True})
-
     def predict(self, X: Any) -> np.ndarray:
         points, vectors = self._points(X), points_about(self.support_vectors_, self.origin_)
         machine = Machines(
             self.kernel_, vectors, self.dual_coef_, self.bias_, self.n_support_, pairwise=False
         )
         return machine.evaluate(points, np.asarray)[:, 0]
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        return explain_regressor(self, rows)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

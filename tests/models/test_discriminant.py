@@ -8,6 +8,7 @@ from scipy.special import softmax
 from sklearn import discriminant_analysis
 from tests.shared_data import shared_json, shared_table
 
+from assay.analyses.supervised.families.linear_discriminant import explain_discriminant
 from assay.data.prepared import TrainingRows
 from assay.errors import InputError
 from assay.models import LinearDiscriminantAnalysis
@@ -68,7 +69,7 @@ def test_a_column_that_varies_only_between_classes_is_used_and_named():
     X = pd.DataFrame({"noise": np.random.default_rng(0).normal(size=60), "tell": y * 5.0})
     model = LinearDiscriminantAnalysis().fit(X, y)
     assert model.score(X, y) == 1
-    assert model.explain(TrainingRows(X, y))[0].code == "singular_scatter"
+    assert explain_discriminant(model, TrainingRows(X, y))[0].code == "singular_scatter"
 
 
 def test_more_columns_than_rows_still_classify_new_rows():

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 from tests.shared_data import shared_json, shared_table
 
+from assay.analyses.supervised.families.linear_regression import explain_least_squares
 from assay.blocks import Finding
 from assay.data.prepared import TrainingRows
 from assay.errors import InputError
@@ -24,7 +25,7 @@ def noisy_plane(rows, columns, seed=0):
 
 def finding_codes(X, y):
     X = pd.DataFrame(X).add_prefix("c")
-    blocks = LinearRegression().fit(X, y).explain(TrainingRows(X, y))
+    blocks = explain_least_squares(LinearRegression().fit(X, y), TrainingRows(X, y))
     return {block.code for block in blocks if isinstance(block, Finding)}
 
 

@@ -9,6 +9,7 @@ from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 from tests.shared_data import shared_json, shared_table
 
+from assay.analyses.supervised.families.linear_logistic import explain_logistic
 from assay.blocks import Finding, Table
 from assay.data.prepared import TrainingRows
 from assay.errors import InputError
@@ -141,13 +142,13 @@ def test_a_penalised_fit_has_no_tests_of_its_own_and_explains_with_a_refit():
     X = pd.DataFrame(X, columns=["a", "b"])
     model = LogisticRegression(C=0.01).fit(X, y)
     assert model.summary().coefficients["p_value"].isna().all()
-    (table,) = (block for block in model.explain(TrainingRows(X, y)) if isinstance(block, Table))
+    (table,) = (block for block in explain_logistic(model, TrainingRows(X, y)) if isinstance(block, Table))
     assert_allclose(table.frame["p_value"], sm.Logit(y, sm.add_constant(X)).fit(disp=False).pvalues, 1e-6)
 
 
 def separation(X, y, sources=None, **settings):
     X = pd.DataFrame(X).rename(columns=str)
-    blocks = LogisticRegression(**settings).fit(X, y).explain(TrainingRows(X, y, sources=sources))
+    blocks = explain_logistic(LogisticRegression(**settings).fit(X, y), TrainingRows(X, y, sources=sources))
     (finding,) = (block for block in blocks if isinstance(block, Finding))
     assert finding.code == "separation"
     return finding

@@ -8,6 +8,7 @@ from shared_data import shared_json, shared_table
 from sklearn.metrics import mutual_info_score
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
+from assay.analyses.supervised.families.bayes import explain_naive_bayes
 from assay.blocks import Bars, Section
 from assay.data.prepared import TrainingRows
 from assay.errors import InputError
@@ -120,7 +121,7 @@ def test_bad_smoothing_is_refused_by_name(setting):
 def test_the_explanation_ranks_columns_by_mutual_information():
     X, y = table("mushroom", "class")
     X = X.dropna(axis=1).assign(apart=100.0 * (y == y[0]) + np.arange(len(y)) % 2)
-    blocks = NaiveBayes(alpha=0).fit(X, y).explain(TrainingRows(X, y))
+    blocks = explain_naive_bayes(NaiveBayes(alpha=0).fit(X, y), TrainingRows(X, y))
     bars, tables = (next(block for block in blocks if isinstance(block, kind)) for kind in (Bars, Section))
     assert bars.labels[:2] == ["apart", "odor"]
     expected = [mutual_info_score(y, y), mutual_info_score(X["odor"], y)]

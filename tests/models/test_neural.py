@@ -11,6 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 
 from assay.analyses.registry import Shape
+from assay.analyses.supervised.families.neural import ALGORITHMS
+from assay.analyses.supervised.families.neural_explanation import explain_mlp
+from assay.analyses.supervised.families.neural_perceptron import plan_perceptron
 from assay.blocks import Finding, Lines
 from assay.data.prepared import TrainingRows
 from assay.errors import InputError
@@ -20,6 +23,7 @@ from assay.models.neural import training
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 FUNCTIONS = {"relu": lambda x: np.maximum(x, 0), "logistic": expit, "tanh": np.tanh, "identity": lambda x: x}
+PLANS = {entry.estimator: entry.plan for entry in reversed(ALGORITHMS)}
 CORNERS, XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), [0, 1, 1, 0]
 
 
@@ -35,7 +39,7 @@ def noisy(rows=100, columns=6, classes=2, seed=0):
 
 
 def as_in_a_study(estimator, X, classes=0, layout=None):
-    return estimator(random_state=0, **estimator.plan(Shape(*X.shape, classes, layout)).settings)
+    return estimator(random_state=0, **PLANS[estimator](Shape(*X.shape, classes, layout)).settings)
 
 
 def textbook_outputs(model, matrices, X):
@@ -207,7 +211,7 @@ def test_early_stopping_keeps_the_weights_of_the_best_epoch():
     assert model.n_iter_ == best + 11
     cut_short = clone(model).set_params(max_iter=best).fit(X, y)
     np.testing.assert_array_equal(model.predict_proba(X), cut_short.predict_proba(X))
-    (curves,) = (block for block in model.explain(TrainingRows(X, y)) if isinstance(block, Lines))
+    (curves,) = (block for block in explain_mlp(model, TrainingRows(X, y)) if isinstance(block, Lines))
     assert curves.mark_x == best
     assert [line.y.tolist() for line in curves.lines] == [model.loss_curve_, model.validation_loss_curve_]
 
@@ -228,7 +232,7 @@ def test_running_several_epochs_to_a_call_changes_nothing(monkeypatch):
 def test_running_out_of_epochs_is_reported():
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         model = MLPClassifier(max_iter=3).fit(*noisy())
-    blocks = model.explain(TrainingRows(*noisy()))
+    blocks = explain_mlp(model, TrainingRows(*noisy()))
     assert [block.code for block in blocks if isinstance(block, Finding)] == ["training_not_converged"]
 
 
@@ -303,11 +307,11 @@ def test_a_studys_mlp_reads_letters_as_well_as_scikit_learns_default():
     ],
 )
 def test_a_study_without_the_layout_skips_and_names_the_setting(estimator, layout, setting):
-    assert setting in estimator.plan(Shape(100, 16, 2, layout)).skip
+    assert setting in PLANS[estimator](Shape(100, 16, 2, layout)).skip
 
 
 def test_a_study_skips_the_perceptron_only_on_large_tables():
-    assert [bool(Perceptron.plan(Shape(rows, 10, 2)).skip) for rows in (500, 50_000)] == [False, True]
+    assert [bool(plan_perceptron(Shape(rows, 10, 2)).skip) for rows in (500, 50_000)] == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from sklearn import linear_model
 from tests.shared_data import shared_table
 
 from assay.analyses.registry import Shape
+from assay.analyses.supervised.families.linear import plan_lasso, plan_ridge
 from assay.errors import InputError
 from assay.models import Lasso, Ridge
 
@@ -85,7 +86,7 @@ def test_the_ridge_path_matches_separate_fits():
 @pytest.mark.parametrize("shape", SHAPES)
 def test_in_a_study_the_units_of_columns_and_target_do_not_matter(estimator, shape):
     X, y, _ = sparse_plane(*shape)
-    model = estimator(**estimator.plan(Shape(*shape)).settings)
+    model = estimator(**{Ridge: plan_ridge, Lasso: plan_lasso}[estimator](Shape(*shape)).settings)
     expected = model.fit(X, y).predict(X)
     rescaled = X * np.geomspace(1e-200, 1e200, X.shape[1])
     assert_allclose(model.fit(rescaled, y * 1e6).predict(rescaled) / 1e6, expected, atol=1e-6)

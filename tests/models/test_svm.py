@@ -10,6 +10,8 @@ from sklearn.metrics import log_loss
 from sklearn.multiclass import OneVsRestClassifier
 
 from assay.analyses.registry import Shape
+from assay.analyses.supervised.families.svm import plan_regressor
+from assay.analyses.supervised.families.svm_explanation import explain_classifier, explain_regressor
 from assay.blocks import Bars, Finding
 from assay.data.prepared import TrainingRows
 from assay.errors import InputError
@@ -200,7 +202,7 @@ def test_an_impossible_hard_margin_stops_at_the_cap_and_is_a_finding(rows):
     with pytest.warns(ConvergenceWarning, match="No hard margin"):
         model = SVC(C=np.inf, kernel="linear", max_iter=5000).fit(X, y > 0)
     assert model.n_iter_.tolist() == [5000]
-    finding = model.explain(TrainingRows(pd.DataFrame(X), y > 0))[0]
+    finding = explain_classifier(model, TrainingRows(pd.DataFrame(X), y > 0))[0]
     assert isinstance(finding, Finding)
     assert finding.code == "svm_iteration_cap"
 
@@ -246,7 +248,7 @@ def test_a_huge_offset_costs_no_precision(kernel):
 @pytest.mark.parametrize("unit", [1e-9, 1e200])
 def test_a_studys_regressor_ignores_the_targets_units(unit):
     X, y = noisy(200, 3)
-    model = SVR(**SVR.plan(Shape(200, 3)).settings | {"tol": 1e-8})
+    model = SVR(**plan_regressor(Shape(200, 3)).settings | {"tol": 1e-8})
     np.testing.assert_allclose(
         model.fit(X, (y + 7) * unit).predict(X) / unit - 7, model.fit(X, y).predict(X), atol=1e-6
     )
@@ -303,7 +305,7 @@ def test_a_path_of_settings_reaches_the_optima_of_separate_fits():
 def test_a_linear_machine_shows_its_largest_weights():
     X, y = noisy(200, 100)
     frame = pd.DataFrame(X).add_prefix("c")
-    bars = SVR(kernel="linear", C=0.01).fit(frame, y).explain(TrainingRows(frame, y))[-1]
+    bars = explain_regressor(SVR(kernel="linear", C=0.01).fit(frame, y), TrainingRows(frame, y))[-1]
     assert isinstance(bars, Bars)
     assert (bars.labels[0], len(bars.labels)) == ("c0", 20)
 

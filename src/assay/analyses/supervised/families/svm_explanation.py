@@ -1,25 +1,22 @@
 """What a support vector machine says about itself in a report."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from assay.blocks import Bars, Block, Distributions, Finding, Scatter, Table, Text
+from assay.data.prepared import TrainingRows
 from assay.language import counted, paragraph, say
-from assay.models.base import TrainingRows
 from assay.models.inputs import feature_names
+from assay.models.svm.classifier import SVC
 from assay.models.svm.kernels import GAUSSIAN, LAPLACIAN, LINEAR, POLYNOMIAL, Kernel
-
-if TYPE_CHECKING:
-    from assay.models.svm.classifier import SVC
-    from assay.models.svm.regressor import SVR
+from assay.models.svm.regressor import SVR
 
 SAMPLE_ROWS, MOST_CLASSES, MOST_WEIGHTS = 1000, 40, 20
 
 
-def explain_classifier(model: "SVC", rows: TrainingRows) -> list[Block]:
+def explain_classifier(model: SVC, rows: TrainingRows) -> list[Block]:
     codes = pd.Index(model.classes_).get_indexer(pd.Index(np.asarray(rows.y)))
     sample = _sample(len(codes))
     margins = model.margins(rows.X.iloc[sample])[np.arange(len(sample)), codes[sample]]
@@ -32,7 +29,7 @@ def explain_classifier(model: "SVC", rows: TrainingRows) -> list[Block]:
     ]
 
 
-def explain_regressor(model: "SVR", rows: TrainingRows) -> list[Block]:
+def explain_regressor(model: SVR, rows: TrainingRows) -> list[Block]:
     sample = _sample(len(rows.X))
     predicted = model.predict(rows.X.iloc[sample])
     residuals = np.asarray(rows.y, float)[sample] - predicted
@@ -57,7 +54,7 @@ def _sample(rows: int) -> np.ndarray:
     return np.linspace(0, rows - 1, min(rows, SAMPLE_ROWS)).round().astype(int)
 
 
-def _overview(model: "SVC | SVR", rows: int) -> list[Block]:
+def _overview(model: SVC | SVR, rows: int) -> list[Block]:
     blocks: list[Block] = []
     if model.fit_status_:
         message = say(
@@ -95,7 +92,7 @@ def _formula(kernel: Kernel) -> str:
     return say("The kernel is sigmoid: K(x, z) = tanh({inner}).", inner=inner)
 
 
-def _strategy(model: "SVC") -> str:
+def _strategy(model: SVC) -> str:
     if model.pairwise_:
         return say("There are {count:,} machines, one for each pair of classes.", count=len(model.bias_))
     if len(model.bias_) > 1:
@@ -109,7 +106,7 @@ def _strategy(model: "SVC") -> str:
     return say("In the kernel's space, the margin's width 2/‖w‖ is {width:.4g}.", width=2 / squared_norm**0.5)
 
 
-def _support_by_class(model: "SVC", counts: np.ndarray) -> Table:
+def _support_by_class(model: SVC, counts: np.ndarray) -> Table:
     frame = pd.DataFrame(
         {
             say("Rows"): counts,
@@ -135,7 +132,7 @@ def _margin_histogram(margins: np.ndarray) -> Distributions:
     )
 
 
-def _weights(model: "SVC | SVR") -> list[Block]:
+def _weights(model: SVC | SVR) -> list[Block]:
     if model.kernel_.kind != LINEAR:
         return []
     weights, names = model.coef_, feature_names(model)

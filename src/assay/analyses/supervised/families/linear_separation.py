@@ -4,18 +4,14 @@ Only one cause deserves a warning: a class that the columns pick out without a m
 that to be chance. The others cost a few tests and nothing else.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from assay.blocks import Finding
+from assay.data.prepared import TrainingRows
 from assay.language import counted, listed, say
-from assay.models.base import TrainingRows
 from assay.models.inputs import feature_names
 from assay.models.linear.inference import INTERCEPT, group_by_source
-
-if TYPE_CHECKING:
-    from assay.models.linear.logistic import LogisticRegression
+from assay.models.linear.logistic import LogisticRegression
 
 _CERTAIN = 0.999
 # A plane can cut off almost any few rows, whatever their class, when it has about as many terms.
@@ -23,7 +19,7 @@ _ROWS_PER_TERM = 2
 
 
 def separation_findings(
-    model: "LogisticRegression", separated: list[str], rows: TrainingRows, refitted: bool
+    model: LogisticRegression, separated: list[str], rows: TrainingRows, refitted: bool
 ) -> list[Finding]:
     """`model` has no penalty. If it is `refitted` for its tests, the model that predicts has one."""
     if model.converged_ and not separated:

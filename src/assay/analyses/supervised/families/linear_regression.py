@@ -1,25 +1,21 @@
 """What a least squares fit says: its tests, and the plots that check their assumptions."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from assay.analyses.supervised.families.linear_tables import long_table, redundant_terms
 from assay.blocks import Block, Finding, Scatter, Section, Table, Text
+from assay.data.prepared import TrainingRows
 from assay.language import counted, listed, say
-from assay.models.base import TrainingRows
 from assay.models.linear.inference import RegressionSummary
-from assay.models.linear.tables import long_table, redundant_terms
-
-if TYPE_CHECKING:
-    from assay.models.linear.least_squares import LinearRegression
+from assay.models.linear.least_squares import LinearRegression
 
 _MOST_POINTS = 1500
 _HIGH_INFLATION = 10
 
 
-def explain_least_squares(model: "LinearRegression", rows: TrainingRows) -> list[Block]:
+def explain_least_squares(model: LinearRegression, rows: TrainingRows) -> list[Block]:
     summary = model.summary(sources=rows.sources)
     table = summary.coefficients.rename(columns={"statistic": "t"})
     table[say("VIF")] = np.append([np.nan] * model.fit_intercept, summary.vif)
@@ -50,7 +46,7 @@ def explain_least_squares(model: "LinearRegression", rows: TrainingRows) -> list
     ]
 
 
-def _without_residuals(model: "LinearRegression", summary: RegressionSummary) -> list[Block]:
+def _without_residuals(model: LinearRegression, summary: RegressionSummary) -> list[Block]:
     if summary.residual_df > 0:
         message = say("Least squares fits every training row exactly, so its tests are withheld.")
         remedy = say("Check whether the target was calculated from the other columns.")
@@ -103,7 +99,7 @@ def _f_tests(summary: RegressionSummary) -> list[Block]:
     ]
 
 
-def _residual_plots(model: "LinearRegression", rows: TrainingRows) -> list[Block]:
+def _residual_plots(model: LinearRegression, rows: TrainingRows) -> list[Block]:
     weights = np.ones(len(rows.X)) if rows.sample_weight is None else np.asarray(rows.sample_weight)
     shown = np.flatnonzero(weights)
     if len(shown) > _MOST_POINTS:

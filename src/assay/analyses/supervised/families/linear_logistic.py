@@ -1,20 +1,16 @@
 """What a logistic fit says: its coefficients, and the tests of the same model without a penalty."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
+from assay.analyses.supervised.families.linear_separation import separation_findings
+from assay.analyses.supervised.families.linear_tables import long_table, redundant_terms
 from assay.blocks import Bars, Block, Finding, Heatmap, Section, Text
+from assay.data.prepared import TrainingRows
 from assay.language import counted, say
-from assay.models.base import TrainingRows
 from assay.models.inputs import feature_names
+from assay.models.linear.logistic import LogisticRegression
 from assay.models.linear.moments import Columns, moments
-from assay.models.linear.separation import separation_findings
-from assay.models.linear.tables import long_table, redundant_terms
-
-if TYPE_CHECKING:
-    from assay.models.linear.logistic import LogisticRegression
 
 _MOST_DRAWN_TERMS = 20
 _MOST_REFITTED_PARAMETERS = 600
@@ -22,7 +18,7 @@ _REFIT_WORK = 5e9
 """Rows times squared parameters: the cost of the one exact Hessian that the tests need."""
 
 
-def explain_logistic(model: "LogisticRegression", rows: TrainingRows) -> list[Block]:
+def explain_logistic(model: LogisticRegression, rows: TrainingRows) -> list[Block]:
     blocks: list[Block] = []
     if not model.converged_:
         message = say("Logistic regression stopped before it converged, so its coefficients are approximate.")
@@ -41,7 +37,7 @@ def explain_logistic(model: "LogisticRegression", rows: TrainingRows) -> list[Bl
     return [*blocks, *_tests_of_refit(model, rows), Section(say("Penalised coefficients"), [table], True)]
 
 
-def _effects(model: "LogisticRegression", rows: TrainingRows) -> Block:
+def _effects(model: LogisticRegression, rows: TrainingRows) -> Block:
     sample = rows.X.iloc[:: max(1, len(rows.X) // 20_000)].to_numpy(float)
     effects = model.coef_ * moments(Columns(sample), correlate=False).spreads
     top = np.argsort(-np.abs(effects).max(axis=0), kind="stable")[:_MOST_DRAWN_TERMS]
@@ -56,7 +52,7 @@ def _effects(model: "LogisticRegression", rows: TrainingRows) -> Block:
     return Heatmap(title, frame, diverging=True, note=note)
 
 
-def _tests_of_refit(model: "LogisticRegression", rows: TrainingRows) -> list[Block]:
+def _tests_of_refit(model: LogisticRegression, rows: TrainingRows) -> list[Block]:
     """Wald tests do not hold for shrunken estimates, so they come from a second fit without the penalty."""
     parameters = (len(model.classes_) - 1) * (model.n_features_in_ + model.fit_intercept)
     if parameters > _MOST_REFITTED_PARAMETERS or model.n_features_in_ + 1 >= len(rows.X):
@@ -82,7 +78,7 @@ def _tests_of_refit(model: "LogisticRegression", rows: TrainingRows) -> list[Blo
     return [*blocks, *_tests(model.without_penalty(X, y), rows._replace(X=X, y=y), refitted=True)]
 
 
-def _tests(model: "LogisticRegression", rows: TrainingRows, refitted: bool = False) -> list[Block]:
+def _tests(model: LogisticRegression, rows: TrainingRows, refitted: bool = False) -> list[Block]:
     summary = model.summary(sources=rows.sources)
     blocks: list[Block] = [redundant_terms(summary.redundant)] if summary.redundant else []
     if separation := separation_findings(model, summary.separated, rows, refitted):
@@ -120,7 +116,7 @@ def _tests(model: "LogisticRegression", rows: TrainingRows, refitted: bool = Fal
     return blocks
 
 
-def _reading(model: "LogisticRegression") -> str:
+def _reading(model: LogisticRegression) -> str:
     if len(model.classes_) == 2:
         return say(
             "An estimate is the change in the log odds of {label!r} for one more unit of the term.",
