@@ -26,7 +26,8 @@ def templates():
     }
     for path in sorted(paths):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            name = getattr(getattr(node, "func", None), "id", None)
+            function = getattr(node, "func", None)
+            name = getattr(function, "id", None) or getattr(function, "attr", None)
             if name in ("say", "counted"):
                 words = node.args[name == "counted"]
                 if isinstance(words, ast.Constant):

@@ -5,25 +5,19 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
-from assay.blocks import Block, Lines, Table, Text
-from assay.language import counted, say
-from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import check_limit, check_positive, generator
 from assay.models.ensembles.members import Members, sure_rows
 from assay.models.ensembles.rounds import Booster
-from assay.models.softmax import softmax
 from assay.models.trees.cart import DecisionTreeClassifier
-from assay.models.trees.describe import Wording, importance_bars
 from assay.models.trees.growing import grow_trees
 from assay.models.trees.ranking import rank_columns
 from assay.models.trees.settings import growth_rules, learn_target, sorts_once
 from assay.models.trees.structure import Tree, shares
 
 _ROUNDS_SHOWN = 10
-_MOST_CELLS = 1_500_000
 _LIGHTEST_ROW = np.finfo(float).eps
 
 
@@ -57,13 +51,6 @@ class AdaBoostClassifier(ClassifierMixin, Booster):
         self.min_samples_leaf = min_samples_leaf
         self.max_features = max_features
         self.random_state = random_state
-
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        """Stumps, against trees with leaves enough for interactions and for every class."""
-        depth = min(math.ceil(math.log2(max(shape.classes, 2))) + 2, 8)
-        deeper = {"max_depth": depth, "max_features": "sqrt" if shape.columns > 50 else None}
-        return Plan(search=[deeper, {}], max_rows=max(3_000, _MOST_CELLS // max(shape.columns, 30)))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         matrix = self._learn_table(X)
@@ -120,23 +107,7 @@ class AdaBoostClassifier(ClassifierMixin, Booster):
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """The predictions after each round."""
-        return (self.classes_[scores.argmax(axis=1)] for scores in self._staged_scores(X))
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        summary = say(
-            "A weighted vote of {trees}. "
-            "Each was grown with more weight on the rows that the one before got wrong.",
-            trees=counted(self.n_iter_, "tree"),
-        )
-        curve = self._curve(
-            say("Training rows"), rows, lambda votes, y: self.classes_[votes.argmax(axis=1)] != y
-        )
-        return [
-            Text(summary),
-            self._rounds_table(),
-            Lines(say("Error as trees are added"), say("Round"), say("Error rate"), [curve]),
-            *importance_bars(self, say("Share of the fall in impurity")),
-        ]
+        return (self.classes_[scores.argmax(axis=1)] for scores in self.staged_scores(X))
 
     def _keep(self, rounds: int) -> Self:
         self.estimator_errors_ = self.estimator_errors_[:rounds]
@@ -147,19 +118,3 @@ class AdaBoostClassifier(ClassifierMixin, Booster):
     def _margins(self, X: Any) -> np.ndarray:
         support = self._scores(X) / self.estimator_weights_.sum()
         return support - (1 - support) / max(len(self.classes_) - 1, 1)
-
-    def _rounds_table(self) -> Table:
-        frame = pd.DataFrame(
-            {
-                say("Weighted error ε"): self.estimator_errors_[:_ROUNDS_SHOWN],
-                say("Vote α"): self.estimator_weights_[:_ROUNDS_SHOWN],
-            }
-        )
-        if self.first_trees_:
-            frame.insert(0, say("Stump"), [Wording(self, tree).one_line() for tree in self.first_trees_])
-        frame.index = pd.RangeIndex(1, len(frame) + 1, name=say("Round"))
-        note = say(
-            "α = ln((1 − ε) / ε) + ln(classes − 1), times the learning rate. For two classes, many textbooks "
-            "halve every α, which changes no prediction."
-        )
-        return Table(say("The first rounds"), frame, note)

@@ -4,14 +4,11 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from assay.blocks import Block, Line, Lines, Text
 from assay.errors import InputError
-from assay.language import counted, say
 from assay.models import threads
-from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import (
     check_choice,
     check_count,
@@ -25,14 +22,11 @@ from assay.models.checks import (
 from assay.models.ensembles.binning import BINS, BinnedColumns, bin_columns
 from assay.models.ensembles.cuts import Limits
 from assay.models.ensembles.leafwise import boost, make_space
-from assay.models.ensembles.losses import Problem, best_constant, log_losses, mean_loss, update_means
+from assay.models.ensembles.losses import Problem, best_constant, mean_loss, update_means
 from assay.models.ensembles.members import Members
-from assay.models.ensembles.plans import boosting_plan
 from assay.models.ensembles.rounds import Booster
-from assay.models.softmax import softmax
 from assay.models.threads import parallel_map, row_blocks
 from assay.models.trees import settings
-from assay.models.trees.describe import importance_bars
 from assay.models.trees.settings import Target
 
 _MIN_HESSIAN = 1e-3
@@ -82,10 +76,6 @@ class _GradientBoosting(Booster):
         self.tol = tol
         self.random_state = random_state
 
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        return boosting_plan(shape)
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         matrix = self._learn_table(X)
         target = settings.learn_target(self, y, sample_weight, len(matrix))
@@ -117,25 +107,6 @@ class _GradientBoosting(Booster):
         self.initial_scores_, self.n_trees_per_iteration_ = start * target.unit, len(start)
         self.validation_loss_ = np.array(losses) if target.classes else np.sqrt(losses) * target.unit
         return self._keep(len(joined.roots) // len(start))
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        trees = len(self.members_.roots)
-        summary = say(
-            "The sum of {trees}, with {leaves:,.0f} leaves each on average. Each round corrected the errors "
-            "left by those before it, at a learning rate of {rate:g}.",
-            trees=counted(trees, "tree"),
-            leaves=(len(self.members_.nodes) / trees + 1) / 2,
-            rate=self.learning_rate,
-        )
-        curve, y_label = self._training_curve(say("Training rows"), rows)
-        lines = [curve]
-        if len(self.validation_loss_):
-            lines.append(Line(say("Validation rows"), curve.x, self.validation_loss_[curve.x]))
-        figure = Lines(say("Loss as trees are added"), say("Round"), y_label, lines)
-        return [Text(summary), figure, *importance_bars(self, say("Share of the fall in loss"))]
-
-    def _training_curve(self, name: str, rows: TrainingRows) -> tuple[Line, str]:
-        raise NotImplementedError
 
     def _keep(self, rounds: int) -> Self:
         self.validation_loss_ = self.validation_loss_[: rounds + 1]
@@ -230,16 +201,12 @@ class HistGradientBoostingClassifier(ClassifierMixin, _GradientBoosting):
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """The predictions after each round."""
-        return map(self._labels, self._staged_scores(X))
+        return map(self._labels, self.staged_scores(X))
 
     def _labels(self, scores: np.ndarray) -> np.ndarray:
         return self.classes_[
             (scores[:, 0] > 0).astype(np.intp) if len(self.classes_) == 2 else scores.argmax(axis=1)
         ]
-
-    def _training_curve(self, name: str, rows: TrainingRows) -> tuple[Line, str]:
-        curve = self._curve(name, rows, lambda scores, y: log_losses(scores.T, self.classes_.searchsorted(y)))
-        return curve, say("Log loss")
 
 
 class HistGradientBoostingRegressor(RegressorMixin, _GradientBoosting):
@@ -258,9 +225,4 @@ class HistGradientBoostingRegressor(RegressorMixin, _GradientBoosting):
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """The predictions after each round."""
-        return (scores[:, 0].copy() for scores in self._staged_scores(X))
-
-    def _training_curve(self, name: str, rows: TrainingRows) -> tuple[Line, str]:
-        unit = np.abs(np.asarray(rows.y, float)).max() or 1.0
-        curve = self._curve(name, rows, lambda scores, y: ((scores[:, 0] - y.astype(float)) / unit) ** 2)
-        return curve._replace(y=np.sqrt(curve.y) * unit), say("RMSE")
+        return (scores[:, 0].copy() for scores in self.staged_scores(X))

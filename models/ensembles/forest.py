@@ -6,22 +6,16 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 
-from assay.blocks import Block, Text
 from assay.errors import InputError
-from assay.language import counted, paragraph, say
-from assay.models.base import Plan, Shape, TrainingRows
 from assay.models.checks import check_flag, check_limit, generator
 from assay.models.ensembles.members import Members, sure_rows
-from assay.models.ensembles.plans import forest_plan
 from assay.models.inputs import TableEstimator
 from assay.models.threads import parallel_map, row_blocks
-from assay.models.trees.describe import importance_bars
 from assay.models.trees.growing import grow_trees
 from assay.models.trees.ranking import rank_columns
 from assay.models.trees.settings import (
     Target,
     count_or_share,
-    feature_count,
     growth_rules,
     learn_target,
     sorts_once,
@@ -43,10 +37,6 @@ class _Forest(TableEstimator):
     max_samples: float | None
     oob_score: bool
     random_state: Any
-
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        return forest_plan(shape)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         matrix = self._learn_table(X)
@@ -77,25 +67,6 @@ class _Forest(TableEstimator):
         if self.oob_score:
             self._score_out_of_bag(matrix, target, np.concatenate(left_out))
         return self
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        trees = len(self.members_.roots)
-        sentences = [
-            say(
-                "The average of {trees}, with {leaves:,.0f} leaves each on average.",
-                trees=counted(trees, "tree"),
-                leaves=(len(self.members_.nodes) / trees + 1) / 2,
-            ),
-            say(
-                "Each split is the best among {columns} drawn at random.",
-                columns=counted(feature_count(self.max_features, self.n_features_in_), "column"),
-            ),
-        ]
-        if self.splitter == "random":
-            sentences.append(say("Thresholds are drawn at random too (extremely randomised trees)."))
-        if self.bootstrap:
-            sentences.append(say("Each tree saw its own bootstrap sample of the rows."))
-        return [Text(paragraph(*sentences)), *importance_bars(self, say("Share of the fall in impurity"))]
 
     def _draws(self, rows: int) -> int:
         """The size of a bootstrap sample: 0 where each tree takes all the rows."""

@@ -1,20 +1,15 @@
 """What the boosters share: a model of fewer rounds is the beginning of a model of more."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone
 
-from assay.blocks import Line
-from assay.models.base import Settings, TrainingRows
 from assay.models.checks import check_limit
 from assay.models.ensembles.members import Members
 from assay.models.inputs import TableEstimator
-
-_CURVE_ROWS = 2_000
-_CURVE_POINTS = 50
 
 
 class Booster(TableEstimator):
@@ -24,8 +19,8 @@ class Booster(TableEstimator):
     n_trees_per_iteration_: int
     initial_scores_: np.ndarray
 
-    def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
-        """Settings that differ only in their number of rounds share the longest fit."""
+    def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
+        """dict[str, Any] that differ only in their number of rounds share the longest fit."""
         name = self._rounds_parameter
         rounds = [check_limit(name, settings.get(name, getattr(self, name))) for settings in search]
         others = [settings | {name: None} for settings in search]
@@ -49,7 +44,7 @@ class Booster(TableEstimator):
         matrix = self._code_table(X)
         return self.members_.add_to(np.tile(self.initial_scores_, (len(matrix), 1)), matrix)
 
-    def _staged_scores(self, X: Any, stages: Sequence[int] | None = None) -> Iterator[np.ndarray]:
+    def staged_scores(self, X: Any, stages: Sequence[int] | None = None) -> Iterator[np.ndarray]:
         """The scores after each of the numbers of rounds, in one array that is updated in place."""
         matrix = self._code_table(X)
         scores, done = np.tile(self.initial_scores_, (len(matrix), 1)), 0
@@ -57,15 +52,3 @@ class Booster(TableEstimator):
             trees = rounds * self.n_trees_per_iteration_
             yield self.members_.add_to(scores, matrix, slice(done, trees))
             done = trees
-
-    def _curve(
-        self, name: str, rows: TrainingRows, losses: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    ) -> Line:
-        """The mean of `losses(scores, y)` as the rounds go by, on a sample of the rows."""
-        weights = np.ones(len(rows.X)) if rows.sample_weight is None else np.asarray(rows.sample_weight)
-        sample = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_CURVE_ROWS]
-        stages = np.unique(np.linspace(1, self.n_iter_, _CURVE_POINTS).round().astype(int))
-        y = np.asarray(rows.y)[sample]
-        staged = self._staged_scores(rows.X.take(sample, axis=0), stages.tolist())
-        means = [np.average(losses(scores, y), weights=weights[sample]) for scores in staged]
-        return Line(name, stages, np.array(means))

@@ -7,7 +7,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from assay.models.inputs import TableEstimator
-from assay.models.trees.describe import Wording
+from assay.models.trees.rule_writer import RuleWriter
 from assay.models.trees.structure import LEAF, Tree
 
 
@@ -30,7 +30,7 @@ class TreeEstimator(TableEstimator):
     def rules(self, target: str = "y") -> list[str]:
         """An if-then rule for each leaf, from left to right."""
         check_is_fitted(self)
-        return Wording(self, self.tree_, target).rules()
+        return RuleWriter(self, self.tree_, target).rules()
 
     def _tested_columns(self) -> list[int]:
         return np.bincount(self.tree_.nodes["feature"] - LEAF)[1:].nonzero()[0].tolist()

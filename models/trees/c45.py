@@ -1,14 +1,9 @@
 """C4.5, release 8 (Quinlan, 1993 and 1996)."""
 
-import numpy as np
 from scipy.special import ndtri
 
-from assay.blocks import Block
-from assay.language import say
-from assay.models.base import Plan, Shape
 from assay.models.checks import check_flag, check_number, check_positive
 from assay.models.trees.attributes import C45, Policy
-from assay.models.trees.describe import Wording
 from assay.models.trees.induction import MultiwayTree
 
 
@@ -39,17 +34,6 @@ class C45Classifier(MultiwayTree):
         self.subtree_raising = subtree_raising
         self.max_depth = max_depth
 
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        """Quinlan's settings, a smaller tree for noisy tables, and a larger one for clean tables."""
-        most = max(2000, 2_400_000 // max(shape.columns, 20))
-        coarse = max(5, min(shape.rows, most) // 1000)
-        search = [
-            {"confidence": confidence, "min_samples_leaf": leaf}
-            for confidence, leaf in [(0.25, 2), (0.05, coarse), (0.25, 1)]
-        ]
-        return Plan(search=search if shape.rows >= 50 else (), max_rows=most)
-
     def _policy(self) -> Policy:
         confidence = check_number("confidence", self.confidence, zero=False, most=0.5)
         return Policy(
@@ -60,18 +44,3 @@ class C45Classifier(MultiwayTree):
             normal_deviate=-float(ndtri(confidence)),
             raises=check_flag("subtree_raising", self.subtree_raising),
         )
-
-    def _score_tables(self, wording: Wording, scores: dict[int, np.ndarray]) -> list[Block]:
-        gains, ratios = ({node: score[name] for node, score in scores.items()} for name in ("gain", "ratio"))
-        gain_note = say(
-            "Scaled by the share of known values. A number pays for its choice of threshold. "
-            "A dash marks a column with no admissible split."
-        )
-        ratio_note = say(
-            "The highest ratio wins among the columns of at least average gain. "
-            "A subtree that pruning raised keeps the tests that it chose on fewer rows."
-        )
-        return [
-            wording.score_table(say("Information gain of each column, in bits"), gains, gain_note),
-            wording.score_table(say("Gain ratio of each column"), ratios, ratio_note),
-        ]

@@ -8,12 +8,8 @@ import numpy as np
 from sklearn.base import RegressorMixin, clone
 from sklearn.utils import Bunch
 
-from assay.blocks import Block, Line, Lines, Table
-from assay.language import say
-from assay.models.base import Plan, Settings, Shape, TrainingRows
 from assay.models.checks import check_number, generator
 from assay.models.trees.base import TreeClassifier, TreeEstimator
-from assay.models.trees.describe import Wording, importance_bars, is_small
 from assay.models.trees.growing import grow_trees
 from assay.models.trees.pruning import WeakestLinks, best_first, weakest_links
 from assay.models.trees.ranking import rank_columns
@@ -21,7 +17,6 @@ from assay.models.trees.settings import Target, growth_rules, learn_target, opti
 from assay.models.trees.structure import Tree
 
 _PRUNING = {"ccp_alpha", "ccp_share"}
-_MOST_CELLS = 6_000_000
 _MOST_PATH_POINTS = 200
 
 
@@ -32,26 +27,12 @@ class _CART(TreeEstimator):
     ccp_alpha: float
     ccp_share: float
 
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        """Compare prunings of one tree, from the middle of the range of sizes that the rows can support."""
-        most = max(20_000, _MOST_CELLS // max(shape.columns, 20))
-        rows = min(shape.rows, most)
-        leaf = (
-            max(1, rows // 20_000) if shape.classes else int(np.clip(rows // 30, 1, max(5, rows // 10_000)))
-        )
-        # A split that isolates one row removes about 1 / rows of the root's impurity.
-        shares = [min(float(f"{worth / rows:.2g}"), 0.2) for worth in (2, 4, 8, 16, 1, 0.5, 0.1)]
-        shares = list(dict.fromkeys([*shares, 0.0]))
-        settings = {"ccp_share": shares[0] if rows >= 50 else 0.0, "min_samples_leaf": leaf}
-        return Plan(settings, [{"ccp_share": share} for share in shares] if rows >= 50 else (), max_rows=most)
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         grown, target = self._grow(X, y, sample_weight)
         return self._finish(grown, target, weakest_links(grown) if self._prunes() else None)
 
-    def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
-        """Settings that differ only in their pruning share one grown tree."""
+    def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
+        """dict[str, Any] that differ only in their pruning share one grown tree."""
         growth = None
         for settings in search:
             wanted = {name: value for name, value in settings.items() if name not in _PRUNING}
@@ -70,23 +51,12 @@ class _CART(TreeEstimator):
             ccp_alphas=links.alphas * area, impurities=links.impurities * area, n_leaves=links.leaves
         )
 
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        matrix = self._code_table(rows.X)
-        wording = Wording(self, self.tree_, rows.target)
-        blocks = wording.blocks(np.isnan(matrix).any(axis=0))
-        if is_small(self.tree_, self.n_features_in_):
-            blocks.append(self._score_table(wording, matrix, rows))
-        blocks += importance_bars(self, say("Share of the fall in impurity"))
-        if self.pruning_path_ is not None and len(self.pruning_path_.x) > 2:
-            note = say(
-                "Each point is the best subtree of its size. The mark is the one kept: "
-                "further splits did not repay their cost."
-            )
-            title, x_label = say("Cost-complexity pruning"), say("Leaves")
-            y_label = say("Share of the root's impurity left")
-            path = self.pruning_path_._replace(name=say("Training rows"))
-            blocks.append(Lines(title, x_label, y_label, [path], True, self.tree_.n_leaves, note=note))
-        return blocks
+    def _ancestry(self) -> np.ndarray:
+        """(nodes, nodes): whether the way to each node passes through each."""
+        passes = np.eye(self.tree_.node_count, dtype=bool)
+        for node in np.flatnonzero(self.tree_.branches):
+            passes[self.tree_.children(np.array([node]))] |= passes[node]
+        return passes
 
     def _prunes(self) -> bool:
         alpha = check_number("ccp_alpha", self.ccp_alpha)
@@ -111,7 +81,7 @@ class _CART(TreeEstimator):
         if links is not None:
             shown = np.unique(np.geomspace(1, len(links.leaves), _MOST_PATH_POINTS).round().astype(int))
             left = links.impurities[-shown] / (tree.impurity[0] or 1.0)
-            self.pruning_path_ = Line("", links.leaves[-shown], left)
+            self.pruning_path_ = (links.leaves[-shown], left)
             alpha = max(self.ccp_alpha / target.unit / target.unit, self.ccp_share * tree.impurity[0])
             tree = tree.pruned(links.node_alphas <= alpha * (1 + 1e-12))
         self.feature_importances_ = tree.importances(self.n_features_in_)
@@ -122,32 +92,25 @@ class _CART(TreeEstimator):
         )
         return self
 
-    def _score_table(self, wording: Wording, matrix: np.ndarray, rows: TrainingRows) -> Table:
-        """Score each column at each node by growing a stump on that column and those rows alone."""
-        target = learn_target(copy(self), rows.y, rows.sample_weight, len(matrix))
+    def split_scores(self, X: Any, y: Any, sample_weight: Any = None) -> dict[int, np.ndarray]:
+        """For each node that splits, the `criterion` of each column's best split on the training rows.
+
+        A score is NaN where the column cannot split the node. The work suits a small tree only.
+        """
+        tree, matrix = self.tree_, self._code_table(X)
+        target = learn_target(copy(self), y, sample_weight, len(matrix))
         rules = growth_rules(self, target, 1)._replace(max_depth=1, min_gain=0.0, random_splits=False)
-        splits, stops = np.flatnonzero(self.tree_.branches).tolist(), self.tree_.apply(matrix)
-        reaches = np.zeros((self.tree_.node_count, self.tree_.node_count), bool)
-        for node, path in wording.paths(list(range(self.tree_.node_count))).items():
-            reaches[[step for step, _ in path], node] = True
-        weights = reaches[splits][:, stops] * target.weights
+        splits = np.flatnonzero(tree.branches)
+        weights = self._ancestry()[:, splits][tree.apply(matrix)].T * target.weights
         scores = np.full((len(splits), self.n_features_in_), np.nan)
         for column, levels in enumerate(self.levels_):
-            stumps, roots = grow_trees(
-                rank_columns(matrix[:, [column]], [levels]), target.values, weights, rules
-            )
-            found = stumps.branches[roots] > 0
-            scores[found, column] = self._split_scores(stumps, roots[found])
-        titles = {
-            "gini": say("Gini index after each column's best split (the lowest wins)"),
-            "phi": say("Φ of each column's best split (the highest wins)"),
-            "squared_error": say("Share of the squared error that each column's best split removes"),
-        }
-        title = titles.get(self.criterion) or say("Information gain of each column's best split, in bits")
-        note = say("A dash marks a column that cannot split the node. The earlier column wins a tie.")
-        return wording.score_table(title, dict(zip(splits, scores, strict=True)), note)
+            table = rank_columns(matrix[:, [column]], [levels])
+            stumps, roots = grow_trees(table, target.values, weights, rules)
+            can_split = stumps.branches[roots] > 0
+            scores[can_split, column] = self._criterion_at(stumps, roots[can_split])
+        return dict(zip(splits.tolist(), scores, strict=True))
 
-    def _split_scores(self, tree: Tree, nodes: np.ndarray) -> np.ndarray:
+    def _criterion_at(self, tree: Tree, nodes: np.ndarray) -> np.ndarray:
         gains, weights, left = tree.gains()[nodes], tree.weight[nodes], tree.nodes["child"][nodes]
         if self.criterion == "phi":
             balance = 2 * tree.weight[left] * tree.weight[left + 1] / weights**2

@@ -6,13 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from assay.blocks import Block
-from assay.language import say
-from assay.models.base import TrainingRows
 from assay.models.inputs import check_classes, check_weights
-from assay.models.trees.attributes import C45, CELLS_FOR_A_ROW, SCORE, Policy, Search
+from assay.models.trees.attributes import C45, CELLS_FOR_A_ROW, CLS, ID3, SCORE, Policy, Search
 from assay.models.trees.base import TreeClassifier
-from assay.models.trees.describe import Wording, importance_bars, is_small
 from assay.models.trees.growing import LOGS
 from assay.models.trees.multiway import DRAFT, FRAME, Walk, copy_drafts, walk_tree
 from assay.models.trees.ranking import MOST_RADIX_BITS, RankedColumns, rank_columns
@@ -52,12 +48,24 @@ class MultiwayTree(TreeClassifier):
         ends_at_split = self.tree_._replace(value=(self.tree_.branches[:, None] > 0).astype(float))
         return int(np.count_nonzero(ends_at_split.predict(matrix)))
 
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        wording = Wording(self, self.tree_, rows.target)
-        blocks = wording.blocks()
-        if is_small(self.tree_, self.n_features_in_):
-            blocks += self._score_tables(wording, self._node_scores(wording, rows))
-        return blocks + importance_bars(self, say("Share of the fall in entropy"))
+    def split_scores(self, X: Any, y: Any, sample_weight: Any = None) -> dict[int, np.ndarray]:
+        """For each node that splits, each column's "gain" and "ratio" on the training rows that reach it.
+
+        A score is NaN where the column offers no admissible split. The work suits a small tree only.
+        """
+        tree, matrix = self.tree_, self._code_table(X)
+        policy = self._policy()._replace(max_depth=1, confidence=0.0)
+        if policy.method == CLS:  # It would stop at the first column.
+            policy = policy._replace(method=ID3)
+        codes = pd.Index(self.classes_).get_indexer(pd.Index(np.asarray(y)))
+        weights = check_weights(sample_weight, len(matrix))
+        reaching, scores = {0: weights / _weight_unit(weights, policy)}, {}
+        for node in np.flatnonzero(tree.branches).tolist():
+            weights = reaching.pop(node)
+            scores[node] = _induce(matrix, self.levels_, codes, len(self.classes_), weights, policy)[2]
+            for branch, child in enumerate(tree.children(np.array([node]))):
+                reaching[child] = weights * _shares_taking(tree, node, branch, matrix)
+        return scores
 
     def _policy(self) -> Policy:
         """Check the parameters, and put them in the engine's terms."""
@@ -65,27 +73,6 @@ class MultiwayTree(TreeClassifier):
 
     def _depth_limit(self) -> int:
         return optional_limit("max_depth", self.max_depth)
-
-    def _scoring_policy(self) -> Policy:
-        return self._policy()
-
-    def _score_tables(self, wording: Wording, scores: dict[int, np.ndarray]) -> list[Block]:
-        raise NotImplementedError
-
-    def _node_scores(self, wording: Wording, rows: TrainingRows) -> dict[int, np.ndarray]:
-        """Every column's scores at every split, from the rows and fractions of rows that reach it."""
-        tree, matrix = self.tree_, self._code_table(rows.X)
-        policy = self._scoring_policy()._replace(max_depth=1, confidence=0.0)
-        codes = pd.Index(self.classes_).get_indexer(pd.Index(np.asarray(rows.y)))
-        weights = check_weights(rows.sample_weight, len(matrix))
-        weights /= _weight_unit(weights, policy)
-        scores = {}
-        for node, path in wording.paths(np.flatnonzero(tree.branches).tolist()).items():
-            reaching = weights.copy()
-            for parent, branch in path:
-                reaching *= _shares_taking(tree, parent, branch, matrix)
-            scores[node] = _induce(matrix, self.levels_, codes, len(self.classes_), reaching, policy)[2]
-        return scores
 
 
 def _weight_unit(weights: np.ndarray, policy: Policy) -> float:

@@ -8,6 +8,7 @@ from sklearn import tree as reference
 from sklearn.datasets import make_classification, make_friedman1
 
 from assay.analyses.registry import Shape
+from assay.analyses.supervised.families.trees import cart_plan, explain_cart
 from assay.analyses.tuning import race
 from assay.blocks import Lines, Listing, Table, TreeDiagram
 from assay.data.prepared import TrainingRows
@@ -44,7 +45,9 @@ def uneven_weights(y):
 
 
 def block(model, X, y, kind):
-    return next(found for found in model.explain(TrainingRows(X, y, target="y")) if isinstance(found, kind))
+    return next(
+        found for found in explain_cart(model, TrainingRows(X, y, target="y")) if isinstance(found, kind)
+    )
 
 
 def cost(y, criterion):
@@ -203,7 +206,7 @@ def test_validation_prunes_a_noisy_tree_back_to_the_true_rule():
     X = rng.random((3000, 5))
     truth = (X[:, 0] > 0.5) & (X[:, 1] > 0.3)
     y = truth ^ (rng.random(3000) < 0.15)
-    plan = DecisionTreeClassifier.plan(Shape(1000, 5, 2))
+    plan = cart_plan(Shape(1000, 5, 2))
     model = DecisionTreeClassifier(**plan.settings)
 
     def score_each(search, learned, scored):

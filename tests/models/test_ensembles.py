@@ -9,6 +9,8 @@ from sklearn.tree import DecisionTreeClassifier as ReferenceTree
 from threadpoolctl import threadpool_limits
 
 from assay.analyses.registry import Shape
+from assay.analyses.supervised.families.ensembles import ALGORITHMS
+from assay.analyses.supervised.families.ensembles_plans import boosting_plan
 from assay.errors import InputError
 from assay.models import (
     AdaBoostClassifier,
@@ -166,23 +168,25 @@ def test_threads_do_not_change_a_large_model(model, classes, monkeypatch):
     np.testing.assert_array_equal(clone(model).fit(X, y).predict_proba(X), first)
 
 
-@pytest.mark.parametrize("kind", [AdaBoostClassifier, *FORESTS, *BOOSTERS])
-def test_planned_settings_learn_from_an_awkward_table(kind):
+@pytest.mark.parametrize("algorithm", ALGORITHMS, ids=lambda entry: f"{entry.kind}-{entry.name}")
+def test_planned_settings_learn_from_an_awkward_table(algorithm):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": 1e9 + rng.random(900) / 1e3, "empty": np.nan, "same": 1.0})
     X["many"] = rng.integers(400, size=900).astype(str)
     y = 1 * (X["x"] > 1e9 + 5e-4).to_numpy()
-    is_classifier = kind.__name__.endswith("Classifier")
+    is_classifier = algorithm.kind == "classify"
     y[0] += 2 * is_classifier  # A class of one row.
-    plan = kind.plan(Shape(600, 4, 3 * is_classifier))
-    fits = kind(random_state=0).set_params(**plan.settings).fit_each(plan.search, X[:600], y[:600])
+    plan = algorithm.plan(Shape(600, 4, 3 * is_classifier))
+    fits = algorithm.estimator(random_state=0, **plan.settings).fit_each(
+        plan.search or [{}], X[:600], y[:600]
+    )
     assert max(fit.score(X[600:], y[600:]) for fit in fits) > 0.93
 
 
 def test_planned_boosting_beats_scikit_learns_defaults_on_concrete():
     X = shared_table("tables/concrete.csv").sample(frac=1, random_state=0)
     y = X.pop("strength")
-    planned = HistGradientBoostingRegressor(**HistGradientBoostingRegressor.plan(Shape(700, 8)).settings)
+    planned = HistGradientBoostingRegressor(**boosting_plan(Shape(700, 8)).settings)
     ours, theirs = (
         1 - model.set_params(random_state=0).fit(X[:700], y[:700]).score(X[700:], y[700:])
         for model in (planned, reference.HistGradientBoostingRegressor())

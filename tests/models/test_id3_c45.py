@@ -7,6 +7,7 @@ from scipy.stats import entropy
 from shared_data import shared_json, shared_table
 
 from assay.analyses.registry import Shape
+from assay.analyses.supervised.families.trees import explain_multiway, unpruned_plan
 from assay.blocks import Table
 from assay.data.prepared import TrainingRows
 from assay.errors import InputError
@@ -63,7 +64,7 @@ def mixed_table(seed, rows=300, missing=0.0):
 
 
 def tables_of(model, X, y):
-    blocks = model.fit(X, y).explain(TrainingRows(X, y))
+    blocks = explain_multiway(model.fit(X, y), TrainingRows(X, y))
     return [block.frame for block in blocks if isinstance(block, Table)]
 
 
@@ -188,8 +189,8 @@ def test_c45_does_not_split_on_a_row_number():
 
 
 def test_teaching_methods_run_by_default_only_on_small_tables():
-    assert ID3Classifier.plan(Shape(17, 6, 2)).skip is None
-    assert CLSClassifier.plan(Shape(5000, 6, 2)).skip
+    assert unpruned_plan(Shape(17, 6, 2)).skip is None
+    assert unpruned_plan(Shape(5000, 6, 2)).skip
 
 
 @pytest.mark.parametrize(

@@ -3,5 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+
+def _pruning_path_as_pair(state: dict[str, Any]) -> None:
+    if (line := state.get("pruning_path_")) is not None:
+        state["pruning_path_"] = (line.x, line.y)
+
+
 CLASSES: dict[str, str] = {}
-STATES: dict[str, Callable[[dict[str, Any]], object]] = {}
+STATES: dict[str, Callable[[dict[str, Any]], object]] = {
+    "DecisionTreeClassifier": _pruning_path_as_pair,
+    "DecisionTreeRegressor": _pruning_path_as_pair,
+}

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
+from assay.analyses.registry import Plan, Settings, Shape
 from assay.language import say
-from assay.models.base import Plan, Settings, Shape
 
 _WORK_OF_A_FIT = 4e9
 _WORK_OF_A_SMALL_FIT = 2e8  # Every fold of a small table tunes for itself, which multiplies the fits.
@@ -17,6 +17,13 @@ _STOPPING_ROWS = 50_000
 _FEWEST_ROWS = 5_000
 _FEWEST_TREES = 100
 _MOST_BOOSTED_CLASSES = 100
+
+
+def adaboost_plan(shape: Shape) -> Plan:
+    """Stumps, against trees with leaves enough for interactions and for every class."""
+    depth = min(math.ceil(math.log2(max(shape.classes, 2))) + 2, 8)
+    deeper = {"max_depth": depth, "max_features": "sqrt" if shape.columns > 50 else None}
+    return Plan(search=[deeper, {}], max_rows=max(3_000, 1_500_000 // max(shape.columns, 30)))
 
 
 def forest_plan(shape: Shape) -> Plan:
