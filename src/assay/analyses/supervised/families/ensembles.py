@@ -117,9 +117,9 @@ def _first_rounds(model: AdaBoostClassifier) -> Table:
 
 def _entries(kind: str, forest: type[Forest], boosting: type[Boosting]) -> list[Algorithm]:
     return [
-        Algorithm(kind, "forest", "Random forest", forest, "encoded", plans.forest_plan, explain_forest),
+        Algorithm(kind, "forest", "Random forest", forest, "table", plans.forest_plan, explain_forest),
         Algorithm(
-            kind, "boosting", "Gradient boosting", boosting, "encoded", plans.boosting_plan, explain_boosting
+            kind, "boosting", "Gradient boosting", boosting, "table", plans.boosting_plan, explain_boosting
         ),
     ]
 
