@@ -21,10 +21,26 @@ class Balance(Step):
 
     `smote` puts each added row at a random point between a real row and one of its five nearest neighbours
     in the class, by z-scores. The added row keeps the real row's categories. It needs no gaps in numbers.
+
+    Parameters
+    ----------
+    method
+        "weights", "under", "over" or "smote".
+
+    Attributes
+    ----------
+    sizes_
+        The training rows of each class, by its label as text.
     """
 
     def __init__(self, method: Literal["weights", "under", "over", "smote"] = "weights") -> None:
         self.method = method
+
+    def needs_target(self) -> bool:
+        return True
+
+    def changes_rows(self) -> bool:
+        return True
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         codes, labels = pd.factorize(rows.y, sort=True)

@@ -1,31 +1,50 @@
 """What every preparation step offers, and the column handling that they share."""
 
+import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 
 from assay.blocks import Block
 from assay.codec import storable
 from assay.data.frames import Part, assembled, values_of
 from assay.data.prepared import TrainingRows
+from assay.errors import InputError
+from assay.models.inputs import feature_names
+
+_NUMBERED = re.compile(r"^x(\d+)")
 
 
-class Step:
-    """`__init__` only stores. Learned state ends in `_`, and holds only what `assay.codec` can save."""
+class Step(TransformerMixin, BaseEstimator):
+    """A scikit-learn transformer around `learn` and `apply`, which check nothing and which studies call.
 
-    def __init_subclass__(cls) -> None:
+    `transform` gives an array for an array, unless the result holds categories, and a frame for a frame.
+    `__init__` only stores. Learned state ends in `_`, and holds only what `assay.codec` can save.
+
+    Attributes
+    ----------
+    n_features_in_, feature_names_in_
+        The columns that `fit` saw. Those of an array are called x0, x1 and so on.
+    feature_names_out_
+        The columns that `transform` gives.
+    """
+
+    takes_gaps: ClassVar[bool] = True
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
         storable(cls)
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         """Learn from the training rows, and return them prepared. Only here may rows be dropped or added."""
         raise NotImplementedError
-
-    def fit(self, X: pd.DataFrame, y: Any = None, seed: int = 0) -> TrainingRows:
-        """`learn`, for use outside a study. The result holds the prepared X, y and sample_weight."""
-        return self.learn(TrainingRows(X, None if y is None else np.asarray(y)), np.random.default_rng(seed))
 
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
         """Prepare other rows: one row out for each row in."""
@@ -34,6 +53,73 @@ class Step:
     def describe(self) -> list[Block]:
         """What was learned. Nothing, if the step had nothing to do."""
         raise NotImplementedError
+
+    def needs_target(self) -> bool:
+        return False
+
+    def changes_rows(self) -> bool:
+        """Whether `learn` drops, adds or weights rows."""
+        return False
+
+    def fit(self, X: Any, y: Any = None, seed: int = 0) -> Self:
+        self.fit_rows(X, y, seed)
+        return self
+
+    def fit_rows(self, X: Any, y: Any = None, seed: int = 0) -> TrainingRows:
+        """Fit, and return the prepared X, y and sample_weight, with any rows dropped, added or weighted."""
+        frame = self._as_frame(X, reset=True)
+        if y is None and self.needs_target():
+            raise InputError(f"{self!r} requires y to be passed, but the target y is None.")
+        check_consistent_length(frame, y)
+        rows = TrainingRows(frame, None if y is None else np.asarray(y))
+        prepared = self.learn(rows, np.random.default_rng(seed))
+        self.feature_names_out_ = np.array(prepared.X.columns.tolist(), object)
+        return prepared
+
+    def fit_transform(self, X: Any, y: Any = None, seed: int = 0) -> Any:
+        prepared = self.fit_rows(X, y, seed)
+        if not self.changes_rows():
+            return _shaped_like(X, prepared.X)
+        message = f"{self!r} drops, adds or weights rows, which fit_transform cannot. Call fit_rows."
+        warnings.warn(message, stacklevel=2)
+        return self.transform(X)
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self, "feature_names_out_")
+        return _shaped_like(X, self.apply(self._as_frame(X, reset=False)))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self, "feature_names_out_")
+        if input_features is None:
+            return self.feature_names_out_.copy()
+        given = OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # Checks them.
+        if hasattr(self, "feature_names_in_"):
+            return self.feature_names_out_.copy()
+        renamed = [
+            _NUMBERED.sub(lambda found: given[int(found[1])], name) for name in self.feature_names_out_
+        ]
+        return np.array(renamed, object)
+
+    def _as_frame(self, X: Any, reset: bool) -> pd.DataFrame:
+        if not isinstance(X, pd.DataFrame) or X.empty:
+            finite = "allow-nan" if self.takes_gaps else True
+            X = check_array(X, dtype=None, ensure_all_finite=finite, estimator=self)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        return pd.DataFrame(X).infer_objects().set_axis(feature_names(self), axis=1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.takes_gaps
+        tags.input_tags.categorical = tags.input_tags.string = True
+        tags.target_tags.required = self.needs_target()
+        return tags
+
+
+def _shaped_like(given: Any, prepared: pd.DataFrame) -> Any:
+    """A copy, since a prepared frame may share the caller's memory."""
+    if isinstance(given, pd.DataFrame) or len(number_names(prepared)) < prepared.shape[1]:
+        return prepared.copy()
+    return prepared.to_numpy(np.float64, copy=True)
 
 
 def names_of_kinds(X: pd.DataFrame, kinds: str) -> list[str]:

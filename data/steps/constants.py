@@ -16,7 +16,13 @@ def _still(matrix: np.ndarray) -> np.ndarray:
 
 
 class DropConstants(Step):
-    """One value beside missing cells is a tick box, and stays. So does the last column, to have one."""
+    """One value beside missing cells is a tick box, and stays. So does the last column, to have one.
+
+    Attributes
+    ----------
+    dropped_
+        The names of the columns that are left out.
+    """
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         names = number_names(rows.X)

@@ -29,7 +29,13 @@ _LEAST_DAYS = {"days": 0, "month": 700, "weekday": 14, "hour": 2}
 
 
 class ExpandDates(Step):
-    """A date becomes the days since 1970 and, where they vary and repeat, its month, weekday and hour."""
+    """A date becomes the days since 1970 and, where they vary and repeat, its month, weekday and hour.
+
+    Attributes
+    ----------
+    parts_
+        For each new column: its name, the date column, and the part of the date.
+    """
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         names = set(rows.X.columns.tolist())

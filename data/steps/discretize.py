@@ -23,14 +23,31 @@ class Discretize(Step):
     Intervals include their upper end. Under `quantile` and `width`, a column with no more distinct values
     than `bins` gets an interval for each.
 
-    >>> rows = TrainingRows(pd.DataFrame({"x": np.arange(20.0)}), np.arange(20) >= 8)
-    >>> Discretize("mdl").learn(rows, np.random.default_rng(0)).X["x"].cat.categories.tolist()
+    Parameters
+    ----------
+    method
+        "quantile", "width" or "mdl". Only "mdl" needs the classes.
+    bins
+        The number of intervals, for "quantile" and "width".
+
+    Attributes
+    ----------
+    cuts_
+        The rising cut points of each numeric column.
+
+    Examples
+    --------
+    >>> X, y = pd.DataFrame({"x": np.arange(20.0)}), np.arange(20) >= 8
+    >>> Discretize("mdl").fit_transform(X, y)["x"].cat.categories.tolist()
     ['(-inf, 7.5]', '(7.5, inf)']
     """
 
     def __init__(self, method: Literal["mdl", "quantile", "width"] = "quantile", bins: int = 4) -> None:
         self.method = method
         self.bins = bins
+
+    def needs_target(self) -> bool:
+        return self.method == "mdl"
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         classes = pd.factorize(rows.y)[0] if self.method == "mdl" else None

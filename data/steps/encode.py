@@ -37,8 +37,26 @@ class Encode(Step):
     A value that training never saw joins the rare ones if there are any. Otherwise it gets the training
     rows' shares, which for a linear model gives the average over the known values.
 
-    >>> rows = TrainingRows(pd.DataFrame({"c": pd.Categorical(["a", "b", "a"])}))
-    >>> Encode(reference=True).learn(rows, np.random.default_rng(0)).X.to_dict("list")
+    Parameters
+    ----------
+    reference
+        Whether the first value gets no column.
+    max_levels
+        The most columns that one category becomes. Rarer values share the last.
+
+    Attributes
+    ----------
+    codings_
+        The `Coding` of each category column.
+    names_
+        The columns that come out.
+    numbers_, places_
+        The numeric columns, and their places among `names_`.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"c": pd.Categorical(["a", "b", "a"])})
+    >>> Encode(reference=True).fit_transform(X).to_dict("list")
     {'c=b': [0.0, 1.0, 0.0]}
     """
 

@@ -16,11 +16,31 @@ _PROJECTIONS = {"pca": "PCA", "svd": "TruncatedSVD", "lda": "LinearDiscriminantA
 
 
 class Extract(Step):
-    """By PCA, truncated SVD or Fisher's LDA, with no more components than the rows allow. Needs numbers."""
+    """By PCA, truncated SVD or Fisher's LDA, with no more components than the rows allow. Needs numbers.
+
+    Parameters
+    ----------
+    method
+        "pca", "svd" or "lda". Only "lda" needs the classes.
+    components
+        How many to keep. None keeps 95% of the variance, or all discriminants.
+
+    Attributes
+    ----------
+    projection_
+        The fitted estimator.
+    count_, share_
+        The components kept, and their share of the variance.
+    """
+
+    takes_gaps = False
 
     def __init__(self, method: Literal["pca", "svd", "lda"] = "pca", components: int | None = None) -> None:
         self.method = method
         self.components = components
+
+    def needs_target(self) -> bool:
+        return self.method == "lda"
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         matrix = rows.X.to_numpy(np.float64)

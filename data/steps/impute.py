@@ -47,8 +47,28 @@ class Impute(Step):
 
     A column whose only value stands beside missing cells is a tick box: it always gets an indicator.
 
-    >>> rows = TrainingRows(pd.DataFrame({"x": [1.0, np.nan, 2.0, 9.0]}))
-    >>> Impute().learn(rows, np.random.default_rng(0)).X["x"].tolist()
+    Parameters
+    ----------
+    method
+        "median", "mean" or "mode", for numbers.
+    indicator
+        Whether each column with gaps in training also gets a 0/1 column that marks them.
+
+    Attributes
+    ----------
+    names_, fills_
+        The numeric columns, and what fills each.
+    modes_
+        What fills each category column.
+    gaps_
+        The missing training cells of each column that had any.
+    indicators_
+        Each indicator, and the column that it marks.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"x": [1.0, np.nan, 2.0, 9.0]})
+    >>> Impute().fit_transform(X)["x"].tolist()
     [1.0, 2.0, 2.0, 9.0]
     """
 

@@ -31,10 +31,28 @@ def _fences(X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 class HandleOutliers(Step):
-    """`flag` adds a 0/1 column, `clip` moves a value to its fence, `drop` leaves the row out of training."""
+    """`flag` adds a 0/1 column, `clip` moves a value to its fence, `drop` leaves the row out of training.
+
+    Parameters
+    ----------
+    method
+        "flag", "clip" or "drop".
+
+    Attributes
+    ----------
+    names_, low_, high_
+        The numeric columns and their fences.
+    counts_
+        The training rows outside the fences of each.
+    flags_
+        Each flag, and the place of its column in `names_`.
+    """
 
     def __init__(self, method: Literal["flag", "clip", "drop"] = "clip") -> None:
         self.method = method
+
+    def changes_rows(self) -> bool:
+        return self.method == "drop"
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         self.names_ = number_names(rows.X)

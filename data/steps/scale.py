@@ -18,10 +18,26 @@ _BLOCK_CELLS = 100_000
 class Scale(Step):
     """z-score: (x − mean) / sd, with n − 1 in the sd. min-max: (x − min) / (max − min). Needs no gaps.
 
-    >>> rows = TrainingRows(pd.DataFrame({"x": [1e300, 2e300, 3e300]}))
-    >>> Scale().learn(rows, np.random.default_rng(0)).X["x"].round(9).tolist()
+    Parameters
+    ----------
+    method
+        "zscore" or "minmax".
+
+    Attributes
+    ----------
+    names_
+        The numeric columns.
+    centre_, spread_
+        What is subtracted from each, and what it is then divided by.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"x": [1e300, 2e300, 3e300]})
+    >>> Scale().fit_transform(X)["x"].round(9).tolist()
     [-1.0, 0.0, 1.0]
     """
+
+    takes_gaps = False
 
     def __init__(self, method: Literal["zscore", "minmax"] = "zscore") -> None:
         self.method = method

@@ -13,10 +13,26 @@ _ENOUGH_ROWS = 50_000
 
 
 class SelectFeatures(Step):
-    """Rank by mutual information with the target, beyond what chance gives."""
+    """Rank by mutual information with the target, beyond what chance gives.
 
-    def __init__(self, count: int) -> None:
+    Parameters
+    ----------
+    count
+        How many columns to keep.
+
+    Attributes
+    ----------
+    scores_
+        Each column's information about the target, in nats.
+    kept_
+        The best columns, in their order in the table.
+    """
+
+    def __init__(self, count: int = 10) -> None:
         self.count = count
+
+    def needs_target(self) -> bool:
+        return True
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         some = (

@@ -20,7 +20,19 @@ class StableWeights(Step):
     A model that is wrong in form leans on whatever happens to be correlated with the true causes, and fails
     when that correlation shifts. Without the correlation, it has nothing to lean on. With w = softmax(θ),
     this minimises  Σ_{j≠k} corr_w(x_j, x_k)² / p  +  λ n Σ w²,  by L-BFGS. The target plays no part.
+
+    Attributes
+    ----------
+    before_, after_
+        The largest absolute correlation between two features, without and with the weights.
+    effective_share_
+        The effective sample size, as a share of the rows.
     """
+
+    takes_gaps = False
+
+    def changes_rows(self) -> bool:
+        return True
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         from scipy.optimize import minimize

@@ -22,9 +22,31 @@ class NameStates(Step):
     Categories beyond `max_levels` share the state "(other)", which also takes unseen ones. In a tick box,
     which has one value beside its empty cells, "(empty)" is a state. Other missing cells stay missing.
 
+    Parameters
+    ----------
+    method
+        "quantile" or "width": how measurements are cut.
+    bins
+        The number of intervals.
+    max_levels
+        The most states of a category.
+
+    Attributes
+    ----------
+    states_
+        The names of each column's states.
+    typical_
+        A value for each state: a category, or an interval's median.
+    cuts_
+        The cut points of each numeric column.
+    pooled_, tick_boxes_
+        The columns that have the state "(other)", and those that have "(empty)".
+
+    Examples
+    --------
     >>> X = pd.DataFrame({"x": np.arange(20.0), "doors": [2, 4] * 10})
     >>> step = NameStates(bins=2)
-    >>> step.learn(TrainingRows(X), np.random.default_rng(0)).X.iloc[0].tolist(), step.typical_["x"]
+    >>> step.fit_transform(X).iloc[0].tolist(), step.typical_["x"]
     (['(-inf, 9.5]', '2'], [4.0, 14.0])
     """
 
@@ -37,7 +59,7 @@ class NameStates(Step):
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         self.states_: dict[str, list[str]] = {}
-        self.typical_: dict[str, list[Any]] = {}  # A value for each state: an interval's median.
+        self.typical_: dict[str, list[Any]] = {}
         self.cuts_: dict[str, np.ndarray] = {}
         self.pooled_: list[str] = []
         self.tick_boxes_: list[str] = []

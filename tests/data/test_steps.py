@@ -42,13 +42,13 @@ def test_scaling_uses_the_training_rows_statistics_on_new_rows():
     X, new = numbers(), numbers(seed=1)
     zscore, minmax = data.Scale("zscore"), data.Scale("minmax")
     zscore.fit(X), minmax.fit(X)
-    assert_allclose(zscore.apply(new), (new - X.mean()) / X.std(ddof=1))
-    assert_allclose(minmax.apply(new), preprocessing.MinMaxScaler().fit(X).transform(new))
+    assert_allclose(zscore.transform(new), (new - X.mean()) / X.std(ddof=1))
+    assert_allclose(minmax.transform(new), preprocessing.MinMaxScaler().fit(X).transform(new))
 
 
 def test_scaling_survives_huge_values_huge_offsets_and_constants():
     X = pd.DataFrame({"huge": [1e300, 2e300, 3e300], "offset": 1e9 + np.array([0, 1, 2]) / 1024, "same": 7.0})
-    assert_allclose(data.Scale().fit(X).X, [[-1, -1, 0], [0, 0, 0], [1, 1, 0]], atol=1e-12)
+    assert_allclose(data.Scale().fit_rows(X).X, [[-1, -1, 0], [0, 0, 0], [1, 1, 0]], atol=1e-12)
 
 
 def test_scaling_names_a_column_with_gaps():
@@ -63,7 +63,7 @@ def test_imputation_matches_scikit_learn(method, theirs):
     step = data.Impute(method, indicator=True)
     step.fit(X)
     assert_allclose(
-        step.apply(new), impute.SimpleImputer(strategy=theirs, add_indicator=True).fit(X).transform(new)
+        step.transform(new), impute.SimpleImputer(strategy=theirs, add_indicator=True).fit(X).transform(new)
     )
 
 
@@ -76,7 +76,7 @@ def test_new_rows_get_the_commonest_category_even_if_they_lack_it():
 
 def test_a_missing_category_gets_the_commonest_and_a_tick_box_keeps_its_ticks():
     X = pd.DataFrame({"c": pd.Categorical(["b", None, "b", "a"]), "tick": [1, np.nan, np.nan, 1]})
-    prepared = data.Impute().fit(data.DropConstants().fit(X).X).X
+    prepared = data.Impute().fit_rows(data.DropConstants().fit_rows(X).X).X
     assert prepared["c"].tolist() == ["b", "b", "b", "a"]
     assert prepared["tick (missing)"].tolist() == [0, 1, 1, 0]
 
@@ -85,26 +85,26 @@ def test_a_missing_category_gets_the_commonest_and_a_tick_box_keeps_its_ticks():
 def test_encoding_matches_scikit_learn(reference):
     X = shared_table("tables/credit_g.csv")[["purpose", "housing"]].astype("category")
     theirs = preprocessing.OneHotEncoder(drop="first" if reference else None, sparse_output=False)
-    assert_array_equal(data.Encode(reference).fit(X).X, theirs.fit_transform(X))
+    assert_array_equal(data.Encode(reference).fit_rows(X).X, theirs.fit_transform(X))
 
 
 def test_an_unseen_category_joins_the_rare_ones_or_gets_the_training_shares():
     X, new = (pd.DataFrame({"c": pd.Categorical(list(values))}) for values in ("aaaabbbc", "z"))
     every, pooled = data.Encode(), data.Encode(max_levels=2)
     every.fit(X), pooled.fit(X)
-    assert every.apply(new).iloc[0].to_dict() == {"c=a": 4 / 8, "c=b": 3 / 8, "c=c": 1 / 8}
-    assert pooled.apply(new).iloc[0].to_dict() == {"c=a": 0, "c=(other)": 1}
+    assert every.transform(new).iloc[0].to_dict() == {"c=a": 4 / 8, "c=b": 3 / 8, "c=c": 1 / 8}
+    assert pooled.transform(new).iloc[0].to_dict() == {"c=a": 0, "c=(other)": 1}
 
 
 def test_a_derived_column_never_hides_one_of_the_users():
-    prepared = data.Encode().fit(pd.DataFrame({"c": pd.Categorical(["a", "b"]), "c=a": [5.0, 6.0]}))
+    prepared = data.Encode().fit_rows(pd.DataFrame({"c": pd.Categorical(["a", "b"]), "c=a": [5.0, 6.0]}))
     assert prepared.X.to_dict("list") == {"c=a'": [1, 0], "c=b": [0, 1], "c=a": [5, 6]}
     assert prepared.sources == {"c=a'": "c", "c=b": "c", "c=a": "c=a"}
 
 
 def test_constants_are_dropped_but_not_a_column_that_varies_late():
     X = pd.DataFrame({"same": 1.0, "empty": np.nan, "late": np.arange(500) // 499, "word": "a"})
-    assert data.DropConstants().fit(X.astype({"word": "category"})).X.columns.tolist() == ["late"]
+    assert data.DropConstants().fit_rows(X.astype({"word": "category"})).X.columns.tolist() == ["late"]
 
 
 def test_outliers_are_flagged_clipped_or_dropped_from_training_only():
@@ -112,10 +112,10 @@ def test_outliers_are_flagged_clipped_or_dropped_from_training_only():
     new = pd.DataFrame({"x": [-50, np.nan, 19, 20]})
     flag, clip, drop = (data.HandleOutliers(method) for method in ("flag", "clip", "drop"))
     flag.fit(X), clip.fit(X)
-    assert flag.apply(new)["x (outlier)"].tolist() == [1, 0, 0, 1]
-    assert_array_equal(clip.apply(new)["x"], [-9, np.nan, 19, 19])
-    assert drop.fit(X, np.arange(9)).y.tolist() == list(range(8))
-    assert drop.apply(new).equals(new)
+    assert flag.transform(new)["x (outlier)"].tolist() == [1, 0, 0, 1]
+    assert_array_equal(clip.transform(new)["x"], [-9, np.nan, 19, 19])
+    assert drop.fit_rows(X, np.arange(9)).y.tolist() == list(range(8))
+    assert drop.transform(new).equals(new)
 
 
 def test_dropping_most_of_the_rows_as_outliers_is_refused():
@@ -129,7 +129,7 @@ def test_unsupervised_intervals_match_scikit_learn(method, theirs):
     reference = preprocessing.KBinsDiscretizer(
         4, encode="ordinal", strategy=theirs, quantile_method="averaged_inverted_cdf"
     )
-    codes = data.Discretize(method, 4).fit(X).X.apply(lambda column: column.cat.codes)
+    codes = data.Discretize(method, 4).fit_rows(X).X.apply(lambda column: column.cat.codes)
     assert_array_equal(codes, reference.fit_transform(X))
 
 
@@ -152,34 +152,34 @@ def test_selection_finds_a_curved_relation_and_is_not_fooled_by_many_categories(
     X = pd.DataFrame(rng.normal(size=(400, 6))).add_prefix("x")
     X["many"] = pd.Categorical(rng.integers(150, size=400))
     y = X["x1"] ** 2 + X["x4"] + rng.normal(size=400) > 1
-    assert data.SelectFeatures(2).fit(X, y).X.columns.tolist() == ["x1", "x4"]
+    assert data.SelectFeatures(2).fit_rows(X, y).X.columns.tolist() == ["x1", "x4"]
 
 
 LABELS = np.repeat(["a", "b", "c"], [33, 15, 12])
 
 
 def test_class_weights_match_scikit_learn():
-    weights = data.Balance("weights").fit(numbers(), LABELS).sample_weight
+    weights = data.Balance("weights").fit_rows(numbers(), LABELS).sample_weight
     assert_allclose(weights, compute_sample_weight("balanced", LABELS))
 
 
 @pytest.mark.parametrize(("method", "size"), [("under", 12), ("over", 33)])
 def test_resampling_evens_the_classes_with_real_rows_and_leaves_other_rows_alone(method, size):
     X, step = numbers(), data.Balance(method)
-    rows = step.fit(X, LABELS)
+    rows = step.fit_rows(X, LABELS)
     assert np.unique(rows.y, return_counts=True)[1].tolist() == [size] * 3
     assert rows.X["x0"].map(dict(zip(X["x0"], LABELS, strict=True))).tolist() == rows.y.tolist()
     assert step.apply(X).equals(X)
 
 
 def test_a_stray_label_does_not_undersample_the_table_away():
-    rows = data.Balance("under").fit(numbers(), ["stray"] + ["a"] * 59)
+    rows = data.Balance("under").fit_rows(numbers(), ["stray"] + ["a"] * 59)
     assert pd.Series(rows.y).value_counts().to_dict() == {"a": 10, "stray": 1}
 
 
 def test_smote_adds_new_rows_between_neighbours_of_one_class():
     x = np.r_[np.arange(6.0), 100 + np.arange(6.0), np.linspace(40, 60, 50)]
-    rows = data.Balance("smote").fit(pd.DataFrame({"x": x, "y": 2 * x}), np.repeat([1, 0], [12, 50]))
+    rows = data.Balance("smote").fit_rows(pd.DataFrame({"x": x, "y": 2 * x}), np.repeat([1, 0], [12, 50]))
     added = rows.X.iloc[62:]
     assert rows.y[62:].tolist() == [1] * 38
     assert (added["x"].between(0, 5) | added["x"].between(100, 105)).all()
@@ -198,18 +198,18 @@ def test_smote_adds_new_rows_between_neighbours_of_one_class():
 def test_extraction_matches_scikit_learn_up_to_sign_and_scale(method, reference):
     X, new, step = numbers(columns=5), numbers(columns=5, seed=1), data.Extract(method, 2)
     step.fit(X, LABELS)
-    ratios = step.apply(new).to_numpy() / reference.fit(X, LABELS).transform(new)
+    ratios = step.transform(new).to_numpy() / reference.fit(X, LABELS).transform(new)
     assert_allclose(ratios / ratios[0], 1, rtol=1e-6)
 
 
 def test_extraction_keeps_95_percent_of_the_variance_by_default():
     X = numbers(columns=6) * 2.0 ** np.arange(6)
-    assert data.Extract("pca").fit(X).X.shape[1] == decomposition.PCA(0.95).fit(X).n_components_
+    assert data.Extract("pca").fit_rows(X).X.shape[1] == decomposition.PCA(0.95).fit(X).n_components_
 
 
 def test_dates_become_a_trend_and_only_the_cycles_that_repeat():
     days = pd.DataFrame({"on": pd.date_range("1970-01-05", periods=30)})
-    first = data.ExpandDates().fit(days).X.iloc[0].to_dict()
+    first = data.ExpandDates().fit_rows(days).X.iloc[0].to_dict()
     assert first == {"on (days)": 4, "on (weekday)": "1 Mon"}
 
 
@@ -230,7 +230,7 @@ def test_stable_weights_help_when_a_spurious_correlation_reverses():
     for seed in range(3):
         rng = np.random.default_rng(seed)
         (X, y), (shifted, truth) = draw(rng, 0.9), draw(rng, 0.1)
-        weights = data.StableWeights().fit(X).sample_weight
+        weights = data.StableWeights().fit_rows(X).sample_weight
         covariance = np.cov(X.T, aweights=weights)
         assert X.corr().iloc[0, 1] > 0.6
         assert abs(covariance[0, 1]) < 0.1 * np.sqrt(covariance[0, 0] * covariance[1, 1])
