@@ -6,7 +6,7 @@ import numpy as np
 
 from assay.errors import InputError
 from assay.models.checks import check_choice
-from assay.models.cluster.distances import as_columns, distance_matrix, expand, measure
+from assay.models.cluster.distances import as_columns, distance_matrix, from_reduced, measure
 from assay.models.cluster.hierarchy import Hierarchy
 from assay.models.cluster.sampling import MOST_ROWS
 from assay.models.threads import inner_kernel, kernel
@@ -55,7 +55,7 @@ class AgglomerativeClustering(Hierarchy):
         ends, heights = np.empty((len(rows) - 1, 2), np.intp), np.empty(len(rows) - 1)
         if self.linkage == "single":
             _spanning_tree(rows, as_columns(rows), np.arange(len(rows)), p, ends, heights)
-            return ends, expand(heights, p)
+            return ends, from_reduced(heights, p)
         _chain(distance_matrix(rows, rows, p), LINKAGES.index(self.linkage), ends, heights)
         return ends, heights
 
@@ -71,9 +71,7 @@ def _spanning_tree(
 ) -> None:
     """Prim's algorithm. The rows outside the tree are kept together at the front of `columns`."""
     count = len(rows)
-    reduced, gaps, sources = np.empty(count), np.empty(count), np.empty(count, np.intp)
-    for j in range(count):
-        gaps[j] = np.inf
+    reduced, gaps, sources = np.empty(count), np.full(count, np.inf), np.empty(count, np.intp)
     place = 0
     for step in range(count - 1):
         newest, left = outside[place], count - 1 - step
@@ -81,62 +79,48 @@ def _spanning_tree(
         for f in range(len(columns)):
             columns[f, place] = columns[f, left]
         measure(rows[newest], columns, np.intp(0), left, p, reduced)
+        place, least = 0, np.inf
         for j in range(left):
-            gap, source = gaps[j], sources[j]
-            gaps[j], sources[j] = (reduced[j], newest) if reduced[j] < gap else (gap, source)
-        place = _lowest(gaps[:left])
+            if reduced[j] < gaps[j]:
+                gaps[j], sources[j] = reduced[j], newest
+            if gaps[j] < least:
+                place, least = j, gaps[j]
         ends[step, 0], ends[step, 1], heights[step] = sources[place], outside[place], gaps[place]
 
 
 @kernel
 def _chain(matrix: np.ndarray, linkage: int, ends: np.ndarray, heights: np.ndarray) -> None:
-    """Follow nearest neighbours until two are each other's, and merge those into the later one's line.
-
-    Writing a merge down the matrix's column would miss the cache at every line. Instead a line catches up on
-    the merges that it has missed when it is next read.
-    """
+    """Follow nearest neighbours until two are each other's, and merge those into the later one's line."""
     count = len(matrix)
-    sizes, merged_sizes = np.empty(count), np.empty((count, 2))
-    chain, caught_up = np.empty(count, np.intp), np.empty(count, np.intp)
-    for i in range(count):
-        matrix[i, i], sizes[i], caught_up[i] = np.inf, 1.0, 0
-    length = first = 0
+    sizes, chain, length = np.ones(count), np.empty(count, np.intp), 0
+    remaining = np.arange(count)
     for step in range(count - 1):
+        clusters = remaining[: count - step]
         if length == 0:
-            while caught_up[first] < 0:
-                first += 1
-            chain[0], length = first, 1
+            chain[0], length = clusters[0], 1
         while True:
-            for x in chain[length - 2 if length > 1 else 0 : length]:
-                for missed in range(caught_up[x], step):
-                    a, b = np.uintp(ends[missed, 0]), np.uintp(ends[missed, 1])
-                    size_a, size_b = merged_sizes[missed, 0], merged_sizes[missed, 1]
-                    joined = _merged(
-                        linkage, matrix[x, a], matrix[x, b], heights[missed], size_a, size_b, sizes[x]
-                    )
-                    matrix[x, a], matrix[x, b] = np.inf, joined
-                caught_up[x] = step
             x = chain[length - 1]
-            y = _lowest(matrix[x])
-            if length > 1 and matrix[x, chain[length - 2]] <= matrix[x, y]:
+            y = chain[length - 2] if length > 1 else -1  # On a tie it stays the nearest, so the chain ends.
+            height = matrix[x, y] if length > 1 else np.inf
+            for other in clusters:
+                if matrix[x, other] < height and other != x:
+                    y, height = other, matrix[x, other]
+            if length > 1 and y == chain[length - 2]:
                 break
             chain[length] = y
             length += 1
         length -= 2
-        x, y = (chain[length], x) if chain[length] < x else (x, chain[length])
-        height, size_x, size_y = matrix[x, y], sizes[x], sizes[y]
+        x, y = min(x, y), max(x, y)
         ends[step, 0], ends[step, 1], heights[step] = x, y, height
-        merged_sizes[step, 0], merged_sizes[step, 1] = size_x, size_y
-        _merge_lines(linkage, matrix[x], matrix[y], height, size_x, size_y, sizes)
-        sizes[y], caught_up[x], caught_up[y] = size_x + size_y, -1, step + 1
-
-
-@inner_kernel
-def _merge_lines(
-    linkage: int, a: np.ndarray, b: np.ndarray, height: float, size_a: float, size_b: float, sizes: np.ndarray
-) -> None:
-    for i in range(len(b)):
-        b[i] = _merged(linkage, a[i], b[i], height, size_a, size_b, sizes[i])
+        kept = 0
+        for other in clusters:
+            to_x, to_y = matrix[x, other], matrix[y, other]
+            matrix[y, other] = matrix[other, y] = _merged(
+                linkage, to_x, to_y, height, sizes[x], sizes[y], sizes[other]
+            )
+            remaining[kept] = other
+            kept += other != x
+        sizes[y] += sizes[x]
 
 
 @inner_kernel
@@ -151,19 +135,3 @@ def _merged(
     if linkage == AVERAGE:
         return (size_a * to_a + size_b * to_b) / (size_a + size_b)
     return to_a if to_a > to_b else to_b
-
-
-@inner_kernel
-def _lowest(values: np.ndarray) -> int:
-    """The first place of the least value. Positive floats order like their bits, which vectorise."""
-    bits = values.view(np.int64)
-    least, first = bits[0], 0
-    for start in range(0, len(bits), 256):
-        low = least
-        for i in range(np.uintp(start), np.uintp(start + 256 if start + 256 < len(bits) else len(bits))):
-            low = bits[i] if bits[i] < low else low
-        if low < least:
-            least, first = low, start
-    while bits[first] != least:
-        first += 1
-    return first

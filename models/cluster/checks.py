@@ -9,7 +9,6 @@ from assay.errors import InputError
 from assay.models.base import Estimator
 from assay.models.checks import check_count
 from assay.models.inputs import read_matrix
-from assay.models.threads import parallel_map, row_blocks
 
 LARGEST_SUM_OF_SQUARES = 1e290
 
@@ -31,8 +30,6 @@ def unscanned_rows(estimator: Estimator, X: Any) -> np.ndarray:
 
 
 def plain_rows(X: Any, name: str = "X") -> np.ndarray:
-    if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0:
-        return _measurable(X, name)
     return _measurable(check_array(X, dtype=np.float64, ensure_all_finite=False, input_name=name), name)
 
 
@@ -54,9 +51,7 @@ def _row_major(matrix: np.ndarray) -> np.ndarray:
 
 def _measurable(matrix: np.ndarray, name: str = "X") -> np.ndarray:
     matrix = _row_major(matrix)
-    parts = [matrix[block] for block in row_blocks(len(matrix), max(2**20 // matrix.shape[1], 1))]
-    squares = parallel_map(lambda part: float(np.einsum("ij,ij->", part, part)), parts)
-    if not sum(squares) < LARGEST_SUM_OF_SQUARES:
+    if not np.einsum("ij,ij->", matrix, matrix) < LARGEST_SUM_OF_SQUARES:
         assert_all_finite(matrix, input_name=name)
         raise InputError(
             f"{name} holds values as large as {np.abs(matrix).max():.3g}, whose squared distances overflow."

@@ -9,7 +9,7 @@ from assay.models.base import Estimator
 from assay.models.checks import check_count, check_positive
 from assay.models.cluster import checks
 from assay.models.cluster.density import NOISE, dense_clusters
-from assay.models.cluster.distances import norm_order, reduce
+from assay.models.cluster.distances import norm_order, to_reduced
 from assay.models.cluster.neighbours import nearest
 from assay.models.cluster.selection import suggest_eps
 from assay.models.inputs import check_weights
@@ -50,7 +50,7 @@ class DBSCAN(ClusterMixin, Estimator):
             check_positive("eps", self.eps)
             self.eps_ = float(self.eps)
         is_core, self.labels_ = dense_clusters(
-            rows, weights, reduce(self.eps_, p), float(self.min_samples), p
+            rows, weights, to_reduced(self.eps_, p), float(self.min_samples), p
         )
         self.core_sample_indices_ = np.flatnonzero(is_core)
         self.components_ = rows.take(self.core_sample_indices_, axis=0)

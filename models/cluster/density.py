@@ -8,28 +8,28 @@ import pandas as pd
 from assay.models.cluster import screening
 from assay.models.cluster.distances import measure
 from assay.models.cluster.hierarchy import find_root
-from assay.models.cluster.neighbours import STACK, Tree, box_gap, build_tree, level_nodes, workspace
+from assay.models.cluster.neighbours import STACK, KDTree, box_gap, build_tree, level_nodes, workspace
 from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks, vector_kernel
 
 NOISE = -1
 NO_CORE, SEVERAL = -2, -1
-"""What a node holds in `whole`, unless its core points are all joined: then it holds one of them."""
+"""What a node holds in `node_roots`, unless its core points are all joined: then it holds one of them."""
 
 
 def dense_clusters(
-    rows: np.ndarray, weights: np.ndarray, radius: float, enough: float, p: float
+    rows: np.ndarray, weights: np.ndarray, radius: float, min_samples: float, p: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Which rows are core points, and their labels."""
     if screening.suits(rows, p):
-        return _screened_clusters(rows, weights, radius, enough)
+        return _screened_clusters(rows, weights, radius, min_samples)
     tree = build_tree(rows)
-    core, labels = _tree_clusters(tree, weights[tree.order], radius, enough, p)
+    core, labels = _tree_clusters(tree, weights[tree.order], radius, min_samples, p)
     core[tree.order], labels[tree.order] = core.copy(), labels.copy()
     return core, labels
 
 
 def _screened_clusters(
-    rows: np.ndarray, weights: np.ndarray, radius: float, enough: float
+    rows: np.ndarray, weights: np.ndarray, radius: float, min_samples: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Visit each pair once. A link waits for the end only while one of its rows is not yet a core point."""
     count, blocks, strip_of = len(rows), screening.query_blocks(rows, rows), screening.strips_over(rows)
@@ -37,9 +37,9 @@ def _screened_clusters(
     room, waiting = np.empty((blocks[0].stop * count, 2), np.int32), []
     for block in blocks:
         strip = strip_of(rows[block], block.stop)
-        found = _join_strip(strip, block.start, radius, weights, enough, totals, parents, members, room)
+        found = _join_strip(strip, block.start, radius, weights, min_samples, totals, parents, members, room)
         waiting.append(room[:found].copy())
-    core, links = totals >= enough, np.concatenate(waiting)
+    core, links = totals >= min_samples, np.concatenate(waiting)
     _join_links(parents, links[core[links].all(axis=1)])
     lowest = np.full(count, count)
     lowest[core] = pd.factorize(_roots(parents)[core])[0]
@@ -50,42 +50,44 @@ def _screened_clusters(
 
 
 def _tree_clusters(
-    tree: Tree, weights: np.ndarray, radius: float, enough: float, p: float
+    tree: KDTree, weights: np.ndarray, radius: float, min_samples: float, p: float
 ) -> tuple[np.ndarray, np.ndarray]:
     count = len(weights)
     labels = np.full(count, NOISE)
 
-    def survey(places: np.ndarray, enough: float) -> tuple[np.ndarray, np.ndarray]:
+    def count_neighbours(places: np.ndarray, min_samples: float) -> tuple[np.ndarray, np.ndarray]:
         totals, lowest = np.empty(len(places)), np.empty(len(places), np.intp)
-        question = radius, p, weights, enough, labels
+        question = radius, p, weights, min_samples, labels
         parallel_map(
-            lambda part: _survey(tree, places[part], *question, totals[part], lowest[part], *workspace(tree)),
+            lambda part: _count_neighbours(
+                tree, places[part], *question, totals[part], lowest[part], *workspace(tree)
+            ),
             row_blocks(len(places), max(len(places) // 16, 512)),
         )
         return totals, lowest
 
-    totals, _ = survey(np.arange(count), enough)
-    core = totals >= enough
+    totals, _ = count_neighbours(np.arange(count), min_samples)
+    core = totals >= min_samples
     roots = _connect(tree, core, radius, p)
     first_rows = np.full(count, count)
     np.minimum.at(first_rows, roots[core], tree.order[core])
     labels[core] = pd.factorize(first_rows[roots[core]], sort=True)[0]
     if core.any():
-        alone = (totals == weights) & (weights.min() > 1e-9 * enough)
+        alone = (totals == weights) & (weights.min() > 1e-9 * min_samples)
         border = np.flatnonzero(~core & ~alone)
-        labels[border] = survey(border, np.inf)[1]
+        labels[border] = count_neighbours(border, np.inf)[1]
     return core, labels
 
 
-def _connect(tree: Tree, core: np.ndarray, radius: float, p: float) -> np.ndarray:
+def _connect(tree: KDTree, core: np.ndarray, radius: float, p: float) -> np.ndarray:
     """A root for each place, shared by the core points of one cluster."""
-    parents, whole = np.arange(len(core)), np.empty(len(tree.starts), np.intp)
+    parents, node_roots = np.arange(len(core)), np.empty(len(tree.starts), np.intp)
     depth = len(tree.starts).bit_length() - 1
     top = min(depth, 3) if len(core) > 4096 else 0
 
     def join(root: int, levels: int) -> None:
         stack, reduced = np.empty((STACK, 2), np.intp), workspace(tree)[1]
-        _join(tree, core, radius, p, parents, whole, root, levels, stack, reduced)
+        _join(tree, core, radius, p, parents, node_roots, root, levels, stack, reduced)
 
     # Subtrees own separate places, so threads can join them side by side.
     parallel_map(lambda node: join(node, depth + 1 - top), level_nodes(top))
@@ -106,7 +108,7 @@ def _join_strip(
     first: int,
     radius: float,
     weights: np.ndarray,
-    enough: float,
+    min_samples: float,
     totals: np.ndarray,
     parents: np.ndarray,
     members: np.ndarray,
@@ -122,7 +124,7 @@ def _join_strip(
         for other in members[:count]:
             if other < row:
                 totals[other] += weights[row]
-                if totals[row] >= enough and totals[other] >= enough:
+                if totals[row] >= min_samples and totals[other] >= min_samples:
                     _unite(parents, row, other)
                 else:
                     waiting[found, 0], waiting[found, 1] = row, other
@@ -143,20 +145,20 @@ def _unite(parents: np.ndarray, a: Any, b: Any) -> None:
 
 
 @lean_kernel
-def _survey(
-    tree: Tree,
+def _count_neighbours(
+    tree: KDTree,
     places: np.ndarray,
     radius: float,
     p: float,
     weights: np.ndarray,
-    enough: float,
+    min_samples: float,
     labels: np.ndarray,
     totals: np.ndarray,
     lowest: np.ndarray,
     stack: np.ndarray,
     reduced: np.ndarray,
 ) -> None:
-    """Total the weight near each place, stopping at `enough`; with no limit, find the lowest label too.
+    """Total the weight near each place, stopping at `min_samples`; with no limit, find the lowest label too.
 
     The places ascend. The search works outwards from a place's own leaf, so in a crowd it ends there.
     """
@@ -166,7 +168,7 @@ def _survey(
         while tree.stops[home] <= place:
             home += 1
         stack[0], waiting, searched = home, 1, home
-        while total < enough and (waiting or searched):
+        while total < min_samples and (waiting or searched):
             if waiting:
                 waiting -= 1
                 node = stack[waiting]
@@ -181,7 +183,7 @@ def _survey(
             start, stop = tree.starts[node], tree.stops[node]
             measure(tree.rows[place], tree.columns, start, stop, p, reduced)
             total += _weight_within(reduced, radius, weights[start:stop])
-            if enough == np.inf:
+            if min_samples == np.inf:
                 for j in range(stop - start):
                     if (
                         reduced[j] <= radius
@@ -202,12 +204,12 @@ def _weight_within(reduced: np.ndarray, radius: float, weights: np.ndarray) -> f
 
 @lean_kernel
 def _join(
-    tree: Tree,
+    tree: KDTree,
     core: np.ndarray,
     radius: float,
     p: float,
     parents: np.ndarray,
-    whole: np.ndarray,
+    node_roots: np.ndarray,
     root: int,
     levels: int,
     stack: np.ndarray,
@@ -220,15 +222,15 @@ def _join(
     first_leaf = len(tree.starts) // 2
     for level in range(levels - 1, -1, -1):
         for node in range(((root + 1) << level) - 1, ((root + 2) << level) - 1):
-            whole[node], waiting = SEVERAL, 1
+            node_roots[node], waiting = SEVERAL, 1
             stack[0, 0], stack[0, 1] = (node, node) if node >= first_leaf else (2 * node + 1, 2 * node + 2)
             while waiting:
                 waiting -= 1
                 a, b = stack[waiting, 0], stack[waiting, 1]
-                if whole[a] == NO_CORE or whole[b] == NO_CORE:
+                if node_roots[a] == NO_CORE or node_roots[b] == NO_CORE:
                     continue
-                both_whole = whole[a] >= 0 and whole[b] >= 0
-                if both_whole and find_root(parents, whole[a]) == find_root(parents, whole[b]):
+                both_joined = node_roots[a] >= 0 and node_roots[b] >= 0
+                if both_joined and find_root(parents, node_roots[a]) == find_root(parents, node_roots[b]):
                     continue
                 if box_gap(tree.low, tree.high, a, tree, b, p) > radius:
                     continue
@@ -238,40 +240,40 @@ def _join(
                         stack[waiting, 0], stack[waiting, 1] = 2 * larger + 1 + child, other
                         waiting += 1
                 else:
-                    _join_leaves(tree, core, radius, p, parents, whole, a, b, reduced)
-            whole[node] = _common_root(tree, core, parents, node)
+                    _join_leaves(tree, core, radius, p, parents, node_roots, a, b, reduced)
+            node_roots[node] = _common_root(tree, core, parents, node)
 
 
 @inner_kernel
 def _join_leaves(
-    tree: Tree,
+    tree: KDTree,
     core: np.ndarray,
     radius: float,
     p: float,
     parents: np.ndarray,
-    whole: np.ndarray,
+    node_roots: np.ndarray,
     a: int,
     b: int,
     reduced: np.ndarray,
 ) -> None:
-    a, b = (b, a) if whole[b] < 0 else (a, b)
+    a, b = (b, a) if node_roots[b] < 0 else (a, b)
     start, stop = tree.starts[b], tree.stops[b]
     for place in range(tree.starts[a], tree.stops[a]):
         if not core[place]:
             continue
         own = find_root(parents, place)
-        if whole[b] >= 0 and own == find_root(parents, whole[b]):
-            if whole[a] >= 0:
+        if node_roots[b] >= 0 and own == find_root(parents, node_roots[b]):
+            if node_roots[a] >= 0:
                 return
             continue
         if a != b and box_gap(tree.rows, tree.rows, place, tree, b, p) > radius:
             continue
         measure(tree.rows[place], tree.columns, start, stop, p, reduced)
-        news = 0
+        unjoined = 0
         for j in range(np.uintp(stop - start)):
             other = np.uintp(start) + j
-            news += (reduced[j] <= radius) & core[other] & (parents[other] != own)
-        for j in range(stop - start if news else 0):
+            unjoined += (reduced[j] <= radius) & core[other] & (parents[other] != own)
+        for j in range(stop - start if unjoined else 0):
             if (reduced[j] <= radius) & core[start + j] & (parents[start + j] != own):
                 found = find_root(parents, start + j)
                 own, found = (own, found) if own < found else (found, own)
@@ -279,7 +281,7 @@ def _join_leaves(
 
 
 @inner_kernel
-def _common_root(tree: Tree, core: np.ndarray, parents: np.ndarray, node: int) -> int:
+def _common_root(tree: KDTree, core: np.ndarray, parents: np.ndarray, node: int) -> int:
     common = NO_CORE
     for place in range(tree.starts[node], tree.stops[node]):
         if core[place]:

@@ -52,15 +52,15 @@ class DIANA(Hierarchy):
 def _divide(matrix: np.ndarray, order: np.ndarray, heights: np.ndarray) -> None:
     """Order the rows so that every cluster is a run, and note the height of the split between each two.
 
-    A row keeps its total distance within its cluster, and its farthest fellow, from one split to the next.
-    Both are found afresh only when that fellow has left, so peeling off outliers does not take cubic time.
+    A row keeps its total distance within its cluster, and its farthest member, from one split to the next.
+    Both are found afresh only when that member has left, so peeling off outliers does not take cubic time.
     """
     count = len(matrix)
-    totals, farthest, homes = np.empty(count), np.empty(count, np.intp), np.empty(count, np.intp)
+    totals, farthest, cluster_starts = np.empty(count), np.empty(count, np.intp), np.empty(count, np.intp)
     to_group, in_group, leavers = np.empty(count), np.empty(count, np.bool_), np.empty(count, np.intp)
     stack = np.empty((count + 1, 2), np.intp)
     for row in range(count):
-        farthest[row], homes[row] = row, 0
+        farthest[row], cluster_starts[row] = row, 0
     stack[0, 0], stack[0, 1], waiting = 0, count, 1
     while waiting:
         waiting -= 1
@@ -69,8 +69,8 @@ def _divide(matrix: np.ndarray, order: np.ndarray, heights: np.ndarray) -> None:
             continue
         members, diameter = order[start:stop], 0.0
         for row in members:
-            if farthest[row] == row or homes[farthest[row]] != start:
-                totals[row], farthest[row] = _survey(matrix[row], members)
+            if farthest[row] == row or cluster_starts[farthest[row]] != start:
+                totals[row], farthest[row] = _total_and_farthest(matrix[row], members)
             reach = float(matrix[row, farthest[row]])
             diameter = reach if reach > diameter else diameter
         _splinter(matrix, members, totals, to_group, in_group)
@@ -85,7 +85,7 @@ def _divide(matrix: np.ndarray, order: np.ndarray, heights: np.ndarray) -> None:
                 leavers[left] = row
                 left += 1
         for place in range(left):
-            members[stayed + place], homes[leavers[place]] = leavers[place], start + stayed
+            members[stayed + place], cluster_starts[leavers[place]] = leavers[place], start + stayed
         heights[start + stayed - 1] = diameter
         stack[waiting, 1] = stack[waiting + 1, 0] = start + stayed
         stack[waiting + 1, 1] = stop
@@ -93,7 +93,7 @@ def _divide(matrix: np.ndarray, order: np.ndarray, heights: np.ndarray) -> None:
 
 
 @inner_kernel
-def _survey(distances: np.ndarray, members: np.ndarray) -> tuple[float, int]:
+def _total_and_farthest(distances: np.ndarray, members: np.ndarray) -> tuple[float, int]:
     """The total distance to the members, and the last of the farthest: ties are split off from the front."""
     total, largest, farthest = 0.0, 0.0, members[0]
     for member in members:

@@ -11,16 +11,15 @@ from scipy.linalg.lapack import dtrtri
 
 from assay.models.cluster.distances import TILE
 from assay.models.cluster.runs import RUN, multiply_run
-from assay.models.elementary import exp
 from assay.models.threads import row_blocks, vector_kernel
 
-NEGLIGIBLE = -50.0
-"""A responsibility below e to this power is taken as 0, which spares its row that component's moments."""
+NEGLIGIBLE = 1e-22
+"""A smaller responsibility is taken as 0, which spares its row that component's moments."""
 SMALL_PRODUCT = 2**18
 """BLAS does a product of up to this many multiplications on the calling thread."""
 
 
-class Moments(NamedTuple):
+class ComponentMoments(NamedTuple):
     """For each component, the sums of r, r (x − pivot) and r (x − pivot)(x − pivot)ᵀ."""
 
     mass: np.ndarray
@@ -45,14 +44,20 @@ def responsibilities(
         padded = np.zeros((len(means), X.shape[1] + spare, X.shape[1] + spare))
         padded[:, :-spare, :-spare], factors = factors, padded
     shares = _log_densities(X, means, factors, offsets)
-    return shares, _normalise(shares)
+    peaks = shares.max(axis=0)
+    shares -= peaks
+    np.exp(np.maximum(shares, 2 * np.log(NEGLIGIBLE), out=shares), out=shares)  # Subnormal results are slow.
+    shares *= shares > NEGLIGIBLE
+    totals = shares.sum(axis=0)
+    shares /= totals
+    return shares, peaks + np.log(totals)
 
 
 def moments(
     X: np.ndarray, weights: np.ndarray, shares: np.ndarray, pivots: np.ndarray, full: bool
-) -> Moments:
+) -> ComponentMoments:
     k, width = pivots.shape
-    sums = Moments(np.zeros(k), np.zeros((k, width)), np.zeros((k, width if full else 1, width)))
+    sums = ComponentMoments(np.zeros(k), np.zeros((k, width)), np.zeros((k, width if full else 1, width)))
     size = SMALL_PRODUCT // sums.second[0].size
     _add_moments(X, weights, shares, pivots, size // 8 * 8 if 16 <= size < TILE else TILE, *sums)
     return sums
@@ -97,30 +102,6 @@ def _log_densities(X: np.ndarray, means: np.ndarray, factors: np.ndarray, offset
                     first = white[i] ** 2 + white[RUN + i] ** 2
                     line[i] -= (first + white[2 * RUN + i] ** 2 + white[3 * RUN + i] ** 2) / 2
     return logs
-
-
-@vector_kernel
-def _normalise(logs: np.ndarray) -> np.ndarray:
-    """Turn each column of logs into shares that sum to 1. Returns the logs of the sums."""
-    k, count = logs.shape
-    peaks, totals = np.empty(count), np.zeros(count)
-    for i in range(count):
-        peaks[i] = logs[0, i]
-    for c in range(1, k):
-        for i in range(count):
-            peaks[i] = logs[c, i] if logs[c, i] > peaks[i] else peaks[i]
-    for c in range(k):
-        for i in range(count):
-            below = logs[c, i] - peaks[i]
-            share = exp(below)
-            logs[c, i] = 0.0 if below < NEGLIGIBLE else share
-            totals[i] += logs[c, i]
-    for c in range(k):
-        for i in range(count):
-            logs[c, i] /= totals[i]
-    for i in range(count):
-        peaks[i] += np.log(totals[i])
-    return peaks
 
 
 @vector_kernel

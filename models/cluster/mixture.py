@@ -12,7 +12,13 @@ from assay.errors import InputError
 from assay.models.base import Estimator
 from assay.models.checks import check_choice, check_count, check_number, scikit_learn_draws
 from assay.models.cluster import checks
-from assay.models.cluster.gaussians import Moments, em_blocks, inverse_factors, moments, responsibilities
+from assay.models.cluster.gaussians import (
+    ComponentMoments,
+    em_blocks,
+    inverse_factors,
+    moments,
+    responsibilities,
+)
 from assay.models.cluster.kmeans import KMeans
 from assay.models.cluster.lloyd import nearest_centres, seed_centres
 from assay.models.inputs import check_weights
@@ -79,7 +85,7 @@ class GaussianMixture(DensityMixin, Estimator):
         weights /= weights.mean()  # `LEAST_MASS` is negligible only beside weights of this size.
         self._check_settings(len(rows))
         random = scikit_learn_draws(self.random_state)
-        runs = [self._climb(rows, weights, self._start(rows, weights, random)) for _ in range(self.n_init)]
+        runs = [self._run_em(rows, weights, self._start(rows, weights, random)) for _ in range(self.n_init)]
         best, self.lower_bounds_, self.converged_ = max(runs, key=lambda run: run[1][-1])
         if not self.converged_:
             warnings.warn(
@@ -178,7 +184,7 @@ class GaussianMixture(DensityMixin, Estimator):
         labels = nearest_centres(rows, centres)
         return lambda block: ((np.arange(k)[:, None] == labels[block]).astype(float), 0.0), centres
 
-    def _climb(
+    def _run_em(
         self, rows: np.ndarray, weights: np.ndarray, start: Components
     ) -> tuple[Components, list[float], bool]:
         previous = current = start
@@ -206,12 +212,12 @@ class GaussianMixture(DensityMixin, Estimator):
         for _ in range(2):
             parts = parallel_map(gather, em_blocks(rows, self.n_components))
             likelihood, *totals = (sum(part[1:], part[0]) for part in zip(*parts, strict=True))
-            sums = Moments(*totals)
+            sums = ComponentMoments(*totals)
             mass = sums.mass + LEAST_MASS
             step = sums.first / mass[:, None]
             outer = step[:, :, None] * step[:, None] if self._full else step[:, None] ** 2
             covariances, pivots = sums.second / mass[:, None, None] - outer, pivots + step
-            # Moments about a point far from the mean cancel. Then take them again, about the mean.
+            # ComponentMoments about a point far from the mean cancel. Then take them again, about the mean.
             if (step**2 <= 1e4 * (_variances(covariances) + self.reg_covar)).all():
                 break
         shares = mass / mass.sum()

@@ -26,7 +26,7 @@ class Factors(NamedTuple):
     values: np.ndarray
 
 
-class Inferred(NamedTuple):
+class RowInference(NamedTuple):
     log_likelihood: np.ndarray
     """Of each row's known cells: -inf if they are impossible, NaN if the row needs more room."""
     counts: np.ndarray
@@ -52,7 +52,7 @@ def schedule(factors: Factors, unknown: np.ndarray, most_room: int) -> Schedule:
 
 def eliminate(
     factors: Factors, plan: Schedule, codes: np.ndarray, weights: np.ndarray | None, marginals: bool = False
-) -> Inferred:
+) -> RowInference:
     """Infer for each row. Without weights, only the likelihoods are computed."""
     cells, most = len(factors.values), len(factors.members) + len(factors.sizes)
     values, mass = np.empty(cells + 2 * plan.room), np.empty(cells + 2 * plan.room)
@@ -72,7 +72,7 @@ def eliminate(
     _eliminate(
         codes, row_weights, *factors[:4], plan.order, values, mass, *scratch, log_likelihood, found, cursors
     )
-    return Inferred(log_likelihood, mass[:cells].copy(), posteriors)
+    return RowInference(log_likelihood, mass[:cells].copy(), posteriors)
 
 
 @lean_kernel

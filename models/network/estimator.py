@@ -18,7 +18,7 @@ from assay.models.inputs import check_weights
 from assay.models.network.coding import code_rows, learn_states, named_columns
 from assay.models.network.constraints import Constraints, arc_matrix
 from assay.models.network.fitted import FittedNetwork
-from assay.models.network.learning import METHODS, STRUCTURES, Learner
+from assay.models.network.learning import METHODS, STRUCTURES, NetworkLearner
 from assay.models.network.parameters import PRIORS
 from assay.models.network.scores import SCORES, network_score
 from assay.models.network.tables import CODE, MISSING, MOST_STATES, NetworkTables, lay_out, parents_of
@@ -90,7 +90,7 @@ class BayesianNetwork(FittedNetwork):
         if not weights.all():
             codes, weights = codes[weights > 0], weights[weights > 0]
         sizes = np.array([len(own) for own in states.values()])
-        learner = Learner(self, names, sizes, codes, weights, generator(self.random_state))
+        learner = NetworkLearner(self, names, sizes, codes, weights, generator(self.random_state))
         if self.incomplete == "drop":
             learner = learner.complete_rows()
 

@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -229,7 +228,7 @@ class FittedNetwork(Estimator):
 
     def _index(self, nodes: Sequence[int]) -> pd.Index:
         network = self._network
-        levels = [_state_index(network.names[node], *network.states[node]).view() for node in nodes]
+        levels = [pd.Index(network.states[node], object, name=network.names[node]) for node in nodes]
         return levels[0] if len(levels) == 1 else pd.MultiIndex.from_product(levels)
 
     def _frame(self, codes: np.ndarray, index: Any = None) -> pd.DataFrame:
@@ -238,12 +237,6 @@ class FittedNetwork(Estimator):
             for name, states, column in zip(self._network.names, self._network.states, codes.T, strict=True)
         }
         return pd.DataFrame(columns, index if isinstance(index, pd.Index) else None, copy=False)
-
-
-@lru_cache(maxsize=1024, typed=True)
-def _state_index(name: str, *states: Any) -> pd.Index:
-    """Making an index takes as long as answering a small query."""
-    return pd.Index(states, object, name=name)
 
 
 def _conditional_entropy(joint: np.ndarray) -> float:

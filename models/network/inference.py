@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 from assay.errors import InputError
 from assay.models.checks import generator
-from assay.models.network.elimination import Factors, Inferred, eliminate, schedule
+from assay.models.network.elimination import Factors, RowInference, eliminate, schedule
 from assay.models.network.sampling import draw_forwards, work_blocks
 from assay.models.network.tables import CODE, MISSING, NetworkTables, TableLayout, ancestry, c_strides
 from assay.models.threads import parallel_map, row_blocks
@@ -97,7 +97,7 @@ def exact_rows(
     codes: np.ndarray,
     weights: np.ndarray | None,
     marginals: bool = False,
-) -> Inferred:
+) -> RowInference:
     """Infer exactly for each row that fits in its share of the room. The others' likelihoods are NaN."""
     factors = Factors(layout.sizes, layout.members, layout.strides, layout.starts, values)
     room = min(max(ROOM_FOR_ALL_ROWS // len(codes), LEAST_ROOM), MOST_ROOM)
@@ -108,14 +108,14 @@ def exact_rows(
         ),
         work_blocks(len(codes)),
     )
-    return Inferred(
+    return RowInference(
         np.concatenate([part.log_likelihood for part in parts]),
         np.sum([part.counts for part in parts], axis=0),
         [np.concatenate(pieces) for pieces in zip(*(part.marginals for part in parts), strict=True)],
     )
 
 
-def infer_rows(network: NetworkTables, codes: np.ndarray, marginals: bool, seed: int | None) -> Inferred:
+def infer_rows(network: NetworkTables, codes: np.ndarray, marginals: bool, seed: int | None) -> RowInference:
     """Each row's likelihood and, if wanted, the posteriors of its missing cells. Ignore the counts."""
     layout, values = network.layout, network.values
     found = exact_rows(layout, values, codes, np.ones(len(codes)) if marginals else None, marginals)

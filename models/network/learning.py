@@ -8,7 +8,7 @@ from assay.errors import InputError
 from assay.models.network.constraints import Constraints
 from assay.models.network.information import chow_liu, conditional_tests
 from assay.models.network.parameters import (
-    Counted,
+    EstimatedCounts,
     expectation_maximisation,
     gibbs_sampling,
     pseudo_counts,
@@ -25,7 +25,7 @@ SWEEPS_PER_COMPLETION = 15
 HIDDEN_STARTS = 4
 
 
-class Learner(NamedTuple):
+class NetworkLearner(NamedTuple):
     """`settings` is the estimator, already validated."""
 
     settings: Any
@@ -35,7 +35,7 @@ class Learner(NamedTuple):
     weights: np.ndarray
     rng: np.random.Generator
 
-    def complete_rows(self) -> "Learner":
+    def complete_rows(self) -> "NetworkLearner":
         whole = self.codes.min(axis=1) >= 0
         if not whole.any():
             raise InputError("Every row has a missing cell, so none can be kept. Use incomplete='em'.")
@@ -68,13 +68,13 @@ class Learner(NamedTuple):
             arcs = self._search(completed, constraints, final=completion == COMPLETIONS)
         return arcs
 
-    def estimate(self, layout: TableLayout) -> tuple[str, Counted]:
+    def estimate(self, layout: TableLayout) -> tuple[str, EstimatedCounts]:
         """The method that was used, and the counts from which the tables follow."""
         if self.codes.min() >= 0:
-            return "counting", Counted(layout.tally(self.codes, self.weights), [])
+            return "counting", EstimatedCounts(layout.tally(self.codes, self.weights), [])
         if self.settings.incomplete == "em" and (counted := self._em(layout)):
             return "em", counted
-        return "gibbs", Counted(self._gibbs(layout, self.settings.n_sweeps)[0], [])
+        return "gibbs", EstimatedCounts(self._gibbs(layout, self.settings.n_sweeps)[0], [])
 
     def _search(self, codes: np.ndarray, constraints: Constraints, final: bool) -> np.ndarray:
         settings, sizes = self.settings, self.sizes
@@ -88,7 +88,7 @@ class Learner(NamedTuple):
             return chow_liu(entropies, constraints)
         return conditional_tests(entropies, constraints, settings.significance)
 
-    def _em(self, layout: TableLayout) -> Counted | None:
+    def _em(self, layout: TableLayout) -> EstimatedCounts | None:
         rows, runs = (layout, self.codes, self.weights), HIDDEN_STARTS if self._has_hidden() else 1
         starts = [starting_values(*rows, self.rng) for _ in range(runs)]
         return expectation_maximisation(

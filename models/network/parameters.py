@@ -17,7 +17,7 @@ from assay.models.network.tables import TableLayout
 PRIORS = ("uniform", "jeffreys", "bdeu", "mle")
 
 
-class Counted(NamedTuple):
+class EstimatedCounts(NamedTuple):
     counts: np.ndarray
     trace: list[float]
     """For EM, the objective per row before each update."""
@@ -52,14 +52,14 @@ def expectation_maximisation(
     starts: list[np.ndarray],
     max_iter: int,
     tol: float,
-) -> Counted | None:
+) -> EstimatedCounts | None:
     """The best run's expected counts, or None if a row is too wide for exact inference.
 
     No step lowers the objective: the log-likelihood of the known cells plus sum(a ln(theta)).
     """
-    gappy = codes.min(axis=1) < 0
-    complete = layout.tally(codes[~gappy], weights[~gappy])
-    rows, row_weights = distinct_rows(codes[gappy], weights[gappy])
+    incomplete = codes.min(axis=1) < 0
+    complete = layout.tally(codes[~incomplete], weights[~incomplete])
+    rows, row_weights = distinct_rows(codes[incomplete], weights[incomplete])
     runs = []
     for values in starts:
         trace: list[float] = []
@@ -72,7 +72,7 @@ def expectation_maximisation(
             trace.append(float(objective / weights.sum()))
             values = layout.normalise(found.counts + complete + prior)
             converged = len(trace) > 1 and trace[-1] - trace[-2] < tol
-        runs.append(Counted(found.counts + complete, trace, converged))
+        runs.append(EstimatedCounts(found.counts + complete, trace, converged))
     return max(runs, key=lambda run: run.trace[-1])
 
 
@@ -89,10 +89,10 @@ def gibbs_sampling(
 
     Returns the mean counts of the last two thirds of the sweeps, and the last completed rows.
     """
-    gappy = codes.min(axis=1) < 0
-    complete = layout.tally(codes[~gappy], weights[~gappy])
-    start, _ = draw_forwards(layout, values, codes[gappy], rng)
-    chain = GibbsChain(layout, codes[gappy], start, weights[gappy])
+    incomplete = codes.min(axis=1) < 0
+    complete = layout.tally(codes[~incomplete], weights[~incomplete])
+    start, _ = draw_forwards(layout, values, codes[incomplete], rng)
+    chain = GibbsChain(layout, codes[incomplete], start, weights[incomplete])
     # With no prior at all, a cell that one sweep left empty could never be drawn again.
     prior = np.where(prior > 0, prior, 0.5)
     total, burn_in = np.zeros(len(values)), sweeps // 3
@@ -102,5 +102,5 @@ def gibbs_sampling(
         if sweep >= burn_in:
             total += counts
     completed = codes.copy()
-    completed[gappy] = chain.rows
+    completed[incomplete] = chain.rows
     return total / (sweeps - burn_in), completed

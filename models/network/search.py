@@ -21,25 +21,27 @@ def hill_climb(scores: FamilyScores, constraints: Constraints, escape: bool) -> 
     To escape, some arcs around a variable are banned for one climb and allowed for the next, and the
     result is kept if it scores higher. Variables whose arcs have changed are tried again.
     """
-    climb = _Climb(scores, constraints)
-    climb.to_the_top()
+    climber = _HillClimber(scores, constraints)
+    climber.climb()
     waiting = deque(range(len(scores.sizes)) if escape else ())
     for _ in range(ESCAPES_PER_VARIABLE * len(waiting)):
         if not waiting:
             break
-        node, before = waiting.popleft(), climb.arcs.copy()
+        node, before = waiting.popleft(), climber.arcs.copy()
         own = np.arange(len(before)) == node
-        climb.try_without(own[:, None])  # Any arc out of it.
-        climb.try_without(climb.arcs & (own | climb.arcs[:, node]))  # The arcs into it and into its parents.
-        near = own | climb.arcs[node] | climb.arcs[:, node]
-        climb.try_without(climb.arcs & near & near[:, None])  # The arcs among it and its neighbours.
-        changed = before != climb.arcs
+        climber.try_without(own[:, None])  # Any arc out of it.
+        climber.try_without(
+            climber.arcs & (own | climber.arcs[:, node])
+        )  # The arcs into it and into its parents.
+        near = own | climber.arcs[node] | climber.arcs[:, node]
+        climber.try_without(climber.arcs & near & near[:, None])  # The arcs among it and its neighbours.
+        changed = before != climber.arcs
         touched = (changed.any(axis=0) | changed.any(axis=1)).nonzero()[0].tolist()
         waiting.extend([other for other in touched if other not in waiting])
-    return climb.arcs
+    return climber.arcs
 
 
-class _Climb:
+class _HillClimber:
     """A graph, the score of each family, and in `gains[u, v]` the gain from toggling the arc from u to v."""
 
     def __init__(self, scores: FamilyScores, constraints: Constraints) -> None:
@@ -54,7 +56,7 @@ class _Climb:
         for node in range(nodes):
             self._rescore(node)
 
-    def to_the_top(self) -> None:
+    def climb(self) -> None:
         while True:
             parent, child, reverse = _make_best_move(
                 self.arcs, self.gains, self.fixed, self.max_parents, *self._scratch
@@ -75,9 +77,9 @@ class _Climb:
         for child in children:
             self._rescore(child)
         self.fixed = fixed | banned
-        self.to_the_top()
+        self.climb()
         self.fixed = fixed
-        self.to_the_top()
+        self.climb()
         if (self.family_scores - before[2]).sum() <= LEAST_GAIN:
             self.arcs, self.gains, self.family_scores = before
 

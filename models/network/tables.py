@@ -45,10 +45,10 @@ class TableLayout(NamedTuple):
     def tally(self, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The weight of each cell, over the rows in which all of its table's variables are known."""
         columns, counts = np.ascontiguousarray(codes.T), []
-        gappy = (columns.min(axis=1, initial=0) < 0).tolist()
+        incomplete = (columns.min(axis=1, initial=0) < 0).tolist()
         for node, parents in enumerate(self.parents):
             cells, known = self.first_cells(columns, node) + columns[node], weights
-            if any(gappy[member] for member in (*parents, node)):
+            if any(incomplete[member] for member in (*parents, node)):
                 whole = columns[[*parents, node]].min(axis=0) >= 0
                 cells, known = cells * whole, weights * whole
             counts.append(np.bincount(cells, known, self.starts[node + 1] - self.starts[node]))

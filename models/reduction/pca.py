@@ -7,7 +7,7 @@ import numpy as np
 from assay.models.checks import check_flag
 from assay.models.inputs import read_matrix
 from assay.models.linear.passes import blas_threads_for, far_origin
-from assay.models.reduction.axes import leading_axes, measure
+from assay.models.reduction.axes import column_summary, leading_axes
 from assay.models.reduction.projection import Projection, wanted_axes
 
 
@@ -34,14 +34,14 @@ class PCA(Projection):
         check_flag("whiten", self.whiten)
         X = read_matrix(self, X, allow="unchecked")
         wanted = wanted_axes(self.n_components, X.shape)
-        found = measure(X, wanted)
+        summary = column_summary(X, wanted)
         with blas_threads_for(X.shape):
-            values, self.components_ = leading_axes(X, found, True, wanted, self.random_state)
+            values, self.components_ = leading_axes(X, summary, True, wanted, self.random_state)
 
-        freedom, unit = max(len(X) - 1, 1), found.spreads.max() or 1.0
-        total = len(X) * np.sum((found.spreads / unit) ** 2)
+        freedom, unit = max(len(X) - 1, 1), summary.spreads.max() or 1.0
+        total = len(X) * np.sum((summary.spreads / unit) ** 2)
         deviations, left_out = values / np.sqrt(freedom), min(X.shape) - len(values)
-        self.mean_, self.singular_values_, self.n_samples_ = found.means, values, len(X)
+        self.mean_, self.singular_values_, self.n_samples_ = summary.means, values, len(X)
         self.explained_variance_ratio_ = (values / unit) ** 2 / (total or 1)
         with np.errstate(over="ignore"):  # A variance beyond 1e308 is infinite; its share is not.
             self.explained_variance_ = deviations**2
@@ -50,7 +50,7 @@ class PCA(Projection):
 
         # An axis with no variance is left unscaled, since whitening it would magnify only rounding.
         gains = np.where(self.whiten & (values > 1e-14 * values[0]), deviations, 1.0)[:, None]
-        origin = far_origin(found.shift, found.spreads)
-        centre = found.shift - origin + found.offset
+        origin = far_origin(summary.shift, summary.spreads)
+        centre = summary.shift - origin + summary.offset
         self._set_axes(self.components_ / gains, self.components_ * gains, origin, centre)
         return self

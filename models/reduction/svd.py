@@ -13,7 +13,7 @@ from assay.models.checks import check_choice, check_count
 from assay.models.inputs import read_matrix
 from assay.models.linear.moments import Moments
 from assay.models.linear.passes import blas_threads_for, project
-from assay.models.reduction.axes import lanczos_axes, leading_axes, measure, with_fixed_signs
+from assay.models.reduction.axes import column_summary, lanczos_axes, leading_axes, with_fixed_signs
 from assay.models.reduction.projection import Projection, wanted_axes
 
 _KINDS = ("full", "compact", "truncated")
@@ -91,10 +91,10 @@ class TruncatedSVD(Projection):
             spreads, along = np.sqrt(mean_variance_axis(X, 0)[1]), (X @ vectors.T).std(axis=0)
         else:
             X = X.toarray() if sparse.issparse(X) else X
-            found = measure(X, wanted)
+            summary = column_summary(X, wanted)
             with blas_threads_for(X.shape):
-                values, vectors = leading_axes(X, found, False, wanted, self.random_state)
-                spreads, along = found.spreads, _spreads_along(vectors, X, found)
+                values, vectors = leading_axes(X, summary, False, wanted, self.random_state)
+                spreads, along = summary.spreads, _spreads_along(vectors, X, summary)
 
         unit = spreads.max() or 1.0
         self.components_, self.singular_values_ = vectors, values
@@ -123,10 +123,10 @@ class TruncatedSVD(Projection):
         return tags
 
 
-def _spreads_along(vectors: np.ndarray, X: np.ndarray, found: Moments) -> np.ndarray:
+def _spreads_along(vectors: np.ndarray, X: np.ndarray, summary: Moments) -> np.ndarray:
     """The standard deviation of the scores on each vector."""
-    unit = found.spreads.max() or 1.0
-    if not found.correlation.size:
-        return project(X, found.shift, vectors / unit, 0.0).std(axis=0) * unit
-    weighted = vectors * (found.spreads / unit)
-    return np.sqrt((weighted @ found.correlation * weighted).sum(axis=1).clip(0)) * unit
+    unit = summary.spreads.max() or 1.0
+    if not summary.correlation.size:
+        return project(X, summary.shift, vectors / unit, 0.0).std(axis=0) * unit
+    weighted = vectors * (summary.spreads / unit)
+    return np.sqrt((weighted @ summary.correlation * weighted).sum(axis=1).clip(0)) * unit

@@ -10,11 +10,10 @@ from scipy import sparse
 
 from assay.models.checks import UNLIMITED, check_choice, check_count, check_limit, check_share, generator
 from assay.models.rules.lattice import Lattice, TooManyItemsets
-from assay.models.rules.levelwise import Search
+from assay.models.rules.levelwise import LevelwiseSearch
 from assay.models.rules.miner import MAX_ITEMSETS, ItemsetMiner
 
 SAMPLE_SLACK = 0.9
-_PASS_COLUMNS = pd.Index(["baskets", "candidates", "frequent"])
 
 
 class Apriori(ItemsetMiner):
@@ -60,7 +59,7 @@ class Apriori(ItemsetMiner):
 
     def _mine(self, matrix: sparse.csc_array, max_length: int, limit: int) -> Lattice:
         items = int(np.count_nonzero(self.item_counts_ >= self.min_count_))
-        search = Search(matrix, items, self.min_count_, max_length, limit)
+        search = LevelwiseSearch(matrix, items, self.min_count_, max_length, limit)
         self.variant_ = self.variant
         try:
             lattice = self._method()(search)
@@ -72,25 +71,22 @@ class Apriori(ItemsetMiner):
         sizes = [size for size, counted in sorted(search.counted.items()) if counted]
         frequent = {size: len(level.counts) for size, level in enumerate(lattice)}
         work = [(search.scanned[size], search.counted[size], frequent.get(size, 0)) for size in sizes]
-        index = pd.Index(np.array(sizes, int), name="size", copy=False)
-        self.passes_ = pd.DataFrame(
-            np.array(work, int).reshape(-1, 3), index, _PASS_COLUMNS.view(), copy=False
-        )
+        self.passes_ = pd.DataFrame(work, pd.Index(sizes, name="size"), ["baskets", "candidates", "frequent"])
         return lattice
 
-    def _method(self) -> Callable[[Search], Lattice]:
+    def _method(self) -> Callable[[LevelwiseSearch], Lattice]:
         buckets = check_count("n_buckets", self.n_buckets, most=UNLIMITED)
         parts = check_limit("n_partitions", self.n_partitions)
         sampled = math.ceil(check_share("sample_share", self.sample_share) * self.n_baskets_)
 
-        def sampling(search: Search) -> Lattice:
+        def sampling(search: LevelwiseSearch) -> Lattice:
             rows = generator(self.random_state).permutation(self.n_baskets_)[:sampled]
             return search.sampling(np.sort(rows), SAMPLE_SLACK)
 
-        methods: dict[str, Callable[[Search], Lattice]] = {
-            "plain": Search.plain,
+        methods: dict[str, Callable[[LevelwiseSearch], Lattice]] = {
+            "plain": LevelwiseSearch.plain,
             "hashing": lambda search: search.hashing(buckets),
-            "reduction": Search.reduction,
+            "reduction": LevelwiseSearch.reduction,
             "partition": lambda search: search.partition(parts),
             "sampling": sampling,
         }

@@ -10,7 +10,7 @@ from scipy import sparse
 from assay.codec import storable
 from assay.errors import InputError
 from assay.models.rules.baskets import compressed, item_lists
-from assay.models.rules.counting import Scanner
+from assay.models.rules.counting import SupportCounter
 from assay.models.rules.lattice import Lattice, flattened, subset_tables
 from assay.models.threads import lean_kernel
 
@@ -25,10 +25,10 @@ class RuleGroup(NamedTuple):
     antecedent_counts: np.ndarray
     consequent_counts: np.ndarray
 
-    def recounted(self, scanner: Scanner) -> Self:
+    def recounted(self, counter: SupportCounter) -> Self:
         def count(members: np.ndarray) -> np.ndarray:
             order = np.lexsort(members.T[::-1]) if members.shape[1] else np.arange(len(members))
-            return scanner.count(members[order])[np.argsort(order)]
+            return counter.count(members[order])[np.argsort(order)]
 
         return self._replace(
             counts=count(np.sort(np.hstack([self.antecedents, self.consequents]))[:, ::-1]),

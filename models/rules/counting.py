@@ -10,7 +10,7 @@ NEVER = 1 << 62
 _LEAST_BLOCK = 1 << 13
 
 
-class Scanner:
+class SupportCounter:
     """Counts together the itemsets with one rarest item, by bitsets over just the baskets that hold it."""
 
     def __init__(self, matrix: sparse.csc_array) -> None:

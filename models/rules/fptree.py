@@ -123,7 +123,7 @@ def _grow(
     weights, tips = path_scratch[0], path_scratch[1]
     trail, owners, delivered = entry_scratch[0], entry_scratch[1], entry_scratch[2]
 
-    size = _plant(nodes, _ZERO, tips, len(tips))
+    size = _add_root(nodes, _ZERO, tips, len(tips))
     for item in range(len(bounds) - 1):
         headers[item, ITEM], headers[item, FIRST_NODE] = item, size
         headers[item, SUPPORT] = bounds[item + 1] - bounds[item]
@@ -147,7 +147,7 @@ def _grow(
         if header == first or depth + 1 == max_length:
             continue
 
-        # The conditional pattern base: the path above each of the item's nodes. All paths climb a step
+        # The conditional pattern base: the path above each of the item's nodes. All paths find_levels a step
         # together, without a branch, so that the processor can wait for many nodes at once.
         root, paths, steps, step = headers[first, FIRST_NODE] - 1, _ZERO, 0, 0
         for node in range(headers[header, FIRST_NODE], headers[header + 1, FIRST_NODE]):
@@ -181,7 +181,7 @@ def _grow(
                 met = np.uint32(trail[step])
                 delivered[np.uint32(cursor[met])] = owners[step]
                 cursor[met] += cursor[met] > 0
-            size = _plant(nodes, size, tips, paths)
+            size = _add_root(nodes, size, tips, paths)
             new, start = end + 1, _ZERO + 1
             for other in range(first, header):
                 if cursor[other]:
@@ -196,7 +196,7 @@ def _grow(
 
 
 @inner_kernel
-def _plant(nodes: np.ndarray, root: int, tips: np.ndarray, paths: int) -> int:
+def _add_root(nodes: np.ndarray, root: int, tips: np.ndarray, paths: int) -> int:
     nodes[root, HEADER], nodes[root, CHILD] = -1, -1
     for path in range(paths):
         tips[path] = root

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
-from assay.models.rules.counting import Scanner, bucket_of
+from assay.models.rules.counting import SupportCounter, bucket_of
 from assay.models.rules.joining import Candidates, next_candidates, single_items
 from assay.models.rules.lattice import (
     ItemsetLevel,
@@ -22,7 +22,7 @@ Count = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass
-class Search:
+class LevelwiseSearch:
     """One search of a matrix whose first `items` columns are the frequent ones. Each variant is a method."""
 
     matrix: sparse.csc_array
@@ -36,14 +36,14 @@ class Search:
     """By size, in how many baskets."""
 
     def __post_init__(self) -> None:
-        self.scanner = Scanner(self.matrix)
+        self.counter = SupportCounter(self.matrix)
 
     def plain(self) -> Lattice:
-        return self.climb(self.count)
+        return self.find_levels(self.count)
 
     def hashing(self, buckets: int) -> Lattice:
         """A pair is counted only if the pairs that share its bucket are frequent together."""
-        totals = self.scanner.pair_buckets(self.items, buckets)
+        totals = self.counter.pair_buckets(self.items, buckets)
 
         def count(members: np.ndarray) -> np.ndarray:
             if members.shape[1] != 2:
@@ -53,7 +53,7 @@ class Search:
             counts[possible] = self.count(members[possible])
             return counts
 
-        return self.climb(count)
+        return self.find_levels(count)
 
     def reduction(self) -> Lattice:
         """A basket with no frequent itemset of one size has none of the next, and is dropped."""
@@ -61,14 +61,14 @@ class Search:
         def count(members: np.ndarray) -> np.ndarray:
             length = members.shape[1]
             if length > 1 and length not in self.scanned:
-                useful = self.scanner.useful
+                useful = self.counter.useful
                 if not useful.all():
-                    self.scanner = Scanner(self.scanner.matrix[np.flatnonzero(useful)])
+                    self.counter = SupportCounter(self.counter.matrix[np.flatnonzero(useful)])
                 useful[:] = False
             self._record(members)
-            return self.scanner.count(members, mark_from=self.min_count)
+            return self.counter.count(members, mark_from=self.min_count)
 
-        return self.climb(count)
+        return self.find_levels(count)
 
     def partition(self, parts: int) -> Lattice:
         """A frequent itemset is frequent in at least one part, so only such itemsets are counted in full."""
@@ -93,14 +93,14 @@ class Search:
                 raise TooManyItemsets
             return sample.count(members)
 
-        sample.climb(count)
+        sample.find_levels(count)
         return self._verify(found, complete=False)
 
     def count(self, members: np.ndarray) -> np.ndarray:
         self._record(members)
-        return self.scanner.count(members)
+        return self.counter.count(members)
 
-    def climb(self, count: Count) -> Lattice:
+    def find_levels(self, count: Count) -> Lattice:
         """Join, prune, count and keep, for one size after another."""
         lattice, total = [empty_set(self.matrix.shape[0])], 0
         batches: Iterable[Candidates] = [single_items(self.items)]
@@ -120,10 +120,12 @@ class Search:
             batches = next_candidates(members, subsets)
         return lattice
 
-    def _within(self, rows: np.ndarray, slack: float) -> "Search":
+    def _within(self, rows: np.ndarray, slack: float) -> "LevelwiseSearch":
         """The search of some baskets at the same support, times `slack`."""
         share = -(-self.min_count * len(rows) // self.matrix.shape[0])
-        return Search(self.matrix[rows], self.items, max(int(slack * share), 1), self.max_length, self.limit)
+        return LevelwiseSearch(
+            self.matrix[rows], self.items, max(int(slack * share), 1), self.max_length, self.limit
+        )
 
     def _verify(self, found: dict[int, list[np.ndarray]], complete: bool) -> Lattice:
         """Count the found itemsets in all baskets. Others are infrequent if the list is complete."""
@@ -140,11 +142,11 @@ class Search:
                 counts[counts < 0] = self.count(members[counts < 0])
             return counts
 
-        return self.climb(count)
+        return self.find_levels(count)
 
     def _record(self, members: np.ndarray) -> None:
         self.counted[members.shape[1]] += len(members)
-        self.scanned[members.shape[1]] = self.scanner.matrix.shape[0]
+        self.scanned[members.shape[1]] = self.counter.matrix.shape[0]
 
 
 def _keys(members: np.ndarray) -> np.ndarray:

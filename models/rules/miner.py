@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.internals import create_dataframe_from_blocks
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,10 +13,9 @@ from assay.models.rules.associations import RuleGroup, all_rules, best_first, pr
 from assay.models.rules.baskets import item_lists
 from assay.models.rules.lattice import Lattice, TooManyItemsets, flattened, largest_superset_counts
 from assay.models.rules.recommender import Recommender
-from assay.models.rules.support import explosion, least_count, readable_count
+from assay.models.rules.support import least_count, readable_count, too_many_itemsets
 
 MAX_ITEMSETS = 2_000_000
-_ITEMSET_COLUMNS = pd.Index(["items", "count", "support"])
 
 
 class ItemsetMiner(Recommender):
@@ -58,7 +56,7 @@ class ItemsetMiner(Recommender):
         try:
             self.lattice_ = self._mine(matrix, longest, limit)
         except TooManyItemsets:
-            raise explosion(matrix, self.min_count_, longest, limit) from None
+            raise too_many_itemsets(matrix, self.min_count_, longest, limit) from None
         self.__dict__.pop("_productive", None)
         return self
 
@@ -68,10 +66,7 @@ class ItemsetMiner(Recommender):
         check_is_fitted(self)
         counts = np.concatenate([level.counts for level in self.lattice_])[1:]
         items = item_lists(*flattened([level.members for level in self.lattice_[1:]]), self._names())
-        # The usual constructor takes as long as mining a thousand baskets.
-        columns = items, counts[None], counts[None] / self.n_baskets_
-        blocks = [(column, np.array([place])) for place, column in enumerate(columns)]
-        return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(counts)), _ITEMSET_COLUMNS.view())
+        return pd.DataFrame({"items": items, "count": counts, "support": counts / self.n_baskets_})
 
     @property
     def maximal_itemsets_(self) -> pd.DataFrame:

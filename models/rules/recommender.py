@@ -20,7 +20,7 @@ from assay.models.rules.associations import (
     rule_table,
 )
 from assay.models.rules.baskets import as_baskets, item_lists
-from assay.models.rules.counting import Scanner
+from assay.models.rules.counting import SupportCounter
 from assay.models.rules.lattice import flattened
 
 
@@ -33,8 +33,8 @@ class Recommender(Estimator):
         groups, total = self._rules_in_use(), self.n_baskets_
         order = best_first(groups)
         if baskets is not None:
-            scanner = Scanner(self._aligned(baskets))
-            groups, total = [group.recounted(scanner) for group in groups], scanner.matrix.shape[0]
+            counter = SupportCounter(self._aligned(baskets))
+            groups, total = [group.recounted(counter) for group in groups], counter.matrix.shape[0]
         return rule_table(groups, self._names(), total, order)
 
     def recommend(self, baskets: Any, n: int = 3) -> pd.DataFrame:

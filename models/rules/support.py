@@ -41,12 +41,12 @@ def readable_count(
     baskets, limit = matrix.shape[0], min(limit, MOST_CHOSEN_ITEMSETS)
     floor = min(max(baskets // 50, 2), 10, baskets)
     too_low, enough = floor - 1, max(int(np.diff(matrix.indptr).max(initial=0)), floor)
-    exploded = False
+    overflowed = False
     while enough - too_low > max(enough // 50, 1):
-        trial = (too_low + enough) // 2 if exploded else max(enough // 2, floor)
+        trial = (too_low + enough) // 2 if overflowed else max(enough // 2, floor)
         lattice = _try(matrix, trial, max_length, limit)
         if lattice is None:
-            too_low, exploded = trial, True
+            too_low, overflowed = trial, True
             continue
         counts = rule_counts(productive_rules(lattice, min_confidence, min_improvement))[0]
         if len(counts) >= READABLE_RULES:
@@ -55,7 +55,7 @@ def readable_count(
     return enough
 
 
-def explosion(matrix: sparse.csc_array, min_count: int, max_length: int, limit: int) -> InputError:
+def too_many_itemsets(matrix: sparse.csc_array, min_count: int, max_length: int, limit: int) -> InputError:
     """The refusal of a threshold that is too low, with one that has been tried and works."""
     baskets = matrix.shape[0]
     cause = (
