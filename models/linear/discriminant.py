@@ -5,20 +5,15 @@ from copy import copy
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
-from assay.blocks import Block, Finding, Table, Text
 from assay.errors import InputError
-from assay.language import counted, say
-from assay.models.base import Plan, Settings, Shape, TrainingRows
+from assay.models.base import Settings
 from assay.models.checks import check_count, check_number, check_positive, check_share
 from assay.models.linear.classifier import LinearClassifier
 from assay.models.linear.moments import Moments, moments
 from assay.models.linear.passes import far_origin, row_products
-from assay.models.linear.regressor import gram_rows
 from assay.models.reduction.axes import with_fixed_signs
-from assay.models.reduction.figures import biplot, loadings
 from assay.models.reduction.projection import Projection
 
 
@@ -66,42 +61,6 @@ class LinearDiscriminantAnalysis(LinearClassifier, Projection):
         scatter = template._scatter(X, y, fit.get("sample_weight"))
         for settings in search:
             yield copy(template).set_params(**settings)._solve(scatter)
-
-    @classmethod
-    def plan(cls, shape: Shape) -> Plan:
-        crowded = 5 * shape.columns > shape.rows
-        search = [{"shrinkage": share} for share in ((0.2, 0.02, 0.5, 0.9) if crowded else (0.0, 0.02, 0.2))]
-        return Plan(search[0] if crowded else {}, search, gram_rows(shape))
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        text = say(
-            "Each discriminant is the weighted sum of the columns that sets the class means furthest apart, "
-            "relative to the spread within classes. Of that separation, the first holds {share:.1%}.",
-            share=self.explained_variance_ratio_[0],
-        )
-        names = pd.Index(self.get_feature_names_out(), name=say("Discriminant"))
-        table = pd.DataFrame(
-            {
-                say("Share of the separation"): self.explained_variance_ratio_,
-                say("Spread between over within classes"): self.singular_values_,
-            },
-            names,
-        )
-        blocks = [
-            Text(text),
-            Table(say("Discriminants"), table),
-            *loadings(self, rows),
-            *biplot(self, rows),
-        ]
-        if self.exact_directions_:
-            message = say(
-                "In discriminant analysis, the classes differ along {count} in which no class varies, and "
-                "these decide the prediction.",
-                count=counted(self.exact_directions_, "direction"),
-            )
-            remedy = say("Check that no column gives the target away. With few rows, set shrinkage.")
-            blocks.insert(0, Finding("singular_scatter", message, remedy, "note"))
-        return blocks
 
     def _scatter(self, X: Any, y: Any, sample_weight: Any) -> _Scatter:
         columns, codes = self._read(X, y, sample_weight)

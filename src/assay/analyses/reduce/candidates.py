@@ -2,6 +2,7 @@
 
 from assay.analyses.reduce.explain import explain_baseline, explain_pca, explain_svd
 from assay.analyses.registry import Algorithm, Plan, Shape
+from assay.analyses.supervised.families.linear_discriminant import explain_discriminant, plan_discriminant
 from assay.models.linear.discriminant import LinearDiscriminantAnalysis
 from assay.models.reduction.baseline import ColumnMeans
 from assay.models.reduction.pca import PCA
@@ -22,7 +23,7 @@ ALGORITHMS = (
         "lda",
         "Fisher's discriminants",
         LinearDiscriminantAnalysis,
-        plan=LinearDiscriminantAnalysis.plan,
-        explain=LinearDiscriminantAnalysis.explain,
+        plan=plan_discriminant,
+        explain=explain_discriminant,
     ),
 )
