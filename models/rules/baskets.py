@@ -1,7 +1,6 @@
 """Baskets as a sparse matrix, from whatever holds them in memory."""
 
 from collections.abc import Iterable, Mapping
-from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from assay.errors import InputError, quoted
+from assay.models.rules.numbering import number_items
 
 
 class Baskets(NamedTuple):
@@ -99,18 +99,10 @@ def _from_lists(baskets: list[Any]) -> Baskets:
         if issubclass(kind, str | bytes) or not hasattr(kind, "__len__"):
             raise InputError(f"A basket cannot be a {kind.__name__}. Make each one a list of its items.")
     sizes = np.fromiter(map(len, baskets), np.int64, len(baskets))
-    entries = np.fromiter(chain.from_iterable(baskets), object, sizes.sum())
-    try:
-        codes, distinct = pd.factorize(entries)
-        items = pa.array([*distinct, None])
-    except (TypeError, OverflowError, UnicodeEncodeError, pa.ArrowInvalid) as error:
-        raise InputError(
-            f"Items must be all text or all numbers ({error}). Convert them with str."
-        ) from error
-    if pa.types.is_nested(items.type):
-        raise InputError("Items must be all text or all numbers, not tuples. Convert them with str.")
-    codes[codes < 0] = len(distinct)
-    return _from_codes(sizes, codes.astype(np.int32), items)
+    entries: list[Any] = []
+    for basket in baskets:
+        entries.extend(basket)
+    return _from_codes(sizes, *number_items(entries))
 
 
 def _from_codes(sizes: np.ndarray, codes: np.ndarray, items: pa.Array) -> Baskets:
