@@ -36,18 +36,19 @@ def laplace_prior(y):
     return counts / counts.sum()
 
 
-def gaussian(X, y, prior):
+def gaussian(X, y, prior, _):
     return GaussianNB(priors=prior, var_smoothing=0).fit(X, y).predict_proba(X)
 
 
-def categorical(X, y, prior):
-    codes = OrdinalEncoder().fit_transform(X)
+def categorical(_, y, prior, codes):
     return CategoricalNB(class_prior=prior).fit(codes, y).predict_proba(codes)
 
 
-def with_prior(data):
+def prepared(data):
+    """Each side starts from its own input, made beforehand: ours from categories, scikit-learn from codes."""
     X, y = data()
-    return X, y, laplace_prior(y)
+    codes = None if isinstance(X, np.ndarray) else OrdinalEncoder(dtype=int).fit_transform(X)
+    return X, y, laplace_prior(y), codes
 
 
 def same_probabilities(answer, theirs, *_):
@@ -65,8 +66,8 @@ def cases():
         Case(
             f"naive Bayes fit and probabilities, {name}",
             "NaiveBayes",
-            partial(with_prior, data),
-            lambda X, y, _: ours(X, y),
+            partial(prepared, data),
+            lambda X, y, *_: ours(X, y),
             {"scikit-learn": peer},
             same_probabilities,
         )

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 
 from assay.models.bayes.normal import ClassNormals, blocks_of, fit_normals
 from assay.models.checks import check_number
 from assay.models.inputs import TableEstimator, check_classes, check_weights
-from assay.models.softmax import log_softmax, softmax
 from assay.models.threads import parallel_map
 
 
@@ -21,6 +21,28 @@ class NaiveBayes(ClassifierMixin, TableEstimator):
     A number column has a normal density in each class, whose variance grows by `var_smoothing` times the
     column's own. A missing value, or a category that training never saw, is left out of the product.
 
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        What Laplace smoothing adds to each count.
+    var_smoothing : float, default=1e-9
+        The share of a column's variance that is added to its variance in each class.
+
+    Attributes
+    ----------
+    classes_, class_count_, class_prior_
+        The sorted labels, the weight of each one's rows, and P(c).
+    levels_, conditionals_
+        By a column's place: its categories (None for numbers), and P(category | class) with a row for each.
+    number_columns_, normals_
+        The places of the number columns, and their densities in scaled units.
+    theta_, var_
+        The mean and the variance of each number column in each class.
+    n_features_in_, feature_names_in_
+        The number of columns seen in `fit`, and their names if they had any.
+
+    Examples
+    --------
     >>> import pandas as pd
     >>> days = pd.DataFrame({"sky": ["sun", "sun", "rain", None]})
     >>> model = NaiveBayes().fit(days, ["play", "play", "stay", "stay"])
@@ -60,10 +82,10 @@ class NaiveBayes(ClassifierMixin, TableEstimator):
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self._from_scores(X, _posterior)
+        return self._from_scores(X, lambda scores: softmax(scores, axis=0).T)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        return self._from_scores(X, _log_posterior)
+        return self._from_scores(X, lambda scores: log_softmax(scores, axis=0).T)
 
     @property
     def theta_(self) -> np.ndarray:
@@ -114,11 +136,3 @@ class NaiveBayes(ClassifierMixin, TableEstimator):
 def _level_places(column: np.ndarray, levels: int) -> np.ndarray:
     """Missing values take the place after the last category."""
     return np.fmin(column, levels).astype(np.intp)
-
-
-def _posterior(scores: np.ndarray) -> np.ndarray:
-    return softmax(scores, axis=0).T
-
-
-def _log_posterior(scores: np.ndarray) -> np.ndarray:
-    return log_softmax(scores, axis=0).T

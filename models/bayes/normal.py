@@ -53,9 +53,9 @@ def fit_normals(
     unit = np.where(high - low >= np.finfo(float).tiny, high - low, 1)
 
     def moments(rows: slice) -> np.ndarray:
-        found = np.zeros((3, classes, values.shape[1]))
-        _class_moments(_for_kernel(values[rows]), codes[rows], weights[rows], origin, 1 / unit, *found)
-        return found
+        sums = np.zeros((3, classes, values.shape[1]))
+        _class_moments(_for_kernel(values[rows]), codes[rows], weights[rows], origin, 1 / unit, *sums)
+        return sums
 
     count, mean, squares = _pool(*np.stack(parallel_map(moments, blocks), axis=1))
     column_count, column_mean, column_squares = _pool(count, mean, squares)

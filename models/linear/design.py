@@ -14,7 +14,7 @@ class Design(NamedTuple):
     """Z holds a column of ones if there is an intercept, then the kept columns with mean 0 and variance 1."""
 
     Z: np.ndarray
-    found: Moments
+    stats: Moments
     kept: np.ndarray
     intercept: bool
     factor: Factor | None
@@ -31,22 +31,22 @@ class Design(NamedTuple):
         if self.rotation is not None:
             standard = standard @ self.rotation.T
         slopes = np.zeros((len(coef), len(origin)))
-        slopes[:, self.kept] = standard / self.found.spreads[self.kept]
+        slopes[:, self.kept] = standard / self.stats.spreads[self.kept]
         if not self.intercept:
             return slopes, np.zeros(len(coef))
-        return slopes, coef[:, 0] - slopes @ (self.found.shift - origin + self.found.offset)
+        return slopes, coef[:, 0] - slopes @ (self.stats.shift - origin + self.stats.offset)
 
 
 def standard_design(columns: Columns, intercept: bool, independent: bool) -> Design:
     rows, count = columns.X.shape
-    found = moments(columns, intercept, correlate=independent and rows > count + 1)
-    factor = factorise(columns, found, rows - intercept) if independent else None
-    kept = np.flatnonzero(found.spreads) if factor is None else factor.kept
-    design = Design(np.empty((rows, intercept + len(kept))), found, kept, bool(intercept), factor)
+    stats = moments(columns, intercept, correlate=independent and rows > count + 1)
+    factor = factorise(columns, stats, rows - intercept) if independent else None
+    kept = np.flatnonzero(stats.spreads) if factor is None else factor.kept
+    design = Design(np.empty((rows, intercept + len(kept))), stats, kept, bool(intercept), factor)
     unweighted = Columns(columns.X)
 
     def fill(block: slice) -> None:
-        part = found.standardise(unweighted, block)
+        part = stats.standardise(unweighted, block)
         if len(kept) < count:
             part = part[:, kept]
         design.Z[block, : int(intercept)] = 1

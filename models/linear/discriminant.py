@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.base import clone
 
 from assay.errors import InputError
-from assay.models.base import Settings
 from assay.models.checks import check_count, check_number, check_positive, check_share
 from assay.models.linear.classifier import LinearClassifier
 from assay.models.linear.moments import Moments, moments
@@ -20,7 +19,7 @@ from assay.models.reduction.projection import Projection
 class _Scatter(NamedTuple):
     """The eigenvalues and eigenvectors (columns) of the pooled covariance of the standardised columns."""
 
-    found: Moments
+    stats: Moments
     sizes: np.ndarray
     values: np.ndarray
     vectors: np.ndarray
@@ -30,9 +29,41 @@ class LinearDiscriminantAnalysis(LinearClassifier, Projection):
     """Model the classes as Gaussians with one covariance, pooled with n - k degrees of freedom as in R.
 
     `transform` projects on the directions that best separate the class means, scaled to unit variance within
-    classes. `shrinkage` moves the covariance that share of the way to its diagonal. Where the covariance is
-    singular, a direction's spread within classes is taken as `tol`, so one that separates them is still used.
+    classes.
 
+    Parameters
+    ----------
+    shrinkage : float or None, default=None
+        The share of the way, from 0 to 1, that the covariance moves towards its diagonal.
+    priors : array or None, default=None
+        The probability of each class. None takes their shares of the rows.
+    n_components : int or None, default=None
+        How many discriminants `transform` gives. None gives all: at most one fewer than the classes.
+    tol : float, default=1e-4
+        The spread given to a direction in which no class varies, so that it can still separate them.
+
+    Attributes
+    ----------
+    classes_, coef_, intercept_
+        The sorted labels, with a row of slopes and an intercept for each. Two classes have one row.
+    origin_, intercept_at_origin_
+        The point that rows are measured from, and the intercept there. It is 0 except in columns far from
+        0.
+    n_features_in_, feature_names_in_
+        The number of columns seen in `fit`, and their names if they had any.
+    priors_, means_, xbar_
+        Each class's probability and mean, and the overall mean.
+    scalings_
+        A column of weights for each discriminant.
+    singular_values_, explained_variance_ratio_
+        Each discriminant's spread between classes over that within them, and its share of the separation.
+    exact_directions_
+        How many directions separate the classes while no class varies along them.
+    n_components_, axes_, pattern_, centre_
+        Scores are `(X - origin_ - centre_) @ axes_.T`, and `scores @ pattern_` rebuilds the centred rows.
+
+    Examples
+    --------
     >>> model = LinearDiscriminantAnalysis().fit([[0], [2], [6], [8]], ["a", "a", "b", "b"])
     >>> model.predict([[3.9], [4.1]]).tolist()
     ['a', 'b']
@@ -56,7 +87,7 @@ class LinearDiscriminantAnalysis(LinearClassifier, Projection):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._solve(self._scatter(X, y, sample_weight))
 
-    def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
+    def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
         template = clone(self)
         scatter = template._scatter(X, y, fit.get("sample_weight"))
         for settings in search:
@@ -64,57 +95,59 @@ class LinearDiscriminantAnalysis(LinearClassifier, Projection):
 
     def _scatter(self, X: Any, y: Any, sample_weight: Any) -> _Scatter:
         columns, codes = self._read(X, y, sample_weight)
-        found = moments(columns, correlate=len(codes) >= columns.width, groups=codes)
+        stats = moments(columns, correlate=len(codes) >= columns.width, groups=codes)
         sizes = np.bincount(codes, columns.weights).astype(float)
-        if found.correlation.size:
-            return _Scatter(found, sizes, *np.linalg.eigh(found.correlation))
-        by_row = found._replace(shift=found.shift[codes], offset=found.offset[codes])
+        if stats.correlation.size:
+            return _Scatter(stats, sizes, *np.linalg.eigh(stats.correlation))
+        by_row = stats._replace(shift=stats.shift[codes], offset=stats.offset[codes])
         Z = by_row.standardise(columns, slice(None), columns.total**-0.5)
         values, left = np.linalg.eigh(row_products(Z))
         real = values > 1e-12 * values[-1]
-        return _Scatter(found, sizes, values[real], Z.T @ left[:, real] / np.sqrt(values[real]))
+        return _Scatter(stats, sizes, values[real], Z.T @ left[:, real] / np.sqrt(values[real]))
 
     def _solve(self, scatter: _Scatter) -> Self:
-        found, sizes = scatter.found, scatter.sizes
-        classes, total, reference = len(sizes), sizes.sum(), found.shift[0]
-        most = min(classes - 1, len(reference))
-        why = f"{classes} classes and {len(reference)} columns have {most} discriminants"
+        stats, sizes = scatter.stats, scatter.sizes
+        classes, total, reference = len(sizes), sizes.sum(), stats.shift[0]
+        max_components = min(classes - 1, len(reference))
+        why = f"{classes} classes and {len(reference)} columns have {max_components} discriminants"
         count = (
-            most
+            max_components
             if self.n_components is None
-            else check_count("n_components", self.n_components, 1, most, why)
+            else check_count("n_components", self.n_components, 1, max_components, why)
         )
         self.priors_ = self._priors(sizes)
 
-        deviations = found.shift - reference + found.offset
+        deviations = stats.shift - reference + stats.offset
         centre = self.priors_ @ deviations
         deviations -= centre
-        self.means_, self.xbar_ = found.means, reference + centre
+        self.means_, self.xbar_ = stats.means, reference + centre
         # A column that is constant within classes is measured by its spread between them.
-        within = found.spreads * np.sqrt(total / (total - classes if total > classes else total))
+        within = stats.spreads * np.sqrt(total / (total - classes if total > classes else total))
         scales = np.where(within > 0, within, np.abs(deviations).max(axis=0))
         scales[scales <= np.finfo(float).eps * np.abs(reference)] = np.inf
 
         whiten = self._whitener(scatter)
-        white = whiten(deviations / scales)
-        _, values, axes = np.linalg.svd(np.sqrt(self.priors_)[:, None] * white, full_matrices=False)
+        whitened_means = whiten(deviations / scales)
+        _, values, axes = np.linalg.svd(np.sqrt(self.priors_)[:, None] * whitened_means, full_matrices=False)
         self.scalings_ = with_fixed_signs(whiten(axes[:count]) / scales).T
         self.singular_values_ = values[:count] * np.sqrt(total / (classes - 1))
         self.explained_variance_ratio_ = values[:count] ** 2 / (values @ values or 1)
-        self.exact_directions_ = int((values[:most] > 0.01 / self.tol).sum())
+        self.exact_directions_ = int((values[:max_components] > 0.01 / self.tol).sum())
 
         origin = far_origin(reference, np.where(scales < np.inf, scales, 0))
         from_origin = reference - origin + centre
-        coef = whiten(white) / scales
-        level = np.log(self.priors_) - (white**2).sum(axis=1) / 2 - coef @ from_origin
+        coef = whiten(whitened_means) / scales
+        level = np.log(self.priors_) - (whitened_means**2).sum(axis=1) / 2 - coef @ from_origin
         if classes == 2:
             coef, level = np.diff(coef, axis=0), np.diff(level)
         self._set_scores(coef, origin, level)
 
         # Rows are rebuilt by regressing the columns on the scores, over all classes together.
-        inside = ((self.scalings_.T * found.spreads) @ scatter.vectors * scatter.values) @ scatter.vectors.T
-        apart = np.sqrt(self.priors_)[:, None] * deviations
-        covariance = inside * found.spreads + (apart @ self.scalings_).T @ apart
+        within_classes = (
+            (self.scalings_.T * stats.spreads) @ scatter.vectors * scatter.values
+        ) @ scatter.vectors.T
+        between_classes = np.sqrt(self.priors_)[:, None] * deviations
+        covariance = within_classes * stats.spreads + (between_classes @ self.scalings_).T @ between_classes
         pattern = np.linalg.lstsq(covariance @ self.scalings_, covariance)[0]
         self._set_axes(self.scalings_.T, pattern, origin, from_origin)
         return self

@@ -13,7 +13,6 @@ from assay.models.linear.solution import LeastSquaresSolution
 
 INTERCEPT = "(Intercept)"
 
-_TEST_COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value", "low", "high"])
 _undefined_is_nan = np.errstate(divide="ignore", invalid="ignore", over="ignore")
 
 
@@ -31,17 +30,11 @@ def coefficient_tests(
     tail = special.ndtr(-np.abs(statistic)) if df is None else special.stdtr(df, -np.abs(statistic))
     margin = critical_value(level, df) * errors
     values = np.column_stack([estimates, errors, statistic, 2 * tail, estimates - margin, estimates + margin])
-    return pd.DataFrame(values, index, _TEST_COLUMNS.view(), copy=False)
-
-
-def term_index(terms: Sequence[str] | np.ndarray) -> pd.Index:
-    """Of objects, since converting to pandas' text takes as long as the tests of a small fit."""
-    labels = np.array(terms, object)
-    return pd.Index(labels, labels.dtype, copy=False, name="term")
+    return pd.DataFrame(values, index, ["estimate", "std_error", "statistic", "p_value", "low", "high"])
 
 
 def term_table(terms: Sequence[str], **columns: Any) -> pd.DataFrame:
-    return pd.DataFrame(columns, term_index(terms))
+    return pd.DataFrame(columns, pd.Index(terms, name="term"))
 
 
 def group_by_source(names: Sequence[str], sources: Mapping[str, str] | None) -> dict[str, list[int]]:
@@ -111,7 +104,7 @@ class RegressionSummary:
             labels = [INTERCEPT, *labels]
             estimates = np.append(solution.level - solution.shift[:-1] @ solution.coef, estimates)
             errors = np.append(self.residual_sd * np.sqrt(at_zero), errors)
-        index = term_index(labels)
+        index = pd.Index(labels, name="term")
         return coefficient_tests(index, estimates, errors, self._level, self.residual_df)
 
     @cached_property
@@ -159,4 +152,4 @@ class RegressionSummary:
     @cached_property
     def vif(self) -> pd.Series:
         """How many times the other columns multiply each coefficient's variance."""
-        return pd.Series(self._inflation, term_index(self._names), name="vif")
+        return pd.Series(self._inflation, pd.Index(self._names, name="term"), name="vif")

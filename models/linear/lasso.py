@@ -7,6 +7,7 @@ from scipy.linalg import lapack
 from sklearn.exceptions import ConvergenceWarning
 
 from assay.models.checks import check_count, check_positive
+from assay.models.docstrings import with_inherited_docs
 from assay.models.linear.factor import cholesky
 from assay.models.linear.moments import Columns, Moments
 from assay.models.linear.penalised import PATH_POINTS, PenalisedRegressor, Solver
@@ -18,12 +19,22 @@ _WARM_START_RATIO = 0.25
 _FINEST_TOLERANCE = 1e-13
 
 
+@with_inherited_docs
 class Lasso(PenalisedRegressor):
     """Minimise Σ w (y - b₀ - x·b)² / 2Σw + alpha ‖b‖₁.
 
     With `standardize`, the penalty applies to standardised columns and target. Then alpha is a correlation:
     a term enters when its correlation with the target, less what the others explain, exceeds it.
 
+    Parameters
+    ----------
+    tol : float, default=1e-4
+        The largest violation of the optimality conditions that counts as converged, as a correlation.
+    max_iter : int, default=1000
+        The most sweeps over the columns.
+
+    Examples
+    --------
     >>> X, y = [[-1, 0.1], [1, 0.1], [-1, -0.1], [1, -0.1]], [-2, 2, -2, 2]
     >>> Lasso(alpha=0.5).fit(X, y).coef_.round(6).tolist()
     [1.5, 0.0]
@@ -44,21 +55,21 @@ class Lasso(PenalisedRegressor):
         self.tol = tol
         self.max_iter = max_iter
 
-    def _solver(self, columns: Columns, found: Moments) -> Solver:
-        tol, most_sweeps = check_positive("tol", self.tol), check_count("max_iter", self.max_iter)
-        problem, costs = _Problem(columns, found), self._costs(found)
+    def _solver(self, columns: Columns, stats: Moments) -> Solver:
+        tol, max_sweeps = check_positive("tol", self.tol), check_count("max_iter", self.max_iter)
+        problem, costs = _Problem(columns, stats), self._costs(stats)
         coef = np.zeros(len(costs))
-        reached = (np.abs(problem.target) / costs).max()
+        solved_alpha = (np.abs(problem.target) / costs).max()
 
         def solve(alpha: float) -> tuple[np.ndarray, int]:
-            nonlocal reached
+            nonlocal solved_alpha
             # With more columns than rows, a cold start lets in far more terms than can stay.
-            while problem.is_wide and (reached := reached * _WARM_START_RATIO) > alpha:
-                roughly = max(np.sqrt(tol) * reached * costs.min(), tol**2, _FINEST_TOLERANCE)
-                problem.descend(coef, reached * costs, roughly, most_sweeps)
-            reached = alpha
+            while problem.is_wide and (solved_alpha := solved_alpha * _WARM_START_RATIO) > alpha:
+                loose_tol = max(np.sqrt(tol) * solved_alpha * costs.min(), tol**2, _FINEST_TOLERANCE)
+                problem.descend(coef, solved_alpha * costs, loose_tol, max_sweeps)
+            solved_alpha = alpha
             sweeps, violation = problem.descend(
-                coef, alpha * costs, max(tol**2, _FINEST_TOLERANCE), most_sweeps
+                coef, alpha * costs, max(tol**2, _FINEST_TOLERANCE), max_sweeps
             )
             if violation > tol:
                 message = f"The lasso had not converged after {sweeps} sweeps. Raise max_iter or alpha."
@@ -67,14 +78,14 @@ class Lasso(PenalisedRegressor):
 
         return solve
 
-    def _costs(self, found: Moments) -> np.ndarray:
+    def _costs(self, stats: Moments) -> np.ndarray:
         """The penalty on each standardised coefficient when alpha is 1."""
-        units = self._penalty_units(found)
+        units = self._penalty_units(stats)
         return 1 / units[:-1] / units[-1]
 
-    def _path_alphas(self, columns: Columns, found: Moments) -> np.ndarray:
-        problem = _Problem(columns, found)
-        largest = (np.abs(problem.target) / self._costs(found)).max() or 1.0
+    def _path_alphas(self, columns: Columns, stats: Moments) -> np.ndarray:
+        problem = _Problem(columns, stats)
+        largest = (np.abs(problem.target) / self._costs(stats)).max() or 1.0
         smallest = min(largest * (1e-2 if problem.is_wide else 1e-3), self.alpha or np.inf)
         return np.geomspace(largest, smallest, PATH_POINTS)
 
@@ -82,17 +93,19 @@ class Lasso(PenalisedRegressor):
 class _Problem:
     """Minimise b'Cb / 2 - b'target + Σ threshold |b|, where C holds the columns' correlations."""
 
-    def __init__(self, columns: Columns, found: Moments) -> None:
-        self.is_wide = not found.correlation.size
+    def __init__(self, columns: Columns, stats: Moments) -> None:
+        self.is_wide = not stats.correlation.size
         if self.is_wide:
-            standard = found.standardise(columns, slice(None), columns.total**-0.5)
+            standard = stats.standardise(columns, slice(None), columns.total**-0.5)
             self.terms = np.ascontiguousarray(standard[:, :-1].T)
             self.target = self.terms @ standard[:, -1]
         else:
-            self.correlation = np.ascontiguousarray(found.correlation[:-1, :-1])
-            self.target = found.correlation[-1, :-1]
+            self.correlation = np.ascontiguousarray(stats.correlation[:-1, :-1])
+            self.target = stats.correlation[-1, :-1]
 
-    def descend(self, coef: np.ndarray, thresholds: np.ndarray, tol: float, most: int) -> tuple[int, float]:
+    def descend(
+        self, coef: np.ndarray, thresholds: np.ndarray, tol: float, max_sweeps: int
+    ) -> tuple[int, float]:
         """Improve `coef` in place. Return the sweeps used, and how far it is from optimal."""
         sweeps = 0
         while True:
@@ -103,7 +116,7 @@ class _Problem:
                 slack = self.target - self.correlation @ coef
             excess = np.abs(slack) - thresholds
             excess[support] = np.abs(slack - thresholds * np.sign(coef))[support]
-            if excess.max() <= tol or sweeps >= most:
+            if excess.max() <= tol or sweeps >= max_sweeps:
                 return max(sweeps, 1), excess.max()
             if self.is_wide:
                 excess[support] = np.inf
@@ -114,7 +127,9 @@ class _Problem:
             else:
                 chosen, correlation = np.arange(len(coef)), self.correlation
             working, slack, limits = coef[chosen], slack[chosen], thresholds[chosen]
-            sweeps += _sweep(correlation, slack, limits, working, tol, min(_SWEEPS_PER_ROUND, most - sweeps))
+            sweeps += _sweep(
+                correlation, slack, limits, working, tol, min(_SWEEPS_PER_ROUND, max_sweeps - sweeps)
+            )
             _solve_on_support(correlation, slack, limits, working)
             coef[chosen] = working
 
@@ -147,10 +162,10 @@ def _sweep(
     thresholds: np.ndarray,
     coef: np.ndarray,
     tol: float,
-    most: int,
+    max_sweeps: int,
 ) -> int:
     """Minimise along each coefficient in turn, keeping `slack` equal to target - C @ coef."""
-    for sweep in range(most):
+    for sweep in range(max_sweeps):
         settled = True
         for term in range(len(coef)):
             free = coef[term] + slack[term]  # The diagonal of C is 1, or 0 where the slack is 0 too.
@@ -167,4 +182,4 @@ def _sweep(
                 settled = settled and -tol < change < tol
         if settled:
             return sweep + 1
-    return most
+    return max_sweeps

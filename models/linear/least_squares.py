@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from assay.models.checks import check_choice
+from assay.models.docstrings import with_inherited_docs
 from assay.models.inputs import feature_names, read_matrix
 from assay.models.linear.inference import RegressionSummary, critical_value
 from assay.models.linear.passes import blas_threads_for
@@ -15,11 +16,21 @@ from assay.models.linear.regressor import LinearRegressor
 from assay.models.linear.solution import least_squares
 
 
+@with_inherited_docs
 class LinearRegression(LinearRegressor):
     """Minimise Σ w (y - b₀ - x·b)², and test the result.
 
     A column that is a combination of those before it is left out, as in R. Its place in `coef_` is zero.
 
+    Attributes
+    ----------
+    rank_
+        How many columns are independent of those before them.
+    solution_
+        What `summary` and `predict_interval` need to know of the training rows.
+
+    Examples
+    --------
     >>> model = LinearRegression().fit([[1], [2], [3], [4]], [2, 3, 5, 6])
     >>> model.summary().coefficients[["estimate", "std_error", "p_value"]].round(3)
                  estimate  std_error  p_value
@@ -32,11 +43,11 @@ class LinearRegression(LinearRegressor):
         self.fit_intercept = fit_intercept
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        columns, found = self._read(X, y, sample_weight)
+        columns, stats = self._read(X, y, sample_weight)
         with blas_threads_for(columns.X.shape):
-            self.solution_ = least_squares(columns, found, self.fit_intercept)
+            self.solution_ = least_squares(columns, stats, self.fit_intercept)
         self.rank_ = len(self.solution_.kept)
-        self._set_plane(found, self.solution_.coef, self.solution_.level)
+        self._set_plane(stats, self.solution_.coef, self.solution_.level)
         return self
 
     def summary(self, level: float = 0.95, sources: Mapping[str, str] | None = None) -> RegressionSummary:

@@ -7,7 +7,6 @@ penalty is on each class's distance from the mean of all the classes, so it favo
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -53,37 +52,30 @@ class Likelihood:
         return np.eye(self.classes - 1) - (1 / self.classes if self.classes > 2 else 0)
 
     @cached_property
-    def _lengths(self) -> np.ndarray:
+    def _squared_norms(self) -> np.ndarray:
         parts = map_blocks(lambda rows: np.einsum("ij,ij->i", self.Z[rows], self.Z[rows]), self._blocks)
         return np.concatenate(parts)
 
     @cached_property
-    def _rough_Z(self) -> np.ndarray:
+    def _float32_Z(self) -> np.ndarray:
         return self.Z.astype(np.float32)
 
     @cached_property
     def _blocks(self) -> list[slice]:
         return blocks_of(len(self.Z), self.shape[1] // 4 + self.classes)
 
-    @cached_property
-    def _observed(self) -> dict[int, np.ndarray]:
-        """By each block's first row: the places of the rows' own classes in its flattened logits."""
-        parts = {rows.start: self.codes[rows] for rows in self._blocks}
-        return {start: codes * len(codes) + np.arange(len(codes)) for start, codes in parts.items()}
-
-    def evaluate(self, coef: np.ndarray, chances: np.ndarray) -> tuple[float, np.ndarray]:
-        """Return the objective and its gradient, and fill `chances` (class by row) with the probabilities."""
-        observed_by_block = self._observed
+    def evaluate(self, coef: np.ndarray, probabilities: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the objective and its gradient, and fill `probabilities` (class by row)."""
 
         def of_block(rows: slice) -> tuple[float, np.ndarray]:
             Z, weights = self.Z[rows], self.weights[rows]
             logits = np.zeros((self.classes, len(Z)))
             np.matmul(coef, Z.T, out=logits[1:])
             logits -= logits.max(axis=0)
-            observed = observed_by_block[rows.start]
+            observed = self.codes[rows] * len(Z) + np.arange(len(Z))  # Each row's own class, flattened.
             own = logits.take(observed)
             totals = np.exp(logits, out=logits).sum(axis=0)
-            np.multiply(np.multiply(logits, 1 / totals, out=chances[:, rows]), weights, out=logits)
+            np.multiply(np.multiply(logits, 1 / totals, out=probabilities[:, rows]), weights, out=logits)
             logits.ravel()[observed] -= weights
             return weights @ (np.log(totals) - own), logits[1:] @ Z
 
@@ -91,27 +83,25 @@ class Likelihood:
         pull = self._coupling @ coef * self.penalties
         return loss + np.vdot(pull, coef) / 2, gradient + pull
 
-    def hessian(self, chances: np.ndarray, most_rows: int | None = None) -> np.ndarray:
+    def hessian(self, probabilities: np.ndarray, most_rows: int | None = None) -> np.ndarray:
         """Σ w (diag p - pp') ⊗ zz' and the penalty's share, estimated from a sample above `most_rows`."""
-        Z, chances, weights = self._sample(chances, most_rows)
+        Z, probabilities, weights = self._sample(probabilities, most_rows)
         if self.classes == 2:
-            hessian = _products(Z, weights * chances[0] * chances[1])
+            hessian = _products(Z, weights * probabilities[0] * probabilities[1])
             hessian.flat[:: len(hessian) + 1] += self.penalties
             return hessian
-        (free, width), unit = self.shape, weights.mean()
-        # Single precision is plenty for an estimate, where a penalty keeps it far from singular.
-        rough = len(Z) < len(self.Z) and self.penalties[1:].min(initial=np.inf) > 1e-8 * weights.sum()
-        precision: Any = np.float32 if rough else np.float64
+        free, width = self.shape
 
         def of_block(rows: slice) -> tuple[np.ndarray]:
-            part = np.ascontiguousarray(Z[rows].T * np.sqrt(weights[rows] / unit), precision)
-            # Subnormal numbers would slow the product a hundredfold.
-            shares = chances[:, rows].clip(1e-12 if rough else 1e-100).astype(precision)
+            part = np.ascontiguousarray(Z[rows].T * np.sqrt(weights[rows]))
+            shares = probabilities[:, rows].clip(
+                1e-100
+            )  # Subnormal numbers would slow the product a hundredfold.
             spread = (shares[:, None] * part).reshape(-1, len(shares[0]))
             return (spread @ spread.T,)
 
         (products,) = sum_blocks(of_block, blocks_of(len(Z), self.parameters // 4))
-        by_class = np.multiply(products, -unit, dtype=float).reshape(self.classes, width, self.classes, width)
+        by_class = -products.reshape(self.classes, width, self.classes, width)
         # Each row of diag p - pp' sums to zero, which gives its diagonal without cancellation.
         own = np.arange(self.classes)
         by_class[own, :, own, :] = 0
@@ -120,13 +110,13 @@ class Likelihood:
         by_class[:, terms, :, terms] += self.penalties[:, None, None] * self._coupling
         return by_class.reshape(free * width, -1)
 
-    def preconditioner(self, chances: np.ndarray, most_rows: int) -> Preconditioner:
+    def preconditioner(self, probabilities: np.ndarray, most_rows: int) -> Preconditioner:
         if self.has_small_hessian:
-            upper = damped_cholesky(self.hessian(chances, most_rows))
+            upper = damped_cholesky(self.hessian(probabilities, most_rows))
             return lambda gradient: lapack.dpotrs(upper, gradient.ravel())[0].reshape(self.shape)
         # Each class gets its own block of the Hessian or, where that is too large, the block's diagonal.
         width, unit = self.shape[1], self.weights.mean()
-        curvatures = chances * (1 - chances) * (self.weights / unit)
+        curvatures = probabilities * (1 - probabilities) * (self.weights / unit)
         ridge = self.penalties / unit + 1e-12
         solvers: list[Preconditioner]
         if width <= _MOST_FACTORED_COLUMNS and self.classes * width**2 <= _MOST_FACTORED_CELLS:
@@ -143,12 +133,12 @@ class Likelihood:
         return apply
 
     def _block_solver(self, curvature: np.ndarray, ridge: np.ndarray) -> Preconditioner:
-        """In single precision, since it only steers."""
-        rows, inclusion = _draw(curvature * self._lengths, _BLOCK_ROWS_PER_COLUMN * len(ridge))
+        """It only steers, so single precision will do: a fit on images is then 1.6 times as fast."""
+        rows, inclusion = _draw(curvature * self._squared_norms, _BLOCK_ROWS_PER_COLUMN * len(ridge))
         # Scaled to a diagonal near 1, so that no penalty or weight is out of range.
         total = curvature.sum() + 1e-12
         scales = (total + ridge) ** -0.5
-        part = self._rough_Z[rows]
+        part = self._float32_Z[rows]
         part *= np.sqrt((curvature[rows] / inclusion / total).clip(1e-20), dtype=np.float32)[:, None]
         part *= (np.sqrt(total) * scales).astype(np.float32)
         block = part.T @ part
@@ -160,15 +150,17 @@ class Likelihood:
                 break
         return lambda row: scales * blas.strsv(upper, blas.strsv(upper, scales * row, trans=1))
 
-    def _sample(self, chances: np.ndarray, size: int | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _sample(
+        self, probabilities: np.ndarray, size: int | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Pick rows in proportion to their share of the Hessian, so that rare categories are not missed."""
         if size is None or len(self.Z) <= size:
-            return self.Z, chances, self.weights
-        share = 1 + 1e-12 - np.einsum("ki,ki->i", chances, chances)
+            return self.Z, probabilities, self.weights
+        share = 1 + 1e-12 - np.einsum("ki,ki->i", probabilities, probabilities)
         share *= self.weights
-        share *= self._lengths
+        share *= self._squared_norms
         rows, inclusion = _draw(share, size)
-        return self.Z[rows], chances[:, rows], self.weights[rows] / inclusion
+        return self.Z[rows], probabilities[:, rows], self.weights[rows] / inclusion
 
 
 def _draw(shares: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from assay.errors import InputError
 from assay.models.checks import check_count, check_flag, check_positive
+from assay.models.docstrings import with_inherited_docs
 from assay.models.inputs import check_class_weight, feature_names
 from assay.models.linear.classifier import LinearClassifier
 from assay.models.linear.design import Design, standard_design
@@ -22,12 +23,38 @@ from assay.models.linear.wald import LogisticSummary, gather_evidence, no_eviden
 from assay.models.threads import one_blas_thread
 
 
+@with_inherited_docs
 class LogisticRegression(LinearClassifier):
     """Minimise -Σ w log p(y | x) + ‖b‖² / 2C, where p is the softmax of linear scores.
 
-    `C=inf` or `penalty=None` gives the maximum likelihood estimate, which `summary` tests. With
-    `standardize`, the penalty is on the coefficients of standardised columns, so units do not matter.
+    `C=inf` or `penalty=None` gives the maximum likelihood estimate, which `summary` tests.
 
+    Parameters
+    ----------
+    penalty : "l2" or None, default="l2"
+        Whether the slopes are penalised.
+    C : float, default=1.0
+        The inverse of the penalty's strength.
+    standardize : bool, default=False
+        Whether the penalty applies to standardised coefficients, so that units do not matter.
+    fit_intercept : bool, default=True
+        Whether each score has a constant term.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies the weights of each class's rows. "balanced" gives every class the same total.
+    tol : float, default=1e-4
+        Stop when Newton's method foresees a gain below tol² of the objective, or tol³ without a penalty.
+    max_iter : int, default=100
+        The most steps.
+
+    Attributes
+    ----------
+    n_iter_, converged_
+        The steps taken, and whether they met `tol`.
+    evidence_
+        What `summary` needs for its tests.
+
+    Examples
+    --------
     >>> X, y = [[0], [0], [0], [1], [1], [1]], ["no", "no", "yes", "no", "yes", "yes"]
     >>> summary = LogisticRegression(penalty=None).fit(X, y).summary()
     >>> round(float(summary.odds_ratios.loc["x0", "estimate"]), 6)
@@ -125,9 +152,9 @@ class LogisticRegression(LinearClassifier):
         self, design: Design, codes: np.ndarray, weights: np.ndarray, start: np.ndarray | None = None
     ) -> np.ndarray:
         """Fit, and return the coefficients on the design's own columns."""
-        strength, classes, found = self._strength(), len(self.classes_), design.found
-        tol, most_steps = check_positive("tol", self.tol), check_count("max_iter", self.max_iter)
-        scales = np.ones(len(design.kept)) if self.standardize else found.spreads[design.kept].clip(1e-100)
+        strength, classes, stats = self._strength(), len(self.classes_), design.stats
+        tol, max_steps = check_positive("tol", self.tol), check_count("max_iter", self.max_iter)
+        scales = np.ones(len(design.kept)) if self.standardize else stats.spreads[design.kept].clip(1e-100)
         penalties = np.append([0.0] * design.intercept, strength / scales / scales)
         likelihood = Likelihood(design.Z, codes, weights, classes, penalties)
 
@@ -139,12 +166,10 @@ class LogisticRegression(LinearClassifier):
         tolerance = max(tol**2 if strength else tol**3, 1e-20)
         steps, self.converged_ = 0, True
         if coef.size:
-            coef, steps, self.converged_ = minimise(
-                likelihood, coef, tolerance, most_steps, start is not None
-            )
+            coef, steps, self.converged_ = minimise(likelihood, coef, tolerance, max_steps)
         self.n_iter_ = np.array([steps])
 
-        origin = far_origin(found.shift, found.spreads)
+        origin = far_origin(stats.shift, stats.spreads)
         by_class = coef if classes == 2 else np.vstack([np.zeros(coef.shape[1]), coef])
         slopes, level = design.in_units(
             by_class if classes == 2 else by_class - by_class.mean(axis=0), origin

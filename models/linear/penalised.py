@@ -22,51 +22,66 @@ PATH_POINTS = 25
 
 
 class PenalisedRegressor(LinearRegressor):
+    """Least squares with a penalty on the slopes.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        The strength of the penalty. 0 gives least squares.
+    standardize : bool, default=False
+        Whether the penalty applies to standardised coefficients, so that units do not matter.
+
+    Attributes
+    ----------
+    n_iter_
+        The lasso's sweeps over the columns; 1 for a direct solution.
+    """
+
     alpha: float
     standardize: bool
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        columns, found = self._read(X, y, sample_weight)
+        columns, stats = self._read(X, y, sample_weight)
         with blas_threads_for(columns.X.shape):
-            return self._solve(columns, found, self._solver(columns, found))
+            return self._solve(columns, stats, self._solver(columns, stats))
 
     def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
         if any(settings.keys() - {"alpha"} for settings in search):
             yield from super().fit_each(search, X, y, **fit)
             return
         template = clone(self)
-        columns, found = template._read(X, y, fit.get("sample_weight"))
-        solver = template._solver(columns, found)
+        columns, stats = template._read(X, y, fit.get("sample_weight"))
+        solver = template._solver(columns, stats)
         for settings in search:
-            yield copy.copy(template).set_params(**settings)._solve(columns, found, solver)
+            yield copy.copy(template).set_params(**settings)._solve(columns, stats, solver)
 
     def path(self, X: Any, y: Any, alphas: Any = None, sample_weight: Any = None) -> pd.DataFrame:
         """The coefficients at each alpha, a row each. By default from a strong penalty to a slight one."""
         model = clone(self)
-        columns, found = model._read(X, y, sample_weight)
-        alphas = model._path_alphas(columns, found) if alphas is None else alphas
-        solver = model._solver(columns, found)
+        columns, stats = model._read(X, y, sample_weight)
+        alphas = model._path_alphas(columns, stats) if alphas is None else alphas
+        solver = model._solver(columns, stats)
         coefficients = [
-            model.set_params(alpha=alpha)._solve(columns, found, solver).coef_ for alpha in alphas
+            model.set_params(alpha=alpha)._solve(columns, stats, solver).coef_ for alpha in alphas
         ]
         return pd.DataFrame(coefficients, pd.Index(alphas, name="alpha"), feature_names(model))
 
-    def _solver(self, columns: Columns, found: Moments) -> Solver:
+    def _solver(self, columns: Columns, stats: Moments) -> Solver:
         raise NotImplementedError
 
-    def _path_alphas(self, columns: Columns, found: Moments) -> np.ndarray:
+    def _path_alphas(self, columns: Columns, stats: Moments) -> np.ndarray:
         raise NotImplementedError
 
-    def _penalty_units(self, found: Moments) -> np.ndarray:
+    def _penalty_units(self, stats: Moments) -> np.ndarray:
         """The spreads, with the target's last, as the penalty sees them."""
         check_flag("standardize", self.standardize)
-        return np.ones_like(found.spreads) if self.standardize else found.scales.clip(1e-100, 1e100)
+        return np.ones_like(stats.spreads) if self.standardize else stats.scales.clip(1e-100, 1e100)
 
-    def _solve(self, columns: Columns, found: Moments, solver: Solver) -> Self:
+    def _solve(self, columns: Columns, stats: Moments, solver: Solver) -> Self:
         if alpha := check_number("alpha", self.alpha):
             standard, self.n_iter_ = solver(alpha)
-            self._set_plane(found, standard * (found.spreads[-1] / found.scales[:-1]))
+            self._set_plane(stats, standard * (stats.spreads[-1] / stats.scales[:-1]))
         else:
-            solution, self.n_iter_ = least_squares(columns, found, self.fit_intercept), 1
-            self._set_plane(found, solution.coef, solution.level)
+            solution, self.n_iter_ = least_squares(columns, stats, self.fit_intercept), 1
+            self._set_plane(stats, solution.coef, solution.level)
         return self

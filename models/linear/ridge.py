@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
+from assay.models.docstrings import with_inherited_docs
 from assay.models.linear.factor import cholesky, triangle_of
 from assay.models.linear.moments import Columns, Moments
 from assay.models.linear.passes import row_products
@@ -14,11 +15,12 @@ from assay.models.linear.penalised import PATH_POINTS, PenalisedRegressor, Solve
 _SMALLEST_PIVOT = 1e-7
 
 
+@with_inherited_docs
 class Ridge(PenalisedRegressor):
     """Minimise Σ w (y - b₀ - x·b)² + alpha ‖b‖².
 
-    With `standardize`, the penalty is on the coefficients of standardised columns, so units do not matter.
-
+    Examples
+    --------
     >>> Ridge(alpha=2).fit([[-1], [0], [1]], [-1, 0, 1]).coef_.round(6).tolist()
     [0.5]
     """
@@ -28,21 +30,21 @@ class Ridge(PenalisedRegressor):
         self.standardize = standardize
         self.fit_intercept = fit_intercept
 
-    def _solver(self, columns: Columns, found: Moments) -> Solver:
-        units = self._penalty_units(found)[:-1] * np.sqrt(columns.total)
-        return (_solver_by_columns if found.correlation.size else _solver_by_rows)(columns, found, units)
+    def _solver(self, columns: Columns, stats: Moments) -> Solver:
+        units = self._penalty_units(stats)[:-1] * np.sqrt(columns.total)
+        return (_solver_by_columns if stats.correlation.size else _solver_by_rows)(columns, stats, units)
 
-    def _path_alphas(self, columns: Columns, found: Moments) -> np.ndarray:
-        middle = columns.total * np.median(self._penalty_units(found)[:-1]) ** 2
+    def _path_alphas(self, columns: Columns, stats: Moments) -> np.ndarray:
+        middle = columns.total * np.median(self._penalty_units(stats)[:-1]) ** 2
         return np.geomspace(
             max(1e2 * middle, self.alpha), min(1e-4 * middle, self.alpha or np.inf), PATH_POINTS
         )
 
 
-def _solver_by_columns(columns: Columns, found: Moments, units: np.ndarray) -> Solver:
+def _solver_by_columns(columns: Columns, stats: Moments, units: np.ndarray) -> Solver:
     """Solve (Z'Z + D) b = Z'y, or by QR of Z stacked on √D where that would lose digits."""
-    correlation = found.correlation
-    triangle = cache(lambda: triangle_of(columns, found))
+    correlation = stats.correlation
+    triangle = cache(lambda: triangle_of(columns, stats))
 
     def solve(alpha: float) -> tuple[np.ndarray, int]:
         roots = np.sqrt(alpha) / units
@@ -55,9 +57,9 @@ def _solver_by_columns(columns: Columns, found: Moments, units: np.ndarray) -> S
     return solve
 
 
-def _solver_by_rows(columns: Columns, found: Moments, units: np.ndarray) -> Solver:
+def _solver_by_rows(columns: Columns, stats: Moments, units: np.ndarray) -> Solver:
     """With more columns than rows, b = Z'(ZZ' + alpha I)⁻¹y needs only a matrix of rows by rows."""
-    standard = found.standardise(columns, slice(None), np.append(units, 1) / np.sqrt(columns.total))
+    standard = stats.standardise(columns, slice(None), np.append(units, 1) / np.sqrt(columns.total))
     Z, y = standard[:, :-1], standard[:, -1]
     products = row_products(Z)
     decomposed = cache(lambda: np.linalg.svd(Z, full_matrices=False))

@@ -52,35 +52,35 @@ class LeastSquaresSolution(NamedTuple):
         return (self.intercept + np.einsum("ij,ij->i", rotated, rotated)) / self.total_weight
 
 
-def least_squares(columns: Columns, found: Moments, intercept: bool) -> LeastSquaresSolution:
+def least_squares(columns: Columns, stats: Moments, intercept: bool) -> LeastSquaresSolution:
     """Minimise the weighted sum of squared residuals. A redundant column gets a coefficient of zero."""
     rows, count = columns.X.shape
-    factor = factorise(columns, found, most=rows - intercept)
+    factor = factorise(columns, stats, max_rank=rows - intercept)
     kept, coef = factor.kept, np.zeros(count)
-    coef[kept] = factor.inverse @ factor.rotated * (found.spreads[-1] / found.spreads[kept])
-    rise = found.offset[-1] - found.offset[:-1] @ coef
+    coef[kept] = factor.inverse @ factor.rotated * (stats.spreads[-1] / stats.spreads[kept])
+    rise = stats.offset[-1] - stats.offset[:-1] @ coef
     unexplained = 1 - factor.rotated @ factor.rotated
-    if found.spreads[-1] == 0 or len(kept) == rows - intercept:
+    if stats.spreads[-1] == 0 or len(kept) == rows - intercept:
         unexplained = 0.0
     elif not factor.well_conditioned or unexplained < _NEARLY_EXACT:
-        coef, rise, unexplained = _refine(columns, found, factor, coef, rise, intercept)
+        coef, rise, unexplained = _refine(columns, stats, factor, coef, rise, intercept)
 
-    if found.correlation.size:
-        correlations = found.correlation[-1, :-1].copy()
+    if stats.correlation.size:
+        correlations = stats.correlation[-1, :-1].copy()
     else:
-        standard = found.standardise(columns, slice(None))
+        standard = stats.standardise(columns, slice(None))
         correlations = standard[:, -1] @ standard[:, :-1] / columns.total
     log_weight = 0.0 if columns.weights is None else np.log(columns.weights).sum()
     return LeastSquaresSolution(
         coef,
-        float(found.shift[-1] + rise),
+        float(stats.shift[-1] + rise),
         float(unexplained),
         kept,
         factor.inverse,
         correlations,
-        found.shift,
-        found.offset,
-        found.spreads,
+        stats.shift,
+        stats.offset,
+        stats.spreads,
         bool(intercept),
         rows,
         columns.total,
@@ -89,14 +89,14 @@ def least_squares(columns: Columns, found: Moments, intercept: bool) -> LeastSqu
 
 
 def _refine(
-    columns: Columns, found: Moments, factor: Factor, coef: np.ndarray, rise: float, intercept: bool
+    columns: Columns, stats: Moments, factor: Factor, coef: np.ndarray, rise: float, intercept: bool
 ) -> tuple[np.ndarray, float, float]:
     """Regress the residuals on the columns, add that fit, and repeat until it changes nothing."""
-    units = np.ldexp(1.0, np.frexp(found.scales)[1])
-    kept, spreads, offset = factor.kept, found.scales / units, found.offset / units
+    units = np.ldexp(1.0, np.frexp(stats.scales)[1])
+    kept, spreads, offset = factor.kept, stats.scales / units, stats.offset / units
     slopes, level = np.append(-coef * (units[:-1] / units[-1]), 1.0), float(rise / units[-1])
     for _ in range(_MOST_REFINEMENTS):
-        products, total, squares = residual_sums(columns, found.shift, units, slopes, level)
+        products, total, squares = residual_sums(columns, stats.shift, units, slopes, level)
         mean = total / columns.total if intercept else 0.0
         rotated = factor.inverse.T @ ((products / columns.total - offset * mean) / spreads)[kept]
         step = factor.inverse @ rotated / spreads[kept]
@@ -106,6 +106,6 @@ def _refine(
             break
     variance = squares / columns.total - mean**2 - rotated @ rotated
     # Residuals no larger than the rounding of the target itself make an exact fit.
-    rounding = np.finfo(float).eps * np.hypot(found.means[-1], found.spreads[-1]) / units[-1]
+    rounding = np.finfo(float).eps * np.hypot(stats.means[-1], stats.spreads[-1]) / units[-1]
     unexplained = variance / spreads[-1] ** 2 if variance > rounding**2 else 0.0
     return 0.0 - slopes[:-1] * (units[-1] / units[:-1]), level * units[-1], unexplained

@@ -17,7 +17,6 @@ from assay.models.linear.inference import (
     coefficient_tests,
     group_by_source,
     joint_statistic,
-    term_index,
     term_table,
 )
 from assay.models.linear.likelihood import Likelihood, damped_cholesky
@@ -47,21 +46,21 @@ def gather_evidence(
 ) -> LogisticEvidence:
     """Standard errors are NaN for a fit that has not converged, or has too many parameters to invert."""
     assert design.factor is not None
-    chances = np.empty((likelihood.classes, len(likelihood.Z)))
-    deviance = 2 * likelihood.evaluate(coef, chances)[0]
+    probabilities = np.empty((likelihood.classes, len(likelihood.Z)))
+    deviance = 2 * likelihood.evaluate(coef, probabilities)[0]
     totals = np.bincount(likelihood.codes, likelihood.weights)
     shares = totals / totals.sum() if design.intercept else np.full(len(totals), 1 / len(totals))
     null_deviance = -2 * totals @ np.log(shares)
 
-    count, (free, width) = len(design.found.spreads), likelihood.shape
+    count, (free, width) = len(design.stats.spreads), likelihood.shape
     estimated = np.zeros(count + 1, bool)
     estimated[0], estimated[design.kept + 1] = design.intercept, True
     errors, separated, root = np.full((free, width), np.nan), np.zeros((free, width), bool), np.empty(0)
     if converged and 0 < likelihood.parameters <= MOST_TESTED_PARAMETERS:
         # Slopes stay in standard units until the end, so that no square overflows.
         slopes, level = design.in_units(np.eye(width), np.zeros(count))
-        to_terms = np.column_stack([level, slopes * design.found.spreads])[:, estimated].T
-        root = to_terms @ invert(damped_cholesky(likelihood.hessian(chances))).reshape(free, width, -1)
+        to_terms = np.column_stack([level, slopes * design.stats.spreads])[:, estimated].T
+        root = to_terms @ invert(damped_cholesky(likelihood.hessian(probabilities))).reshape(free, width, -1)
         errors = np.linalg.norm(root, axis=2)
         root /= errors[:, :, None]
 
@@ -72,7 +71,7 @@ def gather_evidence(
         uncertainty = errors / np.linalg.norm(to_terms @ whiten, axis=1) * np.sqrt(likelihood.weights.mean())
         null_variance = (1 / shares[1:, None] + 1 / shares[0]) / len(likelihood.Z)
         separated = (uncertainty > _UNCERTAIN_LOG_ODDS) & (uncertainty**2 > _INFLATION * null_variance)
-        errors = np.where(separated, np.nan, errors / np.append(1, design.found.spreads)[estimated])
+        errors = np.where(separated, np.nan, errors / np.append(1, design.stats.spreads)[estimated])
     return LogisticEvidence(estimated, errors, separated, root, float(deviance), float(null_deviance))
 
 
@@ -123,7 +122,7 @@ class LogisticSummary:
         estimates, errors = np.full((2, *self._contrasts.shape), np.nan)
         estimates[:, estimated], errors[:, estimated] = self._contrasts[:, estimated], self._evidence.errors
         shown = slice(0 if estimated[0] else 1, None)
-        index = term_index(self._labels[shown])
+        index = pd.Index(self._labels[shown].tolist(), name="term")
         if len(self._classes) > 2:
             index = pd.MultiIndex.from_product([self._classes[1:], index], names=["class", "term"])
         return coefficient_tests(index, estimates[:, shown].ravel(), errors[:, shown].ravel(), self._level)

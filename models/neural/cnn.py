@@ -7,18 +7,39 @@ import numpy as np
 
 from assay.errors import InputError
 from assay.models.checks import check_choice, check_count, check_counts
+from assay.models.docstrings import with_inherited_docs
 from assay.models.neural.estimator import NetworkClassifier
 from assay.models.neural.layers import POOLINGS, NetworkBuilder
 
 
+@with_inherited_docs
 @dataclass(eq=False, repr=False, kw_only=True)
 class CNNClassifier(NetworkClassifier):
     """A convolution and a pooling for each of `filters`, then dense layers and a softmax.
 
-    Each row is an image of `image_shape`, (height, width) or (height, width, channels), written line by line
-    with a pixel's channels together. Without a shape it is a square if the columns allow, or else one line.
-    Each channel is standardised as a whole. `pooling` is "max" or "average".
+    A row is an image written line by line, with a pixel's channels together. Each channel is standardised.
 
+    Parameters
+    ----------
+    image_shape : tuple of int or None
+        (height, width) or (height, width, channels). None is a square if the columns allow, or else one
+        line.
+    filters : tuple of int
+        The output channels of each convolution.
+    kernel_size, pool_size : int
+        The side of a filter, and of a pooling window.
+    pooling : {"max", "average"}
+        What is kept of each window.
+    hidden_layer_sizes : tuple of int
+        The units of each dense layer.
+
+    Attributes
+    ----------
+    image_shape_, map_shapes_
+        (height, width, channels) of the image, and after each pooling.
+
+    Examples
+    --------
     >>> upright = [np.outer(np.ones(4), line).ravel() for line in np.eye(4)]
     >>> flat = [np.outer(line, np.ones(4)).ravel() for line in np.eye(4)]
     >>> model = CNNClassifier(image_shape=(4, 4), max_iter=50, random_state=0)

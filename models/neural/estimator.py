@@ -17,7 +17,7 @@ from assay.models.checks import (
     scikit_learn_draws,
 )
 from assay.models.inputs import check_classes, check_numbers, check_weights, read_matrix
-from assay.models.neural.descent import Descent, NetworkLearner, Transform, network_outputs
+from assay.models.neural.descent import DescentSettings, NetworkLearner, Transform, network_outputs
 from assay.models.neural.layers import ACTIVATIONS, NetworkBuilder
 from assay.models.neural.training import EpochEstimator
 from assay.models.threads import parallel_map
@@ -54,8 +54,34 @@ class ChannelScale(NamedTuple):
 class NeuralNetwork(EpochEstimator):
     """Minimises the mean loss plus α‖W‖² / (2 batch_size) by back-propagation, in single precision.
 
-    `solver` is "adam" or "sgd" (with Nesterov's `momentum`). The "cosine" `learning_rate` rises over the
-    first 5% of `max_iter` epochs and falls to 0 at their end, so a stalled training loss does not stop it.
+    Parameters
+    ----------
+    activation : {"relu", "tanh", "logistic", "sigmoid", "identity"}
+        The function f of the hidden units.
+    solver : {"adam", "sgd"}
+        The rule that turns gradients into steps.
+    alpha : float
+        The strength α of the penalty on the weights. Biases have none.
+    batch_size : int or "auto"
+        The rows behind each step. "auto" is 200.
+    learning_rate : {"constant", "cosine"}
+        "cosine" rises for 5% of `max_iter` epochs and falls to 0 at their end. A stalled training loss does
+        not stop it.
+    learning_rate_init : float
+        The size of a step, or its peak.
+    momentum : float
+        Nesterov's momentum, for "sgd".
+    max_gradient_norm : float or None
+        Longer gradients are shortened to this.
+
+    Attributes
+    ----------
+    coefs_, intercepts_
+        Each layer's weights (inputs by units) and biases.
+    network_
+        The wiring and the weights, as the kernels read them.
+    input_scale_
+        The mean and deviation of each channel of an image or a sequence; otherwise None.
     """
 
     activation: str = "relu"
@@ -97,10 +123,10 @@ class NeuralNetwork(EpochEstimator):
         learner = NetworkLearner(self.network_, self._scaled(X), targets, weights, bool(classes), descent)
         self._train(learner, rows, held_out, random)
 
-    def _descent(self, rows: int) -> Descent:
+    def _descent(self, rows: int) -> DescentSettings:
         batch = 200 if self.batch_size == "auto" else check_count("batch_size", self.batch_size)
         clip = self.max_gradient_norm
-        return Descent(
+        return DescentSettings(
             adam=check_choice("solver", self.solver, ("adam", "sgd")) == "adam",
             rate=check_positive("learning_rate_init", self.learning_rate_init),
             cosine=check_choice("learning_rate", self.learning_rate, ("constant", "cosine")) == "cosine",
@@ -135,7 +161,13 @@ class NeuralNetwork(EpochEstimator):
 
 
 class NetworkClassifier(ClassifierMixin, NeuralNetwork):
-    """Softmax outputs and cross-entropy. Two classes share one logistic output."""
+    """Softmax outputs and cross-entropy. Two classes share one logistic output.
+
+    Attributes
+    ----------
+    classes_
+        The sorted labels.
+    """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         matrix = read_matrix(self, X, single=True)
@@ -152,7 +184,13 @@ class NetworkClassifier(ClassifierMixin, NeuralNetwork):
 
 
 class NetworkRegressor(RegressorMixin, NeuralNetwork):
-    """One linear output and squared error. It learns the standardised target, so units do not matter."""
+    """One linear output and squared error. It learns the standardised target, so units do not matter.
+
+    Attributes
+    ----------
+    target_scale_
+        The target's mean and deviation.
+    """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         matrix = read_matrix(self, X, single=True)

@@ -8,18 +8,38 @@ from sklearn.base import ClassifierMixin
 
 from assay.errors import InputError
 from assay.models.checks import check_choice, check_flag, check_number, check_positive, generator
+from assay.models.docstrings import with_inherited_docs
 from assay.models.inputs import check_classes, check_weights, read_matrix
 from assay.models.neural.training import EpochEstimator
 from assay.models.threads import vector_kernel
 
 
+@with_inherited_docs
 @dataclass(eq=False, repr=False, kw_only=True)
 class Perceptron(ClassifierMixin, EpochEstimator):
     """Whenever y (w·x + b) ≤ 0 for a row with y = ±1, add η y x to w and η y to b.
 
     More than two classes get a unit each, against the rest. The loss is the share of wrong decisions in an
-    epoch, and training ends when there is none. With penalty="l2", each row shrinks w by 1 - η α.
+    epoch, and training ends when there is none.
 
+    Parameters
+    ----------
+    eta0 : float
+        The step size η.
+    penalty : "l2" or None
+        With "l2", each row shrinks w by the factor 1 - η α.
+    alpha : float
+        The strength α of the penalty.
+    fit_intercept : bool
+        Whether b is learned. Otherwise it stays 0.
+
+    Attributes
+    ----------
+    classes_, coef_, intercept_
+        The sorted labels, and each unit's w and b. Two classes have one unit, for the second.
+
+    Examples
+    --------
     >>> corners = [[0, 0], [0, 1], [1, 0], [1, 1]]
     >>> Perceptron().fit(corners, [0, 0, 0, 1]).predict(corners).tolist()
     [0, 0, 0, 1]

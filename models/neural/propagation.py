@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from assay.models.elementary import exp
 from assay.models.neural.lanes import (
+    LANES,
     add_products,
-    decay,
     empty_sum,
     larger,
     load,
@@ -23,6 +24,13 @@ from assay.models.threads import inner_kernel
 
 # Weight gradients are summed in pieces of this many lanes by this many reads, which stay in the cache.
 _PIECE_LANES, _PIECE_READS = 32, 16
+_ONE = np.float32(1)  # A plain 1 would widen the sum to double precision.
+
+
+@inner_kernel
+def single_exp(x: np.float32) -> np.float32:
+    """x is held within ±40, so that no later product is subnormal, which is slow."""
+    return np.float32(exp(-40.0 if x < -40 else 40.0 if x > 40 else np.float64(x)))
 
 
 @inner_kernel
@@ -58,14 +66,17 @@ def weighted_sums(
 def finish_forward(step: Any, wiring: np.ndarray, values: np.ndarray, base: int) -> None:
     """Apply the activation to the sums, or pool, or blend two slots by a gate."""
     operation, row = step.operation, step.wiring
-    for slot in range(base + step.first_slot, base + step.first_slot + step.places * step.writes):
+    first, last = base + step.first_slot, base + step.first_slot + step.places * step.writes
+    if operation in (SIGMOID, TANH):
+        cells = values[first * LANES : last * LANES]
+        scale = np.float32(1 if operation == SIGMOID else 2)  # tanh(x) = 2 σ(2x) - 1
+        for cell in range(len(cells)):
+            cells[cell] = scale / (_ONE + single_exp(-scale * cells[cell])) - (scale - _ONE)
+        return
+    for slot in range(first, last):
         value = load(values, slot)
         if operation == RELU:
             value = larger(value, zeros())
-        elif operation == SIGMOID:
-            value = 1.0 / (1.0 + decay(value))
-        elif operation == TANH:
-            value = 2.0 / (1.0 + decay(value + value)) - 1.0
         elif operation == BLEND:
             gate = load(values, base + wiring[np.uintp(row)])
             opened = load(values, base + wiring[np.uintp(row + 1)])

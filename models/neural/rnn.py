@@ -6,6 +6,7 @@ import numpy as np
 
 from assay.errors import InputError
 from assay.models.checks import check_choice, check_count, check_counts
+from assay.models.docstrings import with_inherited_docs
 from assay.models.neural.estimator import NetworkClassifier, NetworkRegressor, NeuralNetwork
 from assay.models.neural.layers import NetworkBuilder
 
@@ -14,11 +15,22 @@ from assay.models.neural.layers import NetworkBuilder
 class RecurrentNetwork(NeuralNetwork):
     """Carries a state h along each row, and predicts from its last value.
 
-    A row is a sequence of `sequence_shape`, (steps, channels), oldest step first with a step's channels
-    together. Without a shape each column is a step. Each channel is standardised as a whole.
+    A row is a sequence, the oldest step first, with a step's channels together. Each channel is standardised.
 
-    cell="plain":  h = f(W[x, h] + b)
-    cell="gated":  r, z = σ(U[x, h] + a) and h = z h + (1 - z) f(W[x, r h] + b), the gated recurrent unit
+    Parameters
+    ----------
+    sequence_shape : tuple of int or None
+        (steps, channels). None takes each column as a step.
+    cell : {"gated", "plain"}
+        "plain" is h = f(W[x, h] + b). "gated" is a GRU: r, z = σ(U[x, h] + a) and h = z h + (1 - z) f(W[x,
+        r h] + b).
+    hidden_size : int
+        The size of the state h.
+
+    Attributes
+    ----------
+    sequence_shape_
+        (steps, channels) as used.
     """
 
     sequence_shape: tuple[int, ...] | None = None
@@ -54,9 +66,12 @@ class RecurrentNetwork(NeuralNetwork):
         return self.sequence_shape_[1]
 
 
+@with_inherited_docs
 class RNNClassifier(NetworkClassifier, RecurrentNetwork):
     """A recurrent network with softmax outputs.
 
+    Examples
+    --------
     >>> sequences = [[1, 2, 3], [0, 1, 2], [3, 2, 1], [2, 1, 0]]
     >>> model = RNNClassifier(random_state=0).fit(sequences, ["up", "up", "down", "down"])
     >>> model.predict([[0, 2, 3], [3, 1, 0]]).tolist()
@@ -64,9 +79,12 @@ class RNNClassifier(NetworkClassifier, RecurrentNetwork):
     """
 
 
+@with_inherited_docs
 class RNNRegressor(NetworkRegressor, RecurrentNetwork):
     """A recurrent network with one linear output.
 
+    Examples
+    --------
     >>> windows = np.lib.stride_tricks.sliding_window_view(np.sin(np.arange(200) / 2), 6)
     >>> past, following = windows[:, :-1], windows[:, -1]
     >>> RNNRegressor(random_state=0).fit(past, following).score(past, following) > 0.99

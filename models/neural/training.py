@@ -30,10 +30,33 @@ class Learner(Protocol):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class EpochEstimator(Estimator):
-    """Trains for `max_iter` epochs, or until more than `n_iter_no_change` in a row gain less than `tol`.
+    """Trains in epochs: passes over the rows.
 
-    The gain is in the training loss. With `early_stopping` it is in the loss on a held-out
-    `validation_fraction` of the rows, and the weights of the best epoch are kept.
+    Parameters
+    ----------
+    max_iter : int
+        The most epochs.
+    tol : float or None
+        The least fall in the loss that counts as a gain.
+    n_iter_no_change : int
+        Training stops after more epochs than this in a row without a gain, unless `tol` is None.
+    early_stopping : bool
+        Whether to watch the loss on held-out rows instead, and keep the weights of the best epoch.
+    validation_fraction : float
+        The share of the rows that `early_stopping` holds out.
+    shuffle : bool
+        Whether each epoch takes the rows in a new order.
+    random_state : int, random state or None
+        Draws the first weights, the held-out rows and the orders.
+
+    Attributes
+    ----------
+    loss_curve_, validation_loss_curve_
+        Each epoch's loss on the training rows, and on the held-out rows if there are any.
+    loss_, n_iter_, converged_
+        The last training loss, the epochs run, and whether the loss had stopped falling.
+    n_features_in_, feature_names_in_
+        The number of columns seen in `fit`, and their names if they had any.
     """
 
     max_iter: int = 200

@@ -1,22 +1,20 @@
-"""What the classifier and the regressor share: checks, the kernel, and fitting several settings at once."""
+"""What the classifier and the regressor share: checks, the kernel, and solving one dual problem."""
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from assay.errors import InputError
 from assay.models.base import Estimator
 from assay.models.checks import check_choice, check_count, check_positive
-from assay.models.inputs import check_weights, read_matrix
-from assay.models.svm.cache import Space, shared_products
+from assay.models.inputs import read_matrix
+from assay.models.svm.cache import KernelMatrix
 from assay.models.svm.kernels import (
     KERNEL_NAMES,
     LAPLACIAN,
@@ -26,38 +24,55 @@ from assay.models.svm.kernels import (
     choose_origin,
     points_about,
 )
-from assay.models.svm.solver import Dual, Outcome, Solver, rescaled
+from assay.models.svm.solver import Dual, Outcome, Solver
 
 
 class Solution(NamedTuple):
-    dual: Dual
+    beta: np.ndarray
     outcome: Outcome
     objective: float
 
 
-class TrainingSet:
-    """The checked rows, prepared once for all the kernels that share an origin."""
-
-    def __init__(self, X: np.ndarray, y: Any, sample_weight: Any) -> None:
-        self.X, self.y, self.weights = X, y, check_weights(sample_weight, len(X))
-        self._prepared: tuple[np.ndarray, Points, np.ndarray] | None = None
-
-    def variance(self) -> float:
-        """Of all the entries of X together, as `gamma="scale"` defines it."""
-        shares = self.weights / (self.weights.sum() * self.X.shape[1])
-        with np.errstate(over="ignore", invalid="ignore"):  # `points_about` refuses such values.
-            deviations = self.X - (shares @ self.X).sum()
-            return float(shares @ np.einsum("ij,ij->i", deviations, deviations))
-
-    def space(self, kernel: Kernel, capacity: int, slack: float) -> tuple[Space, np.ndarray]:
-        origin = choose_origin(self.X, kernel.kind)
-        if self._prepared is None or not np.array_equal(origin, self._prepared[0]):
-            points = points_about(self.X, origin)
-            self._prepared = origin, points, shared_products(points, capacity)
-        return Space.build(kernel, *self._prepared[1:], capacity, slack), origin
-
-
 class SupportVectorMachine(Estimator):
+    """A weighted sum of kernel values, whose weights SMO finds.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The penalty for each unit by which a row violates the margin. Infinity is the hard margin.
+    kernel : {"rbf", "laplacian", "linear", "poly", "sigmoid"}, default="rbf"
+        exp(-γ‖x - z‖²), exp(-γ‖x - z‖), x·z, (γ x·z + coef0)^degree or tanh(γ x·z + coef0).
+    gamma : float, "scale" or "auto", default="scale"
+        γ. "scale" is 1 / (columns * X.var()) and "auto" 1 / columns; the Laplacian kernel takes their root.
+    gamma_factor : float, default=1.0
+        Multiplies "scale" or "auto", so that one search suits every table.
+    degree : int, default=3
+        The polynomial kernel's power.
+    coef0 : float, default=0.0
+        The constant in the polynomial and sigmoid kernels.
+    tol : float, default=1e-3
+        The largest violation of the KKT conditions that counts as converged.
+    cache_size : float, default=200
+        The megabytes of one cache of kernel values.
+    max_iter : int, default=-1
+        The most SMO steps. -1 means ten million, or 100 a row if that is more.
+
+    Attributes
+    ----------
+    support_, support_vectors_, n_support_
+        The support vectors' places among the training rows, their values, and their count in each class.
+    dual_coef_, intercept_
+        The vectors' signed multipliers, laid out as in scikit-learn, and each machine's b.
+    coef_
+        Each machine's w, for the linear kernel only.
+    kernel_, origin_, bias_
+        The kernel with γ as a number, the point that rows are measured from, and the intercepts there.
+    n_iter_, dual_objective_, fit_status_
+        Each machine's steps and objective; 1 if any stopped at `max_iter`, or else 0.
+    n_features_in_, feature_names_in_
+        The number of columns seen in `fit`, and their names if they had any.
+    """
+
     unmet_checks: ClassVar[dict[str, str]] = {
         "check_sample_weight_equivalence_on_dense_data": "SMO stops at `tol`, and the check asks for 1e-7."
     }
@@ -77,27 +92,6 @@ class SupportVectorMachine(Estimator):
     support_vectors_: np.ndarray
     dual_coef_: np.ndarray
     bias_: np.ndarray
-    """The intercepts for rows measured from `origin_`."""
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._check_parameters()
-        data = TrainingSet(read_matrix(self, X), y, sample_weight)
-        self._fit_path([self], data)
-        return self
-
-    def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
-        """Neighbours that differ only in C or ε share kernel values, and each starts from the one before."""
-        checked = clone(self)
-        data = TrainingSet(read_matrix(checked, X), y, fit.get("sample_weight"))
-        columns = {name: value for name, value in vars(checked).items() if name.endswith("_in_")}
-        models = [clone(self).set_params(**settings) for settings in search]
-        for _, group in groupby(models, lambda model: model.get_params() | {"C": 0, "epsilon": 0}):
-            path = list(group)
-            for model in path:
-                model._check_parameters()
-                vars(model).update(columns)
-            path[0]._fit_path(path, data)
-            yield from path
 
     @property
     def coef_(self) -> np.ndarray:
@@ -110,10 +104,6 @@ class SupportVectorMachine(Estimator):
     @property
     def intercept_(self) -> np.ndarray:
         return self.bias_ - self.coef_ @ self.origin_ if self.kernel_.kind == LINEAR else self.bias_
-
-    def _fit_path(self, path: Sequence[Self], data: TrainingSet) -> None:
-        """Fit the models, which differ from this one only in C or ε."""
-        raise NotImplementedError
 
     def _linear_weights(self) -> np.ndarray:
         return self.dual_coef_ @ (self.support_vectors_ - self.origin_)
@@ -134,44 +124,38 @@ class SupportVectorMachine(Estimator):
         if not (isinstance(self.max_iter, Integral) and (self.max_iter > 0 or self.max_iter == -1)):
             raise InputError(f"max_iter is {self.max_iter!r}. Give a positive whole number, or -1.")
 
-    def _space(
-        self, data: TrainingSet, path: Sequence[Self], weights: np.ndarray
-    ) -> tuple[Space, np.ndarray]:
-        kind = KERNEL_NAMES.index(self.kernel)
-        if isinstance(self.gamma, str):
-            spread = data.X.shape[1] * ((data.variance() or 1.0) if self.gamma == "scale" else 1.0)
+    def _kernel_matrix(self, X: np.ndarray, weights: np.ndarray) -> KernelMatrix:
+        """Learn `kernel_` and `origin_`."""
+        kind, gamma = KERNEL_NAMES.index(self.kernel), self.gamma
+        self.origin_ = choose_origin(X, kind)
+        points = points_about(X, self.origin_)
+        if isinstance(gamma, str):
+            variance = np.cov(X.ravel(), aweights=weights.repeat(X.shape[1]), bias=True)
+            spread = X.shape[1] * ((variance or 1.0) if gamma == "scale" else 1.0)
             # The Laplacian kernel multiplies a distance, and the others a square.
             gamma = self.gamma_factor / (math.sqrt(spread) if kind == LAPLACIAN else spread)
-        else:
-            gamma = self.gamma
-        kernel = Kernel(kind, float(gamma), float(self.coef0), int(self.degree))
-        # Independent errors in kernel values move a residual by their size times ‖β‖, at most C ‖weights‖.
-        slack = self.tol / (2 * max(model.C for model in path) * float(np.linalg.norm(weights)))
-        return data.space(kernel, int(self.cache_size * 2**20 / 8), slack)
-
-    def _most_steps(self, rows: int) -> int:
-        return max(10_000_000, 100 * rows) if self.max_iter == -1 else int(self.max_iter)
+        self.kernel_ = Kernel(kind, float(gamma), float(self.coef0), int(self.degree))
+        return KernelMatrix.build(self.kernel_, points, int(self.cache_size * 2**20 / 8))
 
     def _solve(
         self,
         solver: Solver,
         target: np.ndarray,
-        bounds: tuple[np.ndarray, np.ndarray],
+        lower: np.ndarray,
+        upper: np.ndarray,
         epsilon: float,
-        previous: Solution | None,
+        tol: float,
     ) -> Solution:
-        if previous is None:
-            dual = Dual(np.zeros(len(target)), target.copy(), *bounds)
-        else:
-            dual = rescaled(previous.dual, target, *bounds, epsilon)
-        outcome = solver.solve(dual, epsilon, float(self.tol), self._most_steps(len(target)))
+        dual = Dual(np.zeros(len(target)), target.copy(), lower, upper)
+        max_steps = max(10_000_000, 100 * len(target)) if self.max_iter == -1 else int(self.max_iter)
+        outcome = solver.solve(dual, float(epsilon), float(tol), max_steps)
         objective = dual.beta @ (target + dual.residual) / 2 - epsilon * np.abs(dual.beta).sum()
-        return Solution(dual, outcome, objective)
+        return Solution(dual.beta, outcome, objective)
 
-    def _record(self, outcomes: Sequence[Outcome], objectives: Sequence[float]) -> None:
-        self.n_iter_ = np.array([outcome.steps for outcome in outcomes])
-        self.dual_objective_ = np.array(objectives)
-        self.fit_status_ = int(not all(outcome.converged for outcome in outcomes))
+    def _record(self, solutions: Sequence[Solution]) -> None:
+        self.n_iter_ = np.array([solution.outcome.steps for solution in solutions])
+        self.dual_objective_ = np.array([solution.objective for solution in solutions])
+        self.fit_status_ = int(not all(solution.outcome.converged for solution in solutions))
         if not np.isfinite(self.dual_objective_).all():
             raise InputError("The solution grew without limit. Give a smaller C, or scale the columns.")
         if self.fit_status_:

@@ -14,43 +14,32 @@ from assay.models.svm.kernels import (
     kernel_block,
     kernel_sums,
     map_tiles,
-    suits_single_precision,
 )
 from assay.models.threads import inner_kernel, map_blocks, row_blocks
 
 WIDE = 48
 """From this many columns on, a whole matrix product costs less than the few rows that SMO asks for."""
-DIRECT_ROWS = 2000
-"""Up to this size, SMO is tried on all the rows first, and kernel values are not computed in blocks."""
 
 
-class Space(NamedTuple):
+class KernelMatrix(NamedTuple):
     """The training rows under one kernel. `products` holds all their dot products, or is empty."""
 
     kernel: Kernel
     points: Points
-    rough: Points
-    """The points for whole blocks of kernel values: in single precision, where the solution cannot tell."""
     products: np.ndarray
     diagonal: np.ndarray
     capacity: int
     """How many kernel values a cache may hold."""
 
     @classmethod
-    def build(
-        cls, kernel: Kernel, points: Points, products: np.ndarray, capacity: int, slack: float
-    ) -> "Space":
-        """`slack` is the error in a kernel value that would not matter."""
+    def build(cls, kernel: Kernel, points: Points, capacity: int) -> "KernelMatrix":
         diagonal = points.norms[None].copy()  # With these norms, every distance comes out as zero.
         apply_kernel(diagonal, 0, 1, np.zeros(1), 2 * points.norms, *kernel)
         if not np.abs(diagonal).max() < 1e150:
             raise InputError("The kernel's values overflow. Scale the columns, or lower gamma or degree.")
-        # Rounding a squared distance loses a share of the norms that it is computed from.
-        largest = points.norms.max()
-        error = np.finfo(np.float32).eps * (1 + kernel.gamma * largest)
-        single = len(points.X) > DIRECT_ROWS and error < slack and suits_single_precision(kernel, largest)
-        rough = points.single() if single else points
-        return cls(kernel, points, rough, products, diagonal[0], capacity)
+        rows, columns = points.X.shape
+        products = points.X @ points.X.T if columns >= WIDE and rows * rows <= capacity else np.empty((0, 0))
+        return cls(kernel, points, products, diagonal[0], capacity)
 
     @property
     def is_wide(self) -> bool:
@@ -58,26 +47,20 @@ class Space(NamedTuple):
 
     def sums(self, coefficients: np.ndarray, vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Σ_s coefficients[s] K(vectors[s], row) for each of the rows."""
-        support = self.rough.take(vectors)
+        support = self.points.take(vectors)
 
         def block_sums(block: slice) -> np.ndarray:
-            return kernel_sums(self.kernel, coefficients[None], support, self.rough.take(rows[block]))[0]
+            return kernel_sums(self.kernel, coefficients[None], support, self.points.take(rows[block]))[0]
 
         return np.concatenate(map_tiles(block_sums, len(rows), len(vectors)))
 
 
-def shared_products(points: Points, capacity: int) -> np.ndarray:
-    """All the dot products of a wide table, if they fit, for every machine and kernel to read."""
-    rows, columns = points.X.shape
-    return points.X @ points.X.T if columns >= WIDE and rows * rows <= capacity else np.empty((0, 0))
-
-
-class Cache(NamedTuple):
-    """Kernel values among `rows` of a space. The least recently used slot is the next to be filled."""
+class KernelCache(NamedTuple):
+    """Kernel values among `rows` of the matrix. The least recently used slot is the next to be filled."""
 
     rows: np.ndarray
     source: np.ndarray
-    """The space's dot products if `has_products`, or else a line for each column of these rows."""
+    """The matrix's dot products if `has_products`, or else a line for each column of these rows."""
     has_products: bool
     norms: np.ndarray
     diagonal: np.ndarray
@@ -91,15 +74,15 @@ class Cache(NamedTuple):
     """Two spare lines for SMO, which allocates nothing."""
 
     @classmethod
-    def build(cls, space: Space, rows: np.ndarray) -> "Cache":
-        size, has_products = len(rows), len(space.products) > 0
-        slots = min(size, max(space.capacity // size, 2))
+    def build(cls, matrix: KernelMatrix, rows: np.ndarray) -> "KernelCache":
+        size, has_products = len(rows), len(matrix.products) > 0
+        slots = min(size, max(matrix.capacity // size, 2))
         return cls(
             rows,
-            space.products if has_products else space.points.X[rows].T.copy(),
+            matrix.products if has_products else matrix.points.X[rows].T.copy(),
             has_products,
-            space.points.norms[rows],
-            space.diagonal[rows],
+            matrix.points.norms[rows],
+            matrix.diagonal[rows],
             np.empty((slots, size)),
             np.full(size, -1),
             np.empty(slots, np.intp),
@@ -108,27 +91,22 @@ class Cache(NamedTuple):
             np.empty((2, size)),
         )
 
-    def preload(self, space: Space, places: np.ndarray) -> None:
+    def preload(self, matrix: KernelMatrix, places: np.ndarray) -> None:
         """Fill an empty cache with the first of these rows, by matrix products: faster than one at a time."""
-        everyone, places = space.rough.take(self.rows), places[: len(self.values)]
-        single = everyone.X.dtype == np.float32
-        if space.is_wide and len(places) == len(self.rows) and not single:
-            places = np.arange(len(places))  # A symmetric product takes half the time.
-            kernel_block(space.kernel, everyone, everyone, self.values)
-        else:
+        points, places = matrix.points.take(self.rows), places[: len(self.values)]
 
-            def fill(block: slice) -> None:
-                self.values[block] = kernel_block(space.kernel, everyone.take(places[block]), everyone)
+        def fill(block: slice) -> None:
+            self.values[block] = kernel_block(matrix.kernel, points.take(places[block]), points)
 
-            height = max(TILE_VALUES // len(self.rows), min(everyone.X.shape[1], TILE_ROWS))
-            map_blocks(fill, row_blocks(len(places), height))
+        height = max(TILE_VALUES // len(self.rows), min(points.X.shape[1], TILE_ROWS))
+        map_blocks(fill, row_blocks(len(places), height))
         self.slot_of[places] = np.arange(len(places))
         self.slot_owner[: len(places)] = places
         self.last_used[: len(places)] = self.last_used[-1] = 1
 
 
 @inner_kernel
-def slot_for(cache: Cache, kernel: Kernel, place: int) -> int:
+def slot_for(cache: KernelCache, kernel: Kernel, place: int) -> int:
     """The slot that holds a row's kernel values, which are computed if they are not there."""
     last_used, slot = cache.last_used, cache.slot_of[place]
     last_used[-1] += 1

@@ -6,9 +6,9 @@ With two classes this is Platt's sigmoid.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_softmax, softmax
 
 from assay.codec import storable
-from assay.models.softmax import log_softmax, softmax
 
 FOLDS = 5
 ENOUGH_ROWS, MOST_ROWS = 1000, 2000

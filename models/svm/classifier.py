@@ -1,6 +1,6 @@
 """The support vector classifier."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,22 +9,23 @@ from sklearn.utils.metaestimators import available_if
 
 from assay.errors import InputError
 from assay.models.checks import check_choice, check_flag, generator
-from assay.models.inputs import check_class_weight, check_classes
-from assay.models.svm.base import Solution, SupportVectorMachine, TrainingSet
-from assay.models.svm.cache import Space
+from assay.models.docstrings import with_inherited_docs
+from assay.models.inputs import check_class_weight, check_classes, check_weights, read_matrix
+from assay.models.svm.base import Solution, SupportVectorMachine
+from assay.models.svm.cache import KernelMatrix
 from assay.models.svm.calibration import Calibration, calibrate, held_out_rows
 from assay.models.svm.kernels import points_about
 from assay.models.svm.machines import Machines, pairs
-from assay.models.svm.solver import Dual, Outcome, Solver, withdrawals
-from assay.models.threads import one_blas_thread, parallel_map
+from assay.models.svm.solver import Outcome, Solver
+from assay.models.threads import map_blocks
 
 FOLD_TOL = 0.05
-"""Held-out margins need not be exact. What a looser stop leaves of the full solution counts against them."""
+"""Held-out margins need not be exact."""
 THREADED_ROWS = 300
 """Machines with fewer rows than this spend their time in Python, where threads only take turns."""
 
 
-class _Contest(NamedTuple):
+class _BinaryProblem(NamedTuple):
     """One machine's rows, their labels ±1, and the line of `dual_coef_` that each row's β goes to."""
 
     rows: np.ndarray
@@ -32,21 +33,37 @@ class _Contest(NamedTuple):
     lines: np.ndarray
 
 
-class _Fitted(NamedTuple):
-    """One machine under one setting. The first line is the fit to all rows; the others leave out a fold."""
-
-    support: np.ndarray
-    betas: np.ndarray
-    outcomes: list[Outcome]
-    objective: float
-
-
+@with_inherited_docs
 class SVC(ClassifierMixin, SupportVectorMachine):
     """Separate classes by the widest margin in the space of a kernel.
 
     Each two-class machine maximises Σα - ½ ΣΣ α_i α_j y_i y_j K(x_i, x_j) subject to Σ α_i y_i = 0 and
     0 <= α_i <= C · weight_i, and decides by the sign of Σ α_i y_i K(x_i, x) + b. `C=inf` is the hard margin.
 
+    Parameters
+    ----------
+    probability : bool, default=False
+        Whether to fit `predict_proba`: a softmax of the margins of held-out rows.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies C for each class's rows. "balanced" is inverse to the classes' sizes.
+    multi_class : {"ovo", "ovr"}, default="ovo"
+        A machine for each pair of classes, or for each class against the rest.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        Whether `decision_function` has a column for each class, or for each pair.
+    random_state : int, random state or None, default=None
+        Draws the rows that `probability` holds out.
+
+    Attributes
+    ----------
+    classes_, class_weight_
+        The sorted labels, and each one's multiple of C.
+    pairwise_
+        Whether there is a machine for each pair of three or more classes.
+    calibration_
+        The softmax's slope and offsets, or None without `probability`.
+
+    Examples
+    --------
     >>> svm = SVC(kernel="linear", C=float("inf")).fit([[3, 3], [4, 3], [1, 1]], [1, 1, -1])
     >>> svm.coef_.round(3).tolist(), svm.intercept_.round(3).tolist(), svm.support_.tolist()
     ([[0.5, 0.5]], [-2.0], [2, 0])
@@ -87,6 +104,26 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         self.decision_function_shape = decision_function_shape
         self.random_state = random_state
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._check_parameters()
+        X = read_matrix(self, X)
+        self.classes_, codes = check_classes(y, len(X))
+        row_weights = check_weights(sample_weight, len(X))
+        self.class_weight_ = check_class_weight(
+            self.class_weight, self.classes_, np.bincount(codes, row_weights)
+        )
+        weights = row_weights * self.class_weight_[codes]
+        if np.count_nonzero(np.bincount(codes, weights)) < 2:
+            raise InputError("The rows of positive weight hold only one class. A margin needs two classes.")
+        self.pairwise_ = self.multi_class == "ovo" and len(self.classes_) > 2
+        matrix = self._kernel_matrix(X, row_weights)
+        machines, self.support_, solutions = self._train(matrix, codes, weights, self.tol)
+        self._record(solutions)
+        self.support_vectors_, self.n_support_ = X[self.support_], machines.sizes
+        self.dual_coef_, self.bias_ = machines.coefficients, machines.biases
+        self.calibration_ = self._calibrate(matrix, codes, weights) if self.probability else None
+        return self
+
     def decision_function(self, X: Any) -> np.ndarray:
         """One value for two classes, positive for the second; otherwise one for each class, or each pair."""
         points, machines = self._points(X), self._machines()
@@ -98,8 +135,9 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         """The most probable class if there are probabilities, or else the one with the most votes."""
         points, machines = self._points(X), self._machines()
         if self.calibration_ is None:
-            return self.classes_[machines.winners(points)]
-        scores = self.calibration_.probabilities(machines.evaluate(points, machines.margins))
+            scores = machines.evaluate(points, machines.votes if machines.pairwise else machines.margins)
+        else:
+            scores = self.calibration_.probabilities(machines.evaluate(points, machines.margins))
         return self.classes_[scores.argmax(axis=1)]
 
     @available_if(lambda self: self.probability)
@@ -122,50 +160,52 @@ class SVC(ClassifierMixin, SupportVectorMachine):
             raise InputError("One-vs-rest has no values for pairs. Set decision_function_shape to 'ovr'.")
         check_flag("probability", self.probability)
 
-    def _fit_path(self, path: Sequence[Self], data: TrainingSet) -> None:
-        classes, codes = check_classes(data.y, len(data.X))
-        class_weights = check_class_weight(self.class_weight, classes, np.bincount(codes, data.weights))
-        weights = data.weights * class_weights[codes]
-        # A class whose rows all weigh nothing keeps its place, and loses every contest.
-        order = np.argsort(codes, kind="stable")
-        order = order[weights[order] > 0]
-        if len(order) == 0 or codes[order[0]] == codes[order[-1]]:
-            raise InputError("The rows of positive weight hold only one class. A margin needs two classes.")
-        pairwise = self.multi_class == "ovo" and len(classes) > 2
-        contests = _contests(order, codes[order], len(classes), pairwise)
-        held_out = np.zeros((0, len(codes)), bool)
-        if self.probability:
-            folds = held_out_rows(codes[order], generator(self.random_state))
-            held_out = np.zeros((len(folds), len(codes)), bool)
-            held_out[:, order] = folds
-        space, origin = self._space(data, path, weights)
+    def _train(
+        self, matrix: KernelMatrix, codes: np.ndarray, weights: np.ndarray, tol: float
+    ) -> tuple[Machines, np.ndarray, list[Solution]]:
+        """Return the machines, the rows that are their support vectors, and each machine's solution."""
+        # A class whose rows all weigh nothing keeps its place, and loses to every other.
+        rows = np.argsort(codes, kind="stable")
+        rows = rows[weights[rows] > 0]
+        problems = _binary_problems(rows, codes[rows], len(self.classes_), self.pairwise_)
 
-        def fit_contest(contest: _Contest) -> list[_Fitted]:
-            return _fit_contest(path, space, contest, weights[contest.rows], held_out.take(contest.rows, 1))
+        def solve(problem: _BinaryProblem) -> Solution:
+            if len(problem.rows) == 0:
+                return Solution(np.empty(0), Outcome(0, True, 0.0), 0.0)
+            limits = self.C * weights[problem.rows] * problem.signs
+            lower, upper = np.minimum(limits, 0), np.maximum(limits, 0)
+            return self._solve(Solver(matrix, problem.rows), problem.signs, lower, upper, 0.0, tol)
 
-        if len(contests) > 1 and len(contests[0].rows) + len(contests[-1].rows) >= 2 * THREADED_ROWS:
-            with one_blas_thread():
-                results = parallel_map(fit_contest, contests)
-        else:
-            results = [fit_contest(contest) for contest in contests]
+        is_large = len(problems[0].rows) + len(problems[-1].rows) >= 2 * THREADED_ROWS
+        solutions = map_blocks(solve, problems) if is_large else [solve(problem) for problem in problems]
+        coefficients = np.zeros((len(self.classes_) - 1 if self.pairwise_ else len(problems), len(codes)))
+        for problem, solution in zip(problems, solutions, strict=True):
+            coefficients[problem.lines, problem.rows] = solution.beta
+        support = rows[coefficients[:, rows].any(axis=0)]
+        machines = Machines(
+            kernel=matrix.kernel,
+            vectors=matrix.points.take(support),
+            coefficients=coefficients.take(support, axis=1),
+            biases=np.array([solution.outcome.intercept for solution in solutions]),
+            sizes=np.bincount(codes[support], minlength=len(self.classes_)),
+            pairwise=self.pairwise_,
+        )
+        return machines, support, solutions
 
-        lines = len(classes) - 1 if pairwise else len(contests)
-        for model, fitted in zip(path, zip(*results, strict=True), strict=True):
-            model._record([one.outcomes[0] for one in fitted], [one.objective for one in fitted])
-            coefficients, biases = _assemble(contests, fitted, lines, len(codes))
-            model.classes_, model.class_weight_, model.pairwise_ = classes, class_weights, pairwise
-            model.kernel_, model.origin_ = space.kernel, origin
-            model.support_ = support = order[coefficients[:, 0, order].any(axis=0)]
-            model.support_vectors_ = data.X[support]
-            model.n_support_ = np.bincount(codes[support], minlength=len(classes))
-            model.dual_coef_, model.bias_ = coefficients[:, 0].take(support, axis=1), biases[:, 0].copy()
-            model.calibration_ = None
-            if self.probability:
-                support = order[coefficients[:, 1:, order].any(axis=(0, 1))]
-                sizes = np.bincount(codes[support], minlength=len(classes))
-                vectors, by_fold = space.rough.take(support), coefficients[:, 1:].take(support, axis=2)
-                machines = Machines(space.kernel, vectors, by_fold, biases[:, 1:], sizes, pairwise)
-                model.calibration_ = _calibrate(machines, space, held_out, codes, weights)
+    def _calibrate(self, matrix: KernelMatrix, codes: np.ndarray, weights: np.ndarray) -> Calibration:
+        """Each held-out row is scored by machines that were trained without it."""
+        rows = np.flatnonzero(weights)
+        folds = [rows[mask] for mask in held_out_rows(codes[rows], generator(self.random_state))]
+        if not folds:
+            return Calibration(1.0, np.zeros(len(self.classes_)))
+        margins = []
+        for fold in folds:
+            fold_weights = weights.copy()
+            fold_weights[fold] = 0
+            machines, _, _ = self._train(matrix, codes, fold_weights, max(self.tol, FOLD_TOL))
+            margins.append(machines.evaluate(matrix.points.take(fold), machines.margins))
+        held_out = np.concatenate(folds)
+        return calibrate(np.vstack(margins), codes[held_out], weights[held_out])
 
     def _machines(self) -> Machines:
         vectors = points_about(self.support_vectors_, self.origin_)
@@ -175,63 +215,19 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         return self._machines().combine(lambda coefficients, vectors: coefficients @ vectors.X)
 
 
-def _contests(rows: np.ndarray, codes: np.ndarray, classes: int, pairwise: bool) -> list[_Contest]:
+def _binary_problems(
+    rows: np.ndarray, codes: np.ndarray, classes: int, pairwise: bool
+) -> list[_BinaryProblem]:
     """The machines to train on rows that are sorted by class."""
     if not pairwise:
         return [
-            _Contest(rows, np.where(codes == positive, 1.0, -1.0), np.full(len(rows), line))
+            _BinaryProblem(rows, np.where(codes == positive, 1.0, -1.0), np.full(len(rows), line))
             for line, positive in enumerate([1] if classes == 2 else range(classes))
         ]
     members = np.split(rows, np.searchsorted(codes, np.arange(1, classes)))
-    contests = []
+    problems = []
     for first, second in zip(*(side.tolist() for side in pairs(classes)), strict=True):
         sizes = len(members[first]), len(members[second])
         signs, lines = np.array([1.0, -1.0]).repeat(sizes), np.array([second - 1, first]).repeat(sizes)
-        contests.append(_Contest(np.concatenate([members[first], members[second]]), signs, lines))
-    return contests
-
-
-def _fit_contest(
-    path: Sequence[SVC], space: Space, contest: _Contest, weights: np.ndarray, held_out: np.ndarray
-) -> list[_Fitted]:
-    if len(weights) == 0:
-        outcomes = [Outcome(0, True, 0.0)] * (1 + len(held_out))
-        return [_Fitted(contest.rows, np.empty((len(outcomes), 0)), outcomes, 0.0)] * len(path)
-    solver, results = Solver(space, contest.rows), []
-    solution: Solution | None = None
-    for model in path:
-        limits = model.C * weights * contest.signs
-        bounds = np.minimum(limits, 0), np.maximum(limits, 0)
-        solution = model._solve(solver, contest.signs, bounds, 0.0, solution)
-        betas, outcomes = solution.dual.beta[None].repeat(1 + len(held_out), axis=0), [solution.outcome]
-        if len(held_out):
-            lowers, uppers = (np.where(held_out, 0.0, bound) for bound in bounds)
-            tol, most_steps = max(float(model.tol), FOLD_TOL), model._most_steps(len(weights))
-            for fold, pending in enumerate(withdrawals(solution.dual.beta, held_out)):
-                dual = Dual(betas[1 + fold], solution.dual.residual.copy(), lowers[fold], uppers[fold])
-                outcomes.append(solver.solve(dual, 0.0, tol, most_steps, pending))
-        support = np.nonzero(betas.any(axis=0))[0]
-        results.append(_Fitted(support, betas[:, support], outcomes, solution.objective))
-    return results
-
-
-def _assemble(
-    contests: list[_Contest], fitted: Sequence[_Fitted], lines: int, rows: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Coefficients shaped (lines, fits, rows) and biases shaped (machines, fits). The folds follow fit 0."""
-    biases = np.array([[outcome.intercept for outcome in one.outcomes] for one in fitted])
-    coefficients = np.zeros((lines, biases.shape[1], rows))
-    for contest, one in zip(contests, fitted, strict=True):
-        coefficients[contest.lines[one.support], :, contest.rows[one.support]] = one.betas.T
-    return coefficients, biases
-
-
-def _calibrate(
-    folds: Machines, space: Space, held_out: np.ndarray, codes: np.ndarray, weights: np.ndarray
-) -> Calibration:
-    """Each held-out row is scored by the fold that left it out. One pass serves all the folds."""
-    fold, rows = held_out.nonzero()
-    if len(rows) == 0:
-        return Calibration(1.0, np.zeros(len(folds.sizes)))
-    scores = folds.evaluate(space.rough.take(rows), folds.margins)[np.arange(len(rows)), fold]
-    return calibrate(scores, codes[rows], weights[rows])
+        problems.append(_BinaryProblem(np.concatenate([members[first], members[second]]), signs, lines))
+    return problems

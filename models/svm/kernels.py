@@ -8,7 +8,7 @@ import numpy as np
 
 from assay.codec import storable
 from assay.errors import InputError
-from assay.models.elementary import LOG2_E, power_of_two, single_decay
+from assay.models.elementary import exp
 from assay.models.threads import lean_kernel, map_blocks, row_blocks
 
 KERNEL_NAMES = ("linear", "poly", "rbf", "laplacian", "sigmoid")
@@ -18,7 +18,7 @@ TILE_ROWS, TILE_VECTORS = 256, 512
 TILE_VALUES = TILE_ROWS * TILE_VECTORS
 """A tile of kernel values stays in the processor's cache between its three passes."""
 
-_MOST_HALVINGS = 430.0
+_LEAST_EXPONENT = -300.0
 """Products of smaller kernel values would be subnormal, which is very slow."""
 
 _Result = TypeVar("_Result")
@@ -41,9 +41,6 @@ class Points(NamedTuple):
     def take(self, rows: np.ndarray | slice) -> "Points":
         return Points(self.X[rows], self.norms[rows])
 
-    def single(self) -> "Points":
-        return Points(self.X.astype(np.float32), self.norms.astype(np.float32))
-
 
 def choose_origin(X: np.ndarray, kind: int) -> np.ndarray:
     """A typical row, where the solution does not depend on the origin: norms then lose no precision."""
@@ -61,13 +58,10 @@ def points_about(X: np.ndarray, origin: np.ndarray) -> Points:
     return Points(moved, norms)
 
 
-def kernel_block(kernel: Kernel, left: Points, right: Points, out: np.ndarray | None = None) -> np.ndarray:
-    """K(left[i], right[j]). Only the Gaussian kernel takes points in single precision."""
-    values = np.matmul(left.X, right.X.T, out=out)
-    if values.dtype == np.float32:
-        _apply_single_gaussian(values, left.norms, right.norms, np.float32(kernel.gamma))
-    else:
-        apply_kernel(values, 0, len(values), left.norms, right.norms, *kernel)
+def kernel_block(kernel: Kernel, left: Points, right: Points) -> np.ndarray:
+    """K(left[i], right[j])."""
+    values = left.X @ right.X.T
+    apply_kernel(values, 0, len(values), left.norms, right.norms, *kernel)
     return values
 
 
@@ -75,25 +69,10 @@ def kernel_sums(kernel: Kernel, coefficients: np.ndarray, vectors: Points, point
     """Σ_s coefficients[m, s] K(vectors[s], x), a row for each machine m and a column for each point x."""
     if kernel.kind == LINEAR:
         return coefficients @ vectors.X @ points.X.T
-    *shape, count = coefficients.shape
-    lines = coefficients.reshape(math.prod(shape), count).astype(points.X.dtype, copy=False)
-    sums = np.zeros((len(lines), len(points.X)))
-    for part in row_blocks(count, TILE_VECTORS):
-        sums += lines[:, part] @ kernel_block(kernel, vectors.take(part), points)
-    return sums.reshape(*shape, len(points.X))
-
-
-def single_precision_error(kernel: Kernel, vectors: Points, points: Points) -> np.ndarray:
-    """For each point, a bound on the error of `kernel_sums` in single precision, for each unit of Σ|β|."""
-    if not suits_single_precision(kernel, largest := vectors.norms.max()):
-        return np.full(len(points.X), np.inf)
-    # A squared distance loses a share of both norms for each column, and a sum one rounding for each term.
-    exponents = (points.X.shape[1] + 16) * kernel.gamma * (points.norms + largest)
-    return np.finfo(np.float32).eps * (exponents + TILE_VECTORS / 2 + 4)
-
-
-def suits_single_precision(kernel: Kernel, largest_norm: float) -> bool:
-    return kernel.kind == GAUSSIAN and 1e-20 < largest_norm < 1e20 and 1e-25 < kernel.gamma < 1e25
+    sums = np.zeros((len(coefficients), len(points.X)))
+    for part in row_blocks(len(vectors.X), TILE_VECTORS):
+        sums += coefficients[:, part] @ kernel_block(kernel, vectors.take(part), points)
+    return sums
 
 
 def map_tiles(function: Callable[[slice], _Result], rows: int, vectors: int) -> list[_Result]:
@@ -120,10 +99,10 @@ def apply_kernel(
             for t in range(len(values)):
                 squared = norm + column_norms[t] - 2 * values[t]
                 squared = squared if squared > 0 else 0.0
-                power = -gamma * LOG2_E * (math.sqrt(squared) if kind == LAPLACIAN else squared)
-                values[t] = power if power > -_MOST_HALVINGS else -_MOST_HALVINGS
+                power = -gamma * (math.sqrt(squared) if kind == LAPLACIAN else squared)
+                values[t] = power if power > _LEAST_EXPONENT else _LEAST_EXPONENT
             for t in range(len(values)):  # Two short loops overlap more of their steps than one long one.
-                values[t] = power_of_two(values[t])
+                values[t] = exp(values[t])
         elif kind == POLYNOMIAL:
             for t in range(len(values)):
                 base, power = gamma * values[t] + coef0, 1.0
@@ -132,15 +111,4 @@ def apply_kernel(
                 values[t] = power
         elif kind == SIGMOID:
             for t in range(len(values)):
-                power = 2 * LOG2_E * (gamma * values[t] + coef0)
-                values[t] = 1 - 2 / (power_of_two(min(max(power, -64.0), 64.0)) + 1)
-
-
-@lean_kernel
-def _apply_single_gaussian(
-    products: np.ndarray, row_norms: np.ndarray, column_norms: np.ndarray, gamma: np.float32
-) -> None:
-    for row in range(len(products)):
-        values, norm = products[row], row_norms[row]
-        for t in range(len(values)):
-            values[t] = single_decay(gamma * (norm + column_norms[t] - values[t] - values[t]))
+                values[t] = 1 - 2 / (exp(2 * (gamma * values[t] + coef0)) + 1)

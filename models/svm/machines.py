@@ -7,10 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from assay.models.svm.kernels import Kernel, Points, kernel_sums, map_tiles, single_precision_error
-
-SCREENED_VALUES = 2**17
-"""With fewer kernel values than this, a first pass in single precision saves less than it costs."""
+from assay.models.svm.kernels import Kernel, Points, kernel_sums, map_tiles
 
 
 class Machines(NamedTuple):
@@ -18,7 +15,6 @@ class Machines(NamedTuple):
 
     Unless `pairwise`, line m of `coefficients` is machine m. If pairwise they are laid out as in LIBSVM:
     machine (i, j), positive for i, has those of class i in line j - 1 and those of class j in line i.
-    `coefficients` and `biases` may have a second axis for several fits, which the values then keep.
     """
 
     kernel: Kernel
@@ -33,7 +29,7 @@ class Machines(NamedTuple):
         if not self.pairwise:
             return sums(self.coefficients, self.vectors)
         parts = starmap(slice, pairwise(accumulate(self.sizes.tolist(), initial=0)))
-        by_class = np.array([sums(self.coefficients[..., part], self.vectors.take(part)) for part in parts])
+        by_class = np.array([sums(self.coefficients[:, part], self.vectors.take(part)) for part in parts])
         first, second = pairs(len(self.sizes))
         return by_class[first, second - 1] + by_class[second, first]
 
@@ -43,52 +39,28 @@ class Machines(NamedTuple):
         def evaluate_block(block: slice) -> np.ndarray:
             some = points.take(block)
             values = self.combine(lambda weights, vectors: kernel_sums(self.kernel, weights, vectors, some))
-            return summarise(values + self.biases[..., None]).T
+            return summarise(values + self.biases[:, None]).T
 
         return np.concatenate(map_tiles(evaluate_block, len(points.X), len(self.vectors.X)))
 
-    def winners(self, points: Points) -> np.ndarray:
-        """Each point's class, as double precision gives it.
-
-        Single precision is twice as fast, and settles the points where one class wins every contest by
-        more than its rounding error.
-        """
-        winners, doubtful = np.empty(len(points.X), np.intp), np.ones(len(points.X), bool)
-        if len(points.X) * len(self.vectors.X) >= SCREENED_VALUES:
-            sizes = self._replace(coefficients=np.abs(self.coefficients))
-            total = sizes.combine(lambda weights, _: weights.sum(axis=1)).max()
-            errors = total * single_precision_error(self.kernel, self.vectors, points)
-            if np.median(errors) < 1:  # Most points lie beyond the margin's edge, which is at 1.
-                rough = self._replace(vectors=self.vectors.single())
-                tried = errors < 2
-                margins = rough.evaluate(points.take(tried).single(), rough.margins)
-                winners[tried] = margins.argmax(axis=1)
-                doubtful[tried] = (np.abs(margins).min(axis=1) <= errors[tried]) | (
-                    (margins > 0).sum(axis=1) != 1
-                )
-        if doubtful.any():
-            scores = self.evaluate(points.take(doubtful), self.votes if self.pairwise else self.margins)
-            winners[doubtful] = scores.argmax(axis=1)
-        return winners
-
     def margins(self, values: np.ndarray) -> np.ndarray:
-        """Each class's value against its strongest rival: positive only if it wins every contest."""
+        """Each class's value against its strongest rival: positive only if it beats every other class."""
         if self.pairwise:
-            return self._contests(values, np.inf).min(axis=1)
+            return self._class_against_class(values, np.inf).min(axis=1)
         return values if len(values) > 1 else np.concatenate([-values, values])
 
     def votes(self, values: np.ndarray) -> np.ndarray:
         """Each class's wins, plus less than a third of a vote that grows with the sum of its values."""
-        contests = self._contests(values, 0.0)
-        total = contests.sum(axis=1)
-        return (contests > 0).sum(axis=1) + total / (3 * (np.abs(total) + 1))
+        table = self._class_against_class(values, 0.0)
+        total = table.sum(axis=1)
+        return (table > 0).sum(axis=1) + total / (3 * (np.abs(total) + 1))
 
-    def _contests(self, values: np.ndarray, against_itself: float) -> np.ndarray:
+    def _class_against_class(self, values: np.ndarray, against_itself: float) -> np.ndarray:
         classes = len(self.sizes)
         first, second = pairs(classes)
-        contests = np.full((classes, classes, *values.shape[1:]), against_itself)
-        contests[first, second], contests[second, first] = values, -values
-        return contests
+        table = np.full((classes, classes, *values.shape[1:]), against_itself)
+        table[first, second], table[second, first] = values, -values
+        return table
 
 
 @cache

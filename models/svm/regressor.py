@@ -1,6 +1,5 @@
 """Support vector regression."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,19 +7,35 @@ from sklearn.base import RegressorMixin
 
 from assay.errors import InputError
 from assay.models.checks import check_flag, check_number
-from assay.models.inputs import check_numbers
-from assay.models.svm.base import Solution, SupportVectorMachine, TrainingSet
+from assay.models.docstrings import with_inherited_docs
+from assay.models.inputs import check_numbers, check_weights, read_matrix
+from assay.models.svm.base import SupportVectorMachine
 from assay.models.svm.kernels import points_about
 from assay.models.svm.machines import Machines
 from assay.models.svm.solver import Solver
 
 
+@with_inherited_docs
 class SVR(RegressorMixin, SupportVectorMachine):
     """Fit the flattest function in the space of a kernel, paying C for each unit of error beyond ε.
 
-    The prediction is Σ (α_i - α̂_i) K(x_i, x) + b. With `scale_target`, C, ε and `tol` are measured in
-    standard deviations of the target, so that the model does not depend on its units.
+    The prediction is Σ (α_i - α̂_i) K(x_i, x) + b.
 
+    Parameters
+    ----------
+    epsilon : float, default=0.1
+        Errors up to this size cost nothing.
+    scale_target : bool, default=False
+        Whether C, `epsilon` and `tol` are in standard deviations of the target, so that units do not
+        matter.
+
+    Attributes
+    ----------
+    epsilon_
+        `epsilon` in the target's units.
+
+    Examples
+    --------
     >>> svr = SVR(kernel="linear", C=100, epsilon=0.5).fit([[0], [1], [2]], [0, 2, 4])
     >>> svr.predict([[0], [2]]).round(3).tolist()
     [0.5, 3.5]
@@ -53,6 +68,28 @@ class SVR(RegressorMixin, SupportVectorMachine):
         self.cache_size = cache_size
         self.max_iter = max_iter
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._check_parameters()
+        X = read_matrix(self, X)
+        all_weights = check_weights(sample_weight, len(X))
+        rows = np.flatnonzero(all_weights)
+        y, weights = check_numbers(y, len(X))[rows], all_weights[rows]
+        centre = float((weights / weights.sum()) @ y)
+        unit = _spread(y - centre, weights) if self.scale_target else 1.0
+        target = (y - centre) / unit
+        if np.abs(target).max() > 1e100:
+            raise InputError("The target's values are too large to square. Set scale_target=True.")
+        solver, limits = Solver(self._kernel_matrix(X, all_weights), rows), self.C * weights
+        solution = self._solve(solver, target, -limits, limits, self.epsilon, self.tol)
+        self._record([solution])
+        support = np.flatnonzero(solution.beta)
+        self.epsilon_ = self.epsilon * unit
+        self.support_, self.support_vectors_ = rows[support], X[rows[support]]
+        self.n_support_ = np.array([len(support)])
+        self.dual_coef_ = solution.beta[None, support] * unit
+        self.bias_ = np.array([solution.outcome.intercept * unit + centre])
+        return self
+
     def predict(self, X: Any) -> np.ndarray:
         points, vectors = self._points(X), points_about(self.support_vectors_, self.origin_)
         machine = Machines(
@@ -64,28 +101,6 @@ class SVR(RegressorMixin, SupportVectorMachine):
         super()._check_parameters()
         check_number("epsilon", self.epsilon)
         check_flag("scale_target", self.scale_target)
-
-    def _fit_path(self, path: Sequence[Self], data: TrainingSet) -> None:
-        rows = np.flatnonzero(data.weights)
-        y, weights = check_numbers(data.y, len(data.X))[rows], data.weights[rows]
-        centre = float((weights / weights.sum()) @ y)
-        unit = _spread(y - centre, weights) if self.scale_target else 1.0
-        target = (y - centre) / unit
-        if np.abs(target).max() > 1e100:
-            raise InputError("The target's values are too large to square. Set scale_target=True.")
-        space, origin = self._space(data, path, weights)
-        solver = Solver(space, rows)
-        solution: Solution | None = None
-        for model in path:
-            limits = model.C * weights
-            solution = model._solve(solver, target, (-limits, limits), float(model.epsilon), solution)
-            model._record([solution.outcome], [solution.objective])
-            support = np.flatnonzero(solution.dual.beta)
-            model.kernel_, model.origin_, model.epsilon_ = space.kernel, origin, model.epsilon * unit
-            model.support_, model.support_vectors_ = rows[support], data.X[rows[support]]
-            model.n_support_ = np.array([len(support)])
-            model.dual_coef_ = solution.dual.beta[None, support] * unit
-            model.bias_ = np.array([solution.outcome.intercept * unit + centre])
 
 
 def _spread(deviations: np.ndarray, weights: np.ndarray) -> float:

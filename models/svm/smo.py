@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from assay.models.svm.cache import Cache, slot_for
+from assay.models.svm.cache import KernelCache, slot_for
 from assay.models.svm.kernels import Kernel
 from assay.models.threads import inner_kernel, lean_kernel
 
@@ -24,31 +24,22 @@ _PLACE_BITS = (1 << 31) - 1
 
 @lean_kernel
 def take_steps(
-    cache: Cache,
+    cache: KernelCache,
     kernel: Kernel,
     beta: np.ndarray,
     residual: np.ndarray,
     lower: np.ndarray,
     upper: np.ndarray,
-    pending: np.ndarray,
     epsilon: float,
     tol: float,
-    most_steps: int,
+    max_steps: int,
 ) -> tuple[int, bool, float]:
-    """Add `pending` to β, then improve it. Return the steps, whether it converged, and the intercept.
+    """Improve β in place. Return the steps, whether it converged, and the intercept.
 
     Each step raises the β with the largest gain, and lowers the one with which the objective grows most
     (the second-order rule of Fan, Chen and Lin, 2005).
     """
     size, diagonal = len(beta), cache.diagonal
-    for place in range(len(pending)):
-        change = pending[place]
-        if change != 0:
-            row = cache.values[slot_for(cache, kernel, place)]
-            beta[place] += change
-            for t in range(size):
-                residual[t] -= change * row[t]
-
     rise, fall = cache.slopes[0], cache.slopes[1]
     i: Any = np.intp(0)  # A literal 0 would compile `slot_for` a second time.
     for t in range(size):
@@ -57,7 +48,7 @@ def take_steps(
             i = t
 
     steps, converged = 0, False
-    while steps < most_steps:
+    while steps < max_steps:
         row_i = cache.values[slot_for(cache, kernel, i)]
         gain, diagonal_i, best = residual[i] + rise[i], diagonal[i], np.int64(0)
         for t in range(size):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from assay.analyses.registry import Algorithm, Plan, Shape
+from assay.analyses.supervised.families.linear_budget import gram_rows
 from assay.analyses.supervised.families.linear_discriminant import explain_discriminant, plan_discriminant
 from assay.analyses.supervised.families.linear_logistic import explain_logistic
 from assay.analyses.supervised.families.linear_penalised import explain_lasso, explain_ridge
@@ -12,7 +13,6 @@ from assay.models.linear.discriminant import LinearDiscriminantAnalysis
 from assay.models.linear.lasso import Lasso
 from assay.models.linear.least_squares import LinearRegression
 from assay.models.linear.logistic import LogisticRegression
-from assay.models.linear.regressor import gram_rows
 from assay.models.linear.ridge import Ridge
 
 

@@ -4,11 +4,11 @@ import pandas as pd
 
 from assay.analyses.reduce.figures import biplot, loadings
 from assay.analyses.registry import Plan, Shape
+from assay.analyses.supervised.families.linear_budget import gram_rows
 from assay.blocks import Block, Finding, Table, Text
 from assay.data.prepared import TrainingRows
 from assay.language import counted, say
 from assay.models.linear.discriminant import LinearDiscriminantAnalysis
-from assay.models.linear.regressor import gram_rows
 
 
 def plan_discriminant(shape: Shape) -> Plan:

@@ -40,8 +40,8 @@ def explain_lasso(model: Lasso, rows: TrainingRows) -> list[Block]:
 def _coefficients(model: Ridge | Lasso, rows: TrainingRows) -> list[Block]:
     weights = None if rows.sample_weight is None else np.asarray(rows.sample_weight, float)
     columns = weighted_columns(rows.X.to_numpy(float), np.asarray(rows.y, float), weights)
-    found = moments(columns, model.fit_intercept, correlate=False)
-    names, to_standard = feature_names(model), found.spreads[:-1] / found.scales[-1]
+    stats = moments(columns, model.fit_intercept, correlate=False)
+    names, to_standard = feature_names(model), stats.spreads[:-1] / stats.scales[-1]
     standard = model.coef_ * to_standard
     table = pd.DataFrame(
         {"estimate": [model.intercept_, *model.coef_], say("Standardised"): [np.nan, *standard]},

@@ -6,9 +6,9 @@ from dataclasses import replace
 from assay.analyses.registry import Algorithm, Plan, Settings, Shape
 from assay.analyses.supervised.families.svm_explanation import explain_classifier, explain_regressor
 from assay.language import say
-from assay.models.svm.cache import DIRECT_ROWS
 from assay.models.svm.classifier import SVC
 from assay.models.svm.regressor import SVR
+from assay.models.svm.solver import DIRECT_ROWS
 
 _MOST_CLASSES = 60
 
