@@ -2,26 +2,42 @@
 
 import re
 from collections.abc import Collection
-from itertools import product
+from itertools import groupby, product
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from assay.data.basket_lines import SAMPLE_LINES, Cells, split_lines
-from assay.data.basket_words import ABSENT, CUSTOMER, ITEM_CODE, ITEM_NAME, ORDER, PRESENT, SEPARATORS, SERIAL
 from assay.data.reading import Dataset
+from assay.data.reading.formats.lists import SEPARATORS, split_lists
 from assay.errors import InputError, quoted, unknown
 from assay.language import counted, listed, say
 from assay.models.rules.baskets import Baskets, as_baskets, value_text
 from assay.study.rules import Mining
 
+SAMPLE_ROWS = 2_000
 MOST_CODES = 10
 """A number column with more distinct values is a measurement, which each fit cuts into intervals."""
 MOST_UNNAMED_COLUMNS = 4
-"""A wider table is taken for (order, item) rows only if a heading says so."""
+"""A wider table with a header is taken for (order, item) rows only if a heading says so."""
 
-_SINGLE_QUOTED = re.compile(r"""(?:(?<=^.)|(?<=,)) ?'([^'"]*)'(?=,|.$)""")
+_CODE = r"[\s_.#-]*(id|no|nr|num|number|code|编号|号|编码)?\.?"
+_THING = r"(item|product|good|article|sku|stock|description|商品|产品|物品|货品|项目|菜品)(s|\(s\))?"
+_ORDER = (
+    "(order|invoice|transaction|trans|txn|t(?=.)|basket|receipt|ticket|bill|cart|session"
+    f"|订单|交易|事务|小票|购物篮|单(?=.)|流水){_CODE}"
+)
+_CUSTOMER = rf"(customer|member|user|client|顾客|客户|会员|用户|id|编号|序号){_CODE}"
+_ITEM = rf"{_THING}[\s_.-]*(name|description|list|bought|名称|名|列表)?|品名|(购买|所购)的?(商品|物品)|项集"
+NUMBERED_ITEM = re.compile(rf"{_THING}[\s_.#-]*\d+", re.I)
+HEADING = re.compile("|".join([_ORDER, _CUSTOMER, _ITEM, _THING + _CODE, NUMBERED_ITEM.pattern]), re.I)
+SERIAL = re.compile(r"\D{0,8}\d[-\d]*")
+"""A value such as 17, T100 or SO-2024-17."""
+
+PRESENT = frozenset({"1", "1.0", "true", "t", "yes", "y", "x", "是", "有", "√", "✓"})
+FLAGS = PRESENT | {"0", "0.0", "false", "f", "no", "n", "否", "无"}
+
+Cells = list[list[str]]
 
 
 class BasketRows(NamedTuple):
@@ -44,46 +60,30 @@ def table_baskets(table: Dataset, mining: Mining, keep: Collection[str], learned
     for what, name in ("order", mining.order), ("item", mining.item):
         if name is not None and name not in frame:
             raise unknown(f"{what} column", name, frame.columns)
+    if form in ("matrix", "categories") or (form is None and _learned_columns(learned) & set(frame)):
+        return _wide(table, form, keep, learned)
     free = [column.name for column in table.columns if column.name not in keep and column.role != "empty"]
-    if form in (None, "pairs", "lists") and not (form is None and _has_learned_columns(frame, learned)):
-        order, item = _order_and_item(frame[free], mining, learned.items)
-        repeats = order is not None and frame[order].dropna().duplicated().any()
-        if (
-            item is not None
-            and form != "pairs"
-            and (form == "lists" or (not repeats and _holds_lists(frame[item], free)))
-        ):
-            cells = split_lines(list(map(_unwrapped, _texts(frame[item]).fillna(""))), None, learned.items)
-            note = say("Each cell of {column!r} was read as a basket.", column=item)
-            return BasketRows(cells, frame[list(dict.fromkeys(filter(None, [order, *keep])))], [], [note])
-        if order is not None and item is not None and (repeats or form or mining.order or learned.items):
-            return _pairs(frame, order, item, keep)
-        if form or mining.order or mining.item:
-            raise InputError(
-                f"Name the columns with rules.order and rules.item. The table has {quoted(frame, 20)}."
-            )
+    order, item = _order_and_item(frame[free].head(SAMPLE_ROWS), mining, learned.items)
+    repeats = order is not None and frame[order].dropna().duplicated().any()
+    if item and (form == "lists" or (form is None and not repeats and _holds_lists(frame[item], free))):
+        cells = split_lists(_texts(frame[item]).fillna("").tolist(), learned.items)
+        note = say("Each cell of {column!r} was read as a basket.", column=item)
+        return BasketRows(cells, frame[list(dict.fromkeys(filter(None, [order, *keep])))], [], [note])
+    if order and item and (repeats or form or mining.order or learned.items):
+        return _pairs(frame, order, item, keep)
+    if form or mining.order or mining.item:
+        raise InputError(
+            f"Name the columns with rules.order and rules.item. The table has {quoted(frame, 20)}."
+        )
     return _wide(table, form, keep, learned)
 
 
 def has_numbers_as_headings(table: Dataset) -> bool:
     """A 0/1 matrix whose items are numbers looks like a table without a header."""
-    frame = table.frame.iloc[:SAMPLE_LINES, 1:]
+    frame = table.frame.iloc[:SAMPLE_ROWS, 1:]
     if table.columns[0].position is None or len(frame) < 2 or not frame.shape[1]:
         return False
     return frame.iloc[0].is_unique and not _is_flag(frame.iloc[0]) and _is_matrix(frame[1:])
-
-
-def _unwrapped(cell: str) -> str:
-    """The inside of a list as Python, JSON or R prints it.
-
-    >>> print(_unwrapped("['tea', 'jam, red']"), _unwrapped("{tea,jam}"), _unwrapped("[new] tea,jam"))
-    "tea","jam, red" tea,jam [new] tea,jam
-    """
-    return _SINGLE_QUOTED.sub(r'"\1"', cell)[1:-1] if cell[:1] + cell[-1:] in ("[]", "{}") else cell
-
-
-def _has_learned_columns(frame: pd.DataFrame, learned: Learned) -> bool:
-    return not _learned_columns(learned).isdisjoint(frame.columns)
 
 
 def _learned_columns(learned: Learned) -> set[str]:
@@ -95,74 +95,59 @@ def _order_and_item(
     frame: pd.DataFrame, mining: Mining, known: Collection[str]
 ) -> tuple[str | None, str | None]:
     """By the settings, then by the headings, then by the values."""
-
-    def named(*words: re.Pattern[str]) -> str | None:
-        others = [
-            name for name in frame if name not in (mining.order, mining.item) and not _is_flag(frame[name])
-        ]
-        return next((name for word in words for name in others if word.fullmatch(name)), None)
-
-    order, item = mining.order or named(ORDER, CUSTOMER), mining.item or named(ITEM_NAME, ITEM_CODE)
-    rest = [name for name in frame if name not in (order, item) and not _is_flag(frame[name])]
+    names = [name for name in frame if name not in (mining.order, mining.item) and not _is_flag(frame[name])]
+    order = mining.order or _first_named(names, _ORDER, _CUSTOMER)
+    item = mining.item or _first_named(names, _ITEM, _THING + _CODE)
+    rest = [name for name in names if name not in (order, item)]
     if len(frame.columns) == 1:
         return None, item or next(iter(rest), order)
     if len(frame.columns) == 2:
-        # Of two columns, the one that holds known items, or else words, holds the items.
-        rest.sort(
-            key=lambda name: (
-                _known_share(frame[name], known),
-                not _are_serials(frame[name]),
-                _runs(frame[name]),
-            )
-        )
+        rest.sort(key=lambda name: _likeness_to_items(frame[name], known))
         if order is None and rest and (mining.form or known or _could_be_orders(frame[rest[0]])):
             order = rest.pop(0)
         return order, item or (rest[0] if rest and order else None)
-    if order is None and item is None and len(frame.columns) > MOST_UNNAMED_COLUMNS and not known:
+    headed = not all(re.fullmatch(r"(column_)?\d+", name) for name in frame)
+    if headed and len(frame.columns) > MOST_UNNAMED_COLUMNS and not (order or item or known):
         return None, None
+    # A day holds several orders and a department several items, so the finest columns come first.
+    rest.sort(key=lambda name: -frame[name].nunique())
     orders = [order] if order else [name for name in rest if _are_sorted_orders(frame[name])]
     words = [name for name in rest if frame[name].dtype.kind not in "fiuM"]
-    items = [name for name in rest if _known_share(frame[name], known) > 0.5] if known else words
+    items = [name for name in rest if _texts(frame[name]).isin(list(known)).mean() > 0.5] if known else words
     fitting = (pair for pair in product(orders, [item] if item else items) if _fit_as_pairs(frame, *pair))
     return next(fitting, (order, item))
 
 
+def _first_named(names: list[str], *headings: str) -> str | None:
+    return next((name for heading in headings for name in names if re.fullmatch(heading, name, re.I)), None)
+
+
+def _likeness_to_items(column: pd.Series, known: Collection[str]) -> tuple[float, bool, int]:
+    """Items are known ones, or else words, or else change from row to row."""
+    texts = _texts(column).dropna()
+    return texts.isin(list(known)).mean(), not all(map(SERIAL.fullmatch, texts)), len(list(groupby(texts)))
+
+
 def _fit_as_pairs(frame: pd.DataFrame, order: str, item: str) -> bool:
     """Orders have several rows, and an item comes again in other orders but seldom in its own."""
-    rows = frame[[order, item]].head(SAMPLE_LINES)
-    return (
-        order != item
-        and rows[order].duplicated().mean() > 0.2
-        and rows[item].duplicated().mean() > 0.2
-        and rows.duplicated().mean() < 0.1
-    )
+    each_repeats = min(frame[order].duplicated().mean(), frame[item].duplicated().mean()) > 0.2
+    return each_repeats and frame.duplicated([order, item]).mean() < 0.1
 
 
 def _are_sorted_orders(column: pd.Series) -> bool:
-    return _are_serials(column) and _could_be_orders(column) and _runs(column) <= 1.1 * column.nunique()
-
-
-def _are_serials(column: pd.Series) -> bool:
-    return all(map(SERIAL.fullmatch, _texts(column.head(SAMPLE_LINES)).dropna()))
-
-
-def _runs(column: pd.Series) -> int:
-    return 1 + int(np.count_nonzero(np.diff(pd.factorize(column)[0])))
-
-
-def _known_share(column: pd.Series, known: Collection[str]) -> float:
-    return float(_texts(column.head(SAMPLE_LINES)).isin(list(known)).mean())
+    _, are_words, runs = _likeness_to_items(column, ())
+    return not are_words and _could_be_orders(column) and runs <= 1.1 * column.nunique()
 
 
 def _could_be_orders(column: pd.Series) -> bool:
     """A category has a few values, and an order has a few rows."""
-    return column.nunique() >= max(len(column) / 100, min(len(column) / 4, 20))
+    return column.nunique() >= min(len(column) / 4, 20)
 
 
 def _holds_lists(column: pd.Series, names: list[str]) -> bool:
-    texts = _texts(column.head(SAMPLE_LINES)).dropna()
+    texts = _texts(column.head(SAMPLE_ROWS)).dropna()
     marks = f"[{SEPARATORS}]" if len(names) > 2 else f"[{SEPARATORS} ]"
-    return len(names) == 1 or texts.str.contains(marks).sum() > len(texts) / 4
+    return len(names) == 1 or texts.str.contains(rf"{marks}|^\[.*\]$").sum() > len(texts) / 4
 
 
 def _pairs(frame: pd.DataFrame, order: str, item: str, keep: Collection[str]) -> BasketRows:
@@ -231,18 +216,18 @@ def _wide(table: Dataset, form: str | None, keep: Collection[str], learned: Lear
 
 
 def _is_id(column: pd.Series, role: str) -> bool:
-    named = ORDER.fullmatch(str(column.name)) or CUSTOMER.fullmatch(str(column.name))
+    named = _first_named([str(column.name)], _ORDER, _CUSTOMER)
     return role == "id" or (bool(named) and column.is_unique and not _is_flag(column))
 
 
 def _is_flag(column: pd.Series) -> bool:
-    parts = column.head(SAMPLE_LINES), column  # The first rows settle it for most long columns.
+    parts = column.head(SAMPLE_ROWS), column  # The first rows settle it for most long columns.
     values = (value for part in parts for value in part.dropna().unique())
-    return all(value_text(value).casefold() in PRESENT | ABSENT for value in values)
+    return all(value_text(value).casefold() in FLAGS for value in values)
 
 
 def _is_measurement(column: pd.Series) -> bool:
-    parts = column.head(SAMPLE_LINES), column
+    parts = column.head(SAMPLE_ROWS), column
     return column.dtype.kind in "fiu" and any(part.nunique() > MOST_CODES for part in parts)
 
 
@@ -252,7 +237,7 @@ def _is_matrix(frame: pd.DataFrame) -> bool:
         return True
     if any(dtype.kind not in "fiu" for dtype in frame.dtypes):
         return False
-    values = frame.head(SAMPLE_LINES).to_numpy(float, na_value=0)
+    values = frame.head(SAMPLE_ROWS).to_numpy(float, na_value=0)
     return bool((values >= 0).all() and (values == 0).mean() > 0.5)
 
 

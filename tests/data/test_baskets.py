@@ -179,3 +179,16 @@ def test_settings_override_each_guess(tmp_path):
         read(path, form="pairs")
     with pytest.raises(InputError, match="'shop' holds values other than 0 and 1"):
         read(path, form="matrix")
+
+
+def test_a_quoted_line_end_stays_within_its_item(tmp_path):
+    data = read(saved(tmp_path, 'tea,"jam,\nred",egg\ntea\njam,#N/A\n'))
+    assert sets(data) == [{"tea", "jam,\nred", "egg"}, {"tea"}, {"jam"}]
+    with pytest.raises(InputError, match="quote opens on line 2"):
+        read(saved(tmp_path, 'tea\ntea,"jam\negg,tea,ham\n'))
+
+
+@pytest.mark.parametrize("learned", [(), ["tea", '12" pizza, hot', "jam"]], ids=["training", "prediction"])
+def test_a_list_in_a_cell_keeps_each_item_whole(learned):
+    baskets = [["tea", '12" pizza, hot'], [], ["jam"]]
+    assert sets(read(pd.DataFrame({"bought": baskets}), learned)) == list(map(set, baskets))

@@ -4,13 +4,17 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
+from itertools import count
 from pathlib import Path
+from types import ModuleType
 from typing import TypeAlias
 
 import pandas as pd
 
 from assay.data.reading.formats.files import File, opened_file
 from assay.data.reading.formats.frames import frame_part
+from assay.data.reading.formats.lists import array_rows, item_text
+from assay.data.reading.layout.header import Row
 from assay.data.reading.parts import Part, Request
 from assay.data.reading.sources import is_url, is_web
 from assay.data.samples import PREFIX, load_sample
@@ -18,6 +22,7 @@ from assay.errors import InputError
 
 Source: TypeAlias = str | Path | pd.DataFrame | File
 
+_BATCH_ROWS = 2_000
 _MODULES = {
     "csv": "delimited",
     "excel": "workbooks",
@@ -55,8 +60,34 @@ def source_parts(source: Source, request: Request) -> Generator[Part, None, None
                 raise InputError(
                     f"read.sheet is set, but {found.name} is not a workbook. Remove that setting."
                 )
-            yield from import_module(f"{__name__}.{_MODULES[found.format]}").parts(found)
+            yield from _module(found).parts(found)
         else:
             from assay.data.reading.formats.database import query_parts
 
             yield from query_parts(found, request)
+
+
+def source_rows(source: Source, request: Request) -> Generator[Row, None, None]:
+    """Every row as it stands, whatever its length. Names that the source stores come first, as line 0."""
+    with opened(source, request) as found:
+        if isinstance(found, File) and found.format in ("csv", "excel"):
+            yield from _module(found).rows(found)
+        elif isinstance(found, File) and (arrays := array_rows(found)):
+            yield from arrays
+        else:
+            yield from _part_rows(source_parts(found, request))
+
+
+def _module(file: File) -> ModuleType:
+    return import_module(f"{__name__}.{_MODULES[file.format]}")
+
+
+def _part_rows(parts: Iterator[Part]) -> Iterator[Row]:
+    lines = count(1)
+    for place, part in enumerate(parts):
+        if place == 0:
+            yield Row(0, part.names)
+        for start in range(0, len(part), _BATCH_ROWS):
+            columns = [column[start : start + _BATCH_ROWS].to_pylist() for column in part.columns]
+            for cells in zip(*columns, strict=True):
+                yield Row(next(lines), list(map(item_text, cells)))

@@ -9,6 +9,7 @@ from itertools import chain, islice
 import pyarrow as pa
 
 from assay.data.reading.formats.files import File
+from assay.data.reading.formats.lists import list_separator, with_lists_split
 from assay.data.reading.formats.parsing import Parser, refuse_open_quote, text_rows
 from assay.data.reading.formats.separators import Splitter, aligned_splitter, find_separator
 from assay.data.reading.layout.body import head_length, table_parts
@@ -21,41 +22,62 @@ from assay.study.reading import ALIGNED
 _UNIT = "\x1f"
 """Stands in for a separator that Arrow cannot take."""
 _JUDGED_BYTES = 1 << 16
+_JUDGED_LINES = 2_000
 _JUDGED_ROWS = 100
 
 
 def parts(file: File) -> Iterator[Part]:
     request, length = file.request, head_length(file.request)
-    texts = _up_to(file.lines(), request.reading.last_line)
-    first = next(texts, b"")
-    while _line_start(first, int(request.reading.header or 0)) >= len(first) and (more := next(texts, None)):
-        first += more
-    if first.count(b"\0", 0, _JUDGED_BYTES) > min(len(first), _JUDGED_BYTES) / 4 or re.match(
-        rb"%PDF|\x89PNG", first
-    ):
-        raise InputError(
-            f"{file.name} is not a text table. Save it as CSV, or set read.encoding or read.format."
-        )
-    if declared := re.match(rb'"?sep=([^\n"\0\x80-\xff])"?[;,\t]*\n', first):
-        first = first[declared.end() - 1 :]
+    first, texts, declared = _texts(file)
     length += len(first) - len(first.lstrip(b"\n"))
     sample = first[: _line_start(first, length)].decode()
     if not sample.strip():
         raise InputError(f"{file.name} is empty. Export it again.")
-    dialect = _dialect(sample, request, declared[1].decode() if declared else None)
+    dialect = _dialect(sample, request, declared)
     first = dialect.standard(first)
     head = list(islice(text_rows(first, dialect.mark), length + 1))
     if not any(row.filled for row in head):
         raise InputError(f"{file.name} holds separators but no values. Export it again.")
     top = find_top(head, request)
     request.check_size(columns=len(top.names))
-    rows = head[top.start :]
-    line = rows[0].line if rows else first.count(b"\n") + 2
+    body = head[top.start :]
+    line = body[0].line if body else first.count(b"\n") + 2
     start = _line_start(first, line - 1)
     refuse_open_quote(first[:start], dialect.mark, 1)
-    parser = Parser(dialect.mark, _plain_types(rows, top, request), request.predicting and len(top.names) > 1)
+    parser = Parser(dialect.mark, _plain_types(body, top, request), request.predicting and len(top.names) > 1)
     blocks = parser.blocks(chain([first[start:]], map(dialect.standard, texts)), line)
     return table_parts(blocks, top, request, dialect.separator)
+
+
+def rows(file: File) -> Iterator[Row]:
+    """For lines that are lists, and so need not be equally long."""
+    first, texts, declared = _texts(file)
+    sample = first[: _line_start(first, _JUDGED_LINES)].decode()
+    separator = file.request.reading.separator or declared or list_separator(sample, file.request.expected)
+    dialect, line = _Dialect(" " if separator == ALIGNED else separator), 1
+    for text in map(dialect.standard, chain([first], texts)):
+        refuse_open_quote(text, dialect.mark, line)
+        if separator == ALIGNED:
+            text = re.sub(rb"(?m) +$", b"", text.replace(b"\t", b" "))
+        yield from with_lists_split(list(text_rows(text, dialect.mark, line)), file.request)
+        line += text.count(b"\n")
+
+
+def _texts(file: File) -> tuple[bytes, Iterator[bytes], str | None]:
+    """The first piece of the text, the other pieces, and the separator that a first line `sep=;` declares."""
+    reading = file.request.reading
+    texts = _up_to(file.lines(), reading.last_line)
+    first = next(texts, b"")
+    while _line_start(first, int(reading.header or 0)) >= len(first) and (more := next(texts, None)):
+        first += more
+    is_binary = first.count(b"\0", 0, _JUDGED_BYTES) > min(len(first), _JUDGED_BYTES) / 4
+    if is_binary or first.startswith((b"%PDF", b"\x89PNG")):
+        raise InputError(
+            f"{file.name} is not a text table. Save it as CSV, or set read.encoding or read.format."
+        )
+    if declared := re.match(rb'"?sep=([^\n"\0\x80-\xff])"?[;,\t]*\n', first):
+        return first[declared.end() - 1 :], texts, declared[1].decode()
+    return first, texts, None
 
 
 @dataclass(frozen=True)
@@ -82,7 +104,7 @@ class _Dialect:
                 re.sub(pattern, lambda found: found[1] or _UNIT.encode(), text, flags=re.M),
                 _UNIT.encode(),
             )
-        if b'"' in text and self.mark.encode() + b" " in text and b' "' in text:
+        if self.mark != " " and b'"' in text and self.mark.encode() + b" " in text and b' "' in text:
             text = re.sub(rb"(?<![^\n" + mark + rb"]) *+(" + cell + rb")", rb"\1", text)
         return text
 

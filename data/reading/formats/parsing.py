@@ -22,12 +22,13 @@ from assay.errors import InputError
 csv.field_size_limit(2**31 - 1)
 
 
-def text_rows(text: bytes, mark: str) -> Iterator[Row]:
-    """For the few rows that are looked at one by one."""
-    reader, line = csv.reader(map(bytes.decode, io.BytesIO(text)), delimiter=mark), 1
+def text_rows(text: bytes, mark: str, first_line: int = 1) -> Iterator[Row]:
+    """For rows that are looked at one by one, or that differ in length."""
+    reader = csv.reader(map(bytes.decode, io.BytesIO(text)), delimiter=mark, skipinitialspace=mark == " ")
+    line = first_line
     for cells in reader:
         yield Row(line, [cell.strip() for cell in cells])
-        line = reader.line_num + 1
+        line = first_line + reader.line_num
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from assay.data.reading.formats.files import File
+from assay.data.reading.formats.lists import with_lists_split
 from assay.data.reading.layout.body import grid_parts
 from assay.data.reading.layout.header import Row
 from assay.data.reading.parts import Part, Request, spelled
@@ -30,10 +31,14 @@ class _Range(NamedTuple):
 
 
 def parts(file: File) -> Iterator[Part]:
-    return grid_parts(sheet_rows(file), file.request)
+    return grid_parts(_sheet_rows(file), file.request)
 
 
-def sheet_rows(file: File) -> list[Row]:
+def rows(file: File) -> list[Row]:
+    return with_lists_split(_sheet_rows(file), file.request)
+
+
+def _sheet_rows(file: File) -> list[Row]:
     with file.unpacked() as path, path.open("rb") as stream:
         try:
             _check_archive(path, file)
