@@ -29,6 +29,7 @@ _ORDER = (
 )
 _CUSTOMER = rf"(customer|member|user|client|顾客|客户|会员|用户|id|编号|序号){_CODE}"
 _ITEM = rf"{_THING}[\s_.-]*(name|description|list|bought|名称|名|列表)?|品名|(购买|所购)的?(商品|物品)|项集"
+_QUANTITY = "quantity|qty|units|menge|(销售|购买)?数量|销量|件数"
 NUMBERED_ITEM = re.compile(rf"{_THING}[\s_.#-]*\d+", re.I)
 HEADING = re.compile("|".join([_ORDER, _CUSTOMER, _ITEM, _THING + _CODE, NUMBERED_ITEM.pattern]), re.I)
 SERIAL = re.compile(r"\D{0,8}\d[-\d]*")
@@ -164,6 +165,9 @@ def _pairs(frame: pd.DataFrame, order: str, item: str, keep: Collection[str]) ->
             say("Left out for lacking an order or an item: {rows}.", rows=counted(incomplete, "row"))
         )
     frame = frame[frame[order].notna()]
+    if quantity := _first_named(list(frame.select_dtypes("number")), _QUANTITY):
+        notes += _return_notes(frame[[quantity]])
+        frame = frame[~(frame[quantity] < 0)]
     codes, orders = pd.factorize(frame[order])
     baskets: Cells = [[] for _ in orders]
     for code, name in zip(codes.tolist(), _texts(frame[item]).fillna("").tolist(), strict=True):
@@ -210,9 +214,24 @@ def _wide(table: Dataset, form: str | None, keep: Collection[str], learned: Lear
         if flags
         else say("Each row was read as a basket of items column=value. Set rules.form if that is wrong.")
     ]
+    notes += _return_notes(frame[flags].select_dtypes("number"))
     if unused := [column.name for column in free if column.name not in names]:
         notes.append(say("These columns give no items: {columns}.", columns=listed(unused)))
     return BasketRows(baskets, frame[[*ids, *keep, *measured]], measured, notes)
+
+
+def _return_notes(quantities: pd.DataFrame) -> list[str]:
+    returns = (quantities < 0).sum()
+    if not returns.any():
+        return []
+    cells, columns = counted(int(returns.sum()), "cell"), listed(returns.index[returns > 0])
+    return [
+        say(
+            "Left out as returns: {cells} with a negative quantity, in {columns}.",
+            cells=cells,
+            columns=columns,
+        )
+    ]
 
 
 def _is_id(column: pd.Series, role: str) -> bool:
@@ -232,13 +251,15 @@ def _is_measurement(column: pd.Series) -> bool:
 
 
 def _is_matrix(frame: pd.DataFrame) -> bool:
-    """Flags only, or quantities that are mostly zero."""
+    """Flags only, or quantities that are mostly zero, with a few returns at most."""
     if all(_is_flag(column) for _, column in frame.items()):
         return True
     if any(dtype.kind not in "fiu" for dtype in frame.dtypes):
         return False
     values = frame.head(SAMPLE_ROWS).to_numpy(float, na_value=0)
-    return bool((values >= 0).all() and (values == 0).mean() > 0.5)
+    returns, purchases = (values < 0).sum(), values[values > 0]
+    is_sparse = (values == 0).mean() > 0.5 or (returns > 0 and (purchases == 1).all())
+    return bool(is_sparse and returns <= max(len(purchases) / 10, 1))
 
 
 def _present(column: pd.Series) -> np.ndarray:

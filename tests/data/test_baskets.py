@@ -192,3 +192,23 @@ def test_a_quoted_line_end_stays_within_its_item(tmp_path):
 def test_a_list_in_a_cell_keeps_each_item_whole(learned):
     baskets = [["tea", '12" pizza, hot'], [], ["jam"]]
     assert sets(read(pd.DataFrame({"bought": baskets}), learned)) == list(map(set, baskets))
+
+
+@pytest.mark.parametrize("more", ["", ",2.50,drinks"], ids=["four columns", "six columns"])
+@pytest.mark.parametrize("learned", [(), NAMES], ids=["training", "prediction"])
+def test_a_sales_log_without_a_header_gives_its_orders(learned, more, tmp_path):
+    log = "".join(
+        f"2024-05-{order // 8 - 124:02},09:{order % 60:02}:00,{order},{item}{more}\n" for order, item in PAIRS
+    )
+    assert sets(read(saved(tmp_path, log), learned)) == list(map(set, BASKETS))
+
+
+def test_returns_are_named_and_left_out():
+    data = read(shared_path("faults/one_return.csv"))
+    assert sets(data)[4:6] == [{"ham"}, {"jam", "ham"}]
+    assert "1 cell with a negative quantity, in 'tea'" in data.notes[-1]
+    data = read(
+        pd.DataFrame({"order": [1, 1, 2, 2], "item": ["tea", "jam", "tea", "egg"], "Qty": [2, -1, 1, 3]})
+    )
+    assert sets(data) == [{"tea"}, {"tea", "egg"}]
+    assert "1 cell with a negative quantity, in 'Qty'" in data.notes[-1]
