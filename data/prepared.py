@@ -9,12 +9,17 @@ import pandas as pd
 Form = Literal["encoded", "ranked", "sparse", "table", "design", "scaled"]
 """The frame that a study prepares for an estimator.
 
-encoded: a table, with numbers that encode its text and its many-valued categories. For forests and boosting.
-ranked: all numbers, robustly scaled, with those encodings and flags for gaps. For networks and kernels.
-sparse: n-grams and a 0/1 column for every value, as a sparse matrix. For a linear model.
-table:  numbers and categories as they are, with their missing values.
-design: numbers in the user's units, imputed; a 0/1 column for each category but the first.
-scaled: numbers imputed and scaled; a 0/1 column for every category.
+For the course's methods, with free text as a few 0/1 columns of words:
+
+table:   numbers and categories as they are, with their missing values.
+design:  numbers in the user's units, imputed; a 0/1 column for each category but the first.
+scaled:  numbers imputed and scaled; a 0/1 column for every category.
+
+For the methods that are chosen for their accuracy:
+
+encoded: a table, with numbers that encode its free text and its many-valued categories.
+ranked:  the same as numbers alone: imputed, with a flag for each column's gaps, and robustly scaled.
+sparse:  a table that keeps its free text, for an estimator that makes sparse features of it.
 """
 
 
@@ -27,3 +32,9 @@ class TrainingRows(NamedTuple):
     target: str = "y"
     sources: Mapping[str, str] | None = None
     """The user's column behind each column of X; the 0/1 columns of one category share theirs."""
+    groups: np.ndarray | None = None
+    """Each row's `split.group`, as a number. Cross-fitting keeps a group's rows together."""
+    times: np.ndarray | None = None
+    """Each row's rank in `split.time`. Cross-fitting then learns only from earlier rows."""
+    has_classes: bool | None = None
+    """Whether y holds classes. None leaves that to its type: only floats are measurements."""

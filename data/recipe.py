@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,9 @@ from assay.codec import storable
 from assay.data import steps
 from assay.data.prepared import Form, TrainingRows
 from assay.data.rows import Rows
+from assay.data.sharing import Learned, shared
 from assay.data.steps import Step
+from assay.data.steps.base import wordy_names
 from assay.study.preparing import Preparing
 
 
@@ -32,6 +35,13 @@ class Preparation:
             X = step.apply(X)
         return X
 
+    def class_inflation(self) -> dict[str, float]:
+        """Each class's share in training over its true share, by its label as text. Empty if unbalanced.
+
+        Dividing a model's probabilities by these, and normalising, undoes the balancing.
+        """
+        return next((step.inflation() for step in self.steps if isinstance(step, steps.Balance)), {})
+
     def describe(self) -> list[Block]:
         return [block for step in self.steps for block in step.describe()]
 
@@ -43,33 +53,86 @@ class Recipe:
 
     steps: dict[Form, list[Step]]
     widths: dict[Form, int]
-    """About how many columns each form has, for planning."""
+    """About how many columns each form has, for planning.
 
-    def learn(self, form: Form, rows: Rows, rng: np.random.Generator) -> tuple[Preparation, TrainingRows]:
-        training = TrainingRows(rows.X, rows.y, target=rows.study.target or "y")
-        features, learned = training.X.columns.tolist(), [copy.copy(step) for step in self.steps[form]]
-        for step in learned:
-            training = step.learn(training, rng)
-        return Preparation(features, learned, training.sources), training
+    That of `sparse` is 0 where the table has no text and no many-valued category. `encoded` is then `table`.
+    """
+
+    def learn(
+        self, form: Form, rows: Rows, seed: int | np.random.Generator
+    ) -> tuple[Preparation, TrainingRows]:
+        """Callers that give the same rows and seed share the costly steps, and must not write the result."""
+        training, chosen = _training_rows(rows), self.steps[form]
+        features, number = training.X.columns.tolist(), int(np.random.default_rng(seed).integers(2**63))
+        costly = [place for place, step in enumerate(chosen) if step.is_costly(training.X)]
+        start, stop = (costly[0], costly[-1] + 1) if costly else (0, 0)
+        fitted, training = _learn(chosen[:start], training, number)
+        if costly:
+            middle, training = shared(_learn, chosen[start:stop], training, number)
+            fitted += middle
+        last, training = _learn(chosen[stop:], training, number)
+        return Preparation(features, fitted + last, training.sources), training
+
+    def survey(self, rows: Rows, seed: int | np.random.Generator) -> list[Block]:
+        """Learn every form from these rows, to fill in `widths`. The blocks show what the steps learned."""
+        number, described = int(np.random.default_rng(seed).integers(2**63)), {}
+        for form in self.steps:
+            preparation, prepared = self.learn(form, rows, number)
+            self.widths[form] = prepared.X.shape[1]
+            if form == "sparse" and not wordy_names(prepared.X):
+                self.widths[form] = 0
+            if form in ("scaled", "encoded"):
+                described[form] = {type(step): step.describe() for step in preparation.steps}
+        by_step = described.get("scaled", {})
+        others = [blocks for kind, blocks in described.get("encoded", {}).items() if kind not in by_step]
+        return [block for blocks in [*by_step.values(), *others] for block in blocks]
+
+
+def _training_rows(rows: Rows) -> TrainingRows:
+    study = rows.study
+    training = TrainingRows(rows.X, rows.y, target=study.target or "y", has_classes=study.kind != "regress")
+    if study.split.group:
+        return training._replace(groups=pd.factorize(rows.column(study.split.group))[0])
+    if study.split.time in rows.data.frame:
+        return training._replace(times=pd.factorize(rows.column(study.split.time), sort=True)[0])
+    return training._replace(times=rows.positions) if study.layout.window else training
+
+
+def _learn(unfitted: list[Step], rows: TrainingRows, seed: int) -> Learned:
+    fitted = [copy.copy(step) for step in unfitted]
+    for step in fitted:
+        # A stream for each step, so that its draws do not depend on which steps ran, or were shared, before.
+        rows = step.learn(rows, np.random.default_rng([seed, crc32(type(step).__name__.encode())]))
+    return fitted, rows
 
 
 def steps_for(form: Form, prepare: Preparing, keep_constants: bool = False) -> list[Step]:
-    aliases: dict[Form, Form] = {"encoded": "table", "ranked": "scaled", "sparse": "scaled"}
-    form = aliases.get(form, form)
     if prepare.extract != "none":
         form = "scaled"  # Every estimator then gets the same components.
-    complete = form != "table" or prepare.balance == "smote" or prepare.stable
+    encodes, all_numbers = form in ("encoded", "ranked"), form in ("design", "scaled", "ranked")
+    complete = all_numbers or prepare.balance == "smote" or prepare.stable
     chosen = [
         steps.ExpandDates(),
         not keep_constants and steps.DropConstants(),
         prepare.outliers != "keep" and steps.HandleOutliers(prepare.outliers),
-        prepare.select is not None and steps.SelectFeatures(prepare.select),
+        form in ("table", "design", "scaled") and steps.MarkWords(),
+        prepare.select is not None and steps.SelectFeatures(prepare.select, keep_text=True),
         prepare.discretize != "none" and steps.Discretize(prepare.discretize, prepare.bins),
-        complete and steps.Impute(prepare.impute, prepare.indicator),
-        form == "scaled" and prepare.scale != "none" and steps.Scale(prepare.scale),
+        encodes and steps.AddLinearScore(),
+        encodes and steps.EncodeText(),
+        encodes and steps.EncodeTargets(),
+        complete
+        and steps.Impute(
+            prepare.impute,
+            indicator=prepare.indicator or (form == "ranked" and not keep_constants),
+            numbers_only=form == "sparse",
+        ),
+        form in ("scaled", "ranked")
+        and prepare.scale != "none"
+        and steps.Scale("robust" if form == "ranked" and prepare.scale == "zscore" else prepare.scale),
         prepare.balance != "none" and steps.Balance(prepare.balance),
         prepare.stable and steps.StableWeights(),
-        form != "table" and steps.Encode(form == "design", prepare.max_levels),
+        all_numbers and steps.Encode(form == "design", prepare.max_levels),
         prepare.extract != "none" and steps.Extract(prepare.extract, prepare.components),
     ]
     return [step for step in chosen if isinstance(step, Step)]

@@ -50,6 +50,8 @@ _MODULES = {
     "FPGrowth": "rules.fpgrowth",
     "SVC": "svm.classifier",
     "SVR": "svm.regressor",
+    "TextClassifier": "text.linear",
+    "TextRegressor": "text.linear",
     "C45Classifier": "trees.c45",
     "DecisionTreeClassifier": "trees.cart",
     "DecisionTreeRegressor": "trees.cart",

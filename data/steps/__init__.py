@@ -11,23 +11,33 @@ from assay.data.steps.impute import Impute
 from assay.data.steps.items import ListItems
 from assay.data.steps.outliers import HandleOutliers
 from assay.data.steps.scale import Scale
+from assay.data.steps.score import AddLinearScore
 from assay.data.steps.select import SelectFeatures
 from assay.data.steps.stable import StableWeights
 from assay.data.steps.states import NameStates
+from assay.data.steps.targets import EncodeTargets
+from assay.data.steps.text import EncodeText
+from assay.data.steps.user import UserStep
+from assay.data.steps.words import MarkWords
 
 __all__ = [
+    "AddLinearScore",
     "Balance",
     "Discretize",
     "DropConstants",
     "Encode",
+    "EncodeTargets",
+    "EncodeText",
     "ExpandDates",
     "Extract",
     "HandleOutliers",
     "Impute",
     "ListItems",
+    "MarkWords",
     "NameStates",
     "Scale",
     "SelectFeatures",
     "StableWeights",
     "Step",
+    "UserStep",
 ]

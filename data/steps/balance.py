@@ -66,11 +66,20 @@ class Balance(Step):
             X = with_numbers(X, names, np.vstack([matrix, *made]))
         return grown._replace(X=X)
 
+    def _counted_as(self) -> np.ndarray:
+        sizes = np.array(list(self.sizes_.values()))
+        if self.method == "under":
+            return np.minimum(sizes, max(sizes.min(), _LEAST_KEPT))
+        return np.full(len(sizes), sizes.mean() if self.method == "weights" else sizes.max())
+
+    def inflation(self) -> dict[str, float]:
+        """Each class's share after balancing, divided by its share before."""
+        before, after = np.array(list(self.sizes_.values())), self._counted_as()
+        return dict(zip(self.sizes_, (after / after.sum() * before.sum() / before).tolist(), strict=True))
+
     def describe(self) -> list[Block]:
         sizes = pd.Series(self.sizes_).rename_axis(say("Class"))
-        under = sizes.clip(upper=max(sizes.min(), _LEAST_KEPT))
-        after = {"weights": sizes.mean(), "under": under}.get(self.method, sizes.max())
-        frame = pd.DataFrame({say("Rows"): sizes, say("Counted as"): after})
+        frame = pd.DataFrame({say("Rows"): sizes, say("Counted as"): self._counted_as()})
         return [Table(say("Balancing ({method})", method=self.method), frame)]
 
 

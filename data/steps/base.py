@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from assay.data.frames import Part, assembled, values_of
 from assay.data.prepared import TrainingRows
 from assay.errors import InputError
 from assay.models.inputs import feature_names
+from assay.models.text.values import MANY_VALUES, is_text
 
 _NUMBERED = re.compile(r"^x(\d+)")
 
@@ -59,6 +60,10 @@ class Step(TransformerMixin, BaseEstimator):
 
     def changes_rows(self) -> bool:
         """Whether `learn` drops, adds or weights rows."""
+        return False
+
+    def is_costly(self, X: pd.DataFrame) -> bool:
+        """Whether learning from these rows takes long enough for the candidates to share the result."""
         return False
 
     def fit(self, X: Any, y: Any = None, seed: int = 0) -> Self:
@@ -135,6 +140,27 @@ def category_names(X: pd.DataFrame) -> list[str]:
     return names_of_kinds(X, "Ob")
 
 
+def text_names(X: pd.DataFrame) -> list[str]:
+    """The columns of free text. `category_names` has them too, for the steps that come after it is gone."""
+    return [name for name, dtype in zip(X.columns.tolist(), X.dtypes.tolist(), strict=True) if is_text(dtype)]
+
+
+def many_valued_names(X: pd.DataFrame) -> list[str]:
+    def is_many_valued(name: str, dtype: Any) -> bool:
+        if isinstance(dtype, pd.CategoricalDtype) and len(dtype.categories) <= MANY_VALUES:
+            return False
+        return dtype.kind == "O" and not is_text(dtype) and X[name].nunique() > MANY_VALUES
+
+    return [
+        pair[0] for pair in zip(X.columns.tolist(), X.dtypes.tolist(), strict=True) if is_many_valued(*pair)
+    ]
+
+
+def wordy_names(X: pd.DataFrame) -> list[str]:
+    """The columns that have n-grams: free text, and categories of many values."""
+    return text_names(X) + many_valued_names(X)
+
+
 def categories(column: pd.Series) -> pd.Categorical:
     return column.array if isinstance(column.dtype, pd.CategoricalDtype) else pd.Categorical(column)
 
@@ -178,6 +204,20 @@ def with_columns(X: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
     return assembled(parts + [(values_of(X[name]), [at]) for name, at in places.items()], X.index, names)
 
 
+def with_matrix(
+    X: pd.DataFrame, names: Sequence[str], matrix: np.ndarray, without: Container[str] = ()
+) -> pd.DataFrame:
+    """Put these new columns last, and leave some others out."""
+    kept = [name for name in X.columns.tolist() if name not in without]
+    floats = [name for name in names_of_kinds(X, "f") if name not in without]
+    places = {name: place for place, name in enumerate(kept)}
+    # One matrix for all the numbers, which the next step then takes without copying.
+    lines = np.vstack([numbers(X, floats).T, matrix.T])
+    parts: list[Part] = [(lines, [*map(places.pop, floats), *range(len(kept), len(kept) + len(names))])]
+    parts += [(values_of(X[name]), [place]) for name, place in places.items()]
+    return assembled(parts, X.index, [*kept, *names])
+
+
 def unused_name(name: str, taken: set[str]) -> str:
     """Name a derived column, which must not hide one of the user's. Adds the name to `taken`."""
     while name in taken:
@@ -194,11 +234,9 @@ def derived(rows: TrainingRows, X: pd.DataFrame, parents: Iterable[tuple[str, st
 
 
 def taken(rows: TrainingRows, places: np.ndarray) -> TrainingRows:
-    return rows._replace(
-        X=rows.X.take(places),
-        y=None if rows.y is None else rows.y[places],
-        sample_weight=None if rows.sample_weight is None else rows.sample_weight[places],
-    )
+    arrays = {name: getattr(rows, name) for name in ("y", "sample_weight", "groups", "times")}
+    given = {name: values[places] for name, values in arrays.items() if values is not None}
+    return rows._replace(X=rows.X.take(places), **given)
 
 
 def reweighted(rows: TrainingRows, weights: np.ndarray) -> TrainingRows:

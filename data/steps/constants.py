@@ -5,7 +5,7 @@ import pandas as pd
 
 from assay.blocks import Block, Text
 from assay.data.prepared import TrainingRows
-from assay.data.steps.base import Step, categories, category_names, derived, number_names, numbers
+from assay.data.steps.base import Step, category_names, derived, number_names, numbers
 from assay.language import listed, say
 
 _FIRST_ROWS = 200
@@ -32,8 +32,7 @@ class DropConstants(Step):
         still[still] = _still(matrix[:, still])
         dropped = [name for name, constant in zip(names, still, strict=True) if constant]
         for name in category_names(rows.X):
-            codes = categories(rows.X[name]).codes
-            if codes.min() == codes.max():
+            if len(rows.X[name].array.unique()) == 1:
                 dropped.append(name)
         self.dropped_ = dropped[: rows.X.shape[1] - 1]
         return derived(rows, self.apply(rows.X), [])

@@ -53,6 +53,8 @@ class Impute(Step):
         "median", "mean" or "mode", for numbers.
     indicator
         Whether each column with gaps in training also gets a 0/1 column that marks them.
+    numbers_only
+        Whether categories and text keep their gaps.
 
     Attributes
     ----------
@@ -72,9 +74,15 @@ class Impute(Step):
     [1.0, 2.0, 2.0, 9.0]
     """
 
-    def __init__(self, method: Literal["median", "mean", "mode"] = "median", indicator: bool = False) -> None:
+    def __init__(
+        self,
+        method: Literal["median", "mean", "mode"] = "median",
+        indicator: bool = False,
+        numbers_only: bool = False,
+    ) -> None:
         self.method = method
         self.indicator = indicator
+        self.numbers_only = numbers_only
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         self.gaps_: dict[str, int] = {}
@@ -102,7 +110,7 @@ class Impute(Step):
     def _learn_categories(self, X: pd.DataFrame) -> list[str]:
         self.modes_: dict[str, str] = {}
         tick_boxes = []
-        for name in category_names(X):
+        for name in [] if self.numbers_only else category_names(X):
             levels, counts = level_counts(X[name])
             self.modes_[name] = levels[counts.argmax()] if len(levels) else ""
             if gaps := len(X) - int(counts.sum()):

@@ -13,15 +13,21 @@ from assay.language import say
 
 # A few columns at a time stay in the cache, and need no second copy of the table.
 _BLOCK_CELLS = 100_000
+_NORMAL_IQR = 1.349
+_ROBUST_BOUND = 4.0
 
 
 class Scale(Step):
     """z-score: (x − mean) / sd, with n − 1 in the sd. min-max: (x − min) / (max − min). Needs no gaps.
 
+    robust: z = (x − median) / spread, and then z / √(1 + (z / 4)²), which keeps the order of the values and
+    draws extreme ones in to within ±4. The spread is the interquartile range / 1.349, as the sd of a normal
+    column is, but at least a quarter of the sd. A column of two values is scaled as by min-max.
+
     Parameters
     ----------
     method
-        "zscore" or "minmax".
+        "zscore", "minmax" or "robust".
 
     Attributes
     ----------
@@ -39,7 +45,7 @@ class Scale(Step):
 
     takes_gaps = False
 
-    def __init__(self, method: Literal["zscore", "minmax"] = "zscore") -> None:
+    def __init__(self, method: Literal["zscore", "minmax", "robust"] = "zscore") -> None:
         self.method = method
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
@@ -52,7 +58,11 @@ class Scale(Step):
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
         if not self.names_:
             return X
-        return with_numbers(X, self.names_, _scaled(numbers(X, self.names_), self.centre_, self.spread_))
+        scaled = _scaled(numbers(X, self.names_), self.centre_, self.spread_)
+        if self.method == "robust":
+            for block in _blocks(scaled):
+                scaled[:, block] /= np.hypot(1, scaled[:, block] / _ROBUST_BOUND)
+        return with_numbers(X, self.names_, scaled)
 
     def describe(self) -> list[Block]:
         if not self.names_:
@@ -61,7 +71,12 @@ class Scale(Step):
             {say("Subtracted"): self.centre_, say("Divided by"): self.spread_},
             pd.Index(self.names_, name=say("Column")),
         )
-        return [Table(say("z-score scaling") if self.method == "zscore" else say("Min-max scaling"), frame)]
+        titles = {
+            "zscore": say("z-score scaling"),
+            "minmax": say("Min-max scaling"),
+            "robust": say("Robust scaling"),
+        }
+        return [Table(titles[self.method], frame)]
 
 
 def z_scores(matrix: np.ndarray) -> np.ndarray:
@@ -78,13 +93,20 @@ def _centre_and_spread(matrix: np.ndarray, method: str) -> tuple[np.ndarray, np.
     for block in _blocks(matrix):
         low, high = matrix[:, block].min(axis=0), matrix[:, block].max(axis=0)
         centre[block], spread[block] = low, np.where(high > low, high - low, 1.0)
-        if method == "zscore":
+        if method != "minmax":
             # From the unit interval, so that neither huge values nor a huge offset lose digits.
             unit = _scaled(matrix[:, block], low, spread[block])
             unit -= (mean := unit.mean(axis=0))
             deviation = np.sqrt(np.einsum("ij,ij->j", unit, unit) / max(len(unit) - 1, 1))
             centre[block] += mean * spread[block]
             spread[block] *= np.where(high > low, deviation, 1.0)
+        if method == "robust":
+            ranked = np.sort(matrix[:, block], axis=0)
+            first, median, third = np.quantile(ranked, [0.25, 0.5, 0.75], axis=0)
+            two_valued = np.count_nonzero(ranked[1:] > ranked[:-1], axis=0) == 1
+            robust = np.maximum((third - first) / _NORMAL_IQR, spread[block] / 4)
+            centre[block] = np.where(two_valued, low, median)
+            spread[block] = np.where(two_valued, high - low, robust)
     return centre, spread
 
 

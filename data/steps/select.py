@@ -6,7 +6,7 @@ import pandas as pd
 from assay.blocks import Block, Table
 from assay.data.information import information_beyond_chance
 from assay.data.prepared import TrainingRows
-from assay.data.steps.base import Step, derived, taken
+from assay.data.steps.base import Step, derived, taken, text_names
 from assay.language import say
 
 _ENOUGH_ROWS = 50_000
@@ -19,6 +19,8 @@ class SelectFeatures(Step):
     ----------
     count
         How many columns to keep.
+    keep_text
+        Whether `str` columns stay besides. Free text tells nothing until it is cut into words.
 
     Attributes
     ----------
@@ -28,8 +30,9 @@ class SelectFeatures(Step):
         The best columns, in their order in the table.
     """
 
-    def __init__(self, count: int = 10) -> None:
+    def __init__(self, count: int = 10, keep_text: bool = False) -> None:
         self.count = count
+        self.keep_text = keep_text
 
     def needs_target(self) -> bool:
         return True
@@ -39,7 +42,9 @@ class SelectFeatures(Step):
             rows if len(rows.X) <= _ENOUGH_ROWS else taken(rows, rng.choice(len(rows.X), _ENOUGH_ROWS, False))
         )
         self.scores_ = information_beyond_chance(some.X, pd.Series(some.y), rng)
-        best = set(sorted(self.scores_, key=lambda name: -self.scores_[name])[: self.count])
+        texts = set(text_names(rows.X) if self.keep_text else ())
+        ranked = sorted(self.scores_, key=lambda name: -self.scores_[name])
+        best = texts.union([name for name in ranked if name not in texts][: self.count])
         self.kept_ = [name for name in self.scores_ if name in best]
         return derived(rows, self.apply(rows.X), [])
 

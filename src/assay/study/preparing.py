@@ -31,7 +31,7 @@ class Preparing(Section):
     """What fills a missing number. A missing category gets the commonest one."""
     indicator: bool = False
     """Also add a 0/1 column that marks where a value was missing."""
-    scale: Literal["zscore", "minmax", "none"] = "zscore"
+    scale: Literal["zscore", "minmax", "robust", "none"] = "zscore"
     """For the methods that measure distances. Regressions and trees keep the original units."""
     max_levels: Annotated[int, Field(ge=2)] = 50
     """The most 0/1 columns that one category column becomes. Rarer values share the last."""
