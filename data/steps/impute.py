@@ -120,12 +120,16 @@ class Impute(Step):
         return tick_boxes
 
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
-        changed = {child: X[parent].isna().to_numpy(np.float64) for child, parent in self.indicators_.items()}
+        matrix, changed = numbers(X, self.names_), {}
+        missing = np.isnan(matrix)
+        gaps = dict(zip(self.names_, missing.T, strict=True)) if self.indicators_ else {}
         for name, mode in self.modes_.items():
-            if (values := categories(X[name])).codes.min(initial=0) < 0:
+            values = categories(X[name])
+            gaps[name] = values.codes < 0
+            if gaps[name].any():
                 changed[name] = _filled(values, mode)
-        matrix = numbers(X, self.names_)
-        if (missing := np.isnan(matrix)).any():
+        changed |= {child: gaps[parent].astype(np.float64) for child, parent in self.indicators_.items()}
+        if missing.any():
             X = with_numbers(X, self.names_, np.where(missing, self.fills_, matrix))
         return with_columns(X, changed)
 

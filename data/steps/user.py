@@ -84,7 +84,7 @@ class UserStep(Step):
         except Exception as error:
             raise InputError(
                 f"The step {self._title} failed with {type(error).__name__}: {error}\nIt gets the rows "
-                "before any other preparation, with their categories and gaps. `apply_to` chooses its columns."
+                "before any other step, with their categories and gaps. `apply_to` chooses its columns."
             ) from error
         if issparse(output):
             if output.shape[0] * output.shape[1] > _MOST_DENSE_CELLS:

@@ -85,15 +85,13 @@ class MarkWords(Step):
         # Ranks, so that a word does not stand out for being in the one row with an extreme target.
         scores = _z_scores(has_word, pd.DataFrame(target).rank().to_numpy())
         threshold = -ndtri(_FALSE_ALARMS / 2 / max(len(scores), 1) / target.shape[1])
-        best = np.argsort(-scores, kind="stable")[: min((scores > threshold).sum(), 4 * self.max_words)]
-        # "credit", "card" and "credit card" would be one column three times, which no regression can fit.
-        chosen: list[int] = []
-        with one_blas_thread():
-            alike = np.atleast_2d(np.abs(np.corrcoef(has_word[:, best].toarray().T))) if len(best) else best
-        for place in range(len(best)):
-            if len(chosen) < self.max_words and (alike[place, chosen] < _SAME_CORRELATION).all():
-                chosen.append(place)
-        return np.sort(vocabulary.keys[best[chosen]])
+        best = np.argsort(-scores, kind="stable")[: min((scores > threshold).sum(), 10 * self.max_words)]
+        phrases = phrase_names(vocabulary.keys[best].tolist(), texts)
+        words = {place: phrases[key] for place, key in zip(best, vocabulary.keys[best].tolist(), strict=True)}
+        # Punctuation makes no readable column. Of equals the longer wins: a Chinese word over its characters.
+        ranked = [place for place, word in words.items() if word.replace(" ", "").isalnum()]
+        ranked.sort(key=lambda place: (-scores[place], -len(words[place])))
+        return np.sort(vocabulary.keys[ranked][_unlike(has_word[:, ranked].toarray())[: self.max_words]])
 
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
         if not self.words_:
@@ -114,6 +112,18 @@ class MarkWords(Step):
         else:
             text = say("For the course's methods, free text became {names}.", names=listed(self.names_, 12))
         return [Text(text)]
+
+
+def _unlike(columns: np.ndarray) -> list[int]:
+    """Each column that repeats no earlier one. "credit" and "credit card" may be one column twice."""
+    standard = (columns - columns.mean(axis=0)) / columns.std(axis=0)
+    with one_blas_thread():
+        correlations = np.abs(standard.T @ standard) / len(columns)
+    chosen: list[int] = []
+    for place, with_others in enumerate(correlations):
+        if (with_others[chosen] < _SAME_CORRELATION).all():
+            chosen.append(place)
+    return chosen
 
 
 def _z_scores(has_word: csc_array, target: np.ndarray) -> np.ndarray:

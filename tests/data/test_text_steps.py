@@ -82,7 +82,7 @@ def forest_auc(prepared, X, y):
 def test_a_telling_word_is_found_for_the_course_and_for_the_rest(language):
     training, new = reviews(language=language), reviews(seed=1, language=language)
     words = [name for name in learn("table", training)[1].X if name.startswith("note (")]
-    assert any(name.removeprefix("note (has ")[:-1] in language[1] for name in words)
+    assert f"note (has {language[1]})" in words
     preparation, prepared = learn("ranked", training)
     assert forest_auc(prepared, preparation.apply(new), new["y"]) > 0.97
     assert set(preparation.sources.values()) == {"note", "shop", "size", "price"}
