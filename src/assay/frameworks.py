@@ -1,16 +1,24 @@
-"""The modules that wrap a framework which is slow to import. Importing this loads none of them."""
+"""The modules that wrap a framework which is slow to import. Each loads when it is first used."""
 
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from assay.aside import Aside
+
+class _LazyModule:
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(import_module(self._module), name)
+
 
 if TYPE_CHECKING:
     from assay.expectations import validation
     from assay.reports import page
     from assay.workspace import tracking
 else:
-    validation = Aside("assay.expectations.validation")
-    page = Aside("assay.reports.page")
-    tracking = Aside("assay.workspace.tracking")
+    validation = _LazyModule("assay.expectations.validation")
+    page = _LazyModule("assay.reports.page")
+    tracking = _LazyModule("assay.workspace.tracking")
 
 __all__ = ["page", "tracking", "validation"]

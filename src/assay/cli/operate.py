@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from assay.cli import warm
 from assay.cli.options import JsonOption, RunArgument, WorkspaceOption
 from assay.cli.output import print_json, print_line, print_table
 from assay.cli.working import showing_progress
@@ -28,6 +29,7 @@ def ui(
         Workspace.at(workspace).create(),
         prefect_port,
         mlflow_port,
+        warm.SERVER,
         lambda addresses: _announce(addresses, as_json),
     )
 
@@ -36,9 +38,12 @@ def _announce(addresses: dict[str, str], as_json: bool) -> None:
     if as_json:
         print_json(addresses)
         return
-    print_line(f"MLflow   {addresses['mlflow']}")
-    password = f"   password: {addresses['password']}" if "password" in addresses else ""
-    print_line(f"Prefect  {addresses['prefect']}{password}")
+    from assay.workspace.entries import MODEL_TRAINING_VIEW
+
+    print_line(f"MLflow   {addresses['mlflow'].rstrip('/')}/#/experiments?{MODEL_TRAINING_VIEW}")
+    print_line(f"Prefect  {addresses['prefect']}")
+    if "password" in addresses:
+        print_line(f"Password {addresses['password']}   (MLflow asks for a user name too: any will do)")
     print_line("Schedules run, and runs start sooner, while this is up. Ctrl-C stops it.")
 
 
@@ -79,7 +84,8 @@ def schedule(
     else:
         print_line("Nothing is scheduled.")
     if stay_up:
-        serving.serve(home, None, None, lambda addresses: None if as_json else _announce(addresses, False))
+        announce = (lambda addresses: None) if as_json else (lambda addresses: _announce(addresses, False))
+        serving.serve(home, None, None, warm.SERVER, announce)
     elif listed and not published(home):
         print_line("Schedules run only while `assay ui` is up.", "yellow", error=True)
 
@@ -100,12 +106,13 @@ def accept(run: RunArgument, workspace: WorkspaceOption = None, as_json: JsonOpt
 
 def clean(
     keep: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Also remove all but each study's N newest runs.")
+        int | None,
+        typer.Option(min=0, metavar="N", help="Also remove older runs than each study's N newest."),
     ] = None,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Free space. What a kept run or a registered model needs is never removed."""
+    """Free space. Registered models, what a kept run needs, and your own files are never removed."""
     from assay import telemetry
     from assay.workspace.home import Workspace
 

@@ -11,6 +11,8 @@ import typer
 class Shared:
     workspace: Path | None = None
     as_json: bool = False
+    is_warm: bool = False
+    """Whether this is the process of `assay ui` that a command was handed to."""
 
 
 shared = Shared()

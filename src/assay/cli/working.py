@@ -10,7 +10,7 @@ from contextlib import contextmanager, redirect_stdout
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
-    from assay.aside import QUICK_IMPORTS
+    from assay.services.imports import QUICK_IMPORTS
 
     os.environ.update(QUICK_IMPORTS)
     progress = logging.getLogger("assay.progress")

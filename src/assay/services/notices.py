@@ -1,58 +1,103 @@
-"""Tell others about a run: its page in Prefect, and a webhook when it fails."""
+"""A run's page in Prefect: its name, its tags and the artifact that sums it up."""
 
-import logging
-import os
 import re
-from contextvars import ContextVar
+import textwrap
+from collections.abc import Iterable
 
-import httpx
+from prefect import get_client
 from prefect.artifacts import create_markdown_artifact
+from prefect.runtime import flow_run
 
-from assay.data.reading.sources import filled, without_secrets
-from assay.errors import AssayError
-from assay.services.servers import MLFLOW_PORT, published
+from assay.data.reading.sources import without_secrets
+from assay.services.schedules import prefect_name
+from assay.services.servers import MLFLOW_PORT, MLFLOW_REDIRECT, published, uses_own_server
 from assay.study import Study
+from assay.workspace.entries import MODEL_TRAINING_VIEW, given_tracking_uri, table_name
 from assay.workspace.home import Workspace
 from assay.workspace.runs import Result
 
-given_webhook: ContextVar[str | None] = ContextVar("given_webhook", default=None)
-"""A webhook's address is itself a secret, so it travels beside the study and not in it."""
+_OUR_FLOWS = "assay-"
+
+
+def label_flow_run(study: Study, run_id: str) -> None:
+    """A flow of the user's own keeps its name."""
+    if not (flow_run.flow_name or "").startswith(_OUR_FLOWS):
+        return
+    labels = [label for label in (study.name, table_name(study.source)) if label]
+    with get_client(sync_client=True) as client:
+        name = prefect_name(f"{labels[0]} {run_id}")
+        client.update_flow_run(flow_run.id, name=name, tags=sorted({*flow_run.tags, *labels}))
 
 
 def show_in_prefect(workspace: Workspace, result: Result, experiment: str | None) -> None:
-    lines = [f"Run `{result.run}`: {result.status}.", ""]
+    parts = [f"Run `{result.run}`: {result.status}."]
     if result.mlflow_run_id:
-        remote = os.environ.get("MLFLOW_TRACKING_URI", "")
-        local = published(workspace).get("mlflow", f"http://127.0.0.1:{MLFLOW_PORT}")
-        address = (
-            re.sub(r"//[^/]*@", "//", without_secrets(remote)).rstrip("/")
-            if remote.startswith("http")
-            else local
-        )
-        page = f"experiments/{experiment}/runs/{result.mlflow_run_id}?workflowType=machine_learning"
-        lines += [f"[Open it in MLflow]({address}/#/{page})", ""]
-    lines += [f"| Model | Status | Mean {result.metric} | SD |", "|---|---|---|---|"]
+        page = f"{_mlflow_address(workspace)}#/experiments/{experiment}/runs/{result.mlflow_run_id}"
+        links = [f"[Open the run in MLflow]({page}?{MODEL_TRAINING_VIEW})"]
+        if result.report:
+            links.append(f"[Open the report]({page}/artifacts/report.html?{MODEL_TRAINING_VIEW})")
+        parts.append(" · ".join(links))
+    parts += _section("Verdict", [result.verdict])
+    if result.leaderboard:
+        parts += ["### Leaderboard", _leaderboard(result)]
+    parts += _section(
+        "Candidates that failed or were skipped",
+        (
+            f"{line['model']} ({line['status']}): {line['reason']}"
+            for line in result.leaderboard
+            if line["reason"]
+        ),
+    )
+    parts += _section(
+        "Findings",
+        (
+            f"{each['severity']} ({each['code']}): {each['message']} {each['remedy']}"
+            for each in result.findings
+        ),
+    )
+    parts += _section("Files", [result.report or "", *result.files])
+    create_markdown_artifact(
+        "\n\n".join(parts), key="leaderboard", description="The verdict, the leaderboard and the findings"
+    )
+
+
+def show_failure(run_id: str, reason: str) -> None:
+    text = "\n\n".join([f"Run `{run_id}`: failed.", *_section("Cause", [reason])])
+    create_markdown_artifact(text, description="Why the run failed")
+
+
+def _mlflow_address(workspace: Workspace) -> str:
+    if (remote := given_tracking_uri() or "").startswith("http"):
+        return re.sub(r"//[^/]*@", "//", without_secrets(remote)).rstrip("/") + "/"
+    if uses_own_server(workspace):
+        return MLFLOW_REDIRECT
+    return published(workspace).get("mlflow", f"http://127.0.0.1:{MLFLOW_PORT}") + "/"
+
+
+def _leaderboard(result: Result) -> str:
+    rows = [f"| Model | Status | Mean {result.metric} | SD |", "|---|---|---|---|"]
     for line in result.leaderboard:
         mean, deviation = (
             "" if line[name] is None else f"{line[name]:.4g}" for name in ("cv_mean", "cv_std")
         )
-        lines.append(f"| {line['model']} | {line['status']} | {mean} | {deviation} |")
-    create_markdown_artifact(
-        "\n".join(lines), key="leaderboard", description="The leaderboard, and the MLflow run"
-    )
+        model = re.sub(r"[^\w .-]", lambda mark: f"&#{ord(mark[0])};", line["model"])
+        rows.append(f"| {model} | {line['status']} | {mean} | {deviation} |")
+    return "\n".join(rows)
+
+
+def _section(title: str, paragraphs: Iterable[str]) -> list[str]:
+    """An indented block stays text in Markdown, whatever the user's columns are called."""
+    indent = "    "
+    blocks = [
+        textwrap.fill(text, 100, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+        for text in paragraphs
+        if text
+    ]
+    return [f"### {title}", *blocks] if blocks else []
 
 
 def notify_failure(study: Study, run_id: str, error: Exception) -> None:
-    webhook = given_webhook.get() or study.notify
-    if webhook is None:
-        return
-    reason = str(error) if isinstance(error, AssayError) else type(error).__name__
-    text = f"assay: run {run_id} of {study.name or study.source} failed. {reason}"
-    try:
-        message = {"text": text, "study": study.name, "run": run_id, "error": reason}
-        httpx.post(filled(webhook), json=message, timeout=10).raise_for_status()
-    except (httpx.HTTPError, httpx.InvalidURL, AssayError) as problem:
-        # The run's own error matters more, and httpx's message would repeat the secret address.
-        logging.getLogger("assay.progress").warning(
-            "The webhook was not reached (%s).", type(problem).__name__
-        )
+    from assay.services import webhook
+
+    notice = webhook.Notice(webhook.given_webhook.get() or study.notify, study.name, study.source, run_id)
+    notice.send(webhook.reason_for(error))

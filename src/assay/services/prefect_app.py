@@ -1,4 +1,4 @@
-"""The workspace's Prefect server, as a program: `python -m assay.services.prefect_app WORKSPACE PORT [--full]`.
+"""The workspace's Prefect server: `python -m assay.services.prefect_app WORKSPACE PORT [--full]`.
 
 It prints its port once it answers. It ends when its standard input closes, so it cannot outlive its parent.
 """
@@ -8,8 +8,10 @@ import os
 import socket
 import sys
 import threading
+from typing import Any
 
-from assay.aside import importing
+from assay.services.imports import without_garbage_collection
+from assay.services.servers import MLFLOW_REDIRECT, published
 from assay.workspace.home import Workspace
 
 _GRACE_SECONDS = 5
@@ -23,13 +25,13 @@ def main(workspace: Workspace, port: int, full: bool) -> None:
     port = listener.getsockname()[1]
     os.environ["PREFECT_SERVER_CORS_ALLOWED_ORIGINS"] = f"http://127.0.0.1:{port}"
 
-    with importing():
+    with without_garbage_collection():
         import prefect
         import uvicorn
         from prefect.server.api.server import create_app
 
         workspace.migrate(workspace.prefect / "prefect.db", prefect.__version__, _migrate)
-        app = create_app(ephemeral=not full)
+        app = _with_mlflow_redirect(create_app(ephemeral=not full), workspace)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1))
 
     async def serve() -> None:
@@ -44,6 +46,17 @@ def main(workspace: Workspace, port: int, full: bool) -> None:
         os._exit(0)  # The database is closed, and unloading the modules would keep the parent waiting.
 
     asyncio.run(serve())
+
+
+def _with_mlflow_redirect(app: Any, workspace: Workspace) -> Any:
+    """A browser keeps the part after #, which names MLflow's page, across the redirect."""
+    from starlette.responses import RedirectResponse
+
+    async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
+        address = scope.get("path") == MLFLOW_REDIRECT and published(workspace).get("mlflow")
+        await (RedirectResponse(f"{address}/") if address else app)(scope, receive, send)
+
+    return application
 
 
 def _migrate() -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from assay.data.reading.sources import without_secrets
-from assay.services.notices import given_webhook
+from assay.services.webhook import given_webhook
 from assay.study import Study
 
 given_source: ContextVar[str | pd.DataFrame | None] = ContextVar("given_source", default=None)

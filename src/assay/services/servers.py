@@ -4,19 +4,22 @@ import os
 import secrets
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from importlib import import_module
-from pathlib import Path
 from typing import Any
 
-from assay.aside import QUICK_IMPORTS
-from assay.errors import InputError
-from assay.workspace.home import Workspace, read_json, write_text
+from assay.errors import AssayError, InputError
+from assay.services.imports import QUICK_IMPORTS
+from assay.workspace.home import Workspace, database_damage, read_json
 from assay.workspace.live import is_held
 
 PREFECT_PORT, MLFLOW_PORT = 4200, 5000
+MLFLOW_REDIRECT = "/assay/mlflow"
+"""The path at which our Prefect server sends a browser on to MLflow, whichever port that has today."""
+
+MEGABYTES_TO_START = 5
+_MEGABYTES_NEARLY_FULL = 20
 
 _SERVER_SETTINGS = {
     "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
@@ -38,7 +41,9 @@ class Server:
     """A Prefect server of our own, which starts in the background."""
 
     def __init__(self, workspace: Workspace, port: int = 0, full: bool = False) -> None:
-        self.auth = f"assay:{secrets.token_urlsafe(18)}"
+        _refuse_damaged_database(workspace)
+        self._workspace = workspace
+        self.auth = new_password()
         self._log = workspace.prefect / "server.log"
         # The user's own Prefect settings could point this server at another database or interface.
         environment = {
@@ -59,7 +64,7 @@ class Server:
             "assay.services.prefect_app",
             str(workspace.root),
             str(port),
-            *["--full"] * full,
+            *(["--full"] if full else []),
         ]
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
@@ -79,8 +84,10 @@ class Server:
     def settings(self) -> dict[str, str]:
         """Wait until it answers, and return what a client needs."""
         if not (port := self.started.result().strip()):
-            last = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
-            raise InputError(f"The Prefect server did not start: {last} See {self._log}.")
+            self._workspace.require_space(_MEGABYTES_NEARLY_FULL)
+            _refuse_damaged_database(self._workspace, every_page=True)
+            last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise InputError(f"The Prefect server did not start: {last_line} See {self._log}.")
         return {"PREFECT_API_URL": f"http://127.0.0.1:{int(port)}/api", "PREFECT_API_AUTH_STRING": self.auth}
 
     def stop(self) -> None:
@@ -93,6 +100,10 @@ class Server:
         self.process.stdout.close()
 
 
+def new_password() -> str:
+    return f"assay:{secrets.token_urlsafe(18)}"
+
+
 def home_settings(workspace: Workspace) -> dict[str, str]:
     return {
         "PREFECT_HOME": str(workspace.prefect),
@@ -102,16 +113,23 @@ def home_settings(workspace: Workspace) -> dict[str, str]:
 
 def published(workspace: Workspace) -> dict[str, Any]:
     """The addresses of the services that `assay ui` keeps up, or nothing."""
-    note = workspace.root / "services.json"
-    return read_json(note) if is_held(workspace.lock("ui").lock_file) and note.exists() else {}
+    note = workspace.services_file
+    return read_json(note) if note.exists() and is_held(workspace.lock("ui").lock_file) else {}
+
+
+def uses_own_server(workspace: Workspace) -> bool:
+    """The worker of `assay ui` is given that server's address, as a user would give theirs."""
+    given = os.environ.get("PREFECT_API_URL")
+    return not given or given == published(workspace).get("prefect", {}).get("PREFECT_API_URL")
 
 
 @contextmanager
-def prefect_server(workspace: Workspace, modules: Iterable[str] = ()) -> Iterator[None]:
+def prefect_server(workspace: Workspace, meanwhile: Callable[[], object] | None = None) -> Iterator[None]:
     """Run flows on the user's server, on that of `assay ui`, or on one that lasts as long as this block.
 
-    The modules are imported while a server starts.
+    `meanwhile` is called while a server starts.
     """
+    workspace.require_space(MEGABYTES_TO_START)
     with ExitStack() as stack:
         given = {
             name: os.environ[name]
@@ -122,14 +140,21 @@ def prefect_server(workspace: Workspace, modules: Iterable[str] = ()) -> Iterato
         server = None if settings else Server(workspace)
         if server:
             stack.callback(server.stop)
-        _import_prefect(workspace)
-        for module in modules:
-            import_module(module)
-        stack.enter_context(_client_of(workspace, server.settings() if server else settings or {}))
-        yield
+        import_prefect(workspace)
+        if meanwhile:
+            meanwhile()
+        addresses = server.settings() if server else settings or {}
+        try:
+            with _connected(workspace, addresses):
+                yield
+        except AssayError:
+            raise
+        except Exception as error:
+            _name_outside_cause(workspace, addresses["PREFECT_API_URL"], error)
+            raise
 
 
-def _import_prefect(workspace: Workspace) -> None:
+def import_prefect(workspace: Workspace) -> None:
     """Prefect makes its home folder and sets up its logging when it is imported."""
     quiet = {
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
@@ -148,9 +173,10 @@ def _import_prefect(workspace: Workspace) -> None:
 
 
 @contextmanager
-def _client_of(workspace: Workspace, addresses: dict[str, str]) -> Iterator[None]:
+def _connected(workspace: Workspace, addresses: dict[str, str]) -> Iterator[None]:
     import httpx
-    from prefect import get_client, settings
+    from prefect import settings
+    from prefect.context import SyncClientContext
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
@@ -160,17 +186,25 @@ def _client_of(workspace: Workspace, addresses: dict[str, str]) -> Iterator[None
         "PREFECT_HOME": str(workspace.prefect),
         "PREFECT_LOCAL_STORAGE_PATH": str(workspace.prefect / "storage"),
     }
-    if addresses["PREFECT_API_URL"].startswith("http://127.0.0.1:"):
-        values["PREFECT_API_SSL_CERT_FILE"] = str(_one_certificate(workspace))
-    with settings.temporary_settings({getattr(settings, name): value for name, value in values.items()}):
+    with ExitStack() as stack:
+        stack.enter_context(
+            settings.temporary_settings({getattr(settings, name): value for name, value in values.items()})
+        )
         try:
-            with get_client(sync_client=True) as client:
-                client.hello()
+            # The flow and its tasks share this client. Each new one would read every certificate again.
+            stack.enter_context(SyncClientContext.get_or_create()).client.hello()
         except (httpx.HTTPError, RuntimeError) as error:
             address = without_secrets(addresses["PREFECT_API_URL"])
             raise InputError(
                 f"The Prefect server at {address} does not answer or refuses us ({type(error).__name__}). "
                 "Start it, check PREFECT_API_AUTH_STRING, or unset PREFECT_API_URL."
+            ) from None
+        except (ValueError, ImportError) as error:
+            if "proxy" not in str(error):
+                raise
+            raise InputError(
+                "The proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY cannot be used. "
+                "Give an http://, https:// or socks5:// address, or unset it."
             ) from None
         try:
             yield
@@ -180,10 +214,31 @@ def _client_of(workspace: Workspace, addresses: dict[str, str]) -> Iterator[None
             APILogWorker.drain_all(timeout=10)
 
 
-def _one_certificate(workspace: Workspace) -> Path:
-    """Each of a flow's five clients takes 0.1 s to parse every authority's, which plain HTTP never uses."""
-    import certifi
+def _name_outside_cause(workspace: Workspace, api: str, error: Exception) -> None:
+    """Raise a clear error if the disk or the server failed. The libraries word both in many ways."""
+    import httpx
 
-    path = workspace.prefect / "unused.pem"
-    write_text(path, "".join(certifi.contents().partition("-----END CERTIFICATE-----")[:2]))
-    return path
+    from assay.data.reading.sources import without_secrets
+
+    workspace.require_space(_MEGABYTES_NEARLY_FULL)
+    if isinstance(error, httpx.HTTPError) and error.request.url.netloc == httpx.URL(api).netloc:
+        is_ours = uses_own_server(workspace)
+        if is_ours:
+            _refuse_damaged_database(workspace, every_page=True)
+        answer = (
+            error.response.status_code if isinstance(error, httpx.HTTPStatusError) else type(error).__name__
+        )
+        log = workspace.prefect / "server.log" if is_ours else "its log"
+        raise InputError(
+            f"The Prefect server at {without_secrets(api)} failed ({answer}). See {log}, then run again: "
+            "finished tasks are kept."
+        ) from error
+
+
+def _refuse_damaged_database(workspace: Workspace, every_page: bool = False) -> None:
+    database = workspace.prefect / "prefect.db"
+    if damage := database_damage(database, every_page):
+        raise InputError(
+            f"{database} is damaged ({damage}). Restore it or delete it. It holds only Prefect's history and "
+            "the schedules, which `assay schedule` makes again: runs and models are not in it."
+        )

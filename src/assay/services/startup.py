@@ -1,49 +1,49 @@
-"""Get ready to run a study, with the slow imports side by side. Importing this loads no framework."""
+"""Get ready to run a study. Importing this loads no framework."""
 
 import gc
-import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 
-from assay import aside
-from assay.services.servers import prefect_server, published
-from assay.workspace.code import code_version
+from assay.errors import TrackingError
+from assay.frameworks import page, tracking, validation
+from assay.services.imports import without_garbage_collection
+from assay.services.servers import import_prefect, prefect_server
 from assay.workspace.home import Workspace
-
-PURE_MODULES: aside.Modules = {"assay.expectations.validation": (), "assay.reports.page": ()}
-"""Their answers depend on their arguments alone, so `assay ui` can keep them loaded for every run."""
-
-_FLOWS = "assay.flows.study"
 
 
 @contextmanager
-def flows_ready(workspace: Workspace) -> Iterator[None]:
+def flows_ready(workspace: Workspace, *modules: str) -> Iterator[None]:
+    """Connect to a Prefect server. The modules and the frameworks load while it starts."""
+
+    def load() -> None:
+        if not modules or not all(module in sys.modules for module in modules):
+            load_frameworks(workspace, *modules)
+
     with ExitStack() as stack:
         stack.callback(gc.unfreeze)
-        with aside.importing():
-            helpers = []
-            # A program that runs many studies is better off loading the frameworks itself, once.
-            if _FLOWS not in sys.modules and os.name == "posix":
-                if address := _host_address(workspace):
-                    stack.enter_context(aside.joined(PURE_MODULES, address))
-                else:
-                    helpers.append(PURE_MODULES)
-                helpers.append({"assay.workspace.tracking": (workspace,)})
-            # MLflow is needed last. Without a core to spare, it would slow the imports that are needed first.
-            at_once = len(helpers) if (os.cpu_count() or 1) > 3 else 1
-            for modules in helpers[:at_once]:
-                stack.enter_context(aside.started(modules))
-            stack.enter_context(prefect_server(workspace, [_FLOWS]))
-            for modules in helpers[at_once:]:
-                stack.enter_context(aside.started(modules))
+        with without_garbage_collection():
+            stack.enter_context(prefect_server(workspace, meanwhile=load))
         yield
 
 
-def _host_address(workspace: Workspace) -> str | None:
-    """Where `assay ui` answers, unless it runs other code than ours or its socket is out of our sight."""
-    host = published(workspace).get("host")
-    if host and host["code"] == code_version() and Path(host["address"]).exists():
-        return host["address"]
-    return None
+def load_frameworks(workspace: Workspace, *modules: str) -> None:
+    """All on this thread, because the threads of a study could deadlock on importing the same library."""
+    import_prefect(workspace)
+    for module in modules:
+        import_module(module)
+    validation.warm_up()
+    page.warm_up()
+    with suppress(TrackingError):  # The run meets the same error, and reports it as a finding.
+        tracking.warm_up(workspace)
+
+
+def load_for_forking(workspace: Workspace, *modules: str) -> None:
+    """Also do what a run does only once. A fork must not inherit an open database."""
+    from assay.workspace.code import code_version
+    from assay.workspace.mlflow_client import close_connections
+
+    load_frameworks(workspace, *modules)
+    code_version()
+    close_connections()

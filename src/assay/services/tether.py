@@ -26,12 +26,12 @@ def main(command: list[str]) -> int:
     for wait in (lambda: os.read(0, 1), program.wait):
         threading.Thread(target=end_after, args=(wait,), daemon=True).start()
     ending.wait()
-    family = psutil.Process().children(recursive=True)
+    descendants = psutil.Process().children(recursive=True)
     for end in (psutil.Process.terminate, psutil.Process.kill):
-        for process in family:
+        for process in descendants:
             with suppress(psutil.NoSuchProcess):
                 end(process)
-        family = psutil.wait_procs(family, _GRACE_SECONDS)[1]
+        descendants = psutil.wait_procs(descendants, _GRACE_SECONDS)[1]
     return program.returncode or 0
 
 

@@ -1,15 +1,34 @@
-"""What MLflow is told about a run. Importing this does not load MLflow."""
+"""What MLflow is told about a run, and where it is. Importing this does not load MLflow."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from assay.workspace.runs import Result
 
 CHAMPION = "champion"
+RUN_TAG = "assay.run"
+MODEL_TRAINING_VIEW = "workflowType=machine_learning"
+"""Without this in its address, MLflow's UI opens in its view for language models."""
+
+
+class Heading(NamedTuple):
+    """What is known of a run from its start."""
+
+    run: str
+    created: str
+    name: str | None
+    source: str | None
+    target: str | None
+    kind: str | None
+    tags: Mapping[str, str]
 
 
 class Child(NamedTuple):
+    """One candidate."""
+
     name: str
     status: str
     reason: str
@@ -19,7 +38,7 @@ class Child(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """All that MLflow is told about one run."""
+    """What is known of a run at its end."""
 
     result: Result
     settings: Mapping[str, Any]
@@ -28,4 +47,29 @@ class Entry(NamedTuple):
     artifacts: list[Path]
     """Folders whose contents become the run's artifacts."""
     model: Path | None
-    tags: Mapping[str, str]
+    tags: Mapping[str, str] = {}
+
+
+class Registration(NamedTuple):
+    """What the registry did."""
+
+    version: str
+    promoted: bool
+    champion: str | None
+    """The run that holds the alias now."""
+
+
+def table_name(source: str | None) -> str:
+    return Path((source or "DataFrame").split("?")[0]).name[:200]
+
+
+def given_tracking_uri() -> str | None:
+    """MLFLOW_TRACKING_URI, with a full path if it names a SQLite file."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI")
+    if uri and (path := uri.removeprefix("sqlite:///")) != uri and not Path(path).is_absolute():
+        return f"{sqlite_uri(Path.cwd())}/{path}"
+    return uri or None
+
+
+def sqlite_uri(path: Path) -> str:
+    return "sqlite:///" + "".join(quote(letter) if letter in "%?" else letter for letter in path.as_posix())

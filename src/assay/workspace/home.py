@@ -1,9 +1,13 @@
 """Where things are in a workspace, and how a file gets there whole."""
 
+import hashlib
 import json
 import os
+import shutil
+import sqlite3
 import uuid
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +17,11 @@ from filelock import FileLock
 from assay.errors import InputError
 
 FORMAT_VERSION = 1
+
+_PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600
+_LONGEST_STEM_BYTES = 200
+"""A file name has 255 bytes, and a contract's backup adds a run's id."""
+_SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal")
 
 
 @dataclass(frozen=True)
@@ -30,9 +39,11 @@ class Workspace:
         return workspace
 
     def create(self) -> Self:
+        """Every folder that this makes is private, so the data is private in an existing folder too."""
+        folders = [self.outputs, self.runs, self.running, self.prefect, self.contracts, self.mlflow_artifacts]
         try:
-            for folder in (self.outputs, self.runs, self.running, self.prefect):
-                folder.mkdir(parents=True, exist_ok=True)
+            for folder in [self.root, *folders]:
+                folder.mkdir(_PRIVATE_FOLDER, parents=True, exist_ok=True)
             if not (self.root / "workspace.json").exists():
                 write_json(self.root / "workspace.json", {})
         except OSError as error:
@@ -57,8 +68,28 @@ class Workspace:
     def prefect(self) -> Path:
         return self.root / "prefect"
 
+    @property
+    def contracts(self) -> Path:
+        return self.root / "contracts"
+
+    @property
+    def mlflow_artifacts(self) -> Path:
+        return self.root / "mlartifacts"
+
+    @property
+    def fetched_runs(self) -> Path:
+        """The records of registered runs that other workspaces made."""
+        return self.runs / "fetched"
+
+    @property
+    def services_file(self) -> Path:
+        return self.prefect / "services.json"
+
     def contract(self, study_name: str) -> Path:
-        return self.root / "contracts" / f"{study_name}.json"
+        encoded, path = study_name.encode(), self.contracts / f"{study_name}.json"
+        if len(encoded) <= _LONGEST_STEM_BYTES or path in self.contracts.glob("*.json"):
+            return path
+        return self.contracts / f"{study_name[:40]}-{hashlib.sha256(encoded).hexdigest()[:16]}.json"
 
     def lock(self, name: str) -> FileLock:
         return FileLock(self.root / "locks" / f"{name}.lock")
@@ -70,20 +101,37 @@ class Workspace:
         """
         stamp, unfinished = database.with_suffix(".version"), database.with_suffix(".unfinished")
         with self.lock(database.stem):
-            if (
-                database.exists()
-                and stamp.exists()
-                and stamp.read_text() == version
-                and not unfinished.exists()
-            ):
-                return
-            if unfinished.exists() or not database.exists():
+            if unfinished.exists() or not database.exists() or database.stat().st_size == 0:
                 unfinished.touch()
-                for leftover in database.parent.glob(f"{database.name}*"):
-                    leftover.unlink()
+                for suffix in _SQLITE_SUFFIXES:
+                    database.with_name(database.name + suffix).unlink(missing_ok=True)
+                database.touch(PRIVATE_FILE)
+            elif stamp.exists() and stamp.read_text() == version:
+                return
             migrate()
             write_text(stamp, version)
             unfinished.unlink(missing_ok=True)
+
+    def require_space(self, megabytes: int) -> None:
+        if (free := shutil.disk_usage(self.root).free / 1e6) < megabytes:
+            raise InputError(
+                f"The disk of {self.root} is full: {free:.1f} MB are free. Make room (`assay clean`) or "
+                "choose another --workspace, then run again: finished tasks are kept."
+            ) from None
+
+
+def database_damage(database: Path, every_page: bool = False) -> str | None:
+    """What SQLite finds wrong with the file. Its first page already shows whether it was cut short."""
+    if not database.exists() or database.with_suffix(".unfinished").exists():
+        return None
+    try:
+        with closing(sqlite3.connect(database, timeout=60)) as connection:
+            connection.execute("SELECT count(*) FROM sqlite_master")
+            verdict = connection.execute("PRAGMA quick_check(1)").fetchone()[0] if every_page else "ok"
+    except sqlite3.DatabaseError as error:
+        is_damage = error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+        return str(error) if is_damage else None  # Its library reports a lock or a full disk.
+    return None if verdict == "ok" else verdict.splitlines()[-1]
 
 
 def temporary_name(path: Path) -> Path:
@@ -108,9 +156,9 @@ def write_json(path: Path, document: dict[str, Any], mode: int = 0o666) -> None:
 def read_json(path: Path) -> dict[str, Any]:
     try:
         document = json.loads(path.read_text(encoding="utf-8"))
-        version = document.pop("format")
+        is_newer = (version := document.pop("format")) > FORMAT_VERSION
     except (ValueError, KeyError, AttributeError, TypeError) as error:
         raise InputError(f"{path} is damaged ({error}). Restore it or delete it.") from error
-    if version > FORMAT_VERSION:
+    if is_newer:
         raise InputError(f"{path} has format {version}, from a later assay. Upgrade assay.")
     return document

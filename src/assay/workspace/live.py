@@ -1,21 +1,25 @@
 """Runs in progress. Each holds a lock, so a run that was killed is one whose lock is free."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
+from assay.errors import InputError
 from assay.workspace.home import Workspace, read_json, write_json
+from assay.workspace.runs import RUN_ID
 
 
 @contextmanager
-def in_progress(workspace: Workspace, run_id: str, flow_run_id: str) -> Iterator[None]:
+def in_progress(workspace: Workspace, run_id: str, flow_run_id: str, **details: object) -> Iterator[None]:
     """The note outlasts an interruption, so that what the run left open can be closed."""
     note = workspace.running / f"{run_id}.json"
     lock = FileLock(note.with_suffix(".lock"))
     with workspace.lock("starting"):
         lock.acquire()
-        write_json(note, {"flow_run": flow_run_id})
+        write_json(note, {"flow_run": flow_run_id, **details})
     try:
         yield
     except Exception:
@@ -28,19 +32,38 @@ def in_progress(workspace: Workspace, run_id: str, flow_run_id: str) -> Iterator
 
 
 def live_runs(workspace: Workspace) -> list[str]:
-    return [path.stem for path in workspace.running.glob("*.json") if is_held(path.with_suffix(".lock"))]
+    return [note.stem for note in _files(workspace, ".json") if is_held(note.with_suffix(".lock"))]
 
 
-def abandoned_runs(workspace: Workspace) -> Iterator[tuple[str, str]]:
-    """Each killed run's id and Prefect id. It is forgotten once the caller has dealt with it."""
+def abandoned_runs(workspace: Workspace) -> dict[str, dict[str, Any]]:
+    """Each killed run's note, by the run's id."""
+    notes: dict[str, dict[str, Any]] = {}
     with workspace.lock("starting"):
-        for lock in workspace.running.glob("*.lock"):
-            if not is_held(lock):
-                note = lock.with_suffix(".json")
-                if note.exists():
-                    yield note.stem, read_json(note)["flow_run"]
-                    note.unlink()
-                lock.unlink(missing_ok=True)
+        for lock in _files(workspace, ".lock"):
+            if is_held(lock):
+                continue
+            try:
+                notes[lock.stem] = read_json(lock.with_suffix(".json"))
+            except FileNotFoundError:  # The run ended by itself.
+                _remove_files(workspace, lock.stem)
+            except InputError:  # A power cut can leave the note empty.
+                notes[lock.stem] = {}
+    return notes
+
+
+def forget(workspace: Workspace, run_id: str) -> None:
+    with workspace.lock("starting"):
+        _remove_files(workspace, run_id)
+
+
+def is_first_to_report(folder: Path, run_id: str) -> bool:
+    """Several processes can notice that a run has ended, and only one should say so."""
+    with suppress(OSError):  # On a full disk, two messages are better than none.
+        try:
+            (folder / f"{run_id}.reported").touch(exist_ok=False)
+        except FileExistsError:
+            return False
+    return True
 
 
 def is_held(path: object) -> bool:
@@ -49,3 +72,12 @@ def is_held(path: object) -> bool:
             return False
     except Timeout:
         return True
+
+
+def _files(workspace: Workspace, suffix: str) -> list[Path]:
+    return [path for path in workspace.running.glob(f"*{suffix}") if RUN_ID.fullmatch(path.stem)]
+
+
+def _remove_files(workspace: Workspace, run_id: str) -> None:
+    for suffix in (".json", ".reported", ".lock"):
+        (workspace.running / f"{run_id}{suffix}").unlink(missing_ok=True)

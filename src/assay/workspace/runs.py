@@ -1,6 +1,9 @@
 """Run records. A run never changes: it names its study, the outputs that it is made of, and its result."""
 
+import logging
+import re
 import secrets
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,6 +11,13 @@ from typing import Any
 
 from assay.errors import InputError, unknown
 from assay.workspace.home import Workspace, read_json, write_json
+
+RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
+RECORD = "run.json"
+TRIMMED = "trimmed.json"
+"""Stands beside the record of a run that keeps only the outputs of `MODEL_TASKS`."""
+MODEL_TASKS = ("evaluate", "promote")
+"""Their outputs are all that a model needs to predict, and to be compared as the champion."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,12 @@ class Run:
     study: dict[str, Any]
     outputs: dict[str, dict[str, Any]]
     """The fields of each task's `Output`."""
+    flow_run: str | None = None
+    """Prefect's id for it."""
+
+    def output_keys(self, tasks: Iterable[str] | None = None) -> set[str]:
+        named = self.outputs.keys() if tasks is None else self.outputs.keys() & tasks
+        return {self.outputs[task]["key"] for task in named} - {""}
 
 
 def new_run_id() -> str:
@@ -52,33 +68,66 @@ def new_run_id() -> str:
 
 def save_run(workspace: Workspace, run: Run) -> Run:
     """The result names its files within the run's folder, so that a workspace can be moved."""
-    write_json(workspace.runs / run.result.run / "run.json", asdict(run))
-    return find_run(workspace, run.result.run)
+    record = workspace.runs / run.result.run / RECORD
+    write_json(record, asdict(run))
+    return read_run(record)
 
 
 def find_run(workspace: Workspace, name: str) -> Run:
-    """By its id, or `latest`."""
-    records = {path.parent.name: path for path in workspace.runs.glob("*/run.json")}
-    if not records:
+    """By its id, by `latest`, or by the id or the name that Prefect or MLflow shows for it."""
+    if run_id := RUN_ID.fullmatch(name.rpartition(" ")[2]):
+        for folder in (workspace.runs, workspace.fetched_runs):
+            if (record := folder / run_id[0] / RECORD).exists():
+                return read_run(record)
+    runs = all_runs(workspace)
+    if not runs:
         raise InputError(
             f"There is no run {name!r}: {workspace.root} has none. Run a study, or give --workspace."
         )
-    if name == "latest":
-        return all_runs(workspace)[0]
-    if name not in records:
-        raise unknown("run", name, sorted(records, reverse=True))
-    return _read(records[name])
+    for run in runs:
+        if name in ("latest", run.flow_run, run.result.mlflow_run_id):
+            return run
+    raise unknown("run", name, [run.result.run for run in runs])
 
 
 def all_runs(workspace: Workspace) -> list[Run]:
-    """The newest first."""
-    runs = [_read(path) for path in workspace.runs.glob("*/run.json")]
+    """The newest first. A damaged record is named in a warning, and hides no other run."""
+    runs = []
+    for record in record_files(workspace):
+        try:
+            runs.append(read_run(record))
+        except InputError as error:
+            logging.getLogger("assay.progress").warning("Run %s is left out: %s", record.parent.name, error)
     return sorted(runs, key=lambda run: run.result.created, reverse=True)
 
 
-def _read(path: Path) -> Run:
-    document = read_json(path)
-    result = Result(**document["result"])
-    report = result.report and str(path.parent / result.report)
-    files = [str(path.parent / name) for name in result.files]
-    return Run(replace(result, report=report, files=files), document["study"], document["outputs"])
+def record_files(workspace: Workspace) -> list[Path]:
+    return [path for path in workspace.runs.glob(f"*/{RECORD}") if RUN_ID.fullmatch(path.parent.name)]
+
+
+def read_run(record: Path) -> Run:
+    document = read_json(record)
+    try:
+        run = Run(**document | {"result": Result(**document["result"])})
+        datetime.fromisoformat(run.result.created)
+        run.output_keys()
+        report = run.result.report and str(record.parent / run.result.report)
+        files = [str(record.parent / name) for name in run.result.files]
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{record} is damaged ({error}). Restore it or delete it.") from error
+    return replace(run, result=replace(run.result, report=report, files=files))
+
+
+def require_table(workspace: Workspace, run: Run) -> None:
+    """Refuse a run whose copy of the table is not kept here."""
+    folder = workspace.runs / run.result.run
+    if not (folder / RECORD).exists():
+        raise InputError(
+            f"Run {run.result.run} was made in another workspace, and only its model was fetched. "
+            "Give that workspace with --workspace, or run the study here."
+        )
+    if (folder / TRIMMED).exists():
+        raise InputError(
+            f"`assay clean --keep` removed the table of run {run.result.run}, and kept only its model and "
+            "its report. Use a newer run, or run the study again."
+        )

@@ -1,274 +1,235 @@
 """MLflow's view of the workspace: an experiment per study, a parent run, and a child per candidate."""
 
+import hashlib
 import json
-import logging
 import math
-import os
-import sqlite3
-import subprocess
-import sys
+import re
 import tempfile
 import textwrap
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import mlflow
-import mlflow.pyfunc
 from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, InputTag, LoggedModelOutput, Metric, Param
-from mlflow.exceptions import MlflowException
+from mlflow.entities import Dataset, DatasetInput, InputTag, LoggedModelOutput, Metric, Param, RunTag
 from mlflow.models import Model
-from sqlalchemy.exc import OperationalError
 
-from assay.data.reading.sources import scrubbed, without_secrets
-from assay.errors import InputError, TrackingError
-from assay.workspace.entries import CHAMPION, Entry
+from assay.errors import TrackingError
+from assay.workspace.entries import RUN_TAG, Child, Entry, Heading, given_tracking_uri, table_name
 from assay.workspace.home import Workspace
-from assay.workspace.runs import Result
+from assay.workspace.logged_model import save_model
+from assay.workspace.mlflow_client import connected, every_page, is_own_database, tracking_uri
+from assay.workspace.registry import aliased_run, register, share
 
-_RUN_TAG = "assay.run"
+__all__ = ["TrackedRun", "aliased_run", "close_abandoned", "register", "share", "tracking_uri", "warm_up"]
+
 _LONGEST_VALUE = 6_000
-_PATH_COLUMNS = [
-    ("experiments", "artifact_location"),
-    ("runs", "artifact_uri"),
-    ("logged_models", "artifact_location"),
-    ("model_versions", "source"),
-    ("model_versions", "storage_location"),
-]
-
-logging.getLogger("mlflow.utils.environment").setLevel(logging.ERROR)
-logging.getLogger("mlflow").setLevel(logging.WARNING)
-logging.getLogger("alembic").setLevel(logging.WARNING)
+_LONGEST_KEY = 250
+_KEY_PART = re.compile(r"[\w -]{1,60}")
+_DESCRIPTION = "mlflow.note.content"
 
 
 def warm_up(workspace: Workspace) -> None:
     """Do the slow part of connecting, and of saving a model, before a run needs them."""
-    if not os.environ.get("MLFLOW_TRACKING_URI"):
+    with tempfile.TemporaryDirectory() as folder:
+        save_model(Path(folder), None, Model())
+    if is_own_database(workspace):
         with connected(workspace) as client:
             client.search_experiments(max_results=1)
-    with tempfile.TemporaryDirectory() as folder:
-        _save_model(folder, None, Model())
 
 
-def tracking_uri(workspace: Workspace) -> str:
-    """The user's server, or else the workspace's database, brought up to date."""
-    if given := os.environ.get("MLFLOW_TRACKING_URI"):
-        return given
-    database = workspace.root / "mlflow.db"
-    uri = f"sqlite:///{database.as_posix().replace('%', '%25').replace('?', '%3F')}"
+@dataclass
+class TrackedRun:
+    """A run in MLflow, which can be watched there as it goes."""
 
-    def migrate() -> None:
-        if database.exists():
-            subprocess.run(
-                [sys.executable, "-m", "mlflow", "db", "upgrade", uri], check=True, capture_output=True
-            )
-        else:
-            from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+    workspace: Workspace
+    heading: Heading
+    experiment: str | None = None
+    parent: str | None = None
+    _logged_children: set[str] = field(default_factory=set)
+    _is_reachable: bool = True
 
-            # A client would put the default experiment's artifacts in the working directory.
-            SqlAlchemyStore(uri, (workspace.root / "mlartifacts").as_uri())
+    def show_progress(self, *children: Child) -> None:
+        """After a failure this does nothing. `finish` tries again, and reports what it meets."""
+        if self._is_reachable:
+            try:
+                with self._opened() as (client, parent):
+                    self._log_children(client, parent, list(children))
+            except TrackingError:
+                self._is_reachable = False
 
-    workspace.migrate(database, mlflow.__version__, migrate)
-    _follow_move(database, (workspace.root / "mlartifacts").as_uri())
-    return uri
-
-
-def _follow_move(database: Path, artifacts: str) -> None:
-    """MLflow stores full paths, and would go on writing where a moved or copied workspace used to be."""
-    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-        (default,) = connection.execute(
-            "SELECT artifact_location FROM experiments ORDER BY experiment_id"
-        ).fetchone()
-        if (before := default.removesuffix("/0")) != artifacts:
-            for table, column in _PATH_COLUMNS:
-                connection.execute(
-                    f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (before, artifacts)
-                )
-
-
-@contextmanager
-def connected(workspace: Workspace) -> Iterator[MlflowClient]:
-    # MLflow's own default waits four minutes for a server that has gone.
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
-    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or str(workspace.root / "mlflow.db")
-    try:
-        yield MlflowClient(*[tracking_uri(workspace)] * 2)
-    except (MlflowException, OperationalError, sqlite3.DatabaseError, OSError) as error:
-        reason = scrubbed(str(error), uri).splitlines()[0][:300]
-        raise TrackingError(f"MLflow at {without_secrets(uri)} failed: {reason}") from None
-
-
-def record(workspace: Workspace, entry: Entry) -> tuple[str, str, str | None]:
-    """Return the ids of the experiment, the parent run and the logged model."""
-    result = entry.result
-    with connected(workspace) as client:
-        experiment = _experiment(client, workspace, result)
-        tags = {_RUN_TAG: result.run, "assay.status": result.status, "assay.kind": result.kind, **entry.tags}
-        notes = "\n\n".join([result.verdict, *(finding["message"] for finding in result.findings)])
-        tags |= {
-            "mlflow.note.content": _as_code(notes),
-            "winner": result.winner or "",
-            "data_digest": entry.data_digest,
-        }
-        parent = client.create_run(experiment, _milliseconds(result.created), tags, result.run).info.run_id
-        try:
-            model_id = entry.model and _log_model(client, experiment, parent, entry.model)
-            scores = {
-                f"holdout_{name}": [score] for name, score in result.holdout.items() if score is not None
-            }
-            _log(client, parent, _flattened(entry.settings) | {"rows": result.rows}, scores)
+    def finish(self, entry: Entry) -> str | None:
+        """Return the id of the logged model."""
+        result = entry.result
+        with self._opened() as (client, parent):
+            self._log_children(client, parent, entry.children)
+            winner = next((child for child in entry.children if child.name == result.winner), None)
             source = json.dumps({"uri": result.source or "DataFrame"}, ensure_ascii=False)
-            data = Dataset(_table_name(result), entry.data_digest, "local", source)
+            data = Dataset(table_name(result.source), entry.data_digest, "local", source)
             client.log_inputs(parent, [DatasetInput(data, [InputTag("mlflow.data.context", "training")])])
             for folder in entry.artifacts:
                 client.log_artifacts(parent, str(folder))
-            for child in entry.children:
-                tags = {
-                    "mlflow.parentRunId": parent,
-                    _RUN_TAG: result.run,
-                    "status": child.status,
-                    "reason": child.reason[:_LONGEST_VALUE],
-                }
-                run = client.create_run(experiment, tags=tags, run_name=child.name).info.run_id
-                _log(client, run, {"model": child.name, **child.parameters}, child.metrics)
-                client.set_terminated(run, "FAILED" if child.status == "failed" else "FINISHED")
-        except BaseException:
-            close_abandoned(workspace, result.run)
-            raise
-        client.set_terminated(parent, "FAILED" if result.status == "stopped" else "FINISHED")
-    return experiment, parent, model_id or None
+            model_id = None
+            if entry.model and winner:
+                model_id = _log_model(client, str(self.experiment), parent, entry.model, winner)
+
+            scores = {
+                f"holdout_{name}": [score] for name, score in result.holdout.items() if score is not None
+            }
+            if winner:
+                scores |= {name: values for name, values in winner.metrics.items() if name.startswith("cv_")}
+            tags = {"assay.status": result.status, "assay.kind": result.kind, **entry.tags}
+            tags |= {"winner": result.winner or "", "data_digest": entry.data_digest}
+            messages = [f"{finding['message']} {finding['remedy']}" for finding in result.findings]
+            tags[_DESCRIPTION] = _as_code("\n\n".join([result.verdict, *messages]))
+            client.log_batch(
+                parent,
+                _metrics(scores, model_id),
+                _parameters(_flattened(entry.settings) | {"rows": result.rows}),
+                [RunTag(name, value) for name, value in tags.items()],
+            )
+            client.set_terminated(parent, "FAILED" if result.status == "stopped" else "FINISHED")
+        return model_id
+
+    def fail(self, reason: str) -> None:
+        """Record why the run ended. If MLflow fails too, the run's own error matters more."""
+        with suppress(TrackingError), self._opened() as (client, parent):
+            _close(client, parent, "FAILED", reason)
+
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[MlflowClient, str]]:
+        heading = self.heading
+        with connected(self.workspace) as client:
+            if self.parent is None:
+                self.experiment = _experiment(client, self.workspace, heading)
+                start = int(datetime.fromisoformat(heading.created).timestamp() * 1000)
+                tags = {RUN_TAG: heading.run, "assay.status": "running", **heading.tags}
+                self.parent = client.create_run(self.experiment, start, tags, heading.run).info.run_id
+            yield client, self.parent
+
+    def _log_children(self, client: MlflowClient, parent: str, children: list[Child]) -> None:
+        for child in children:
+            if child.name in self._logged_children:
+                continue
+            tags = {"mlflow.parentRunId": parent, RUN_TAG: self.heading.run, "status": child.status}
+            tags["reason"] = child.reason[:_LONGEST_VALUE]
+            # A chart's legend shows only the name, for the children of many parents.
+            name = f"{child.name} {self.heading.run}"
+            run = client.create_run(str(self.experiment), tags=tags, run_name=name).info.run_id
+            client.log_batch(
+                run, _metrics(child.metrics), _parameters({"model": child.name, **child.parameters})
+            )
+            client.set_terminated(run, "FAILED" if child.status == "failed" else "FINISHED")
+            self._logged_children.add(child.name)
 
 
-def close_abandoned(workspace: Workspace, run_id: str) -> None:
+def record(workspace: Workspace, entry: Entry) -> tuple[str, str, str | None]:
+    r = entry.result
+    tracked = TrackedRun(workspace, Heading(r.run, r.created, r.name, r.source, r.target, r.kind, {}))
+    model_id = tracked.finish(entry)
+    return str(tracked.experiment), str(tracked.parent), model_id
+
+
+def close_abandoned(workspace: Workspace, run_id: str, reason: str) -> None:
     with connected(workspace) as client:
-        experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-        for run in client.search_runs(experiments, f"tags.`{_RUN_TAG}` = '{run_id}' and status = 'RUNNING'"):
-            client.set_terminated(run.info.run_id, "KILLED")
+        experiments = [experiment.experiment_id for experiment in every_page(client.search_experiments)]
+        for run in client.search_runs(experiments, f"tags.`{RUN_TAG}` = '{run_id}' and status = 'RUNNING'"):
+            _close(client, run.info.run_id, "KILLED", reason)
 
 
-def register(
-    workspace: Workspace, result: Result, model_id: str, replaces: str | None, promote: bool
-) -> None:
-    """Add a version. It becomes the champion only if the run that it beat still holds the alias."""
-    name = str(result.name)
-    with workspace.lock("registry"), connected(workspace) as client:
-        if not _registered(client, name):
-            client.create_registered_model(name)
-        source = client.get_logged_model(model_id).artifact_location
-        tags = {_RUN_TAG: result.run}
-        added = client.create_model_version(name, source, result.mlflow_run_id, tags, model_id=model_id)
-        if promote and aliased_run(workspace, name, CHAMPION) == replaces:
-            client.set_registered_model_alias(name, CHAMPION, added.version)
+def _close(client: MlflowClient, run: str, status: str, reason: str) -> None:
+    tags = {"assay.status": status.lower(), "reason": reason[:_LONGEST_VALUE], _DESCRIPTION: _as_code(reason)}
+    client.log_batch(run, tags=[RunTag(name, value) for name, value in tags.items()])
+    client.set_terminated(run, status)
 
 
-def aliased_run(workspace: Workspace, name: str, alias: str) -> str | None:
-    """The assay run behind NAME@alias. The registry decides, so an alias moved in its UI is followed."""
-    with connected(workspace) as client:
-        if not _registered(client, name) or alias not in (
-            aliases := client.get_registered_model(name).aliases
-        ):
-            return None
-        tags = client.get_model_version(name, aliases[alias]).tags
-    if _RUN_TAG not in tags:
-        raise InputError(f"{name}@{alias} was not registered by assay. Move the alias to a version that was.")
-    return tags[_RUN_TAG]
-
-
-def registered_runs(workspace: Workspace) -> set[str]:
-    with connected(workspace) as client:
-        page = client.search_model_versions()
-        versions = list(page)
-        while page.token:
-            page = client.search_model_versions(page_token=page.token)
-            versions += page
-    return {version.tags[_RUN_TAG] for version in versions if _RUN_TAG in version.tags}
-
-
-def _registered(client: MlflowClient, name: str) -> bool:
-    return bool(client.search_registered_models(f"name = '{name}'"))
-
-
-def _table_name(result: Result) -> str:
-    return Path((result.source or "DataFrame").split("?")[0]).name[:200]
-
-
-def _experiment(client: MlflowClient, workspace: Workspace, result: Result) -> str:
-    name = result.name or f"{_table_name(result)}: {(result.target or result.kind)[:200]}"
+def _experiment(client: MlflowClient, workspace: Workspace, heading: Heading) -> str:
+    """A named study has its own. Otherwise the table, the target and the kind decide."""
+    identity = {} if heading.name else {"assay.source": (heading.source or "DataFrame")[:_LONGEST_VALUE]}
+    if heading.kind and not heading.name:
+        identity["assay.kind"] = heading.kind
     with workspace.lock("experiments"):
-        if (found := client.get_experiment_by_name(name)) is None:
-            own = not os.environ.get("MLFLOW_TRACKING_URI", "").startswith(("http", "databricks"))
-            location = (workspace.root / "mlartifacts").as_uri() if own else None
-            return client.create_experiment(
-                name, location, {"mlflow.experimentKind": "custom_model_development"}
-            )
-        if found.lifecycle_stage == "deleted":
-            client.restore_experiment(found.experiment_id)
-        return found.experiment_id
+        for name in _experiment_names(heading):
+            if (experiment := client.get_experiment_by_name(name)) is None:
+                is_served = (given_tracking_uri() or "").startswith(("http", "databricks"))
+                location = None if is_served else workspace.mlflow_artifacts.as_uri()
+                tags = {"mlflow.experimentKind": "custom_model_development", **identity}
+                return client.create_experiment(name, location, tags)
+            if all(experiment.tags.get(tag, value) == value for tag, value in identity.items()):
+                break
+        if experiment.lifecycle_stage == "deleted":
+            client.restore_experiment(experiment.experiment_id)
+        for tag in identity.keys() - experiment.tags.keys():
+            client.set_experiment_tag(experiment.experiment_id, tag, identity[tag])
+        return experiment.experiment_id
 
 
-def _log(
-    client: MlflowClient, run: str, parameters: Mapping[str, Any], metrics: Mapping[str, list[float]]
-) -> None:
-    now = int(time.time() * 1000)
-    client.log_batch(
-        run,
-        [
-            Metric(name, value, now, step)
-            for name, values in metrics.items()
-            for step, value in enumerate(values)
-            if math.isfinite(value)
-        ],
-        [Param(name, str(value)[:_LONGEST_VALUE]) for name, value in parameters.items()],
+def _experiment_names(heading: Heading) -> list[str]:
+    """The plainest first. A later one is taken when another table or kind has the earlier."""
+    if heading.name:
+        return [heading.name]
+    plain = f"{table_name(heading.source)}: {(heading.target or heading.kind or '')[:200]}"
+    place = Path((heading.source or "").split("?")[0]).parent.name[:40]
+    details = ", ".join(filter(None, [heading.kind, place]))
+    fingerprint = hashlib.sha256(f"{heading.source} {heading.kind}".encode()).hexdigest()[:8]
+    return [plain, f"{plain} ({details})", f"{plain} ({details}, {fingerprint})"]
+
+
+def _log_model(client: MlflowClient, experiment: str, run: str, saved_model: Path, winner: Child) -> str:
+    parameters = {each.key: each.value for each in _parameters({"model": winner.name, **winner.parameters})}
+    logged = client.create_logged_model(
+        experiment, "model", run, {"algorithm": winner.name}, parameters, model_type=winner.name
     )
-
-
-def _flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """The user's column and class names go in values, because MLflow's keys refuse most punctuation."""
-    flat: dict[str, Any] = {}
-    for key, value in settings.items():
-        if isinstance(value, Mapping) and key not in ("columns", "loss"):
-            flat |= _flattened(value, f"{prefix}{key}.")
-        elif value not in (None, {}, []):
-            flat[prefix + key] = (
-                json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
-            )
-    return flat
-
-
-def _log_model(client: MlflowClient, experiment: str, run: str, model: Path) -> str:
-    logged = client.create_logged_model(experiment, "model", run)
     with tempfile.TemporaryDirectory() as folder:
-        _save_model(folder, str(model), Model(logged.artifact_location, run, model_id=logged.model_id))
+        save_model(Path(folder), saved_model, Model(logged.artifact_location, run, model_id=logged.model_id))
         client.log_model_artifacts(logged.model_id, folder)
     client.finalize_logged_model(logged.model_id, "READY")
     client.log_outputs(run, [LoggedModelOutput(logged.model_id, 0)])
     return logged.model_id
 
 
-def _save_model(folder: str, data: str | None, description: Model) -> None:
-    # No signature: MLflow's types refuse ordinary rows, such as a gap among integers.
-    mlflow.pyfunc.save_model(
-        folder,
-        loader_module="assay.predictor",
-        data_path=data,
-        mlflow_model=description,
-        pip_requirements=[f"mlflow=={mlflow.__version__}"],
-        metadata={"assay_version": version("assay")},
-    )
+def _metrics(metrics: Mapping[str, list[float]], model_id: str | None = None) -> list[Metric]:
+    now = int(time.time() * 1000)
+    return [
+        Metric(_key(name), value, now, step, model_id=model_id)
+        for name, values in metrics.items()
+        for step, value in enumerate(values)
+        if math.isfinite(value)
+    ]
+
+
+def _parameters(parameters: Mapping[str, Any]) -> list[Param]:
+    values = {_key(name): str(value)[:_LONGEST_VALUE] for name, value in parameters.items()}
+    return [Param(key, value) for key, value in values.items()]
+
+
+def _key(name: str) -> str:
+    """MLflow refuses a whole batch for one key with other punctuation."""
+    return re.sub(r"[^\w. -]|^\.", "_", name)[:_LONGEST_KEY]
+
+
+def _flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A section whose keys are the user's own words is one parameter, so that they stay as written.
+
+    >>> _flattened({"network": {"score": "bic", "hidden": {"天气（隐）": 2}}})
+    {'network.score': 'bic', 'network.hidden': '{"天气（隐）": 2}'}
+    """
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        is_section = isinstance(value, Mapping) and key not in ("columns", "loss")
+        if is_section and all(map(_KEY_PART.fullmatch, value)):
+            flat |= _flattened(value, f"{prefix}{key}.")
+        elif value not in (None, {}, []):
+            is_nested = isinstance(value, dict | list)
+            flat[prefix + key] = json.dumps(value, ensure_ascii=False) if is_nested else value
+    return flat
 
 
 def _as_code(text: str) -> str:
     """MLflow renders a description as Markdown, where an indented block stays text."""
     lines = [line for paragraph in text.splitlines() for line in textwrap.wrap(paragraph, 110) or [""]]
     return "\n".join(f"    {line}" for line in lines)[:_LONGEST_VALUE]
-
-
-def _milliseconds(moment: str) -> int:
-    return int(datetime.fromisoformat(moment).timestamp() * 1000)
