@@ -1,5 +1,6 @@
 """Clustering and its indices. R, faiss, `dbscan` and scikit-learn-intelex are timed where installed."""
 
+import atexit
 import shutil
 import subprocess
 import tempfile
@@ -96,7 +97,7 @@ def nearest_case(name, estimator, data, **settings):
         return X, getattr(models, estimator)(**settings).fit(X[:1000])
 
     def theirs(X, model):
-        search = import_module("sklearn.neighbors").NearestNeighbors(n_neighbors=1)
+        search = import_module("sklearn.neighbors").NearestNeighbors(n_neighbors=1, n_jobs=-1)
         if estimator != "DBSCAN":
             return model.labels_[search.fit(model.rows_).kneighbors(X)[1][:, 0]]
         distances, cores = search.fit(model.components_).kneighbors(X)
@@ -134,7 +135,7 @@ def dbscan_case(name, data, eps, min_samples=5, fastest=True):
         assert np.mean((ours < 0) != (theirs < 0)) < 1e-4  # The `dbscan` package misses a few border rows.
         same_partition(ours, theirs)
 
-    peers = {"scikit-learn": partial(fit, cluster.DBSCAN)}
+    peers = {"scikit-learn": partial(fit, partial(cluster.DBSCAN, n_jobs=-1))}
     if fastest:
         peers |= optional(
             "dbscan", "dbscan", lambda X, _: import_module("dbscan").DBSCAN(X, eps, min_samples)[0]
@@ -150,14 +151,15 @@ def spectral_case(name, data, k, **settings):
         assert metrics.adjusted_rand_score(ours, labels) >= metrics.adjusted_rand_score(theirs, labels) - 0.02
 
     peers, ours = (
-        {"scikit-learn": partial(fit, cluster.SpectralClustering)},
+        {"scikit-learn": partial(fit, partial(cluster.SpectralClustering, n_jobs=-1))},
         partial(fit, models.SpectralClustering),
     )
     return Case(f"Spectral, {name}", "SpectralClustering", data, ours, peers, check)
 
 
 def index_case(name, data, function):
-    peers = {"scikit-learn": getattr(metrics, function)}
+    jobs = {"n_jobs": -1} if function == "silhouette_score" else {}
+    peers = {"scikit-learn": partial(getattr(metrics, function), **jobs)}
     return Case(name, function, data, getattr(indices, function), peers, close)
 
 
@@ -167,19 +169,35 @@ def r_has_diana():
 
 
 def diana_case(name, data):
+    def with_r():
+        X = data()[0]
+        return X, start_r(X)
+
     def ours(X, _):
         return models.DIANA().fit(X).distances_
 
-    return Case(f"DIANA, {name}", "DIANA", data, ours, {"R": r_diana}, close)
+    def theirs(_, process):
+        print(file=process.stdin, flush=True)
+        return np.array(process.stdout.readline().split(), dtype=float)
+
+    return Case(f"DIANA, {name}", "DIANA", with_r, ours, {"R": theirs}, close)
 
 
-def r_diana(X, _):
-    """Includes starting R, about a fifth of a second, so no small table is timed against it."""
+def start_r(X):
+    """An R process that has read the rows, and prints DIANA's heights for each line that it is sent."""
+    program = (
+        "library(cluster); rows <- as.matrix(read.table('rows.txt')); requests <- file('stdin', 'r');"
+        "cat('ready', fill=TRUE); while (length(readLines(requests, 1))) {"
+        "writeLines(paste(sprintf('%.15g', sort(diana(rows)$height)), collapse=' ')); flush(stdout())}"
+    )
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(Path(folder) / "rows.txt", X)
-        program = "cat(format(sort(cluster::diana(read.table('rows.txt'))$height), digits=15))"
-        done = subprocess.run(["Rscript", "-e", program], cwd=folder, capture_output=True, check=True)
-    return np.array(done.stdout.split(), dtype=float)
+        process = subprocess.Popen(
+            ["Rscript", "-e", program], cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+        atexit.register(process.communicate)
+        process.stdout.readline()
+    return process
 
 
 def cases():

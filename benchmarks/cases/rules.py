@@ -9,7 +9,7 @@ from tests.shared_data import shared_path
 
 from assay.models import Apriori, FPGrowth, PopularItems
 from benchmarks.harness import Case
-from benchmarks.peers import is_installed
+from benchmarks.peers import is_installed, optional
 
 
 def baskets(file, rows=None):
@@ -72,18 +72,27 @@ def rules(file, count, confidence):
             mlxtend_itemsets("fpgrowth", baskets, count), min_threshold=confidence - 1e-12
         )
 
+    def pyfim_rules(baskets):
+        # Mode "o" counts the support of both sides together, as we do.
+        return pyfim(
+            "fpgrowth", baskets, target="r", supp=-count, conf=100 * confidence - 1e-10, zmin=2, mode="o"
+        )
+
     def same_rules(ours, theirs, baskets):
         sides = [map(frozenset, ours[side].tolist()) for side in ("antecedent", "consequent")]
-        assert set(zip(*sides, strict=True)) == set(
-            zip(theirs["antecedents"], theirs["consequents"], strict=True)
-        )
+        found = set(zip(*sides, strict=True))
+        if isinstance(theirs, pd.DataFrame):
+            assert found == set(zip(theirs["antecedents"], theirs["consequents"], strict=True))
+        else:  # pyfim's rules have one consequent each, so it does less.
+            single = {rule for rule in found if len(rule[1]) == 1}
+            assert single == {(frozenset(body), frozenset([head])) for head, body, *_ in theirs}
 
     return Case(
         f"FPGrowth with rules, {file} at {count}",
         "FPGrowth",
         baskets(file),
         lambda baskets: FPGrowth(count).fit(baskets).rules(confidence),
-        {"mlxtend": mlxtend_rules},
+        {"mlxtend": mlxtend_rules} | optional("pyfim", "fim", pyfim_rules),
         same_rules,
     )
 

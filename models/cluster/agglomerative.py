@@ -3,16 +3,23 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from assay.errors import InputError
-from assay.models.checks import check_choice
-from assay.models.cluster.distances import as_columns, distance_matrix, from_reduced, measure
+from assay.models.checks import check_choice, check_flag
+from assay.models.cluster.distances import (
+    NORMS,
+    as_columns,
+    from_reduced,
+    measure,
+    norm_order,
+)
 from assay.models.cluster.hierarchy import Hierarchy
 from assay.models.cluster.sampling import MOST_ROWS
 from assay.models.threads import inner_kernel, kernel
 
 LINKAGES = ("ward", "average", "complete", "single")
-WARD, AVERAGE = 0, 1
+WARD, AVERAGE, COMPLETE = 0, 1, 2
 
 
 class AgglomerativeClustering(Hierarchy):
@@ -21,6 +28,41 @@ class AgglomerativeClustering(Hierarchy):
     Two clusters are as far apart as their nearest rows (`single`), their farthest (`complete`), the mean over
     their pairs (`average`), or √(2 × the rise in the sum of squares that merging causes) (`ward`).
 
+    Parameters
+    ----------
+    n_clusters, distance_threshold
+        Where the tree is cut: into so many clusters, or at this height. Set one, and the other to None.
+    metric, p
+        "euclidean", "manhattan", "chebyshev", or "minkowski" with the power `p`. Also "cosine" and the other
+        `LIBRARY_METRICS`, a function of two rows, or "precomputed", where X holds the distances.
+    max_rows, random_state
+        More rows than this are sampled with that seed, and a warning says so. None takes them all.
+    linkage
+        "ward", "average", "complete" or "single".
+    connectivity
+        Must be None: any two clusters may merge.
+    memory, compute_full_tree, compute_distances
+        scikit-learn's routes to the same answer. They are checked, and change nothing.
+
+    Attributes
+    ----------
+    labels_, n_clusters_
+        Each row's cluster, numbered in the order of first appearance, and how many there are.
+    merges_
+        The tree, as a SciPy linkage matrix.
+    children_, distances_, n_leaves_
+        The two nodes of each merge, its height, and the number of rows in the tree.
+    coefficient_
+        One less the mean height of a row's first merge, as a share of the last merge's.
+    rows_, sample_indices_
+        The rows in the tree, and their places in X.
+    n_features_in_, feature_names_in_
+        The columns seen in `fit`.
+    n_connected_components_
+        Always 1.
+
+    Examples
+    --------
     >>> model = AgglomerativeClustering(linkage="average").fit([[0], [2], [10], [13]])
     >>> model.labels_.tolist(), model.distances_.tolist()
     ([0, 0, 1, 1], [2.0, 3.0, 10.5])
@@ -30,12 +72,16 @@ class AgglomerativeClustering(Hierarchy):
         self,
         n_clusters: int | None = 2,
         *,
-        metric: str = "euclidean",
+        metric: Any = "euclidean",
         p: float | None = None,
         linkage: str = "ward",
         distance_threshold: float | None = None,
         max_rows: int | None = MOST_ROWS,
         random_state: Any = 0,
+        connectivity: Any = None,
+        memory: Any = None,
+        compute_full_tree: bool | str = "auto",
+        compute_distances: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
@@ -44,20 +90,42 @@ class AgglomerativeClustering(Hierarchy):
         self.distance_threshold = distance_threshold
         self.max_rows = max_rows
         self.random_state = random_state
+        self.connectivity = connectivity
+        self.memory = memory
+        self.compute_full_tree = compute_full_tree
+        self.compute_distances = compute_distances
 
-    def _links(self, rows: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray]:
+    @property
+    def n_connected_components_(self) -> int:
+        check_is_fitted(self)
+        return 1
+
+    def _links(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self._check_settings()
+        ends, heights = np.empty((len(X) - 1, 2), np.intp), np.empty(len(X) - 1)
+        if self.linkage == "single" and self.metric in NORMS:  # It needs no matrix of all pairs.
+            p = norm_order(self.metric, self.p)
+            _spanning_tree(X, as_columns(X), np.arange(len(X)), p, ends, heights)
+            return ends, from_reduced(heights, p)
+        _chain(self._distances(X), LINKAGES.index(self.linkage), ends, heights)
+        return ends, heights
+
+    def _check_settings(self) -> None:
         check_choice("linkage", self.linkage, LINKAGES)
-        if self.linkage == "ward" and p != 2:
+        check_flag("compute_distances", self.compute_distances)
+        if self.compute_full_tree != "auto":
+            check_flag("compute_full_tree", self.compute_full_tree)
+        if not (self.memory is None or isinstance(self.memory, str) or hasattr(self.memory, "cache")):
+            raise InputError(f"memory is {self.memory!r}. Give None, a folder or a joblib.Memory.")
+        if self.connectivity is not None:
+            raise InputError(
+                "Merges cannot be limited by connectivity. Leave it None, or use scikit-learn's class."
+            )
+        if self.linkage == "ward" and not (self.metric in NORMS and norm_order(self.metric, self.p) == 2):
             raise InputError(
                 f"Ward's linkage needs Euclidean distances, not {self.metric}."
                 " Choose linkage 'average', 'complete' or 'single'."
             )
-        ends, heights = np.empty((len(rows) - 1, 2), np.intp), np.empty(len(rows) - 1)
-        if self.linkage == "single":
-            _spanning_tree(rows, as_columns(rows), np.arange(len(rows)), p, ends, heights)
-            return ends, from_reduced(heights, p)
-        _chain(distance_matrix(rows, rows, p), LINKAGES.index(self.linkage), ends, heights)
-        return ends, heights
 
 
 @kernel
@@ -128,6 +196,7 @@ def _chain(matrix: np.ndarray, linkage: int, ends: np.ndarray, heights: np.ndarr
         ends[step, 0], ends[step, 1], heights[step] = x, y, height
         merged_sizes[step, 0], merged_sizes[step, 1] = size_x, size_y
         _merge_lines(linkage, matrix[x], matrix[y], height, size_x, size_y, sizes)
+        matrix[y, x] = matrix[y, y] = np.inf
         sizes[y], caught_up[x], caught_up[y] = size_x + size_y, -1, step + 1
 
 
@@ -150,7 +219,7 @@ def _merged(
         return np.sqrt(squares - size * share * height * height)
     if linkage == AVERAGE:
         return (size_a * to_a + size_b * to_b) / (size_a + size_b)
-    return to_a if to_a > to_b else to_b
+    return max(to_a, to_b) if linkage == COMPLETE else min(to_a, to_b)
 
 
 @inner_kernel

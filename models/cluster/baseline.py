@@ -12,6 +12,15 @@ from assay.models.cluster.checks import learn_rows, new_rows
 class SingleCluster(ClusterMixin, Estimator):
     """Put every row in cluster 0.
 
+    Attributes
+    ----------
+    labels_
+        Zeros.
+    n_features_in_, feature_names_in_
+        The columns seen in `fit`.
+
+    Examples
+    --------
     >>> SingleCluster().fit([[0], [9]]).predict([[5]]).tolist()
     [0]
     """

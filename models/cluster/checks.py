@@ -1,9 +1,11 @@
 """Refuse what the kernels cannot take. They see only writable, row-major floats whose squares are finite."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import assert_all_finite, check_array, check_is_fitted
+from scipy import sparse
+from sklearn.utils.validation import assert_all_finite, check_array, check_is_fitted, validate_data
 
 from assay.errors import InputError
 from assay.models.base import Estimator
@@ -36,6 +38,35 @@ def plain_rows(X: Any, name: str = "X") -> np.ndarray:
 def check_cluster_count(name: str, value: Any, rows: int) -> None:
     if check_count(name, value) > rows:
         raise InputError(f"{name}={value} is more than the rows (n_samples={rows}). Ask for fewer clusters.")
+
+
+def check_pairwise(matrix: Any) -> None:
+    """Refuse what cannot be the distances, or the similarities, of each two rows. It may be sparse."""
+    if matrix.shape[0] != matrix.shape[1]:
+        raise InputError(f"A precomputed matrix has shape {matrix.shape}. Give a square one.")
+    if matrix.min() < 0:
+        raise InputError("Negative values in data: a precomputed matrix may have none. Shift or clip them.")
+    if abs(matrix - matrix.T).max() > 1e-6 * matrix.max():
+        raise InputError("A precomputed matrix must be symmetric. Average it with its transpose.")
+
+
+def check_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
+        raise InputError(f"n_jobs is {n_jobs!r}. Give None, or a whole number other than 0.")
+
+
+def check_verbose(verbose: Any) -> None:
+    if not isinstance(verbose, bool):
+        check_count("verbose", verbose, 0)
+
+
+def sparse_rows(estimator: Estimator, X: Any, reset: bool = True) -> sparse.csr_array:
+    """A copy, which the caller may write."""
+    if not reset:
+        check_is_fitted(estimator, "labels_")
+    return sparse.csr_array(
+        validate_data(estimator, X, reset=reset, dtype=np.float64, accept_sparse="csr", copy=True)
+    )
 
 
 def check_shape(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:

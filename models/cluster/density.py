@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from assay.models.cluster import screening
 from assay.models.cluster.distances import measure
@@ -39,7 +40,20 @@ def _screened_clusters(
         strip = strip_of(rows[block], block.stop)
         found = _join_strip(strip, block.start, radius, weights, min_samples, totals, parents, members, room)
         waiting.append(room[:found].copy())
-    core, links = totals >= min_samples, np.concatenate(waiting)
+    return _label(totals >= min_samples, parents, np.concatenate(waiting))
+
+
+def graph_clusters(
+    within: sparse.csr_array, weights: np.ndarray, min_samples: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """`dense_clusters` from a matrix that marks the pairs within ε."""
+    core = within @ weights + weights * ~within.diagonal() >= min_samples
+    return _label(core, np.arange(len(core)), np.column_stack(within.nonzero()).astype(np.int32))
+
+
+def _label(core: np.ndarray, parents: np.ndarray, links: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Join the linked core points, and give each border row the lowest label within its reach."""
+    count = len(core)
     _join_links(parents, links[core[links].all(axis=1)])
     lowest = np.full(count, count)
     lowest[core] = pd.factorize(_roots(parents)[core])[0]

@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn import metrics
 
 from assay.errors import InputError
 from assay.models.checks import check_choice
@@ -18,12 +19,24 @@ from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_bl
 
 ORDERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": np.inf}
 ALIASES = {"cityblock": 1.0, "l1": 1.0, "l2": 2.0}
+NORMS = (*ORDERS, "minkowski", *ALIASES)
+PRECOMPUTED = "precomputed"
+LIBRARY_METRICS = (
+    "cosine",
+    "correlation",
+    "sqeuclidean",
+    "hamming",
+    "jaccard",
+    "canberra",
+    "braycurtis",
+    "haversine",
+)
 TILE = 256
 
 
 def norm_order(metric: str, p: float | None = None) -> float:
     """The power behind a metric's name. Only `minkowski` reads `p`, and takes 2 without it."""
-    check_choice("metric", metric, [*ORDERS, "minkowski", *ALIASES])
+    check_choice("metric", metric, NORMS)
     if metric != "minkowski":
         return (ORDERS | ALIASES)[metric]
     if p is not None and not (isinstance(p, Real) and p >= 1):
@@ -42,6 +55,20 @@ def pairwise_distances(X: Any, Y: Any = None, metric: str = "euclidean", *, p: f
     if rows.shape[1] != others.shape[1]:
         raise InputError(f"X has {rows.shape[1]} columns and Y has {others.shape[1]}. Give both the same.")
     return distance_matrix(rows, others, order)
+
+
+def distances_under(metric: Any, p: float | None, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The matrix under any metric that an estimator takes. scikit-learn computes those that are no norm."""
+    if metric in NORMS:
+        return distance_matrix(rows, others, norm_order(metric, p))
+    if not callable(metric):
+        check_choice("metric", metric, [*NORMS, *LIBRARY_METRICS, PRECOMPUTED])
+    matrix = np.ascontiguousarray(metrics.pairwise_distances(rows, others, metric), dtype=np.float64)
+    if not (np.isfinite(matrix).all() and matrix.min() >= 0):
+        raise InputError(
+            f"Under metric={metric!r}, some rows have no distance. Drop constant rows, or choose another."
+        )
+    return matrix
 
 
 def distance_matrix(rows: np.ndarray, others: np.ndarray, p: float) -> np.ndarray:

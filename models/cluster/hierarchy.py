@@ -11,7 +11,7 @@ from sklearn.base import clone
 from assay.errors import InputError
 from assay.models.checks import check_number
 from assay.models.cluster import checks
-from assay.models.cluster.distances import norm_order
+from assay.models.cluster.distances import distances_under
 from assay.models.cluster.sampling import SampleClusterer
 from assay.models.threads import inner_kernel, kernel
 
@@ -23,15 +23,15 @@ class Hierarchy(SampleClusterer):
     distance_threshold: float | None
     max_rows: int | None
 
-    def _links(self, rows: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray]:
+    def _links(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A row from each side of every merge, and the heights. Equal heights merge in the order given."""
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        rows, p = checks.learn_rows(self, X), norm_order(self.metric, self.p)
+        rows = checks.learn_rows(self, X)
         self._draw_sample(rows, self.max_rows)
         self._check_cut(len(self.rows_))
-        ends, heights = self._links(self.rows_, p)
+        ends, heights = self._links(rows if self._is_precomputed else self.rows_)
         order = np.argsort(heights, kind="stable")
         self.merges_ = _link(ends[order], heights[order])
         self.children_, self.distances_ = self.merges_[:, :2].astype(np.intp), heights[order]
@@ -52,6 +52,16 @@ class Hierarchy(SampleClusterer):
                 model = copy.copy(grown).set_params(**self.get_params() | settings)
                 model._check_cut(model.n_leaves_)
                 yield model._label(checks.plain_rows(X))
+
+    def _distances(self, X: np.ndarray) -> np.ndarray:
+        """A matrix that the caller may write."""
+        matrix = (
+            np.add(X, X.T, order="C") / 2
+            if self._is_precomputed
+            else distances_under(self.metric, self.p, X, X)
+        )
+        np.fill_diagonal(matrix, 0)
+        return matrix
 
     def _check_cut(self, rows: int) -> None:
         if (self.n_clusters is None) == (self.distance_threshold is None):

@@ -1,6 +1,7 @@
 """Internal indices: how tight and how far apart the clusters are. None holds a matrix of all pairs.
 
 Every label is a cluster, -1 included, so leave noise out first. Results per cluster follow the sorted labels.
+The indices that need no centres take the matrix of distances as X, with `metric="precomputed"`.
 """
 
 from typing import Any
@@ -10,11 +11,18 @@ from scipy import sparse
 
 from assay.errors import InputError
 from assay.models.checks import check_choice, check_count, scikit_learn_draws
-from assay.models.cluster.checks import plain_rows
-from assay.models.cluster.distances import TILE, as_columns, distance_matrix, norm_order, reduced_distances
+from assay.models.cluster.checks import check_pairwise, plain_rows
+from assay.models.cluster.distances import (
+    PRECOMPUTED,
+    TILE,
+    as_columns,
+    distance_matrix,
+    norm_order,
+    reduced_distances,
+)
 from assay.models.cluster.external import label_codes
 from assay.models.cluster.lloyd import squared_errors
-from assay.models.cluster.pairs import summarise_pairs
+from assay.models.cluster.pairs import PairSummary, summarise_pairs
 from assay.models.threads import row_blocks
 
 
@@ -26,7 +34,7 @@ def silhouette_samples(X: Any, labels: Any, *, metric: str = "euclidean", p: flo
     >>> silhouette_samples([[0], [2], [10]], [0, 0, 1]).tolist()
     [0.8, 0.75, 0.0]
     """
-    return summarise_pairs(*_partition(X, labels, 2), norm_order(metric, p)).silhouettes
+    return _summary(X, labels, metric, p, 2).silhouettes
 
 
 def silhouette_score(
@@ -43,7 +51,8 @@ def silhouette_score(
         check_count("sample_size", sample_size, 2)
         rows, codes = _partition(X, labels, 2)
         sample = scikit_learn_draws(random_state).permutation(len(rows))[:sample_size]
-        X, labels = rows[sample], codes[sample]
+        X = rows[np.ix_(sample, sample)] if metric == PRECOMPUTED else rows[sample]
+        labels = codes[sample]
     return float(silhouette_samples(X, labels, metric=metric, p=p).mean())
 
 
@@ -53,7 +62,7 @@ def dunn_score(X: Any, labels: Any, *, metric: str = "euclidean", p: float | Non
     >>> dunn_score([[0], [2], [10], [12]], [0, 0, 1, 1])
     4.0
     """
-    return summarise_pairs(*_partition(X, labels, 2), norm_order(metric, p)).dunn()
+    return _summary(X, labels, metric, p, 2).dunn()
 
 
 def davies_bouldin_score(
@@ -88,19 +97,19 @@ def davies_bouldin_score(
 
 def cluster_diameters(X: Any, labels: Any, *, metric: str = "euclidean", p: float | None = None) -> Any:
     """The largest distance within each cluster."""
-    return summarise_pairs(*_partition(X, labels), norm_order(metric, p)).diameters
+    return _summary(X, labels, metric, p).diameters
 
 
 def mean_within_distances(X: Any, labels: Any, *, metric: str = "euclidean", p: float | None = None) -> Any:
     """The mean distance between two members of each cluster; 0 for a cluster of one."""
-    return summarise_pairs(*_partition(X, labels), norm_order(metric, p)).mean_within
+    return _summary(X, labels, metric, p).mean_within
 
 
 def nearest_cluster_distances(
     X: Any, labels: Any, *, metric: str = "euclidean", p: float | None = None
 ) -> Any:
     """The smallest distance from a member of each cluster to a row outside it."""
-    return summarise_pairs(*_partition(X, labels, 2), norm_order(metric, p)).nearest_outside
+    return _summary(X, labels, metric, p, 2).nearest_outside
 
 
 def centre_distances(X: Any, labels: Any, *, metric: str = "euclidean", p: float | None = None) -> Any:
@@ -119,6 +128,14 @@ def _centres(rows: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarra
     """The rows and their clusters' means, measured from the first row to keep their digits."""
     centred = rows - rows[0]
     return centred, cluster_means(centred, codes)
+
+
+def _summary(X: Any, labels: Any, metric: str, p: float | None, least: int = 1) -> PairSummary:
+    rows, codes = _partition(X, labels, least)
+    if metric == PRECOMPUTED:
+        check_pairwise(rows)
+        return summarise_pairs(rows, codes, None)
+    return summarise_pairs(rows, codes, norm_order(metric, p))
 
 
 def _partition(X: Any, labels: Any, least: int = 1) -> tuple[np.ndarray, np.ndarray]:

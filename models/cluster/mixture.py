@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
 
 from assay.errors import InputError
 from assay.models.base import Estimator
-from assay.models.checks import check_choice, check_count, check_number, scikit_learn_draws
+from assay.models.checks import check_choice, check_count, check_flag, check_number, scikit_learn_draws
 from assay.models.cluster import checks
 from assay.models.cluster.gaussians import (
     ComponentMoments,
@@ -47,6 +48,40 @@ class GaussianMixture(DensityMixin, Estimator):
     `lower_bounds_` is the mean log-likelihood at each round. It never falls: EM stops before a step that
     would lower it. A new row goes to the component with the highest posterior probability.
 
+    Parameters
+    ----------
+    n_components, covariance_type
+        k, and the form of Σₖ: "full", "tied" (one for all), "diag" or "spherical".
+    max_iter, tol
+        Stop after so many rounds, or once a round gains less than `tol` for each row.
+    reg_covar
+        Added to every variance.
+    init_params, n_init, random_state
+        How to start: "kmeans", "k-means++", "random" or "random_from_data"; how often; and the seed.
+    weights_init, means_init, precisions_init
+        Parts of the start that are given.
+    warm_start
+        Whether `fit` goes on from the last fit.
+    verbose, verbose_interval
+        Checked, for scikit-learn's sake. Nothing is printed.
+
+    Attributes
+    ----------
+    weights_, means_, covariances_
+        πₖ, μₖ and Σₖ.
+    precisions_, precisions_cholesky_
+        The inverse of each Σₖ, and its triangular factor.
+    labels_
+        Each row's most probable component.
+    lower_bounds_, lower_bound_, n_iter_, converged_
+        The mean log-likelihood at each round and at the last; the rounds; whether `tol` ended them.
+    start_
+        The three `_init` parameters of the start that was kept, as a mapping for `set_params`.
+    n_features_in_, feature_names_in_
+        The columns seen in `fit`.
+
+    Examples
+    --------
     >>> model = GaussianMixture(2, means_init=[[0], [9]], random_state=0).fit([[0], [2], [10], [12]])
     >>> model.means_.round(3).tolist(), model.predict([[7]]).tolist()
     ([[1.0], [11.0]], [1])
@@ -66,6 +101,9 @@ class GaussianMixture(DensityMixin, Estimator):
         means_init: Any = None,
         precisions_init: Any = None,
         random_state: Any = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+        verbose_interval: int = 10,
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -78,15 +116,31 @@ class GaussianMixture(DensityMixin, Estimator):
         self.means_init = means_init
         self.precisions_init = precisions_init
         self.random_state = random_state
+        self.warm_start = warm_start
+        self.verbose = verbose
+        self.verbose_interval = verbose_interval
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        rows = checks.learn_rows(self, X)
+        resuming = check_flag("warm_start", self.warm_start) and hasattr(self, "labels_")
+        rows = checks.new_rows(self, X) if resuming else checks.learn_rows(self, X)
         weights = check_weights(sample_weight, len(rows))
         weights /= weights.mean()  # `LEAST_MASS` is negligible only beside weights of this size.
         self._check_settings(len(rows))
         random = scikit_learn_draws(self.random_state)
-        runs = [self._run_em(rows, weights, self._start(rows, weights, random)) for _ in range(self.n_init)]
-        best, self.lower_bounds_, self.converged_ = max(runs, key=lambda run: run[1][-1])
+        if resuming:
+            checks.check_shape("The last fit's means_", self.means_, (self.n_components, rows.shape[1]))
+            starts = [self._components()]
+        else:
+            starts = [self._start(rows, weights, random) for _ in range(self.n_init)]
+        reached = self.lower_bound_ if resuming else -np.inf
+        runs = [self._run_em(rows, weights, start, reached) for start in starts]
+        kept = int(np.argmax([trace[-1] for _, trace, _ in runs]))
+        start, (best, self.lower_bounds_, self.converged_) = starts[kept], runs[kept]
+        self.start_ = {
+            "weights_init": start.weights,
+            "means_init": start.means,
+            "precisions_init": self._precisions(start),
+        }
         if not self.converged_:
             warnings.warn(
                 f"EM did not converge in {self.max_iter} rounds. Raise max_iter or tol.",
@@ -95,8 +149,7 @@ class GaussianMixture(DensityMixin, Estimator):
             )
         self.weights_, self.means_ = best.weights, best.means
         self.covariances_, self.precisions_cholesky_ = self._pack(best.covariances), self._pack(best.factors)
-        precisions = best.factors @ best.factors.mT if self._full else best.factors**2
-        self.precisions_ = self._pack(precisions)
+        self.precisions_ = self._precisions(best)
         self.n_iter_, self.lower_bound_ = len(self.lower_bounds_), self.lower_bounds_[-1]
         self.labels_ = self._read(rows, lambda shares, _: shares.argmax(axis=0))
         return self
@@ -117,6 +170,17 @@ class GaussianMixture(DensityMixin, Estimator):
     def score(self, X: Any, y: Any = None) -> float:
         return float(self.score_samples(X).mean())
 
+    def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Draw rows, and give the component of each. They come in the order of the components."""
+        check_is_fitted(self)
+        random, components = scikit_learn_draws(self.random_state), self._components()
+        counts = random.multinomial(check_count("n_samples", n_samples), self.weights_)
+        parts = [
+            random.multivariate_normal(mean, covariance if self._full else np.diag(covariance[0]), count)
+            for mean, covariance, count in zip(components.means, components.covariances, counts, strict=True)
+        ]
+        return np.vstack(parts), np.repeat(np.arange(len(counts)), counts)
+
     def bic(self, X: Any) -> float:
         """−2 log L + (free parameters) log n. Lower is better."""
         logs = self.score_samples(X)
@@ -135,9 +199,10 @@ class GaussianMixture(DensityMixin, Estimator):
         check_choice("covariance_type", self.covariance_type, ["full", "tied", "diag", "spherical"])
         starts = ["kmeans", "k-means++", "random", "random_from_data"]
         check_choice("init_params", self.init_params, starts)
+        checks.check_verbose(self.verbose)
         for name in ("tol", "reg_covar"):
             check_number(name, getattr(self, name))
-        for name in ("max_iter", "n_init"):
+        for name in ("max_iter", "n_init", "verbose_interval"):
             check_count(name, getattr(self, name))
 
     def _start(self, rows: np.ndarray, weights: np.ndarray, random: np.random.RandomState) -> Components:
@@ -185,8 +250,9 @@ class GaussianMixture(DensityMixin, Estimator):
         return lambda block: ((np.arange(k)[:, None] == labels[block]).astype(float), 0.0), centres
 
     def _run_em(
-        self, rows: np.ndarray, weights: np.ndarray, start: Components
+        self, rows: np.ndarray, weights: np.ndarray, start: Components, reached: float
     ) -> tuple[Components, list[float], bool]:
+        """`reached` is the log-likelihood of the round before, in a fit that goes on from another."""
         previous = current = start
         trace: list[float] = []
         for _ in range(self.max_iter):
@@ -195,8 +261,9 @@ class GaussianMixture(DensityMixin, Estimator):
                 return previous, trace, True
             previous, current = current, following
             trace.append(likelihood)
-            if len(trace) > 1 and trace[-1] - trace[-2] < self.tol:
+            if abs(likelihood - reached) < self.tol:
                 return current, trace, True
+            reached = likelihood
         return current, trace, False
 
     def _maximise(
@@ -242,12 +309,20 @@ class GaussianMixture(DensityMixin, Estimator):
             ) from error
 
     def _read(self, rows: np.ndarray, answer: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-        factors = self._unpack(self.precisions_cholesky_, rows.shape[1])
+        shares_of = self._components().shares(rows)
+        blocks = em_blocks(rows, self.n_components)
+        return np.concatenate(parallel_map(lambda block: answer(*shares_of(block)), blocks))
 
-        def read(block: slice) -> np.ndarray:
-            return answer(*responsibilities(rows[block], self.weights_, self.means_, factors))
+    def _components(self) -> Components:
+        covariances, factors = (
+            self._unpack(packed, self.n_features_in_)
+            for packed in (self.covariances_, self.precisions_cholesky_)
+        )
+        return Components(self.weights_, self.means_, covariances, factors)
 
-        return np.concatenate(parallel_map(read, em_blocks(rows, self.n_components)))
+    def _precisions(self, components: Components) -> np.ndarray:
+        factors = components.factors
+        return self._pack(factors @ factors.mT if self._full else factors**2)
 
     def _pack(self, stack: np.ndarray) -> np.ndarray:
         """From a matrix for each component to scikit-learn's shape for the covariance type."""

@@ -4,13 +4,21 @@ Node i has children 2i + 1 and 2i + 2, and owns the places starts[i]..stops[i] o
 dimensions the boxes prune little, so the leaves grow, and Euclidean searches go to `screening`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial import cKDTree
 
 from assay.models.cluster import screening
-from assay.models.cluster.distances import as_columns, from_reduced, measure
+from assay.models.cluster.distances import (
+    NORMS,
+    TILE,
+    as_columns,
+    distances_under,
+    from_reduced,
+    measure,
+    norm_order,
+)
 from assay.models.threads import inner_kernel, lean_kernel, map_blocks, parallel_map, row_blocks
 
 STACK = 256
@@ -74,6 +82,20 @@ def nearest(rows: np.ndarray, queries: np.ndarray, k: int, p: float = 2.0) -> tu
     if queries is rows:
         reduced[tree.order], places[tree.order] = reduced.copy(), places.copy()
     return from_reduced(reduced, p, out=reduced), tree.order[places]
+
+
+def nearest_under(
+    metric: Any, p: float | None, rows: np.ndarray, queries: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distance to each query's one nearest row, and that row, under any metric."""
+    if metric in NORMS:
+        distances, places = nearest(rows, queries, 1, norm_order(metric, p))
+        return distances[:, 0], places[:, 0]
+    distances, places = np.empty(len(queries)), np.empty(len(queries), np.intp)
+    for block in row_blocks(len(queries), TILE):
+        strip = distances_under(metric, p, queries[block], rows)
+        distances[block], places[block] = strip.min(axis=1), strip.argmin(axis=1)
+    return distances, places
 
 
 def workspace(tree: KDTree) -> tuple[np.ndarray, np.ndarray]:

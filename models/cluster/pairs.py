@@ -29,13 +29,16 @@ class PairSummary(NamedTuple):
         return apart / across if across else np.inf if apart else 0.0
 
 
-def summarise_pairs(X: np.ndarray, codes: np.ndarray, p: float) -> PairSummary:
-    """`codes` numbers the clusters from 0, without gaps."""
+def summarise_pairs(X: np.ndarray, codes: np.ndarray, p: float | None) -> PairSummary:
+    """`codes` numbers the clusters from 0, without gaps. Where `p` is None, X holds the distances."""
     order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
     rows, codes, ends = X[order], codes[order], np.cumsum(sizes)
     count, clusters = len(rows), len(sizes)
     once, by_product = count * clusters <= MOST_TOTALS, p == 2 and rows.shape[1] >= WIDE
-    tile_of = _product_tiles(rows) if by_product else _measured_tiles(rows, p)
+    if p is None:
+        tile_of = _given_tiles(rows[:, order])
+    else:
+        tile_of = _product_tiles(rows) if by_product else _measured_tiles(rows, p)
     blocks = row_blocks(count, TILE)
     own, other = np.empty(count), np.empty(count)
 
@@ -76,6 +79,10 @@ def summarise_pairs(X: np.ndarray, codes: np.ndarray, p: float) -> PairSummary:
     silhouettes[order] = np.divide(other - own, larger, out=np.zeros(count), where=defined)
     mean_within = np.bincount(codes, own) / sizes
     return PairSummary(silhouettes, mean_within, np.max(diameters, axis=0), np.min(nearest, axis=0))
+
+
+def _given_tiles(distances: np.ndarray) -> Callable[[slice, slice], np.ndarray]:
+    return lambda block, strip: distances[block, strip].copy()
 
 
 def _measured_tiles(rows: np.ndarray, p: float) -> Callable[[slice, slice], np.ndarray]:

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClusterMixin
+from sklearn.utils import Tags
 
 from assay.models.base import Estimator
 from assay.models.checks import check_count, generator
 from assay.models.cluster import checks
-from assay.models.cluster.distances import norm_order
-from assay.models.cluster.neighbours import nearest
+from assay.models.cluster.distances import PRECOMPUTED
+from assay.models.cluster.neighbours import nearest_under
 
 MOST_ROWS = 12_000
 """A matrix of all their pairs takes 1.2 GB."""
@@ -19,19 +20,37 @@ MOST_ROWS = 12_000
 class SampleClusterer(ClusterMixin, Estimator):
     """Clusters `rows_`, the training rows at the places `sample_indices_`."""
 
-    metric: str
+    metric: Any
     p: float | None
     random_state: Any
 
     def predict(self, X: Any) -> np.ndarray:
-        """The cluster of the nearest row in the sample."""
+        """The cluster of the nearest row in the sample. A precomputed X has a column per training row."""
         rows = checks.new_rows(self, X)
+        if self._is_precomputed:
+            return self.labels_[self._nearest_given(rows)]
         return self.labels_[self.sample_indices_[self._nearest(self.rows_, rows)]]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self._is_precomputed
+        return tags
+
+    @property
+    def _is_precomputed(self) -> bool:
+        return self.metric == PRECOMPUTED
+
+    def _nearest_given(self, distances: np.ndarray) -> np.ndarray:
+        return distances.argmin(axis=1)
 
     def _draw_sample(self, rows: np.ndarray, max_rows: int | None) -> None:
         """Keep all the rows, or `max_rows` of them in their order."""
-        count = len(rows)
+        count = rows.shape[0]
         self.sample_indices_ = np.arange(count)
+        if self._is_precomputed:
+            checks.check_pairwise(rows)
+            self.rows_ = np.empty((count, 0))
+            return
         if max_rows is not None and count > check_count("max_rows", max_rows, 2):
             warnings.warn(
                 f"{type(self).__name__} compares all pairs of rows, so it is fitted on a sample of"
@@ -46,10 +65,10 @@ class SampleClusterer(ClusterMixin, Estimator):
 
     def _spread_labels(self, rows: np.ndarray, places: np.ndarray, labels: np.ndarray) -> None:
         """Label the rows at these places, and every other row as the nearest of them."""
-        self.labels_ = np.full(len(rows), -1)
+        self.labels_ = np.full(rows.shape[0], -1)
         self.labels_[places] = labels
         if (rest := self.labels_ < 0).any():
             self.labels_[rest] = labels[self._nearest(rows[places], rows[rest])]
 
     def _nearest(self, rows: np.ndarray, queries: np.ndarray) -> np.ndarray:
-        return nearest(rows, queries, 1, norm_order(self.metric, self.p))[1][:, 0]
+        return nearest_under(self.metric, self.p, rows, queries)[1]

@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.utils import Tags
 
-from assay.models.checks import check_choice, check_count, check_positive
+from assay.models.checks import check_choice, check_count, check_number, check_positive
 from assay.models.cluster import checks
-from assay.models.cluster.distances import distance_matrix, norm_order
+from assay.models.cluster.distances import PRECOMPUTED, distance_matrix, norm_order
 from assay.models.cluster.kmeans import KMeans
 from assay.models.cluster.laplacian import Spectrum, lowest_spectrum
 from assay.models.cluster.neighbours import nearest
@@ -25,6 +26,43 @@ class SpectralClustering(SampleClusterer):
     `n_neighbors` nearest, itself included, and ½ where only one is. If the graph falls into k parts or more,
     the k largest are the clusters. Any other row, and a new one, takes the cluster of its nearest row.
 
+    Parameters
+    ----------
+    n_clusters, n_components
+        The number of clusters, and of eigenvectors: as many, by default.
+    affinity
+        "rbf" with `gamma`, "nearest_neighbors" with `n_neighbors`, or "precomputed", where X is W, dense or
+        sparse.
+    gamma, n_neighbors
+        See `affinity`.
+    metric, p
+        The distance d: "euclidean", "manhattan", "chebyshev", or "minkowski" with the power `p`.
+    assign_labels, n_init
+        Only "kmeans", and its number of starts.
+    max_rows
+        With "rbf", more rows than this are sampled, and a warning says so.
+    random_state
+        Seeds the sample and k-means.
+    degree, coef0, kernel_params
+        Of scikit-learn's other affinities, which are refused.
+    eigen_solver, eigen_tol, n_jobs, verbose
+        scikit-learn's routes to the same answer. They are checked, and change nothing.
+
+    Attributes
+    ----------
+    labels_
+        Each row's cluster.
+    eigenvalues_
+        The Laplacian's lowest, one for each cluster.
+    affinity_matrix_, n_connected_components_
+        W, computed again when it is read, and the number of its connected parts.
+    rows_, sample_indices_
+        The rows in the graph, and their places in X.
+    n_features_in_, feature_names_in_
+        The columns seen in `fit`.
+
+    Examples
+    --------
     >>> X = [[0], [1], [2], [10], [11], [12]]
     >>> SpectralClustering(2, affinity="nearest_neighbors", n_neighbors=3).fit(X).labels_.tolist()
     [0, 0, 0, 1, 1, 1]
@@ -42,6 +80,15 @@ class SpectralClustering(SampleClusterer):
         n_init: int = 10,
         max_rows: int | None = MOST_ROWS,
         random_state: Any = None,
+        n_components: int | None = None,
+        assign_labels: str = "kmeans",
+        eigen_solver: str | None = None,
+        eigen_tol: float | str = "auto",
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        verbose: int = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.affinity = affinity
@@ -52,10 +99,18 @@ class SpectralClustering(SampleClusterer):
         self.n_init = n_init
         self.max_rows = max_rows
         self.random_state = random_state
+        self.n_components = n_components
+        self.assign_labels = assign_labels
+        self.eigen_solver = eigen_solver
+        self.eigen_tol = eigen_tol
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        rows = checks.learn_rows(self, X)
-        checks.check_cluster_count("n_clusters", self.n_clusters, len(rows))
+        rows = self._read(X)
         return self._label(rows, self._decompose(rows, self.n_clusters))
 
     def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
@@ -64,27 +119,62 @@ class SpectralClustering(SampleClusterer):
             yield from super().fit_each(search, X, y, **fit)
             return
         shared = clone(self)
-        rows = checks.learn_rows(shared, X)
+        rows = shared._read(X)
         for settings in search:
-            checks.check_cluster_count("n_clusters", settings["n_clusters"], len(rows))
+            checks.check_cluster_count("n_clusters", settings["n_clusters"], rows.shape[0])
         spectrum = shared._decompose(rows, max(settings["n_clusters"] for settings in search))
         for settings in search:
             yield copy.copy(shared).set_params(**settings)._label(rows, spectrum)
 
-    def _decompose(self, rows: np.ndarray, count: int) -> Spectrum:
-        check_choice("affinity", self.affinity, ["rbf", "nearest_neighbors"])
+    @property
+    def affinity_matrix_(self) -> Any:
+        if self._is_precomputed or not hasattr(self, "rows_"):
+            raise AttributeError("affinity_matrix_ is computed from fitted rows. A given matrix is not kept.")
+        graph = self._graph(self.rows_)
+        return graph + (sparse.eye_array if sparse.issparse(graph) else np.eye)(len(self.rows_))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._is_precomputed
+        return tags
+
+    @property
+    def _is_precomputed(self) -> bool:
+        return self.affinity == PRECOMPUTED
+
+    def _nearest_given(self, similarities: np.ndarray) -> np.ndarray:
+        return similarities.argmax(axis=1)
+
+    def _read(self, X: Any) -> Any:
+        check_choice("affinity", self.affinity, ["rbf", "nearest_neighbors", PRECOMPUTED])
+        check_choice("assign_labels", self.assign_labels, ["kmeans"])
         check_positive("gamma", self.gamma)
         check_count("n_neighbors", self.n_neighbors, 2)
         check_count("n_init", self.n_init)
-        p, dense = norm_order(self.metric, self.p), self.affinity == "rbf"
-        self._draw_sample(rows, self.max_rows if dense else None)
-        checks.check_cluster_count("n_clusters", count, len(self.rows_))
-        graph = (
-            _gaussian_graph(self.rows_, self.gamma, p)
-            if dense
-            else _neighbour_graph(rows, self.n_neighbors, p)
-        )
-        return lowest_spectrum(graph, count)
+        check_choice("eigen_solver", self.eigen_solver or "arpack", ["arpack", "lobpcg", "amg"])
+        if self.eigen_tol != "auto":
+            check_number("eigen_tol", self.eigen_tol)
+        checks.check_jobs(self.n_jobs)
+        checks.check_verbose(self.verbose)
+        if self._is_precomputed and sparse.issparse(X):
+            return checks.sparse_rows(self, X)
+        return checks.learn_rows(self, X)
+
+    def _decompose(self, rows: Any, clusters: int) -> Spectrum:
+        self._draw_sample(rows, self.max_rows if self.affinity == "rbf" else None)
+        checks.check_cluster_count("n_clusters", clusters, len(self.rows_))
+        if self.n_components is not None:
+            checks.check_cluster_count("n_components", self.n_components, len(self.rows_))
+        graph = self._graph(rows if self._is_precomputed else self.rows_)
+        return lowest_spectrum(graph, max(clusters, self.n_components or 0))
+
+    def _graph(self, rows: Any) -> Any:
+        if self._is_precomputed:
+            return rows - sparse.diags_array(rows.diagonal())
+        p = norm_order(self.metric, self.p)
+        if self.affinity == "rbf":
+            return _gaussian_graph(rows, self.gamma, p)
+        return _neighbour_graph(rows, self.n_neighbors, p)
 
     def _label(self, rows: np.ndarray, spectrum: Spectrum) -> Self:
         k, self.n_connected_components_ = self.n_clusters, int(spectrum.parts.max()) + 1
@@ -93,7 +183,10 @@ class SpectralClustering(SampleClusterer):
             labels = spectrum.parts
         else:
             means = KMeans(k, n_init=self.n_init, random_state=self.random_state)
-            labels = means.fit_rows(spectrum.vectors[:, :k].copy(), np.ones(len(self.rows_))).labels_
+            embedding = spectrum.vectors[:, : self.n_components or k].copy()
+            labels = means.fit_rows(embedding, np.ones(len(self.rows_))).labels_
+        if self._is_precomputed:  # A stray part is near no other, so it joins the largest.
+            labels = np.where(labels < k, labels, 0)
         kept = labels < k
         self._spread_labels(rows, self.sample_indices_[kept], labels[kept])
         return self

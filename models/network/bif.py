@@ -108,12 +108,16 @@ def _identifiers(names: Sequence[str], whole_numbers: bool) -> list[str]:
     return spelled
 
 
+def _tokens(text: str, start: int) -> Iterator[re.Match[str]]:
+    return (match for match in _TOKEN.finditer(text, start) if match[1])
+
+
 class _Reader:
     """Recursive descent over the tokens. Commas count as spaces."""
 
     def __init__(self, text: str) -> None:
         self.text, self.position = text, 0
-        self.tokens = (match for match in _TOKEN.finditer(text) if match[1])
+        self.tokens = _tokens(text, 0)
         self.states: dict[str, dict[str, int]] = {}
         self.own_names: dict[str, list[Any]] = {}
         self.parents: dict[str, list[str]] = {}
@@ -123,12 +127,22 @@ class _Reader:
         return self.text.count("\n", 0, self.position) + 1
 
     def read_blocks(self) -> None:
-        blocks = {"network": self._header, "variable": self._variable, "probability": self._probability}
+        """A table needs its variables' states, and may come before them, so the tables are read last."""
+        tables = []
         for match in self.tokens:
             self.position = match.start()
-            if match[1] not in blocks:
+            if match[1] == "network":
+                self._header()
+            elif match[1] == "variable":
+                self._variable()
+            elif match[1] == "probability":
+                tables.append(match.end())
+                list(self._until("}"))
+            else:
                 raise InputError(f"Expected 'network', 'variable' or 'probability', not {match[1][:40]!r}.")
-            blocks[match[1]]()
+        for start in tables:
+            self.tokens = _tokens(self.text, start)
+            self._probability()
 
     def network(self) -> NetworkTables:
         if not self.states:

@@ -6,7 +6,7 @@ from assay.models.network.estimator import BayesianNetwork
 
 
 class IndependentNetwork(BayesianNetwork):
-    """No arcs: what any structure has to beat.
+    """No arcs: what any structure has to beat. The parameters and attributes are `BayesianNetwork`'s.
 
     >>> IndependentNetwork().fit([["a", "a"], ["b", "b"]] * 20).arcs_
     []
@@ -17,6 +17,8 @@ class IndependentNetwork(BayesianNetwork):
 
 class InformationNetwork(BayesianNetwork):
     """Structure by tests of conditional mutual information, or by the Chow-Liu tree.
+
+    The parameters and attributes are `BayesianNetwork`'s.
 
     >>> InformationNetwork().fit([["a", "a"], ["b", "b"]] * 20).arcs_
     [('x0', 'x1')]

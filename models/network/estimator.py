@@ -27,18 +27,47 @@ from assay.models.network.tables import CODE, MISSING, MOST_STATES, NetworkTable
 class BayesianNetwork(FittedNetwork):
     """P(x) = prod_v P(x_v | the parents of v), over columns of categories.
 
-    structure: "hill_climb" searches for the best `scoring` ("bic" or "mdl", "aic", "bdeu", "k2", "entropy"),
-        and with `escape` goes on from the first local maximum. "chow_liu" takes the tree of most mutual
-        information. "mutual_information" tests conditional independence at the `significance` level.
-        A list of arcs is taken as it is.
-    required, forbidden: arcs, each ("parent", "child") or "parent -> child".
-    prior: "uniform" adds 1 to each count, "jeffreys" 1/2, and "bdeu" spreads `equivalent_sample_size` over
-        each table. "mle" adds nothing.
-    incomplete: rows with missing cells are used by "em" (at most `max_iter` steps, until a row gains less
-        than `tol`) or by "gibbs" (`n_sweeps`); "drop" leaves them out.
-    hidden: the number of states of each variable that is never seen. One that is given no arc becomes a
-        parent of every column.
+    Parameters
+    ----------
+    structure
+        "hill_climb" searches for the best score. "chow_liu" takes the tree of most mutual information.
+        "mutual_information" tests conditional independence. A list of arcs is taken as it is.
+    scoring, escape
+        The search's score: "bic" or "mdl", "aic", "bdeu", "k2" or "entropy"; and whether it goes on from the
+        first local maximum.
+    significance, max_parents
+        The level of the tests, and the most parents that a variable is given.
+    required, forbidden
+        Arcs, each ("parent", "child") or "parent -> child".
+    prior, equivalent_sample_size
+        "uniform" adds 1 to each count, "jeffreys" 1/2, and "bdeu" spreads the sample size over each table.
+        "mle" adds nothing.
+    incomplete
+        Rows with missing cells are used by "em" or by "gibbs". "drop" leaves them out.
+    max_iter, tol, n_sweeps
+        EM stops after so many steps, or once a row gains less than `tol`. Gibbs sampling makes so many
+        sweeps.
+    hidden
+        The number of states of each variable that is never seen. One that is given no arc becomes a parent of
+        every column.
+    random_state
+        Seeds whatever is drawn.
 
+    Attributes
+    ----------
+    arcs_, states_, hidden_, n_parameters_
+        The (parent, child) pairs, each variable's states, the hidden variables, and the free parameters.
+    network_, counts_
+        The graph with its tables, and the rows behind each cell.
+    method_
+        How the tables were estimated: "counting", "em" or "gibbs".
+    objective_trace_, n_iter_, converged_
+        EM's objective at each step, the steps, and whether `tol` ended them.
+    n_features_in_, feature_names_in_
+        The columns seen in `fit`.
+
+    Examples
+    --------
     >>> import pandas as pd
     >>> days = pd.DataFrame({"rain": list("yyyynnnnnn") * 5, "wet": list("yyyyynnnnn") * 5})
     >>> network = BayesianNetwork(prior="mle").fit(days)

@@ -12,6 +12,17 @@ from assay.models.reduction.projection import Projection
 class ColumnMeans(Projection):
     """Give every row one score, zero, and rebuild it as the column means.
 
+    Attributes
+    ----------
+    mean_, n_components_
+        The columns' means, and 1.
+    axes_, pattern_, origin_, centre_
+        What `transform` and `inverse_transform` use: see `Projection`.
+    n_features_in_, feature_names_in_
+        The columns seen in `fit`.
+
+    Examples
+    --------
     >>> model = ColumnMeans().fit([[0, 10], [2, 30]])
     >>> model.inverse_transform(model.transform([[5, 5]])).tolist()
     [[1.0, 20.0]]

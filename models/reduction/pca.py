@@ -3,19 +3,46 @@
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
-from assay.models.checks import check_flag
+from assay.models.checks import check_choice, check_count, check_flag
 from assay.models.inputs import read_matrix
 from assay.models.linear.passes import blas_threads_for, far_origin
 from assay.models.reduction.axes import column_summary, leading_axes
-from assay.models.reduction.projection import Projection, wanted_axes
+from assay.models.reduction.projection import Projection, check_solver_settings, wanted_axes
 
 
 class PCA(Projection):
     """Project on the eigenvectors of the covariance matrix, largest eigenvalue first.
 
-    `n_components` is a count, or a share of the variance to exceed, or None for all.
+    Parameters
+    ----------
+    n_components
+        A count, a share of the variance to exceed, or None for all.
+    whiten
+        Whether to scale the scores to variance 1.
+    random_state
+        Seeds the start of Lanczos iteration, which is used for a few axes of a sparse or very large matrix.
+    copy, svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer
+        scikit-learn's routes to the same answer. They are checked, and the answer is always the exact one.
 
+    Attributes
+    ----------
+    components_, n_components_, singular_values_
+        The axes, a row each; their number; and their singular values.
+    explained_variance_, explained_variance_ratio_
+        The variance of the scores on each axis, and its share of the total.
+    mean_, n_samples_
+        The columns' means, and the number of rows.
+    noise_variance_
+        The mean variance along the axes that were left out.
+    axes_, pattern_, origin_, centre_
+        What `transform` and `inverse_transform` use: see `Projection`.
+    n_features_in_, feature_names_in_
+        The columns seen in `fit`.
+
+    Examples
+    --------
     >>> model = PCA(0.9).fit([[-2, -2], [-1, -1.2], [1, 1.2], [2, 2]])
     >>> model.n_components_, model.components_.round(2).tolist()
     (1, [[0.69, 0.72]])
@@ -24,14 +51,37 @@ class PCA(Projection):
     axis_prefix = "PC"
 
     def __init__(
-        self, n_components: float | None = None, *, whiten: bool = False, random_state: Any = None
+        self,
+        n_components: float | None = None,
+        *,
+        whiten: bool = False,
+        random_state: Any = None,
+        copy: bool = True,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
     ) -> None:
         self.n_components = n_components
         self.whiten = whiten
         self.random_state = random_state
+        self.copy = copy
+        self.svd_solver = svd_solver
+        self.tol = tol
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
 
     def fit(self, X: Any, y: Any = None) -> Self:
         check_flag("whiten", self.whiten)
+        check_flag("copy", self.copy)
+        check_choice(
+            "svd_solver", self.svd_solver, ["auto", "full", "covariance_eigh", "arpack", "randomized"]
+        )
+        if self.iterated_power != "auto":
+            check_count("iterated_power", self.iterated_power, 0)
+        check_solver_settings(self)
         X = read_matrix(self, X, allow="unchecked")
         wanted = wanted_axes(self.n_components, X.shape)
         summary = column_summary(X, wanted)
@@ -54,3 +104,21 @@ class PCA(Projection):
         centre = summary.shift - origin + summary.offset
         self._set_axes(self.components_ / gains, self.components_ * gains, origin, centre)
         return self
+
+    def get_covariance(self) -> np.ndarray:
+        """Probabilistic PCA's covariance: the components' variances, and `noise_variance_` elsewhere."""
+        check_is_fitted(self)
+        excess = np.maximum(self.explained_variance_ - self.noise_variance_, 0)
+        return self.components_.T * excess @ self.components_ + self.noise_variance_ * np.eye(len(self.mean_))
+
+    def get_precision(self) -> np.ndarray:
+        return np.linalg.inv(self.get_covariance())
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Each row's log density under the Gaussian with that covariance."""
+        centred, precision = read_matrix(self, X, reset=False) - self.mean_, self.get_precision()
+        squares = np.einsum("ij,ij->i", centred @ precision, centred)
+        return (np.linalg.slogdet(precision / (2 * np.pi))[1] - squares) / 2
+
+    def score(self, X: Any, y: Any = None) -> float:
+        return float(self.score_samples(X).mean())

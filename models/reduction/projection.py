@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from assay.errors import InputError
 from assay.models.base import Estimator
-from assay.models.checks import check_count
+from assay.models.checks import check_choice, check_count, check_number
 from assay.models.inputs import read_matrix
 from assay.models.linear.passes import project
 
@@ -54,3 +54,12 @@ def wanted_axes(n_components: Any, shape: tuple[int, int]) -> float:
         return float(n_components)
     why = f"X has n_samples={shape[0]} and n_features={shape[1]}"
     return check_count("n_components", n_components, 1, min(shape), why)
+
+
+def check_solver_settings(estimator: Any) -> None:
+    """Those that scikit-learn's PCA and truncated SVD share. Ours are exact, and need none of them."""
+    check_number("tol", estimator.tol)
+    check_count("n_oversamples", estimator.n_oversamples)
+    check_choice(
+        "power_iteration_normalizer", estimator.power_iteration_normalizer, ["auto", "QR", "LU", "none"]
+    )

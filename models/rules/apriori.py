@@ -19,10 +19,36 @@ SAMPLE_SLACK = 0.9
 class Apriori(ItemsetMiner):
     """Find frequent itemsets size by size, counting only candidates whose subsets are all frequent.
 
-    Every `variant` gives the same itemsets: "plain", "hashing" (with `n_buckets`), "reduction", "partition"
-    (with `n_partitions`) or "sampling" (with `sample_share`). `passes_` shows the work that each one did.
-    The other parameters are those of `ItemsetMiner`.
+    Parameters
+    ----------
+    min_support
+        A share of the baskets (float), a count (int), or None for about a hundred rules.
+    min_confidence
+        Of the rules that `predict` uses, and the default of `rules`.
+    min_improvement
+        How much more confident than every simpler rule a rule must be, not to be redundant.
+    max_length, max_itemsets
+        The most items in an itemset, and the most itemsets: a support that gives more is refused.
+    variant
+        "plain", "hashing", "reduction", "partition" or "sampling". All give the same itemsets.
+    n_buckets, n_partitions, sample_share, random_state
+        The buckets of hashing, the parts of partition, and the size and seed of the sample.
 
+    Attributes
+    ----------
+    itemsets_, closed_itemsets_, maximal_itemsets_
+        Tables of `items`, `count` and `support`.
+    min_count_, lattice_
+        The support as a count, and the itemsets by size, as arrays.
+    items_, item_counts_, n_baskets_
+        The items from the commonest down, the baskets that hold each, and all the baskets.
+    item_kinds_
+        A number for each item, shared by the values of one column.
+    passes_, variant_
+        The baskets scanned and candidates counted for each size, and the variant that ran.
+
+    Examples
+    --------
     >>> baskets = [["tea", "jam"], ["tea", "jam"], ["tea", "egg"], ["egg"]]
     >>> Apriori(2).fit(baskets).passes_["candidates"].tolist()
     [3, 3]

@@ -11,6 +11,15 @@ LISTED_ITEMS = 10
 class PopularItems(Recommender):
     """Recommend the commonest items that a basket lacks. Its rules have no condition, so their lift is 1.
 
+    Attributes
+    ----------
+    items_, item_counts_, n_baskets_
+        The items from the commonest down, the baskets that hold each, and all the baskets.
+    item_kinds_
+        A number for each item, shared by the values of one column.
+
+    Examples
+    --------
     >>> PopularItems().fit([["tea"], ["tea", "jam"]]).predict([[], ["tea"]]).tolist()
     ['tea', 'jam']
     """

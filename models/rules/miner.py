@@ -19,14 +19,7 @@ MAX_ITEMSETS = 2_000_000
 
 
 class ItemsetMiner(Recommender):
-    """Finds every itemset that is in at least `min_count_` baskets.
-
-    min_support:     a share of the baskets (float), a count (int), or None for about a hundred rules.
-    min_confidence:  of the rules that `predict` uses, and the default of `rules`.
-    min_improvement: how much more confident than every simpler rule a rule must be, not to be redundant.
-    max_length:      the most items in an itemset.
-    max_itemsets:    a support that gives more is refused, with one that would work.
-    """
+    """Finds every itemset that is in at least `min_count_` baskets."""
 
     def __init__(
         self,

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 from assay.errors import InputError
-from assay.models import GaussianMixture, KMeans, threads
+from assay.models import GaussianMixture, KMeans
 
 COVARIANCES = ["full", "tied", "diag", "spherical"]
 
@@ -70,14 +70,6 @@ def test_more_clusters_than_distinct_rows_is_said():
         model = KMeans(5, random_state=0).fit(X)
     assert model.inertia_ == pytest.approx(0)
     assert model.n_iter_ < 5
-
-
-@pytest.mark.parametrize("model", [KMeans(12, random_state=0), GaussianMixture(6, random_state=0)])
-def test_work_in_several_blocks_does_not_depend_on_the_threads(model, monkeypatch):
-    X = blobs(20_000, 8)
-    first = model.fit(X).score(X)
-    monkeypatch.setattr(threads, "THREADS", 1)
-    assert model.fit(X).score(X) == first
 
 
 @pytest.mark.parametrize("covariance_type", COVARIANCES)

@@ -232,6 +232,14 @@ def test_every_way_to_give_a_table_is_read(tmp_path):
     assert lawn.query("grass")["wet"] == pytest.approx(0.7 * (1 - 0.8 * 0.6))
 
 
+def test_blocks_may_come_in_any_order(tmp_path):
+    lawn = opened(SPRINKLER, tmp_path)
+    blocks = re.split(r"(?m)^(?=variable|probability)", lawn.to_bif())
+    backwards = opened("".join(reversed(blocks)), tmp_path)
+    for name in lawn.states_:
+        pd.testing.assert_frame_equal(backwards.table(name), lawn.table(name))
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
 def test_chinese_files_are_read_in_any_usual_encoding(encoding, tmp_path):
     (tmp_path / "草.bif").write_bytes(
