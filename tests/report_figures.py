@@ -35,7 +35,12 @@ def every_figure(names, values):
     square = pd.DataFrame(
         np.resize(values, (count, count)), pd.Index(names, name=first), pd.Index(names, name=last)
     )
+    days = np.datetime64("2024-02-20") + np.arange(rows)
+    forecast = blocks.Line(last, days, ordered[:, 0], low=ordered[:, 0] / 2, high=ordered[:, -1])
+    by_name = blocks.Line(last, np.array(names, object), values[0], low=ordered[0], high=ordered[-1])
     return [
+        blocks.Lines(first, first, last, [forecast], mark_x="2024-02-20"),
+        blocks.EffectCurves(first, last, [lines[0], by_name]),
         blocks.Lines(first, first, last, lines, mark_x=1, note=first),
         blocks.Lines(
             first, first, last, [blocks.Line(first, abs(ordered[:, 0]), ordered[:, -1])], log_x=True

@@ -28,8 +28,31 @@ class Section(Block):
 
 
 @dataclass
+class SideBySide(Block):
+    """Figures or tables in a row on a wide screen, and one below the other on a narrow one."""
+
+    blocks: list[Block]
+
+
+@dataclass
 class Text(Block):
     text: str
+
+
+@storable
+class KeyFigure(NamedTuple):
+    """`value` is already rounded and formatted, such as "48%"."""
+
+    label: str
+    value: str
+    caption: str = ""
+
+
+@dataclass
+class KeyFigures(Block):
+    """A row of the few numbers that a reader should see first."""
+
+    figures: list[KeyFigure]
 
 
 @dataclass
@@ -69,21 +92,35 @@ class Figure(Block):
 
 @storable
 class Line(NamedTuple):
+    """Its band is `spread` to either side, or runs from `low` to `high`."""
+
     name: str
     x: np.ndarray
     y: np.ndarray
     spread: np.ndarray | None = None
+    low: np.ndarray | None = None
+    high: np.ndarray | None = None
 
 
 @dataclass
 class Lines(Figure):
+    """Lines whose `x` is datetime64 get a time axis. `mark_x` is then a date in ISO form."""
+
     x_label: str
     y_label: str
     lines: list[Line]
     log_x: bool = False
-    mark_x: float | None = None
+    mark_x: float | str | None = None
     mark_y: float | None = None
     diagonal: bool = False
+
+
+@dataclass
+class EffectCurves(Figure):
+    """A small panel for each curve, on one scale: a line where `x` is numbers or dates, dots where text."""
+
+    value_label: str
+    curves: list[Line]
 
 
 @dataclass
@@ -103,12 +140,14 @@ class Scatter(Figure):
 
 @dataclass
 class Bars(Figure):
-    """Horizontal bars, the first on top."""
+    """Horizontal bars, the first on top. An interval is `errors` to either side, or `low` to `high`."""
 
     value_label: str
     labels: list[str]
     values: np.ndarray
     errors: np.ndarray | None = None
+    low: np.ndarray | None = None
+    high: np.ndarray | None = None
 
 
 @dataclass

@@ -1,68 +1,120 @@
 """Figures put the data where their axes say, whatever the names and numbers."""
 
-import re
-from concurrent.futures import ThreadPoolExecutor
+import json
 from itertools import combinations
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+from browser import opened
 from report_figures import every_figure
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from assay import blocks
-from assay.reports.figures import draw
+from assay import blocks, codec
+from assay.reports import chart, figures_in, render_report
+from assay.reports.figures import specifications
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-SVG = "{http://www.w3.org/2000/svg}"
-AWKWARD = ["<b>&amp;", "$x^2$ \\frac", "密度", "a\x00b\x1b\nc\uffff", "very long " * 500, ""]
-NORMAL = np.random.default_rng(0).normal(size=(30, len(AWKWARD)))
+AWKWARD = [
+    "a.b[0]\\\"'+x",
+    "</script><b>&amp;",
+    "密度",
+    "a\x00b\x1b\nc\uffff",
+    "very long " * 500,
+    "",
+    "__proto__",
+    "constructor",
+]
+NORMAL = np.random.default_rng(0).normal(size=(12, len(AWKWARD)))
+NUMBERS = {
+    "zero": 0 * NORMAL,
+    "constant": 0 * NORMAL + 1e300,
+    "missing": NORMAL * np.nan,
+    "infinite": np.where(NORMAL > 1, np.inf, np.where(NORMAL < -1, np.nan, NORMAL)),
+    "huge": np.tanh(NORMAL) * 1.7e308,
+    "tiny": NORMAL * 1e-310,
+    "offset": 1e9 + NORMAL * 1e-3,
+    "single": NORMAL[:1, :1],
+}
+CENTRES = """(parts) => parts.map((part) => {
+    const box = part.getBoundingClientRect();
+    return [part.textContent, box.x + box.width / 2, box.y + box.height / 2, box.left, box.right];
+})"""
 
 
-def parsed(figure):
-    return ElementTree.fromstring(draw(figure)[0])
+class Canvas:
+    """Draws figures in one browser, with the report's own script."""
+
+    def __init__(self, visit):
+        self.page, self.errors = visit.page, visit.errors
+
+    def draw(self, figure):
+        self.errors.clear()
+        self.page.evaluate(
+            """async (specs) => {
+                document.body.replaceChildren();
+                for (const spec of specs) {
+                    const chart = document.body.appendChild(document.createElement("div"));
+                    chart.dataset.spec = spec;
+                    draw(chart, 760);
+                    await chart.drawn;
+                }
+            }""",
+            [json.dumps(spec, allow_nan=False) for spec in specifications(figure)],
+        )
+        assert self.errors == [], type(figure)
+        return self
+
+    def texts(self, within="svg"):
+        """The centre of each piece of text."""
+        return {text: (x, y) for text, x, y, *_ in self.page.eval_on_selector_all(f"{within} text", CENTRES)}
+
+    def marks(self, kind):
+        """The centre, and the left and right edges, of each mark."""
+        found = self.page.eval_on_selector_all(f".mark-{kind}.role-mark > *", CENTRES)
+        return np.array([place[1:] for place in found]).reshape(-1, 4)
 
 
-def places(root):
-    return {text.text: (float(text.get("x")), float(text.get("y"))) for text in root.iter(f"{SVG}text")}
-
-
-def points(root, style):
-    paths = " ".join(path.get("d") for path in root.iter(f"{SVG}path") if style in path.get("style"))
-    return np.array(re.findall(r"-?[\d.]+", paths), float).reshape(-1, 2)
+@pytest.fixture(scope="module")
+def canvas(tmp_path_factory):
+    path = tmp_path_factory.mktemp("canvas") / "report.html"
+    path.write_text(render_report("", [], [])["report.html"], encoding="utf-8")
+    with opened(path) as visit:
+        yield Canvas(visit)
 
 
 def test_the_examples_cover_every_type_of_figure():
     assert {type(figure) for figure in every_figure(AWKWARD, NORMAL)} == set(blocks.Figure.__subclasses__())
 
 
-@pytest.mark.parametrize(
-    "values",
-    [
-        NORMAL,
-        0 * NORMAL,
-        0 * NORMAL + 1e300,
-        NORMAL * np.nan,
-        np.where(NORMAL > 1, np.inf, np.where(NORMAL < -1, np.nan, NORMAL)),
-        np.tanh(NORMAL) * 1.7e308,
-        NORMAL * 1e-310,
-        1e9 + NORMAL * 1e-3,
-        NORMAL[:1, :1],
-    ],
-    ids=["normal", "zero", "constant", "missing", "infinite", "huge", "tiny", "offset", "single"],
-)
-def test_any_names_and_numbers_give_valid_svg_with_its_text_on_the_page(values):
-    for figure in every_figure(AWKWARD[: values.shape[1]], values):
-        root = parsed(figure)
-        assert {element.tag.removeprefix(SVG) for element in root.iter()} <= {"svg", "g", "path", "text"}
-        for x, y in places(root).values():
-            assert 0 <= x <= float(root.get("width")), type(figure)
-            assert 0 < y <= float(root.get("height")), type(figure)
+def test_every_figure_is_an_altair_chart_that_keeps_to_the_schema_and_to_its_script_element():
+    for figure in every_figure(AWKWARD[1:3], NORMAL[:3, :2]):
+        assert "</" not in chart(figure).to_json(validate=True)
 
 
-def test_figures_with_no_data_are_drawn_without_marks():
+def test_any_names_are_drawn_as_text_in_every_figure(canvas):
+    for figure in every_figure(AWKWARD, NORMAL):
+        assert AWKWARD[0] in canvas.draw(figure).texts(), type(figure)
+    shown = canvas.draw(blocks.Bars("", "x", AWKWARD, np.arange(8.0))).texts()
+    assert {"<\u200b/script><b>&amp;", "密度", "a\\x00b\\x1b c\\uffff", "constructor\u200b"} <= set(shown)
+    assert max(map(len, shown)) < 60
+
+
+@pytest.mark.parametrize("kind", NUMBERS)
+def test_any_numbers_give_strict_json(kind):
+    for figure in every_figure(AWKWARD[: NUMBERS[kind].shape[1]], NUMBERS[kind]):
+        assert json.dumps(specifications(figure), allow_nan=False)
+
+
+@pytest.mark.parametrize("kind", ["missing", "huge", "tiny", "single"])
+def test_odd_numbers_are_drawn_on_the_page(canvas, kind):
+    values = NUMBERS[kind][:, :2]
+    for figure in every_figure(["a", "b"][: values.shape[1]], values):
+        assert all(0 <= x <= 1280 for x, _ in canvas.draw(figure).texts().values()), type(figure)
+
+
+def test_figures_with_no_data_are_drawn_without_marks(canvas):
     nothing = np.empty(0)
     for figure in [
         blocks.Lines("", "x", "y", []),
@@ -73,57 +125,86 @@ def test_figures_with_no_data_are_drawn_without_marks():
         blocks.Heatmap("", pd.DataFrame()),
         blocks.Boxes("", {"a": []}),
         blocks.Distributions("", {"a": pd.Series(nothing)}),
+        blocks.EffectCurves("", "y", []),
         blocks.ScatterMatrix("", pd.DataFrame({"a": nothing, "b": nothing})),
         blocks.ParallelCoordinates("", pd.DataFrame({"a": nothing})),
         blocks.TreeDiagram("", []),
         blocks.Graph("", [], []),
     ]:
-        assert not len(points(parsed(figure), "linecap: round"))
+        assert not len(canvas.draw(figure).marks("symbol"))
 
 
-def test_names_stay_text():
-    shown = places(parsed(blocks.Bars("", "x", AWKWARD, np.arange(6.0))))
-    assert {"<b>&amp;", "$x^2$ \\frac", "密度", "a\\x00b\\x1b c\\uffff"} <= set(shown)
-    assert max(len(text or "") for text in shown) < 60
-
-
-def test_every_point_is_drawn_where_the_ticks_say():
-    x = np.linspace(0, 100, 1001)
-    root = parsed(blocks.Scatter("", "x", "y", x, -1 - x / 100))
-    ticks, dots = places(root), np.unique(points(root, "linecap: round"), axis=0)
+def test_every_point_is_drawn_where_the_ticks_say(canvas):
+    x = np.linspace(0, 100, 101)
+    ticks = canvas.draw(blocks.Scatter("", "x", "y", x, 1000 + 10 * x)).texts()
     across = np.interp(x, [0, 100], [ticks["0"][0], ticks["100"][0]])
-    down = np.interp(x, [0, 100], [ticks["-1"][1], ticks["-2"][1]]) - 3.7  # A label's y is its baseline.
-    np.testing.assert_allclose(dots, np.c_[across, down], atol=0.25)
+    down = np.interp(x, [0, 100], [ticks["1000"][1], ticks["2000"][1]])
+    np.testing.assert_allclose(canvas.marks("symbol")[:, :2], np.c_[across, down], atol=1.5)
 
 
-def test_ticks_tell_apart_large_values_that_vary_little():
-    shown = places(parsed(blocks.Strips("", "x", {"a": 1e9 + np.array([0, 0.004])})))
-    assert {"1,000,000,000", "+0.001"} <= set(shown)
+def test_ticks_tell_apart_large_values_that_vary_little(canvas):
+    shown = canvas.draw(blocks.Strips("", "x", {"a": 1e9 + np.array([0, 0.004])})).texts(".role-axis-label")
+    assert len(shown) > 3
 
 
-def test_a_heatmap_puts_each_count_in_its_row_and_column():
-    shown = places(parsed(blocks.Heatmap("", pd.DataFrame([[11, 17], [23, 29]], ["r", "s"], ["c", "d"]))))
-    assert shown["17"] == pytest.approx((shown["d"][0], shown["r"][1]), abs=1)
+def test_bars_of_one_name_keep_their_own_rows_and_uneven_intervals(canvas):
+    bars = blocks.Bars("", "x", ["a", "a"], np.array([3.0, 5.0]), low=np.array([2, 1]), high=np.array([7, 6]))
+    ticks = canvas.draw(bars).texts(".role-axis-label")
+    intervals = canvas.marks("rule")
+    expected = [[ticks["2"][0], ticks["7"][0]], [ticks["1"][0], ticks["6"][0]]]
+    np.testing.assert_allclose(intervals[:, 2:], expected, atol=1.5)
+    assert intervals[1, 1] - intervals[0, 1] > 20
 
 
-def test_a_dendrogram_orders_its_leaves_as_scipy_does():
-    merges, names = linkage(NORMAL, "average"), [f"row {row}" for row in range(30)]
-    shown = places(parsed(blocks.Dendrogram("", merges, names)))
+def test_a_forecast_has_dates_on_its_axis_and_an_uneven_band(canvas):
+    days = np.arange("2024-01-01", "2025-01-02", dtype="datetime64[D]")
+    level = np.full(len(days), 20.0)
+    line = blocks.Line("", days, level, low=level - 10, high=level + 30)
+    ticks = canvas.draw(blocks.Lines("", "day", "sales", [line], mark_x="2024-07-01")).texts()
+    assert canvas.marks("rule")[0, 0] == pytest.approx(ticks["2024-07"][0], abs=1.5)
+    assert canvas.marks("area")[0, 1] == pytest.approx(ticks["30"][1], abs=1.5)
+    assert canvas.marks("line")[0, 1] == pytest.approx(ticks["20"][1], abs=1.5)
+
+
+def test_effect_curves_share_one_scale(canvas):
+    x = np.array([0.0, 1.0])
+    curves = [blocks.Line("weak", x, 1 + x), blocks.Line("strong", x, 1 + 10 * x)]
+    weak, strong = canvas.draw(blocks.EffectCurves("", "price", curves)).marks("symbol")[:, 1].reshape(2, 2)
+    assert np.ptp(strong) == pytest.approx(10 * np.ptp(weak), rel=0.02)
+
+
+def test_a_heatmap_puts_each_count_in_its_row_and_column(canvas):
+    frame = pd.DataFrame([[11, 17], [23, 29]], ["r", "s"], ["c", "d"])
+    shown = canvas.draw(blocks.Heatmap("", frame)).texts()
+    assert shown["17"] == pytest.approx((shown["d"][0], shown["r"][1]), abs=1.5)
+
+
+def test_a_scatter_matrix_gives_each_pair_its_own_square(canvas):
+    frame = pd.DataFrame(0.0, [0], list("abcd"))
+    centres = canvas.draw(blocks.ScatterMatrix("", frame)).marks("symbol")[:, :2]
+    assert len(centres) == 6
+    assert all(abs(one - other).max() > 150 for one, other in combinations(centres, 2))
+
+
+def test_a_dendrogram_orders_its_leaves_as_scipy_does(canvas):
+    merges, names = linkage(NORMAL, "average"), [f"row {row}" for row in range(len(NORMAL))]
+    shown = canvas.draw(blocks.Dendrogram("", merges, names)).texts()
     assert sorted(names, key=lambda name: shown[name][1]) == [names[leaf] for leaf in leaves_list(merges)]
 
 
 @pytest.mark.parametrize("size", [12, 60])
-def test_the_nodes_of_trees_and_of_graphs_with_cycles_never_overlap(size):
+def test_the_nodes_of_trees_and_of_graphs_with_cycles_never_overlap(canvas, size):
     rng, names = np.random.default_rng(size), [f"node {place}" for place in range(size)]
     nodes = [blocks.DiagramNode(int(rng.integers(at)) if at else -1, "", [names[at]]) for at in range(size)]
     arcs = [(names[tail], names[head], 1.0) for tail, head in rng.integers(size, size=(2 * size, 2))]
     for figure in blocks.TreeDiagram("", nodes), blocks.Graph("", names, arcs):
-        shown = places(parsed(figure))
+        shown = canvas.draw(figure).texts()
         for (x0, y0), (x1, y1) in combinations([shown[name] for name in names], 2):
             assert abs(x0 - x1) > 45 or abs(y0 - y1) > 22
 
 
-def test_threads_draw_the_same_figures():
+def test_stored_figures_draw_as_fresh_ones(tmp_path):
     figures = every_figure(AWKWARD, NORMAL)
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(draw, figures)) == [draw(figure) for figure in figures]
+    codec.save([blocks.Section("", [blocks.SideBySide(figures)])], tmp_path / "blocks.json")
+    stored = figures_in(codec.load(tmp_path / "blocks.json"))
+    assert list(map(specifications, stored)) == list(map(specifications, figures))

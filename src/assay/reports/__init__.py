@@ -1,5 +1,6 @@
-"""Draws `assay.blocks` as one HTML file that needs no network, script or installed font."""
+"""Draws `assay.blocks` as one HTML file that needs no network, and as charts for a notebook."""
 
-from assay.reports.page import render_report
+from assay.reports.figures import chart, figures_in
+from assay.reports.page import render_report, render_summary
 
-__all__ = ["render_report"]
+__all__ = ["chart", "figures_in", "render_report", "render_summary"]

@@ -1,68 +1,79 @@
-"""Trees and dendrograms."""
+"""Trees and dendrograms. Vega-Lite has no layout for them, so their places are computed here."""
+
+from typing import Any
 
 import numpy as np
 
 from assay.blocks import Dendrogram, DiagramNode, TreeDiagram
-from assay.reports.colours import GREY, ORANGE, nth_colour, tint
-from assay.reports.plots import DASHED
-from assay.reports.scales import Scale, bottom_axis, floats
-from assay.reports.sheet import INK, MUTED, SMALL, WASH, WIDTH, Sheet
+from assay.reports import vega
 from assay.reports.text import fitted, text_width, widest
+from assay.reports.vega import GREY, MUTED, ORANGE, SMALL, Spec, as_is, data, mark
 
 TEXT_ROOM = 190
 LINE = 14
 WIDEST_UPRIGHT = 1000
 
 
-def draw_tree(sheet: Sheet, figure: TreeDiagram) -> None:
+def tree(figure: TreeDiagram) -> Spec:
     """Root at the top if that fits the page, otherwise at the left."""
     nodes = figure.nodes
     if not nodes:
-        return
-    texts = [[fitted(text, TEXT_ROOM, SMALL) for text in (node.branch, *node.lines)] for node in nodes]
-    widths = np.array([1.06 * widest(lines[1:], SMALL) + 14 for lines in texts])
-    heights = np.array([LINE * len(node.lines) + 8.0 for node in nodes])
-    labels = np.array([text_width(lines[0], SMALL) + 4 for lines in texts])
-    spans = np.maximum(widths, labels)
-    x, tops = _tree_places(nodes, spans + 10, heights + 44)
-    upright = (x + spans / 2).max() <= WIDEST_UPRIGHT
-    if upright:
-        lefts = x - widths / 2
-    else:
-        y, lefts = _tree_places(nodes, heights + 22, spans + 26)
-        tops = y + 6 - heights / 2
-    lefts, tops = lefts + 1, tops + 1
-    rights, bottoms = lefts + widths, tops + heights
-
+        return drawing([], 1, 1)
+    texts = [[fitted(text, TEXT_ROOM) for text in node.lines] for node in nodes]
+    branches = [fitted(node.branch, TEXT_ROOM) for node in nodes]
+    widths = np.array([1.06 * widest(lines, SMALL) + 14 for lines in texts])
+    heights = np.array([LINE * len(lines) + 8.0 for lines in texts])
+    spans = np.maximum(widths, [text_width(branch, SMALL) + 4 for branch in branches])
     child = np.flatnonzero([node.parent >= 0 for node in nodes])
     parent = np.array([nodes[place].parent for place in child], int)
-    if upright:
-        x, turn = (lefts + rights) / 2, tops[child] - 30
-        sheet.lines(
-            x[np.c_[parent, parent, child, child]], np.c_[bottoms[parent], turn, turn, tops[child]], GREY
-        )
-        half = np.where(labels > 4, labels / 2, np.nan)[child]
-        sheet.boxes(x[child] - half, tops[child] - 21, x[child] + half, tops[child] - 7, "white")
-    else:
-        y, turn = (tops + bottoms) / 2, lefts[child] - 13
-        sheet.lines(
-            np.c_[rights[parent], turn, turn, lefts[child]], y[np.c_[parent, parent, child, child]], GREY
-        )
 
-    groups = np.array([node.group for node in nodes], object)
-    for place, group in enumerate([*sorted(set(groups) - {""}), ""]):
-        own = groups == group
-        fill, edge = (tint(nth_colour(place)), nth_colour(place)) if group else (WASH, GREY)
-        sheet.boxes(lefts[own], tops[own], rights[own], bottoms[own], fill, edge)
-    for (branch, *lines), left, right, top in zip(texts, lefts, rights, tops, strict=True):
-        if branch and upright:
-            sheet.text((left + right) / 2, top - 14, branch, "center", size=SMALL)
-        elif branch:
-            sheet.text(left, top - 8, branch, size=SMALL)
-        for row, line in enumerate(lines):
-            colour, middle = MUTED if row else INK, top + 4 + LINE * (row + 0.5)
-            sheet.text((left + right) / 2, middle, line, "center", size=SMALL, colour=colour, bold=not row)
-    sheet.width, sheet.height = (lefts + spans).max() + 4, bottoms.max()
+    x, tops = _tree_places(nodes, spans + 10, heights + 44)
+    if (x + spans / 2).max() <= WIDEST_UPRIGHT:
+        turn = tops[child] - 30
+        link_x = x[np.c_[parent, parent, child, child]]
+        link_y = np.c_[(tops + heights)[parent], turn, turn, tops[child]]
+        labels, align = data(x=x, y=np.maximum(tops - 14, 6), text=branches), "center"
+    else:
+        y, lefts = _tree_places(nodes, heights + 22, spans + 26)
+        x, tops, turn = lefts + widths / 2, y + 6 - heights / 2, lefts[child] - 13
+        link_x = np.c_[(lefts + widths)[parent], turn, turn, lefts[child]]
+        link_y = y[np.c_[parent, parent, child, child]] + 6
+        labels, align = data(x=lefts, y=tops - 8, text=branches), "left"
+
+    groups = sorted({node.group for node in nodes} - {""})
+    colour_of = dict(zip(groups, vega.colours(len(groups)), strict=True))
+    shades = [colour_of.get(node.group, GREY) for node in nodes]
+    tip = [fitted(" · ".join(filter(None, [node.branch, *node.lines]))) for node in nodes]
+    links = data(x=link_x.ravel(), y=link_y.ravel(), link=np.repeat(child, 4))
+    first_lines = data(x=x, y=tops + 11, text=["".join(lines[:1]) for lines in texts], tip=tip)
+    other_lines = data(x=x, y=tops + 11 + LINE, text=["\n".join(lines[1:]) for lines in texts], tip=tip)
+    layers = [
+        placed("line", {"color": GREY, "strokeWidth": 1, "order": False}, links, detail="link"),
+        node_boxes(x, tops + heights / 2, widths, heights, shades, tip),
+        # A white outline clears the link from behind each branch's name.
+        placed("text", {"align": align, "stroke": "white", "strokeWidth": 5}, labels, text="text"),
+        placed("text", {"align": align}, labels, text="text"),
+        placed("text", {"fontWeight": "bold"}, first_lines, text="text", tooltip="tip"),
+        placed("text", {"color": MUTED, "lineBreak": "\n", "lineHeight": LINE}, other_lines, text="text"),
+    ]
+    return drawing(layers, (x + widths / 2).max(), (tops + heights).max())
+
+
+def placed(kind: str, style: Spec, rows: Spec, **channels: Any) -> Spec:
+    """A layer whose `x` and `y` are pixels."""
+    return mark(kind, style, rows, x=as_is("x"), y=as_is("y"), **channels)
+
+
+def node_boxes(x: Any, y: Any, widths: Any, heights: Any, shades: list[str], tip: list[str]) -> Spec:
+    left, top = x - widths / 2, y - heights / 2
+    rows = data(x=left, y=top, right=left + widths, bottom=top + heights, colour=shades, tip=tip)
+    style, colour = {"fillOpacity": 0.14, "cornerRadius": 3, "strokeWidth": 1}, as_is("colour")
+    return placed("rect", style, rows, x2="right", y2="bottom", fill=colour, stroke=colour, tooltip="tip")
+
+
+def drawing(layers: list[Spec], width: float, height: float) -> Spec:
+    """Layers of a fixed size, which the page scales as a whole."""
+    return {"layer": layers, "width": float(width), "height": float(height)}
 
 
 def _tree_places(
@@ -101,7 +112,7 @@ def _tree_places(
     return centres - (centres - breadths / 2).min(), levels.cumsum()[depths]
 
 
-def draw_dendrogram(sheet: Sheet, figure: Dendrogram) -> None:
+def dendrogram(figure: Dendrogram) -> Spec:
     """Leaves down the left, named when there is room. Each cluster under the cut has a colour."""
     merges = np.asarray(figure.merges, float).reshape(-1, 4)
     pairs, leaves = merges[:, :2].astype(int), len(merges) + 1
@@ -117,21 +128,25 @@ def draw_dendrogram(sheet: Sheet, figure: Dendrogram) -> None:
         clusters[pairs[merge]] = clusters[node]
 
     row = min(16, 900 / leaves)
-    names = figure.labels if row >= 11 else []
-    left = widest((fitted(name, 180, SMALL) for name in names), SMALL) + 10
-    heights = floats(np.zeros(leaves), merges[:, 2])
-    scale = Scale(floats(heights, [figure.cut]), left, WIDTH - 20, margin=0)
-    x, y, bottom = scale(heights), 4 + row * (firsts + 0.5), 8 + row * leaves
+    heights, places = vega.floats(np.zeros(leaves), merges[:, 2]), row * (firsts + 0.5)
     for merge, pair in enumerate(pairs):
-        y[leaves + merge] = y[pair].mean()
-    bottom_axis(sheet, scale, 0, bottom)
-    for cluster in np.unique(clusters[leaves:]):
-        own = np.flatnonzero(clusters[leaves:] == cluster)
-        one, other = pairs[own].T
-        across, down = x[np.c_[one, own + leaves, own + leaves, other]], y[np.c_[one, one, other, other]]
-        sheet.lines(across, down, nth_colour(cluster) if cluster >= 0 else MUTED, 1.3)
-    if figure.cut is not None:
-        sheet.segments(scale(figure.cut), 0, scale(figure.cut), bottom, ORANGE, linestyle=DASHED)
-    for name, middle in zip(names, y[:leaves], strict=False):
-        sheet.text(left - 5, middle, name, "right", room=180, size=SMALL)
-    sheet.height = bottom + 20
+        places[leaves + merge] = places[pair].mean()
+    (one, other), joint = pairs.T, np.arange(leaves, len(sizes))
+    shades = np.array([*vega.colours(clusters.max() + 1), MUTED])[clusters[joint]]
+    links = data(
+        x=heights[np.c_[one, joint, joint, other]].ravel(),
+        y=places[np.c_[one, one, other, other]].ravel(),
+        link=joint.repeat(4),
+        colour=shades.repeat(4),
+        tip=np.repeat(vega.tips(("", heights[joint])), 4),
+    )
+    x, y = vega.number_axis("x", "", vega.floats(heights, [figure.cut]), padding=0), as_is("y")
+    style = {"strokeWidth": 1.3, "order": False}
+    layers = [
+        mark("line", style, links, x=x, y=y, detail="link", color=as_is("colour"), tooltip="tip"),
+        mark("rule", vega.DASHED | {"color": ORANGE}, data(x=vega.floats([figure.cut])), x=x),
+    ]
+    if row >= 11 and figure.labels:
+        names = data(y=places[:leaves], name=[fitted(name, 150) for name in figure.labels])
+        layers.append(mark("text", {"align": "right", "x": -5}, names, y=y, text="name"))
+    return vega.panel(layers, row * leaves)

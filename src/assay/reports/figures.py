@@ -1,33 +1,62 @@
-"""Which function draws which figure."""
+"""A figure as Vega-Lite specifications, or as an Altair chart."""
 
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 from assay import blocks
 from assay.reports import diagrams, graphs, panels, plots
-from assay.reports.sheet import Sheet
+from assay.reports.text import fitted
+from assay.reports.vega import THEME, WIDTH, Spec
 
-DRAWERS: dict[type[blocks.Figure], Callable[[Sheet, Any], None]] = {
-    blocks.Lines: plots.draw_lines,
-    blocks.Scatter: plots.draw_scatter,
-    blocks.Bars: plots.draw_bars,
-    blocks.Strips: plots.draw_strips,
-    blocks.Heatmap: plots.draw_heatmap,
-    blocks.Boxes: panels.draw_boxes,
-    blocks.Distributions: panels.draw_distributions,
-    blocks.ScatterMatrix: panels.draw_scatter_matrix,
-    blocks.ParallelCoordinates: panels.draw_parallel_coordinates,
-    blocks.TreeDiagram: diagrams.draw_tree,
-    blocks.Dendrogram: diagrams.draw_dendrogram,
-    blocks.Graph: graphs.draw_graph,
+if TYPE_CHECKING:
+    import altair
+
+_BUILDERS: dict[type[blocks.Figure], Callable[[Any], Spec | list[Spec]]] = {
+    blocks.Lines: plots.lines,
+    blocks.Scatter: plots.scatter,
+    blocks.Bars: plots.bars,
+    blocks.Strips: plots.strips,
+    blocks.Heatmap: plots.heatmap,
+    blocks.Boxes: panels.boxes,
+    blocks.Distributions: panels.distributions,
+    blocks.EffectCurves: panels.effect_curves,
+    blocks.ScatterMatrix: panels.scatter_matrix,
+    blocks.ParallelCoordinates: panels.parallel_coordinates,
+    blocks.TreeDiagram: diagrams.tree,
+    blocks.Dendrogram: diagrams.dendrogram,
+    blocks.Graph: graphs.graph,
 }
 
 
-def draw(figure: blocks.Figure) -> tuple[str, float]:
-    """The figure as SVG, and its width in pixels."""
-    sheet = Sheet()
-    with np.errstate(over="ignore"):  # A value plus its spread may overflow, and is then left out.
-        DRAWERS[type(figure)](sheet, figure)
-    return sheet.svg(figure.title), sheet.width
+def specifications(figure: blocks.Figure) -> list[Spec]:
+    """A complete specification for each of the figure's panels."""
+    built = _BUILDERS[type(figure)](figure)
+    return [_themed(spec) for spec in (built if isinstance(built, list) else [built])]
+
+
+def chart(figure: blocks.Figure) -> "altair.LayerChart | altair.ConcatChart":
+    """The figure as an Altair chart, which a notebook shows and whose `save` writes SVG, PNG or PDF."""
+    import altair
+
+    spec = _BUILDERS[type(figure)](figure)
+    if isinstance(spec, list):
+        cells = [{key: value for key, value in cell.items() if key != "autosize"} for cell in spec]
+        spec = {"concat": cells, "columns": 2, "resolve": {"scale": {"color": "independent"}}}
+    kind = altair.ConcatChart if "concat" in spec else altair.LayerChart
+    return kind.from_dict(_themed(spec) | {"title": fitted(figure.title)}, validate=False)
+
+
+def figures_in(parts: Iterable[blocks.Block], folded: bool = True) -> Iterator[blocks.Figure]:
+    """The figures among the blocks, at any depth. `folded` includes those in collapsed sections."""
+    for part in parts:
+        if isinstance(part, blocks.Figure):
+            yield part
+        elif isinstance(part, blocks.SideBySide) or (
+            isinstance(part, blocks.Section) and (folded or not part.collapsed)
+        ):
+            yield from figures_in(part.blocks, folded)
+
+
+def _themed(spec: Spec) -> Spec:
+    """`room` is the width on offer, which the page sets from the reader's screen."""
+    return spec | {"config": THEME | spec.get("config", {}), "params": [{"name": "room", "value": WIDTH}]}

@@ -1,70 +1,66 @@
-"""The HTML page."""
+"""The HTML page, a page for each figure, and the summary that a notebook shows."""
 
 import re
 from base64 import b64encode
+from collections.abc import Sequence
 from functools import cache
-from hashlib import sha256
-from importlib.resources import files
-from itertools import count
-from typing import NamedTuple
 
-import numpy as np
-from jinja2 import Environment, StrictUndefined, Template
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from assay.blocks import Figure, Section, Strips
+from assay.blocks import Figure, Finding, Section, Table
 from assay.language import current_language, say
-from assay.reports.figures import draw
+from assay.reports.figures import figures_in, specifications
+from assay.reports.script import packed_vega, script
 from assay.reports.tables import table_columns
 from assay.reports.text import printable
 
 MOST_TABLE_ROWS = 2000
-SMALLEST_ZOOM = 0.75
-
-
-class _Drawing(NamedTuple):
-    svg: Markup
-    least_width: int
-    """In a narrower window the figure scrolls, so that its text stays legible."""
 
 
 def warm_up() -> None:
-    """Compile the template and load the fonts before a run needs them."""
-    render_report("", [], [Section("", [Strips("", "", {"": np.zeros(1)})])])
+    """Compile the templates and load the scripts before a run needs them."""
+    render_report("", [], [])
 
 
 def render_report(title: str, facts: list[tuple[str, str]], sections: list[Section]) -> dict[str, str]:
-    """The text of report.html and of each figure's own SVG, by file names that are safe anywhere.
+    """The text of report.html and of the figures' own pages, by file names that are safe anywhere.
 
     The first section is the verdict; `facts` are the names and values under the title.
+    A figure's own page must carry Vega too, because MLflow shows each file alone. To spare the disk,
+    Vega is compressed there, and figures in collapsed sections get no such page.
 
     >>> from assay.blocks import Text
     >>> "1 &lt; 2" in render_report("Iris", [], [Section("Verdict", [Text("1 < 2")])])["report.html"]
     True
     """
-    figures: dict[str, str] = {}
-    numbers = count(1)
+    charts = {id(figure): specifications(figure) for figure in figures_in(sections)}
+    shared = {"panels": lambda figure: charts[id(figure)], "script": script}
+    files = {"report.html": _render("report.html", title=title, facts=facts, sections=sections, **shared)}
+    packed = b64encode(packed_vega()).decode()
+    for number, figure in enumerate(figures_in(sections, folded=False), 1):
+        page = _render("figure.html", title=figure.title, figure=figure, packed_vega=packed, **shared)
+        files[f"figures/{number:02}-{_file_name(figure)}.html"] = page
+    return files
 
-    def drawn(figure: Figure) -> _Drawing:
-        svg, width = draw(figure)
-        words = re.findall("[a-z0-9]+", figure.title.lower()) or [type(figure).__name__.lower()]
-        figures[f"figures/{next(numbers):02}-{'-'.join(words)[:60]}.svg"] = svg
-        return _Drawing(Markup(svg), round(SMALLEST_ZOOM * width))
 
-    script = _resource("report.js")
-    html = _template().render(
-        title=title,
-        facts=facts,
-        sections=sections,
-        language=current_language(),
-        style=Markup(_resource("report.css")),
-        script=Markup(script),
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-        words=_words(),
-        most_rows=MOST_TABLE_ROWS,
-        drawn=drawn,
+def render_summary(
+    title: str, verdict: str, leaderboard: pd.DataFrame, findings: Sequence[Finding] = ()
+) -> str:
+    """An HTML fragment for `_repr_html_`. It has no script, and takes its colours from the notebook."""
+    return _render(
+        "summary.html", title=title, verdict=verdict, board=Table("", leaderboard), findings=findings
     )
-    return {"report.html": printable(html)} | figures
+
+
+def _file_name(figure: Figure) -> str:
+    words = re.findall(r"[^\W_]+", figure.title.lower()) or [type(figure).__name__.lower()]
+    return "-".join(words)[:60]
+
+
+def _render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(language=current_language(), words=_words(), **values)
 
 
 def _words() -> dict[str, str]:
@@ -73,6 +69,7 @@ def _words() -> dict[str, str]:
         "filter": say("Filter the rows"),
         "empty": say("There are no rows."),
         "shortened": say("Only the first {rows:,} rows are shown.", rows=MOST_TABLE_ROWS),
+        "no_script": say("The charts need JavaScript. Open this file in a web browser to see them."),
         "critical": say("Critical"),
         "warning": say("Warning"),
         "note": say("Note"),
@@ -80,13 +77,21 @@ def _words() -> dict[str, str]:
 
 
 @cache
-def _template() -> Template:
+def _environment() -> Environment:
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader("assay.reports"),
+        autoescape=True,
+        finalize=_printable,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters |= {"kind": lambda block: type(block).__name__, "columns": table_columns}
-    return environment.from_string(_resource("report.html"))
+    environment.globals["most_rows"] = MOST_TABLE_ROWS
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment
 
 
-def _resource(name: str) -> str:
-    return (files("assay.reports") / "templates" / name).read_text(encoding="utf-8")
+def _printable(value: object) -> object:
+    """Markup is our own: scripts, and blocks whose text has been through here already."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

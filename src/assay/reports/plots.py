@@ -1,205 +1,248 @@
 """Figures of one panel."""
 
-import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from assay.blocks import Bars, Heatmap, Lines, Scatter, Strips
-from assay.reports.colours import (
-    BLUE,
-    GREY,
-    ORANGE,
-    colour_amounts,
-    colour_points,
-    coloured_dots,
-    legend,
-    nth_colour,
-    shades,
-    tint,
-)
-from assay.reports.scales import Scale, bottom_axis, floats, left_axis, left_axis_width
-from assay.reports.sheet import INK, MUTED, SIZE, SMALL, WIDTH, Sheet
-from assay.reports.text import fitted, number, text_width, widest
+from assay.blocks import Bars, Heatmap, Line, Lines, Scatter, Strips
+from assay.reports import vega
+from assay.reports.text import fitted, number, widest
+from assay.reports.vega import BLUE, DASHED, GREY, INK, MUTED, ORANGE, SMALL, Spec, data, floats, mark, tips
 
-ROW = 22
-LABEL_ROOM = 230
-DASHED = (0, (4, 3))
+ROW = 23
+DAY = 86_400_000
 
 
-def draw_lines(sheet: Sheet, figure: Lines) -> None:
-    colours = [nth_colour(place) for place in range(len(figure.lines))]
-    if len(figure.lines) > 1 or any(line.name not in ("", figure.y_label) for line in figure.lines):
-        legend(sheet, [line.name for line in figure.lines], colours)
-    spreads = [0 if line.spread is None else np.nan_to_num(floats(line.spread)) for line in figure.lines]
-    bands = [
-        (floats(line.y) - by, floats(line.y) + by) for line, by in zip(figure.lines, spreads, strict=True)
-    ]
-    xs = floats(*(line.x for line in figure.lines), [figure.mark_x])
-    x, y = _frame(sheet, figure, xs, floats(*bands), figure.log_x)
-    for line, (low, high), colour in zip(figure.lines, bands, colours, strict=True):
-        across = x(line.x)
-        if line.spread is not None:
-            known = ~np.isnan(across + low)
-            outline = np.r_[across[known], across[known][::-1]], y(np.r_[low[known], high[known][::-1]])
-            sheet.areas(*outline, colour, alpha=0.15)
-        sheet.lines(across, y(line.y), colour, 1.8 if len(colours) < 8 else 1.2)
-        if len(across) <= 20 and not figure.diagonal:
-            sheet.dots(across, y(line.y), colour, 5.5)
-    if figure.mark_x is not None:
-        sheet.segments(x(figure.mark_x), y.start, x(figure.mark_x), y.end, MUTED, linestyle=DASHED)
-
-
-def draw_scatter(sheet: Sheet, figure: Scatter) -> None:
-    colouring = colour_points(sheet, figure.colour, figure.colour_label, len(figure.x))
-    tips = np.array(list(figure.arrows.values()), float).reshape(-1, 2)
-    reach = np.vstack([1.15 * tips, 0 * tips])
-    x, y = _frame(sheet, figure, floats(figure.x, reach[:, 0]), floats(figure.y, reach[:, 1]))
-    coloured_dots(sheet, x(figure.x), y(figure.y), colouring, 7 if len(figure.x) <= 200 else 4.5)
-    taken: list[tuple[float, float]] = []
-    for name, across, down in zip(figure.arrows, x(tips[:, 0]), y(tips[:, 1]), strict=True):
-        if np.isnan(across + down):
-            continue
-        sheet.arrow([float(x(0)), across], [y(0), down], INK)
-        half = text_width(fitted(name, 140, SMALL), SMALL) / 2
-        centre = min(max(across + math.copysign(half + 3, across - x(0)), x.start + half), x.end - half)
-        step = math.copysign(6, down - y(0))
-        down += step
-        while any(abs(centre - left) < half + 40 and abs(down - top) < 11 for left, top in taken):
-            down += step
-        taken.append((centre, down))
-        sheet.text(centre, down, name, "center", room=140, size=SMALL, bold=True)
-
-
-def draw_bars(sheet: Sheet, figure: Bars) -> None:
-    values = floats(figure.values)
-    errors = np.zeros(len(values)) if figure.errors is None else np.nan_to_num(floats(figure.errors))
-    x, middles = _rows(sheet, figure.labels, floats(0, values - errors, values + errors), figure.value_label)
-    for chosen, colour in (values >= 0, BLUE), (values < 0, ORANGE):
-        sheet.boxes(x(0), middles[chosen] - 7, x(values[chosen]), middles[chosen] + 7, tint(colour, 0.8))
-    if figure.errors is not None:
-        sheet.segments(x(values - errors), middles, x(values + errors), middles, INK, 1.2)
-    _row_values(sheet, x, middles, np.asarray(figure.values, float))
-
-
-def draw_strips(sheet: Sheet, figure: Strips) -> None:
-    strips = [values[~np.isnan(values)] for values in map(floats, figure.values.values())]
-    x, middles = _rows(sheet, list(figure.values), floats(*strips), figure.value_label)
-    means = np.array([(values / len(values)).sum() if len(values) else np.nan for values in strips])
-    for values, middle in zip(strips, middles, strict=True):
-        if len(values):
-            sheet.segments(x(values.min()), middle, x(values.max()), middle, tint(BLUE, 0.35), 2)
-            sheet.dots(x(values), middle, BLUE, 7, alpha=0.65)
-    sheet.segments(x(means), middles - 8, x(means), middles + 8, INK, 2)
-    _row_values(sheet, x, middles, means)
-
-
-def draw_heatmap(sheet: Sheet, figure: Heatmap) -> None:
-    frame = figure.frame
-    values = floats(frame.to_numpy(float, na_value=np.nan)).reshape(frame.shape)
-    rows, columns = frame.shape
-    if not values.size:
-        return
-    largest = np.nanmax(abs(values), initial=0) or 1
-    extent = [-largest, largest] if figure.diverging else floats(0, values if np.nansum(values != 0) else 1)
-    colours = shades("RdBu", 25, 0.08, 0.92) if figure.diverging else shades("Blues", 25, 0, 0.9)
-    codes, colours = colour_amounts(sheet, values, extent, "", colours)
-
-    left = _label_width(frame.index, 170, SMALL) + (28 if frame.index.name else 8)
-    width, top = min((WIDTH - 10 - left) / columns, 76), sheet.height
-    height = min(max(min(width, 34), 16), 720 / rows)
-    right, bottom = left + columns * width, top + rows * height
-    commonest = np.bincount(codes.ravel()).argmax()
-    sheet.boxes(left, top, right, bottom, colours[commonest], GREY)
-    for code in np.setdiff1d(codes, commonest):
-        row, column = np.nonzero(codes == code)
-        x, y = left + column * width, top + row * height
-        sheet.boxes(x, y, x + width, y + height, colours[code])
-    if height >= 14 and width >= 20:
-        dark = (abs(codes - 12) > 8 if figure.diverging else codes > 14) & ~np.isnan(values)
-        _cell_values(sheet, values, dark, left, top, width, height)
-
-    for place in range(0, rows, math.ceil(12 / height)):
-        sheet.text(left - 6, top + (place + 0.5) * height, frame.index[place], "right", room=170, size=SMALL)
-    if frame.index.name:
-        sheet.text(8, (top + bottom) / 2, frame.index.name, "center", room=bottom, colour=MUTED, angle=90)
-    sheet.height = bottom
-    column_labels(sheet, list(frame.columns), left, width)
-    if frame.columns.name:
-        sheet.text((left + right) / 2, sheet.height + 10, frame.columns.name, "center", colour=MUTED)
-        sheet.height += 18
-
-
-def column_labels(sheet: Sheet, names: Sequence[object], left: float, width: float) -> None:
-    """Names beneath columns of equal width: level if they fit, else slanted, and thinned if they must be."""
-    longest = _label_width(names, 150, SMALL)
-    level = longest <= width - 3
-    for place in range(0, len(names), 1 if level else math.ceil(15 / width)):
-        x = left + (place + 0.5) * width
-        if level:
-            sheet.text(x, sheet.height + 11, names[place], "center", room=150, size=SMALL)
-        else:
-            sheet.text(
-                x, sheet.height + 7, names[place], "right", room=min(150, 1.5 * x), size=SMALL, angle=50
-            )
-    sheet.height += 20 if level else 16 + 0.77 * longest
-
-
-def _cell_values(
-    sheet: Sheet, values: np.ndarray, dark: np.ndarray, left: float, top: float, width: float, height: float
-) -> None:
-    size = SIZE if width >= 44 else 9
-    fractions = np.nanmax(abs(values), initial=0) <= 1 and (np.nan_to_num(values) % 1).any()
-    shown = np.argwhere(~np.isnan(values) & ((values != 0) | (values.size <= 100)))
-    labels = [f"{value:z.2f}" if fractions else number(value, 3) for value in values[tuple(shown.T)]]
-    if widest(labels, size) <= width - 2 and len(labels) <= 450:
-        for (row, column), label in zip(shown, labels, strict=True):
-            x, y = left + (column + 0.5) * width, top + (row + 0.5) * height
-            sheet.text(x, y, label, "center", size=size, colour="white" if dark[row, column] else INK)
-
-
-def _frame(
-    sheet: Sheet, figure: Lines | Scatter, xs: Any, ys: Any, log_x: bool = False
-) -> tuple[Scale, Scale]:
-    """The axes and reference lines. A plot with a diagonal is square, with one range for both axes."""
-    ys = floats(ys, [figure.mark_y])
+def lines(figure: Lines, height: int = 280, y_values: Any = ()) -> Spec:
+    """The vertical axis also spans `y_values`."""
+    names = vega.distinct(line.name for line in figure.lines)
+    dated = any(np.asarray(line.x).dtype.kind == "M" for line in figure.lines)
+    positions = _milliseconds if dated else floats
+    xs = floats(*(positions(line.x) for line in figure.lines), positions([figure.mark_x]))
+    ys = floats(y_values, [figure.mark_y], *([line.y, *band(line)] for line in figure.lines))
     if figure.diagonal:
         xs = ys = floats(xs, ys)
-    top, height = sheet.height + 6, 380 if figure.diagonal or isinstance(figure, Scatter) else 270
-    y = Scale(ys, top + height, top)
-    left = left_axis_width(y) + 22
-    x = Scale(xs, left, left + height if figure.diagonal else WIDTH - 90, log_x)
-    left_axis(sheet, y, x.start, x.end)
-    bottom_axis(sheet, x, y.end, y.start)
-    sheet.lines([x.start, x.start, x.end], [y.end, y.start, y.start], GREY)
-    sheet.text((x.start + x.end) / 2, y.start + 29, figure.x_label, "center", room=x.end - x.start)
-    sheet.text(8, top + height / 2, figure.y_label, "center", room=height, angle=90)
+    x, y = vega.number_axis("x", figure.x_label, xs), vega.number_axis("y", figure.y_label, ys, 60)
+    smallest = -np.inf
+    if dated:
+        x = _time_axis(x)
+    elif figure.log_x and (xs > 0).any():
+        # Zero has no logarithm, and is drawn at the left edge.
+        smallest = xs[xs > 0].min() / (2 if (xs <= 0).any() else 1)
+        x = vega.number_axis("x", figure.x_label, np.maximum(xs, smallest), type="log")
+        x["axis"]["gridOpacity"] = 0.5
+    colour = vega.colour_key(names, vega.colours(len(names)))
+    has_legend = len(names) > 1 or any(line.name not in ("", figure.y_label) for line in figure.lines)
+    if not has_legend:
+        colour["legend"] = None
+
+    points = []
+    for name, line in zip(names, figure.lines, strict=True):
+        low, high = band(line)
+        shown_x = np.datetime_as_string(line.x, "auto") if dated else floats(line.x)
+        tip = tips((figure.x_label, shown_x), (name or figure.y_label, with_intervals(line.y, low, high)))
+        across, count = np.maximum(positions(line.x), smallest), len(line.x)
+        dotted = [count <= 20 and not figure.diagonal] * count
+        rows = data(
+            x=across, y=floats(line.y), low=low, high=high, colour=[name] * count, tip=tip, dot=dotted
+        )
+        points += rows["values"]
+    # A long line's dots are invisible, and are there for their tooltips.
+    opacity = {"condition": {"test": "datum.dot", "value": 1}, "value": 0}
+    layers = [
+        mark("area", {"opacity": 0.15}, x=x, y=y | {"field": "low"}, y2="high", color=colour),
+        mark("line", {"strokeWidth": 2 if len(names) < 8 else 1.2, "order": False}, x=x, y=y, color=colour),
+        mark("circle", {"size": 40}, x=x, y=y, color=colour, opacity=opacity, tooltip="tip"),
+    ]
+    if figure.mark_x is not None:
+        layers.append(mark("rule", DASHED, data(x=np.maximum(positions([figure.mark_x]), smallest)), x=x))
+    return _with_references(figure, layers, x, y, height) | {"data": {"values": points}}
+
+
+def band(line: Line) -> tuple[np.ndarray, np.ndarray]:
+    return _interval(line.y, line.spread, line.low, line.high)
+
+
+def with_intervals(values: Any, lows: np.ndarray, highs: np.ndarray) -> list[str]:
+    return [
+        number(value) if np.isnan(low + high) else f"{number(value)} [{number(low)}, {number(high)}]"
+        for value, low, high in zip(floats(values).tolist(), lows.tolist(), highs.tolist(), strict=True)
+    ]
+
+
+def scatter(figure: Scatter) -> Spec:
+    tip_x, tip_y = floats(list(figure.arrows.values())).reshape(-1, 2).T
+    xs = floats(figure.x, 1.3 * tip_x, 0 * tip_x)
+    ys = floats(figure.y, 1.15 * tip_y, 0 * tip_y, [figure.mark_y])
     if figure.diagonal:
-        sheet.segments(x.start, y.start, x.end, y.end, MUTED, linestyle=DASHED)
+        xs = ys = floats(xs, ys)
+    x, y = vega.number_axis("x", figure.x_label, xs), vega.number_axis("y", figure.y_label, ys, 60)
+    shades, colour = vega.point_colours(figure.colour, figure.colour_label, len(figure.x))
+    columns = [(figure.x_label, floats(figure.x)), (figure.y_label, floats(figure.y))]
+    if figure.colour is not None:
+        columns.append((figure.colour_label, shades))
+    points = data(x=floats(figure.x), y=floats(figure.y), colour=shades, tip=tips(*columns))
+    style = {"size": 50 if len(figure.x) <= 200 else 22, "opacity": 0.6, "invalid": None}
+    dots = mark("circle", style, points, x=x, y=y, color=colour, tooltip="tip")
+    layers = [dots | {"transform": [{"filter": "isValid(datum.x) && isValid(datum.y)"}]}]
+    if figure.arrows:
+        names = vega.distinct(figure.arrows, 140)
+        arrows = data(
+            x=tip_x, y=tip_y, name=names, label_y=_apart(tip_x, tip_y, np.ptp(vega.extent(ys)) / 30)
+        )
+        heading = "atan2(scale('x', datum.x) - scale('x', 0), scale('y', 0) - scale('y', datum.y)) * 180 / PI"
+        head = {
+            "shape": "triangle",
+            "filled": True,
+            "color": INK,
+            "opacity": 1,
+            "size": 60,
+            "angle": {"expr": heading},
+        }
+        # A name runs away from the origin, unless the edge of the plot is near.
+        leftwards = "datum.x < 0 ? scale('x', datum.x) > 90 : scale('x', datum.x) > width - 90"
+        side = {
+            "align": {"expr": f"({leftwards}) ? 'right' : 'left'"},
+            "dy": {"expr": "datum.y < 0 ? 9 : -9"},
+        }
+        layers += [
+            mark("rule", {"color": INK}, arrows, x=x, y=y, x2={"datum": 0}, y2={"datum": 0}),
+            mark("point", head, arrows, x=x, y=y, tooltip="name"),
+            mark(
+                "text", {"fontWeight": "bold", **side}, arrows, x=x, y=y | {"field": "label_y"}, text="name"
+            ),
+        ]
+    return _with_references(figure, layers, x, y, 360)
+
+
+def bars(figure: Bars) -> Spec:
+    names, values = vega.distinct(figure.labels), floats(figure.values)
+    low, high = _interval(values, figure.errors, figure.low, figure.high)
+    x, y = vega.number_axis("x", figure.value_label, floats(0, values, low, high)), vega.name_axis("y", names)
+    tip = tips(("", figure.labels), (figure.value_label, with_intervals(values, low, high)))
+    colour = {"condition": {"test": "datum.x < 0", "value": ORANGE}, "value": BLUE}
+    layers = [
+        mark("bar", {"size": 14, "opacity": 0.8}, x=x, x2={"datum": 0}, y=y, color=colour, tooltip="tip"),
+        mark("rule", {"color": INK, "strokeWidth": 1.2}, x=x | {"field": "low"}, x2="high", y=y),
+        _values_at_right(names, np.asarray(figure.values, float), y),
+    ]
+    return vega.panel(layers, ROW * len(names), data=data(x=values, y=names, low=low, high=high, tip=tip))
+
+
+def strips(figure: Strips) -> Spec:
+    names = vega.distinct(figure.values)
+    groups = [values[~np.isnan(values)] for values in map(floats, figure.values.values())]
+    means = floats([values.mean() if len(values) else np.nan for values in groups])
+    values, owners = floats(*groups), np.repeat(names, [len(values) for values in groups])
+    x, y = vega.number_axis("x", figure.value_label, values), vega.name_axis("y", names)
+    layers = [
+        mark("line", {"color": BLUE, "opacity": 0.35}, x=x, y=y, detail="y"),
+        mark("circle", {"color": BLUE, "size": 55, "opacity": 0.65}, x=x, y=y, tooltip="tip"),
+        mark(
+            "tick", {"color": INK, "size": 16, "thickness": 2, "opacity": 1}, data(x=means, y=names), x=x, y=y
+        ),
+        _values_at_right(names, means, y),
+    ]
+    points = data(x=values, y=owners, tip=tips(("", owners), (figure.value_label, values)))
+    return vega.panel(layers, ROW * len(names), data=points)
+
+
+def heatmap(figure: Heatmap) -> Spec:
+    frame = figure.frame
+    values = floats(frame.to_numpy(float, na_value=np.nan))
+    rows, columns = vega.distinct(frame.index, 170), vega.distinct(frame.columns, 150)
+    largest = float(np.nanmax(abs(values), initial=0)) or 1
+    if figure.diverging:
+        scale = {
+            "domain": [-largest, largest],
+            "range": ["#b2182b", "#f4a582", "#f7f7f7", "#92c5de", "#2166ac"],
+        }
+    else:
+        scale = {"domain": [vega.extent(0, values)[0], largest], "range": ["#f7fbff", "#6baed6", "#08478d"]}
+    colour = {
+        "field": "value",
+        "type": "quantitative",
+        "title": None,
+        "scale": scale | {"interpolate": "rgb"},
+    }
+    colour["condition"] = {"test": "datum.value === null", "value": GREY}
+
+    fractions = round(largest, 6) <= 1 and (np.nan_to_num(values) % 1).any()
+    labels = np.array(
+        [f"{value:z.2f}" if fractions else number(value, 3) for value in values.tolist()], object
+    )
+    labels[np.isnan(values) | ((values == 0) & (values.size > 100))] = ""
+    down, across = np.repeat(rows, len(columns)), np.tile(columns, len(rows))
+    tip = tips((frame.index.name, down), (frame.columns.name, across), ("", values))
+    cells = data(x=across, y=down, value=values, label=labels, tip=tip)
+
+    margin, count = widest(rows, SMALL) + 40, max(len(columns), 1)
+    width = min(margin + 76 * count, vega.WIDTH)
+    row_height = min(np.clip((width - margin) / count, 16, 34), 720 / max(len(rows), 1))
+    x = column_axis(columns, margin, width, title=fitted(frame.columns.name or "", 240) or None)
+    y = vega.name_axis("y", rows, title=fitted(frame.index.name or "", 240) or None, labelOverlap=True)
+    layers = [mark("rect", {"invalid": None}, x=x, y=y, color=colour, tooltip="tip")]
+    if row_height >= 14 and np.count_nonzero(labels) <= 450:
+        # The numbers shrink with their cells, and vanish when they would be too small to read.
+        size = f"min((0.8 * width / {count}) / {max(widest(set(labels), 1), 1):.2f}, 12)"
+        ink = {"condition": {"test": f"abs(datum.value) > {0.68 * largest}", "value": "white"}, "value": INK}
+        style = {"fontSize": {"expr": size}, "opacity": {"expr": f"{size} >= 7 ? 1 : 0"}}
+        layers.append(mark("text", style, x=x, y=y, text="label", color=ink, tooltip="tip"))
+    return vega.panel(layers, float(row_height * len(rows)), width, data=cells, view={"stroke": vega.RULE})
+
+
+def column_axis(names: list[str], margin: float, width: float = vega.WIDTH, **axis: Any) -> Spec:
+    """Names beneath columns of equal width: level if they fit, else slanted, and thinned if they must be."""
+    step = f"(min(room, {width:.0f}) - {margin:.0f}) / {max(len(names), 1)}"
+    angle = f"{step} > {widest(names, SMALL) + 4:.0f} ? 0 : {step} > 22 ? -50 : -90"
+    axis |= {"labelAngle": {"expr": angle}, "labelAlign": {"expr": f"({angle}) ? 'right' : 'center'"}}
+    return vega.name_axis("x", names, labelOverlap={"expr": f"{step} < 12"}, **axis)
+
+
+def _interval(values: Any, spread: Any, low: Any, high: Any) -> tuple[np.ndarray, np.ndarray]:
+    if low is not None and high is not None:
+        return floats(low), floats(high)
+    spread = floats(np.nan if spread is None else spread)
+    return floats(values) - spread, floats(values) + spread
+
+
+def _milliseconds(dates: Any) -> np.ndarray:
+    return (np.asarray(dates, "datetime64[ms]") - np.datetime64(0, "ms")) / np.timedelta64(1, "ms")
+
+
+def _time_axis(x: Spec) -> Spec:
+    """Dates in ISO form, which reads alike in every language, and unmoved by the reader's time zone."""
+    days = np.ptp(x["scale"]["domain"]) / DAY
+    pattern = "%Y-%m" if days > 270 else "%Y-%m-%d" if days > 7 else "%m-%d %H:%M"
+    axis = {"title": x["axis"]["title"], "format": pattern, "tickCount": {"expr": "max(width / 110, 3)"}}
+    return x | {"type": "temporal", "axis": axis, "scale": {"type": "utc"}}
+
+
+def _with_references(figure: Lines | Scatter, layers: list[Spec], x: Spec, y: Spec, height: int) -> Spec:
+    """Add the dashed lines. A plot with a diagonal is square."""
     if figure.mark_y is not None:
-        sheet.segments(x.start, y(figure.mark_y), x.end, y(figure.mark_y), MUTED, linestyle=DASHED)
-    sheet.height = y.start + 38
-    return x, y
+        layers.append(mark("rule", DASHED, data(y=floats(figure.mark_y)), y=y))
+    if not figure.diagonal:
+        return vega.panel(layers, height)
+    diagonal = mark(
+        "line", DASHED | {"strokeWidth": 1}, data(x=x["scale"]["domain"], y=x["scale"]["domain"]), x=x, y=y
+    )
+    return {"layer": [*layers, diagonal], **vega.squares(1, 360)}
 
 
-def _rows(sheet: Sheet, names: Sequence[str], values: np.ndarray, label: str) -> tuple[Scale, np.ndarray]:
-    """A named row for each name over one axis. Returns the axis and the middle of each row."""
-    x = Scale(values, _label_width(names, LABEL_ROOM, SIZE) + 12, WIDTH - 90)
-    middles = 4 + ROW * (np.arange(len(names)) + 0.5)
-    bottom = 8 + ROW * len(names)
-    bottom_axis(sheet, x, 0, bottom)
-    for name, middle in zip(names, middles, strict=True):
-        sheet.text(x.start - 6, middle, name, "right", room=LABEL_ROOM)
-    sheet.text((x.start + x.end) / 2, bottom + 29, label, "center", room=x.end - x.start)
-    sheet.height = bottom + 38
-    return x, middles
+def _apart(x: np.ndarray, y: np.ndarray, gap: float) -> np.ndarray:
+    """Heights for labels, moved away from zero until those on the same side are `gap` apart."""
+    heights, placed = y.copy(), []
+    for label in np.argsort(abs(y)):
+        for other in placed:
+            if (x[label] < 0) == (x[other] < 0) and abs(heights[label] - heights[other]) < gap:
+                heights[label] = heights[other] + np.copysign(gap, y[label])
+        placed.append(label)
+    return heights
 
 
-def _row_values(sheet: Sheet, x: Scale, middles: np.ndarray, values: np.ndarray) -> None:
-    for middle, value in zip(middles, values, strict=True):
-        sheet.text(x.end + 8, middle, number(value, 3), size=SMALL, colour=MUTED)
-
-
-def _label_width(names: Any, room: float, size: float) -> float:
-    return min(widest((str(name)[:200] for name in names), size), room)
+def _values_at_right(names: list[str], values: np.ndarray, y: Spec) -> Spec:
+    labels = data(y=names, label=[number(value, 3) for value in values])
+    return mark(
+        "text", {"align": "left", "dx": 8, "color": MUTED}, labels, x={"value": "width"}, y=y, text="label"
+    )

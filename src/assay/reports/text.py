@@ -12,6 +12,10 @@ MISSING = "–"
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+# Vega looks text up in plain objects, which already have these names, and then fails to draw.
+_JAVASCRIPT_PROPERTY = re.compile(
+    r"constructor|to(Locale)?String|valueOf|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|__\w+__"
+)
 
 
 def printable(text: str) -> str:
@@ -36,15 +40,19 @@ def widest(texts: Iterable[str], size: float) -> float:
     return max((text_width(text, size) for text in texts), default=0.0)
 
 
-def fitted(name: object, room: float, size: float) -> str:
+def fitted(name: object, room: float = 900, size: float = 11) -> str:
     """One line no wider than `room`. The middle goes, because long names tend to differ at their ends.
 
     >>> fitted("色泽根蒂敲声纹理", 60, 10)
     '色泽根…纹理'
     """
     text = " ".join(printable(str(name)).split())
+    # In a notebook, Altair puts a chart's text inside a script element, which "</script>" would end.
+    text = re.sub("<(?=[/!])", "<\N{ZERO WIDTH SPACE}", text)
+    if _JAVASCRIPT_PROPERTY.fullmatch(text):
+        text += "\N{ZERO WIDTH SPACE}"
     most = max(int(4 * room / size), 1)
-    if len(text) <= most and text_width(text, size) <= room + 1e-6:
+    if len(text) * size <= room or (len(text) <= most and text_width(text, size) <= room + 1e-6):
         return text
     for kept in range(min(len(text) - 1, most), 0, -1):
         tail = kept * 2 // 5
@@ -68,11 +76,6 @@ def number(value: float, digits: int = 4) -> str:
     if 10 ** (digits - 1) <= abs(value) < 1e12:
         return f"{value:{comma}.0f}"
     return re.sub(r"e\+?(-?)0*", r"e\1", f"{value + 0.0:{comma}.{digits}g}")
-
-
-def scientific(value: float, decimals: int) -> str:
-    mantissa, exponent = f"{value:.{decimals}e}".split("e")
-    return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
 
 
 @lru_cache(maxsize=4096)

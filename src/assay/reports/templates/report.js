@@ -1,5 +1,7 @@
 "use strict";
 
+const PAPER_WIDTH = 660; // Pixels between the margins of A4, inside a nested section.
+
 function addFilter(table, rows) {
   const input = document.createElement("input");
   const count = document.createElement("output");
@@ -52,6 +54,43 @@ for (const link of document.querySelectorAll("nav a")) {
   });
 }
 
+// A table that is too wide for a phone or for paper gets smaller type, or else a card for each row.
+function fitTables() {
+  for (const table of document.querySelectorAll("table")) {
+    if (table.closest("details:not([open])")) continue;
+    table.leastWidth ??= measure(table);
+    const room = printing ? PAPER_WIDTH : innerWidth <= 700 ? table.parentNode.clientWidth : Infinity;
+    const zoom = Math.min((0.98 * room) / table.leastWidth, printing ? 0.85 : 1);
+    const asCards = zoom < (printing ? 0.6 : 0.75);
+    table.classList.toggle("cards", asCards);
+    table.style.zoom = asCards ? 1 : zoom;
+  }
+}
+
+function measure(table) {
+  table.style.width = "min-content";
+  const width = table.offsetWidth;
+  table.style.width = "";
+  const headers = Array.from(table.tHead.rows[0].cells, (header) => header.textContent);
+  for (const cell of table.querySelectorAll("td")) cell.dataset.label = headers[cell.cellIndex];
+  return width;
+}
+
+let printing = false;
+let openedForPrint = [];
 addEventListener("beforeprint", () => {
-  for (const part of document.querySelectorAll("details")) part.open = true;
+  printing = true;
+  openedForPrint = document.querySelectorAll("details:not([open])");
+  for (const part of openedForPrint) part.open = true;
+  fitTables();
+  drawOpenCharts();
 });
+addEventListener("afterprint", () => {
+  printing = false;
+  for (const part of openedForPrint) part.open = false;
+  fitTables();
+});
+
+fitTables();
+new ResizeObserver(() => requestAnimationFrame(fitTables)).observe(document.body);
+showCharts();
