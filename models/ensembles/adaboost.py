@@ -14,7 +14,7 @@ from assay.models.ensembles.rounds import Booster
 from assay.models.trees.cart import DecisionTreeClassifier
 from assay.models.trees.growing import grow_trees
 from assay.models.trees.ranking import rank_columns
-from assay.models.trees.settings import growth_rules, learn_target, sorts_once
+from assay.models.trees.settings import growth_settings, read_target, sorts_once
 from assay.models.trees.structure import Tree, shares
 
 _ROUNDS_SHOWN = 10
@@ -54,21 +54,21 @@ class AdaBoostClassifier(ClassifierMixin, Booster):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         matrix = self._learn_table(X)
-        target = learn_target(self, y, sample_weight, len(matrix))
+        target = read_target(self, y, sample_weight, len(matrix))
         rounds = check_limit("n_estimators", self.n_estimators)
         rate = check_positive("learning_rate", self.learning_rate)
         template = DecisionTreeClassifier(
             max_depth=self.max_depth, min_samples_leaf=self.min_samples_leaf, max_features=self.max_features
         )
-        rules = growth_rules(template, target, self.n_features_in_)
-        table = rank_columns(matrix, self.levels_, sorts_once(rules, self.n_features_in_))
+        growth = growth_settings(template, target, self.n_features_in_)
+        table = rank_columns(matrix, self.levels_, sorts_once(growth, self.n_features_in_))
         weights, floor = shares(target.weights), _LIGHTEST_ROW * (target.weights > 0)
         rng, classes = generator(self.random_state), target.classes
         parts: list[Members] = []
         errors, votes = [], []
         self.first_trees_: list[Tree] = []
         while len(parts) < rounds:
-            tree, root = grow_trees(table, target.values, weights[None], rules, int(rng.integers(2**63)))
+            tree, root = grow_trees(table, target.values, weights[None], growth, int(rng.integers(2**63)))
             labels = tree.value.argmax(axis=1)
             wrong = labels[tree.apply(matrix)] != target.values
             error = float(weights @ wrong)

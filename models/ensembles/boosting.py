@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from assay.errors import InputError
-from assay.models import threads
 from assay.models.checks import (
     check_choice,
     check_count,
@@ -19,21 +19,16 @@ from assay.models.checks import (
     check_share,
     generator,
 )
-from assay.models.ensembles.binning import BINS, BinnedColumns, bin_columns
-from assay.models.ensembles.cuts import Limits
-from assay.models.ensembles.leafwise import boost, make_space
-from assay.models.ensembles.losses import Problem, best_constant, mean_loss, update_means
+from assay.models.ensembles.binning import BINS, bin_columns
+from assay.models.ensembles.cuts import TreeSettings
+from assay.models.ensembles.descent import run_rounds
+from assay.models.ensembles.losses import NEVER_HELD, Problem, best_constant
 from assay.models.ensembles.members import Members
 from assay.models.ensembles.rounds import Booster
-from assay.models.threads import parallel_map, row_blocks
-from assay.models.trees import settings
-from assay.models.trees.settings import Target
+from assay.models.trees.settings import Target, optional_limit, read_target
 
 _MIN_HESSIAN = 1e-3
 _AUTO_STOPPING_ROWS = 10_000
-_CELLS_IN_CALL = 20_000_000
-_MOST_NODES_IN_CALL = 20_000
-_CELLS_WORTH_THREADS = 100_000
 
 
 class _GradientBoosting(Booster):
@@ -52,9 +47,11 @@ class _GradientBoosting(Booster):
         colsample_bytree: float = 1.0,
         subsample: float = 1.0,
         splitter: str = "best",
+        category_penalty: float = 0.0,
         max_bins: int = 255,
         early_stopping: bool | str = "auto",
         validation_fraction: float = 0.1,
+        validation_folds: int = 1,
         n_iter_no_change: int = 10,
         tol: float = 1e-7,
         random_state: Any = None,
@@ -69,56 +66,69 @@ class _GradientBoosting(Booster):
         self.colsample_bytree = colsample_bytree
         self.subsample = subsample
         self.splitter = splitter
+        self.category_penalty = category_penalty
         self.max_bins = max_bins
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
+        self.validation_folds = validation_folds
         self.n_iter_no_change = n_iter_no_change
         self.tol = tol
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         matrix = self._learn_table(X)
-        target = settings.learn_target(self, y, sample_weight, len(matrix))
+        target = read_target(self, y, sample_weight, len(matrix))
         if not (kept := target.weights > 0).all():
             matrix = matrix[kept]
             target = target._replace(values=target.values[kept], weights=target.weights[kept])
-        rng, limits = generator(self.random_state), self._limits(target)
+        rng, settings = generator(self.random_state), self._tree_settings(target)
         binned = bin_columns(matrix, self.levels_, check_count("max_bins", self.max_bins, 2, BINS - 1), rng)
-        held = self._hold_out(target, rng)
-        weights = target.weights.copy()
-        weights[held] = 0
-        start = best_constant(target, weights)
-        scores = np.repeat(start[:, None], len(matrix), axis=1)
-        problem = Problem(
-            target.values, weights, target.classes > 0, scores, np.empty((len(start) + 1, len(matrix)))
+        fold_of_row = self._hold_out(target, rng)
+        folds = max(fold_of_row.max() + 1, 1)
+        start = best_constant(
+            target.values, target.classes, target.weights * ((fold_of_row != 0) | (folds > 1))
         )
+        scores = np.tile(start[:, None], (folds, 1, len(matrix)))
+        predictions = np.empty((folds, len(start) + 1, len(matrix)))
+        problem = Problem(target.values, target.weights, target.classes > 0, fold_of_row, scores, predictions)
 
-        parts, losses = [], [mean_loss(scores, target, held)] if len(held) else []
-        patience = check_limit("n_iter_no_change", self.n_iter_no_change)
-        tolerance = check_number("tol", self.tol) * (losses[0] if losses and not target.classes else 1)
-        for members in self._run_rounds(binned, problem, limits, rng, one_at_a_time=len(held) > 0):
+        held_weight = target.weights[fold_of_row != NEVER_HELD].sum()
+        rounds, parts, losses = check_limit("max_iter", self.max_iter), [], np.empty(0)
+        for members, summed_losses in run_rounds(binned, problem, settings, rounds, rng):
             parts += members
-            if len(held):
-                losses.append(mean_loss(scores, target, held))
-                if len(losses) > patience and min(losses[-patience:]) >= losses[-patience - 1] - tolerance:
+            if held_weight:
+                losses = np.append(losses, summed_losses / held_weight)
+                if last_round := self._stopping_round(losses, target):
+                    rounds = last_round
                     break
         joined = Members.joined(parts)
-        self.members_ = joined._replace(values=joined.values * target.unit)
-        self.initial_scores_, self.n_trees_per_iteration_ = start * target.unit, len(start)
-        self.validation_loss_ = np.array(losses) if target.classes else np.sqrt(losses) * target.unit
-        return self._keep(len(joined.roots) // len(start))
+        self.members_ = joined._replace(values=joined.values * (target.unit / folds))
+        self.initial_scores_, self.n_trees_per_iteration_ = start * target.unit, int(folds) * len(start)
+        self.validation_loss_ = losses if target.classes else np.sqrt(losses) * target.unit
+        return self._keep(rounds)
+
+    def _stopping_round(self, losses: np.ndarray, target: Target) -> int:
+        """The first round to end `n_iter_no_change` rounds that were no better than the one before, or 0."""
+        patience = check_limit("n_iter_no_change", self.n_iter_no_change)
+        tolerance = check_number("tol", self.tol) * (1 if target.classes else losses[0])
+        if len(losses) <= patience:
+            return 0
+        best_after = minimum_filter1d(losses[1:], patience, origin=-(patience // 2))[: len(losses) - patience]
+        stalls = np.flatnonzero(best_after >= losses[:-patience] - tolerance)
+        return int(stalls[0]) + patience if len(stalls) else 0
 
     def _keep(self, rounds: int) -> Self:
         self.validation_loss_ = self.validation_loss_[: rounds + 1]
         return super()._keep(rounds)
 
-    def _limits(self, target: Target) -> Limits:
+    def _tree_settings(self, target: Target) -> TreeSettings:
         min_rows = check_limit("min_samples_leaf", self.min_samples_leaf)
-        depth = settings.optional_limit("max_depth", self.max_depth)
-        leaves = settings.optional_limit("max_leaf_nodes", self.max_leaf_nodes, 2)
+        depth = optional_limit("max_depth", self.max_depth)
+        leaves = optional_limit("max_leaf_nodes", self.max_leaf_nodes, 2)
         columns = int(np.ceil(check_share("colsample_bytree", self.colsample_bytree) * self.n_features_in_))
-        return Limits(
-            max_leaves=min(leaves, max(len(target.values) // min_rows, 1), 2 ** min(depth, 31)),
+        leaves = min(leaves, 2 ** min(depth, 31))
+        return TreeSettings(
+            max_leaves=min(leaves, max(len(target.values) // min_rows, 1)),
             max_depth=depth,
             min_rows=min_rows,
             min_hessian=_MIN_HESSIAN * float(target.weights.mean()),
@@ -129,51 +139,32 @@ class _GradientBoosting(Booster):
             split_columns=int(np.ceil(check_share("max_features", self.max_features) * columns)),
             random_splits=check_choice("splitter", self.splitter, ("best", "random")) == "random",
             lanes=4 if target.classes or (target.weights != 1).any() else 2,
+            symmetric=False,
+            category_penalty=check_number("category_penalty", self.category_penalty),
         )
 
     def _hold_out(self, target: Target, rng: np.random.Generator) -> np.ndarray:
-        """The rows that decide when to stop: a share of each class, which always keeps one to learn from."""
+        """The fold in which each row decides when to stop. A class always keeps a row to learn from."""
         rows, stops = len(target.values), self.early_stopping
+        fold_of_row = np.full(rows, NEVER_HELD, np.int8)
         if not (rows > _AUTO_STOPPING_ROWS if stops == "auto" else check_flag("early_stopping", stops)):
-            return np.empty(0, np.intp)
+            return fold_of_row
         share = check_share("validation_fraction", self.validation_fraction)
+        folds = check_count("validation_folds", self.validation_folds, 1, 100)
         groups = target.values.astype(np.intp) if target.classes else np.zeros(rows, np.intp)
         order = rng.permutation(rows)
         order, counts = order[groups[order].argsort(kind="stable")], np.bincount(groups)
-        ends = np.cumsum(counts) - counts + np.minimum(np.round(share * counts), counts - 1)
-        held = np.sort(order[np.arange(rows) < np.repeat(ends, counts)])
+        held_counts = (
+            np.minimum(np.round(share * counts), counts - 1) if folds == 1 else counts * (counts > 1)
+        )
+        held = order[np.arange(rows) < np.repeat(np.cumsum(counts) - counts + held_counts, counts)]
         if not len(held):
             raise InputError(
                 f"validation_fraction={share:g} of {rows} rows holds none out. "
                 "Raise it, or set early_stopping=False."
             )
-        return held
-
-    def _run_rounds(
-        self,
-        binned: BinnedColumns,
-        problem: Problem,
-        limits: Limits,
-        rng: np.random.Generator,
-        one_at_a_time: bool,
-    ) -> Iterator[list[Members]]:
-        """Yield the trees of successive rounds. Small rounds run many to a call; large ones share threads."""
-        rounds, (outputs, rows) = check_limit("max_iter", self.max_iter), problem.scores.shape
-        cells = outputs * rows * limits.tree_columns
-        cores = threads.THREADS if cells >= _CELLS_WORTH_THREADS else 1
-        teams = row_blocks(outputs, -(-outputs // cores))
-        spaces = [make_space(binned, limits) for _ in teams]
-        step = min(_CELLS_IN_CALL // cells, _MOST_NODES_IN_CALL // (outputs * limits.max_leaves))
-        update_means(problem)
-        for block in row_blocks(rounds, 1 if one_at_a_time or len(teams) > 1 else max(step, 1)):
-            seeds = rng.integers(2**63, size=(block.stop - block.start, outputs), dtype=np.uint64)
-            jobs = [(space, seeds[:, team], team.start) for space, team in zip(spaces, teams, strict=True)]
-            members = parallel_map(
-                lambda job: boost(binned, problem, limits, *job, cores // len(teams)), jobs
-            )
-            if len(teams) > 1:
-                update_means(problem)
-            yield members
+        fold_of_row[held] = np.arange(len(held)) % folds
+        return fold_of_row
 
 
 class HistGradientBoostingClassifier(ClassifierMixin, _GradientBoosting):

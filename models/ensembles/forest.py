@@ -16,8 +16,8 @@ from assay.models.trees.ranking import rank_columns
 from assay.models.trees.settings import (
     Target,
     count_or_share,
-    growth_rules,
-    learn_target,
+    growth_settings,
+    read_target,
     sorts_once,
 )
 from assay.models.trees.structure import Tree, shares
@@ -41,11 +41,11 @@ class _Forest(TableEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         matrix = self._learn_table(X)
         rows, columns = matrix.shape
-        target = learn_target(self, y, sample_weight, rows)
-        rules = growth_rules(self, target, columns)._replace(shuffle_columns=True)
+        target = read_target(self, y, sample_weight, rows)
+        growth = growth_settings(self, target, columns)._replace(shuffle_columns=True)
         trees, eligible = check_limit("n_estimators", self.n_estimators), np.flatnonzero(target.weights)
         draws = self._draws(len(eligible))
-        table = rank_columns(matrix, self.levels_, sorts_once(rules, columns))
+        table = rank_columns(matrix, self.levels_, sorts_once(growth, columns))
         batches = row_blocks(trees, min(max(_ROWS_IN_BATCH // rows, 1), _MOST_TREES_IN_BATCH))
         seeds = generator(self.random_state).integers(2**63, size=len(batches)).tolist()
 
@@ -56,7 +56,7 @@ class _Forest(TableEstimator):
                 drawn = eligible[rng.integers(len(eligible), size=(size, draws))]
                 drawn += rows * np.arange(size)[:, None]
                 weights *= np.bincount(drawn.ravel(), minlength=weights.size).reshape(size, rows)
-            members = _compact(*grow_trees(table, target.values, weights, rules, seeds[number]), target)
+            members = _compact(*grow_trees(table, target.values, weights, growth, seeds[number]), target)
             importance = members.importances(columns) * members.gains.sum()
             unseen = weights == 0 if self.oob_score else np.empty(0)
             return members._replace(gains=np.empty(0)), importance, unseen

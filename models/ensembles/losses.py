@@ -5,70 +5,85 @@ from typing import NamedTuple
 import numpy as np
 
 from assay.models.elementary import exp
-from assay.models.threads import lean_kernel
-from assay.models.trees.settings import Target
+from assay.models.threads import inner_kernel, lean_kernel
+
+NEVER_HELD = -1
+_LEAST_PROBABILITY = np.finfo(float).eps
 
 
 class Problem(NamedTuple):
-    """The rows being fitted. Those of weight 0 are scored, but never learned from."""
+    """The rows being fitted, by one booster for each fold. A booster never learns from its fold's rows."""
 
     target: np.ndarray
     weights: np.ndarray
     has_classes: bool
+    fold_of_row: np.ndarray
     scores: np.ndarray
-    """(outputs, rows): the sum of the trees so far."""
-    means: np.ndarray
-    """(outputs + 1, rows): the predictions or probabilities that this round corrects, and a spare row."""
+    """(folds, outputs, rows): the sum of the trees so far."""
+    predictions: np.ndarray
+    """(folds, outputs + 1, rows): the numbers or probabilities that this round corrects, and a spare row."""
 
 
-def best_constant(target: Target, weights: np.ndarray) -> np.ndarray:
+def best_constant(target: np.ndarray, classes: int, weights: np.ndarray) -> np.ndarray:
     """The scores that minimise the loss before any tree: one for each output."""
-    if not target.classes:
-        return np.array([np.average(target.values, weights=weights)])
-    totals = np.bincount(target.values.astype(np.intp), weights, target.classes)
-    logs = np.log(np.maximum(totals / totals.sum(), np.finfo(float).eps))
-    return np.diff(logs) if target.classes == 2 else logs - logs.mean()
-
-
-def mean_loss(scores: np.ndarray, target: Target, rows: np.ndarray) -> float:
-    scores, values, weights = scores.take(rows, axis=1), target.values[rows], target.weights[rows]
-    losses = log_losses(scores, values.astype(np.intp)) if target.classes else (scores[0] - values) ** 2
-    return float((losses * weights).sum() / weights.sum())
+    if not classes:
+        return np.array([np.average(target, weights=weights)])
+    totals = np.bincount(target.astype(np.intp), weights, classes)
+    logs = np.log(np.maximum(totals / totals.sum(), _LEAST_PROBABILITY))
+    return np.diff(logs) if classes == 2 else logs - logs.mean()
 
 
 def log_losses(scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Each row's loss, from (outputs, rows) scores. A single output is the log-odds of the second class."""
-    if len(scores) == 1:
-        against = scores[0] * (1 - 2 * codes)
-        return np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
-    lowered = scores - scores.max(axis=0)
-    return np.log(np.exp(lowered).sum(axis=0)) - lowered[codes, np.arange(len(codes))]
+    """Each row's loss, from (rows, outputs) scores. A single output is the log-odds of the second class."""
+    if scores.shape[1] == 1:
+        return np.logaddexp(0, scores[:, 0] * (1 - 2 * codes))
+    return np.logaddexp.reduce(scores, axis=1) - scores[np.arange(len(codes)), codes]
 
 
 @lean_kernel
-def update_means(problem: Problem) -> None:
-    """Apply the inverse link to the scores: the identity, the logistic function or the softmax."""
-    outputs, rows = problem.scores.shape
-    if outputs == 1:
-        scores, means = problem.scores[0], problem.means[0]
-        for row in range(rows):
-            means[row] = 1 / (1 + exp(-scores[row])) if problem.has_classes else scores[row]
-        return
-    shared = problem.means[outputs]
+def finish_round(problem: Problem, held_rows: np.ndarray) -> float:
+    """Turn the scores into predictions. Return the summed loss of the held rows, each by its own booster."""
+    outputs = problem.scores.shape[1]
+    for fold in range(len(problem.scores)):
+        scores, predictions = problem.scores[fold], problem.predictions[fold]
+        if outputs > 1:
+            _softmax(scores, predictions)
+        else:
+            for row in range(scores.shape[1]):
+                predictions[0, row] = (
+                    1 / (1 + exp(-scores[0, row])) if problem.has_classes else scores[0, row]
+                )
+    loss = 0.0
+    for row in held_rows:
+        target, fold = problem.target[row], problem.fold_of_row[row]
+        predicted = problem.predictions[fold, int(target) if outputs > 1 else 0, row]
+        if problem.has_classes:
+            probability = 1 - predicted if outputs == 1 and target == 0 else predicted
+            loss -= problem.weights[row] * np.log(max(probability, _LEAST_PROBABILITY))
+        else:
+            loss += problem.weights[row] * (predicted - target) ** 2
+    return loss
+
+
+@inner_kernel
+def _softmax(scores: np.ndarray, probabilities: np.ndarray) -> None:
+    """Each loop runs along the rows, so that it vectorises."""
+    outputs, rows = scores.shape
+    shared = probabilities[outputs]
     for row in range(rows):
         shared[row] = -np.inf
     for output in range(outputs):
         for row in range(rows):
-            shared[row] = max(shared[row], problem.scores[output, row])
+            shared[row] = max(shared[row], scores[output, row])
     for output in range(outputs):
-        scores, means = problem.scores[output], problem.means[output]
+        own_scores, own = scores[output], probabilities[output]
         for row in range(rows):
-            means[row] = exp(scores[row] - shared[row])
+            own[row] = exp(own_scores[row] - shared[row])
     for row in range(rows):
         shared[row] = 0.0
     for output in range(outputs):
         for row in range(rows):
-            shared[row] += problem.means[output, row]
+            shared[row] += probabilities[output, row]
     for output in range(outputs):
         for row in range(rows):
-            problem.means[output, row] /= shared[row]
+            probabilities[output, row] /= shared[row]

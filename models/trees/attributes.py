@@ -10,7 +10,7 @@ import numpy as np
 
 from assay.models.threads import inner_kernel
 from assay.models.trees.ranking import ROW_BITS, ROW_MASK, RankedColumns, as_int, gather_keys, sort_keys
-from assay.models.trees.splitting import ENTROPY, NO_BAR, Terms, scan_classes, x_log_x
+from assay.models.trees.splitting import ENTROPY, NO_GAIN, NodeLimits, scan_classes, x_log_x
 from assay.models.trees.structure import LEAF
 
 CLS, ID3, C45 = range(3)
@@ -19,7 +19,7 @@ SLACK = 1e-6
 """Weights and scores that differ by less than this are equal."""
 
 
-class Policy(NamedTuple):
+class InductionSettings(NamedTuple):
     """How to grow and prune. A split needs two branches of `min_weight`."""
 
     method: int
@@ -36,12 +36,12 @@ SCORE = np.dtype([("gain", "f8"), ("ratio", "f8"), ("below", "i4"), ("above", "i
 """A column's best split at the node in hand; `below` and `above` are the ranks around a threshold."""
 
 
-class Search(NamedTuple):
-    """Working arrays. `marks` and `total` describe the node in hand, as in `splitting.py`."""
+class ColumnScoring(NamedTuple):
+    """Working arrays. `row_stats` and `total` describe the node in hand, as in `splitting.py`."""
 
-    marks: np.ndarray
+    row_stats: np.ndarray
     cells: np.ndarray
-    """A mark for each rank and class, where a column has few values."""
+    """The stats of each rank and class, where a column has few values."""
     total: np.ndarray
     known: np.ndarray
     left: np.ndarray
@@ -53,7 +53,9 @@ class Search(NamedTuple):
 
 
 @inner_kernel
-def choose_column(table: RankedColumns, rows: np.ndarray, policy: Policy, search: Search, first: int) -> int:
+def choose_column(
+    table: RankedColumns, rows: np.ndarray, policy: InductionSettings, search: ColumnScoring, first: int
+) -> int:
     """Fill in `scores` and return the column to test, or LEAF. CLS tries the columns in turn from `first`."""
     scores, total_gain, averaged = search.scores, 0.0, 0
     for turn in range(len(scores)):
@@ -67,26 +69,26 @@ def choose_column(table: RankedColumns, rows: np.ndarray, policy: Policy, search
             averaged += score.in_average
     # A split that parts off a few rows has a high ratio for a trifling gain, so C4.5 asks for average gain.
     least_gain = total_gain / averaged - 1e-3 if policy.method == C45 else policy.min_gain - SLACK
-    best, bar = LEAF, SLACK
+    best, to_beat = LEAF, SLACK
     for column in range(len(scores)):
         merit = scores[column].ratio if policy.method == C45 else scores[column].gain
-        if scores[column].gain >= least_gain and merit > bar:
-            best, bar = column, merit + SLACK
+        if scores[column].gain >= least_gain and merit > to_beat:
+            best, to_beat = column, merit + SLACK
     return best
 
 
 @inner_kernel
 def _score_column(
-    table: RankedColumns, column: int, rows: np.ndarray, policy: Policy, search: Search
+    table: RankedColumns, column: int, rows: np.ndarray, policy: InductionSettings, search: ColumnScoring
 ) -> None:
     """The scores are NaN where the column offers no admissible split."""
-    score, marks, known, logs = search.scores[column], search.marks, search.known, search.logs
+    score, row_stats, known, logs = search.scores[column], search.row_stats, search.known, search.logs
     score.gain = score.ratio = np.nan
     keys, classes = search.keys[: len(rows)], len(known) - 2
     cells = (table.starts[column + 1] - table.starts[column]) * classes
     if cells <= CELLS_FOR_A_ROW * len(rows):
-        count = _merge_equal_rows(table.ranks[column], rows, marks, search.cells[:cells], classes, keys)
-        keys, marks = keys[:count], search.cells
+        count = _merge_equal_rows(table.ranks[column], rows, row_stats, search.cells[:cells], classes, keys)
+        keys, row_stats = keys[:count], search.cells
     else:
         low, high = gather_keys(table.ranks[column], rows, keys)
         if low < high and sort_keys(keys, low, high, search.spare, search.buckets):
@@ -100,29 +102,31 @@ def _score_column(
     if table.values[table.starts[column] + high] == np.inf:
         while keys[count - 1] >> ROW_BITS == high:
             count -= 1
-            mark = marks[keys[count] & ROW_MASK]
-            known[np.uint32(mark.value)] -= mark.weight
-            missing += mark.weight
+            stats = row_stats[keys[count] & ROW_MASK]
+            known[np.uint32(stats.value)] -= stats.weight
+            missing += stats.weight
         known[classes] -= missing
     keys, weight = keys[:count], search.total[classes]
 
     if table.is_category[column]:
-        gain, branch_logs = _split_by_level(keys, marks, known, search.left, logs, policy.min_weight)
+        gain, branch_logs = _split_by_level(keys, row_stats, known, search.left, logs, policy.min_weight)
     else:
         least = policy.min_weight
         if policy.method == C45:
             least = max(least, min(0.1 * known[classes] / classes, 25.0))
-        terms = Terms(ENTROPY, classes, 1, least - SLACK, SLACK * weight)
-        bar, last = scan_classes(keys, as_int(0), marks, search.left, known, terms, logs, NO_BAR + 0.0)
+        limits = NodeLimits(ENTROPY, classes, 1, least - SLACK, SLACK * weight)
+        to_beat, last = scan_classes(
+            keys, as_int(0), row_stats, search.left, known, limits, logs, NO_GAIN + 0.0
+        )
         if last < 0:
             return
         thresholds, left, left_at_last = 0, 0.0, 0.0
         for place in range(count - 1):
-            left += marks[keys[place] & ROW_MASK].weight
+            left += row_stats[keys[place] & ROW_MASK].weight
             is_step = (keys[place] ^ keys[place + 1]) >> ROW_BITS != 0
-            thresholds += is_step & (min(left, known[classes] - left) >= terms.min_weight)
+            thresholds += is_step & (min(left, known[classes] - left) >= limits.min_weight)
             left_at_last = left if place == last else left_at_last
-        gain = bar - terms.tie
+        gain = to_beat - limits.tie
         if policy.method == C45:  # Naming one of many thresholds costs bits (Quinlan, 1996).
             gain -= np.log2(thresholds)
             if gain < SLACK * weight:
@@ -136,16 +140,21 @@ def _score_column(
 
 @inner_kernel
 def _merge_equal_rows(
-    ranks: np.ndarray, rows: np.ndarray, marks: np.ndarray, cells: np.ndarray, classes: int, keys: np.ndarray
+    ranks: np.ndarray,
+    rows: np.ndarray,
+    row_stats: np.ndarray,
+    cells: np.ndarray,
+    classes: int,
+    keys: np.ndarray,
 ) -> int:
     """Let one cell stand for the rows of each rank and class, in place of a sort. Count the keys."""
     for cell in range(len(cells)):
         cells[cell].weight = 0.0
     for place in range(len(rows)):
         row = rows[place] & ROW_MASK
-        keys[place] = ranks[row] * classes + as_int(marks[row].value)
+        keys[place] = ranks[row] * classes + as_int(row_stats[row].value)
     for place in range(len(rows)):  # Apart, so that no load waits for the address of a store.
-        cells[np.uint64(keys[place])].weight += marks[rows[place] & ROW_MASK].weight
+        cells[np.uint64(keys[place])].weight += row_stats[rows[place] & ROW_MASK].weight
     count = 0
     for rank in range(len(cells) // classes):
         for cell in range(rank * classes, (rank + 1) * classes):
@@ -157,7 +166,12 @@ def _merge_equal_rows(
 
 @inner_kernel
 def _split_by_level(
-    keys: np.ndarray, marks: np.ndarray, known: np.ndarray, tally: np.ndarray, logs: np.ndarray, least: float
+    keys: np.ndarray,
+    row_stats: np.ndarray,
+    known: np.ndarray,
+    tally: np.ndarray,
+    logs: np.ndarray,
+    least: float,
 ) -> tuple[float, float]:
     """The fall in weight times entropy (NaN without two heavy branches), and Σ w log₂ w over the branches."""
     classes = len(known) - 2
@@ -166,9 +180,9 @@ def _split_by_level(
         gain -= x_log_x(known[k], logs)
         tally[k] = 0.0
     for place in range(len(keys)):
-        mark = marks[keys[place] & ROW_MASK]
-        tally[np.uint32(mark.value)] += mark.weight
-        weight += mark.weight
+        stats = row_stats[keys[place] & ROW_MASK]
+        tally[np.uint32(stats.value)] += stats.weight
+        weight += stats.weight
         if place == len(keys) - 1 or (keys[place] ^ keys[place + 1]) >> ROW_BITS:
             for k in range(classes):
                 gain += x_log_x(tally[k], logs)

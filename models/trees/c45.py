@@ -3,7 +3,7 @@
 from scipy.special import ndtri
 
 from assay.models.checks import check_flag, check_number, check_positive
-from assay.models.trees.attributes import C45, Policy
+from assay.models.trees.attributes import C45, InductionSettings
 from assay.models.trees.induction import MultiwayTree
 
 
@@ -34,9 +34,9 @@ class C45Classifier(MultiwayTree):
         self.subtree_raising = subtree_raising
         self.max_depth = max_depth
 
-    def _policy(self) -> Policy:
+    def _policy(self) -> InductionSettings:
         confidence = check_number("confidence", self.confidence, zero=False, most=0.5)
-        return Policy(
+        return InductionSettings(
             C45,
             check_positive("min_samples_leaf", self.min_samples_leaf),
             self._depth_limit(),

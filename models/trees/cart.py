@@ -13,7 +13,7 @@ from assay.models.trees.base import TreeClassifier, TreeEstimator
 from assay.models.trees.growing import grow_trees
 from assay.models.trees.pruning import WeakestLinks, best_first, weakest_links
 from assay.models.trees.ranking import rank_columns
-from assay.models.trees.settings import Target, growth_rules, learn_target, optional_limit, sorts_once
+from assay.models.trees.settings import Target, growth_settings, optional_limit, read_target, sorts_once
 from assay.models.trees.structure import Tree
 
 _PRUNING = {"ccp_alpha", "ccp_share"}
@@ -64,15 +64,15 @@ class _CART(TreeEstimator):
 
     def _grow(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Tree, Target]:
         matrix = self._learn_table(X)
-        target = learn_target(self, y, sample_weight, len(matrix))
-        rules = growth_rules(self, target, self.n_features_in_)
+        target = read_target(self, y, sample_weight, len(matrix))
+        growth = growth_settings(self, target, self.n_features_in_)
         leaves = optional_limit("max_leaf_nodes", self.max_leaf_nodes, 2)
-        rules = rules._replace(max_depth=min(rules.max_depth, leaves - 1))
+        growth = growth._replace(max_depth=min(growth.max_depth, leaves - 1))
         seed = 0
-        if rules.shuffle_columns or rules.random_splits:
+        if growth.shuffle_columns or growth.random_splits:
             seed = int(generator(self.random_state).integers(2**63))
-        table = rank_columns(matrix, self.levels_, sorts_once(rules, self.n_features_in_))
-        tree, _ = grow_trees(table, target.values, target.weights[None], rules, seed)
+        table = rank_columns(matrix, self.levels_, sorts_once(growth, self.n_features_in_))
+        tree, _ = grow_trees(table, target.values, target.weights[None], growth, seed)
         return best_first(tree, leaves) if tree.n_leaves > leaves else tree, target
 
     def _finish(self, tree: Tree, target: Target, links: WeakestLinks | None) -> Self:
@@ -98,14 +98,14 @@ class _CART(TreeEstimator):
         A score is NaN where the column cannot split the node. The work suits a small tree only.
         """
         tree, matrix = self.tree_, self._code_table(X)
-        target = learn_target(copy(self), y, sample_weight, len(matrix))
-        rules = growth_rules(self, target, 1)._replace(max_depth=1, min_gain=0.0, random_splits=False)
+        target = read_target(copy(self), y, sample_weight, len(matrix))
+        growth = growth_settings(self, target, 1)._replace(max_depth=1, min_gain=0.0, random_splits=False)
         splits = np.flatnonzero(tree.branches)
         weights = self._ancestry()[:, splits][tree.apply(matrix)].T * target.weights
         scores = np.full((len(splits), self.n_features_in_), np.nan)
         for column, levels in enumerate(self.levels_):
             table = rank_columns(matrix[:, [column]], [levels])
-            stumps, roots = grow_trees(table, target.values, weights, rules)
+            stumps, roots = grow_trees(table, target.values, weights, growth)
             can_split = stumps.branches[roots] > 0
             scores[can_split, column] = self._criterion_at(stumps, roots[can_split])
         return dict(zip(splits.tolist(), scores, strict=True))

@@ -1,7 +1,7 @@
 """The two earliest tree learners: Hunt's CLS (1966) and Quinlan's ID3 (1986)."""
 
 from assay.models.checks import check_number
-from assay.models.trees.attributes import CLS, ID3, Policy
+from assay.models.trees.attributes import CLS, ID3, InductionSettings
 from assay.models.trees.induction import MultiwayTree
 
 _HALF_A_ROW = 0.5
@@ -20,8 +20,8 @@ class CLSClassifier(MultiwayTree):
     def __init__(self, *, max_depth: int | None = None) -> None:
         self.max_depth = max_depth
 
-    def _policy(self) -> Policy:
-        return Policy(CLS, _HALF_A_ROW, self._depth_limit())
+    def _policy(self) -> InductionSettings:
+        return InductionSettings(CLS, _HALF_A_ROW, self._depth_limit())
 
 
 class ID3Classifier(MultiwayTree):
@@ -39,5 +39,5 @@ class ID3Classifier(MultiwayTree):
         self.epsilon = epsilon
         self.max_depth = max_depth
 
-    def _policy(self) -> Policy:
-        return Policy(ID3, _HALF_A_ROW, self._depth_limit(), check_number("epsilon", self.epsilon))
+    def _policy(self) -> InductionSettings:
+        return InductionSettings(ID3, _HALF_A_ROW, self._depth_limit(), check_number("epsilon", self.epsilon))

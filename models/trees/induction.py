@@ -7,13 +7,20 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from assay.models.inputs import check_classes, check_weights
-from assay.models.trees.attributes import C45, CELLS_FOR_A_ROW, CLS, ID3, SCORE, Policy, Search
+from assay.models.trees.attributes import (
+    C45,
+    CELLS_FOR_A_ROW,
+    CLS,
+    ID3,
+    SCORE,
+    ColumnScoring,
+    InductionSettings,
+)
 from assay.models.trees.base import TreeClassifier
-from assay.models.trees.growing import LOGS
 from assay.models.trees.multiway import DRAFT, FRAME, Walk, copy_drafts, walk_tree
 from assay.models.trees.ranking import MOST_RADIX_BITS, RankedColumns, rank_columns
 from assay.models.trees.settings import optional_limit
-from assay.models.trees.splitting import MARK
+from assay.models.trees.splitting import LOGS, ROW_STATS
 from assay.models.trees.structure import LEAF, Tree
 
 _NO_LEVEL = -1
@@ -67,7 +74,7 @@ class MultiwayTree(TreeClassifier):
                 reaching[child] = weights * _shares_taking(tree, node, branch, matrix)
         return scores
 
-    def _policy(self) -> Policy:
+    def _policy(self) -> InductionSettings:
         """Check the parameters, and put them in the engine's terms."""
         raise NotImplementedError
 
@@ -75,7 +82,7 @@ class MultiwayTree(TreeClassifier):
         return optional_limit("max_depth", self.max_depth)
 
 
-def _weight_unit(weights: np.ndarray, policy: Policy) -> float:
+def _weight_unit(weights: np.ndarray, policy: InductionSettings) -> float:
     """C4.5's limits count cases. For CLS and ID3 only ratios matter, and the lightest row counts as one."""
     return 1.0 if policy.method == C45 else float(max(weights[weights > 0].min(), 1e-6 * weights.max()))
 
@@ -96,14 +103,14 @@ def _induce(
     codes: np.ndarray,
     classes: int,
     weights: np.ndarray,
-    policy: Policy,
+    policy: InductionSettings,
 ) -> tuple[RankedColumns, Walk, np.ndarray]:
     """Return the ranked rows of positive weight, the walk's nodes, and the scores of the last search."""
     if np.count_nonzero(weights) < len(weights):
         matrix, codes, weights = matrix[weights > 0], codes[weights > 0], weights[weights > 0]
     rows, table = len(matrix), rank_columns(matrix, levels, keep_keys=False)
-    marks, scores = np.empty(rows, MARK), np.empty(len(levels), SCORE)
-    marks["value"], scores["gain"], scores["ratio"] = codes, np.nan, np.nan
+    row_stats, scores = np.empty(rows, ROW_STATS), np.empty(len(levels), SCORE)
+    row_stats["value"], scores["gain"], scores["ratio"] = codes, np.nan, np.nan
     counts = table.starts[1:] - table.starts[:-1]
     scores["in_average"] = True
     if np.count_nonzero(table.is_category):
@@ -113,10 +120,10 @@ def _induce(
         scores["in_average"] = ~many_valued | many_valued.all()
     total, known, left = np.empty((3, classes + 2))
     keys, spare = np.empty((2, rows), np.int64)
-    cells = np.empty((min(max(counts.tolist()), CELLS_FOR_A_ROW * rows // classes), classes), MARK)
+    cells = np.empty((min(max(counts.tolist()), CELLS_FOR_A_ROW * rows // classes), classes), ROW_STATS)
     cells["value"] = np.arange(classes)
     buckets = np.empty(1 << MOST_RADIX_BITS, np.int64)
-    search = Search(marks, cells.ravel(), total, known, left, keys, spare, buckets, LOGS, scores)
+    search = ColumnScoring(row_stats, cells.ravel(), total, known, left, keys, spare, buckets, LOGS, scores)
 
     room = 4 * rows  # Fractions of rows may need more nodes and entries than any simple bound.
     while True:

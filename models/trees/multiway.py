@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from assay.models.threads import inner_kernel, lean_kernel
-from assay.models.trees.attributes import C45, CLS, SLACK, Policy, Search, choose_column
+from assay.models.trees.attributes import C45, CLS, SLACK, ColumnScoring, InductionSettings, choose_column
 from assay.models.trees.ranking import ROW_BITS, ROW_MASK, RankedColumns, as_int, sort_keys
 from assay.models.trees.splitting import between, x_log_x
 from assay.models.trees.structure import LEAF, SPREAD, Tree
@@ -44,7 +44,12 @@ class Walk(NamedTuple):
 
 @lean_kernel
 def walk_tree(
-    table: RankedColumns, policy: Policy, search: Search, walk: Walk, count: int, pruning: bool
+    table: RankedColumns,
+    policy: InductionSettings,
+    search: ColumnScoring,
+    walk: Walk,
+    count: int,
+    pruning: bool,
 ) -> int:
     """Grow the tree, or prune it, from the first frame. Return the nodes used, or 0 if there is no room."""
     frames, nodes, depth, entering = walk.frames, walk.nodes, as_int(0), True
@@ -130,7 +135,7 @@ def copy_drafts(
 
 
 @inner_kernel
-def pessimistic_errors(weight: float, errors: float, policy: Policy) -> float:
+def pessimistic_errors(weight: float, errors: float, policy: InductionSettings) -> float:
     """The upper confidence limit of a leaf's errors.
 
     It is exact for no errors. From one error on it is Wilson's limit with a continuity correction, and
@@ -151,7 +156,12 @@ def pessimistic_errors(weight: float, errors: float, policy: Policy) -> float:
 
 @inner_kernel
 def _errors_if_raised(
-    table: RankedColumns, policy: Policy, search: Search, walk: Walk, base: int, subtree: int
+    table: RankedColumns,
+    policy: InductionSettings,
+    search: ColumnScoring,
+    walk: Walk,
+    base: int,
+    subtree: int,
 ) -> float:
     """The estimated errors if the subtree took all the rows of frame `base`, or -1 if there is no room."""
     frames, depth, entering, errors = walk.frames, base + 1, True, 0.0
@@ -174,15 +184,15 @@ def _errors_if_raised(
 
 
 @inner_kernel
-def _tally(frame: np.record, search: Search, walk: Walk) -> tuple[float, float]:
+def _tally(frame: np.record, search: ColumnScoring, walk: Walk) -> tuple[float, float]:
     """Make the frame the node in hand. Return its weight, and that of the rows outside its largest class."""
     total, classes = search.total, len(search.total) - 2
     for k in range(classes):
         total[k] = 0.0
     for entry in range(frame.start, frame.stop):
-        mark = search.marks[walk.rows[entry]]
-        mark.weight = walk.weights[entry]
-        total[np.uint32(mark.value)] += mark.weight
+        stats = search.row_stats[walk.rows[entry]]
+        stats.weight = walk.weights[entry]
+        total[np.uint32(stats.value)] += stats.weight
     weight, largest = 0.0, 0.0
     for k in range(classes):
         weight, largest = weight + total[k], max(largest, total[k])
@@ -192,7 +202,12 @@ def _tally(frame: np.record, search: Search, walk: Walk) -> tuple[float, float]:
 
 @inner_kernel
 def _choose_test(
-    table: RankedColumns, rows: np.ndarray, policy: Policy, search: Search, node: np.record, first: int
+    table: RankedColumns,
+    rows: np.ndarray,
+    policy: InductionSettings,
+    search: ColumnScoring,
+    node: np.record,
+    first: int,
 ) -> None:
     column = node.feature = choose_column(table, rows, policy, search, first)
     node.threshold = np.nan
@@ -211,7 +226,7 @@ def _choose_test(
 
 @inner_kernel
 def _sort_by_branch(
-    table: RankedColumns, frame: np.record, node: np.record, search: Search, walk: Walk
+    table: RankedColumns, frame: np.record, node: np.record, search: ColumnScoring, walk: Walk
 ) -> int:
     """Ready the frame for visits to its children. Return the number of branches that its rows take."""
     column, keys = node.feature, search.keys[: frame.stop - frame.start]
@@ -221,7 +236,7 @@ def _sort_by_branch(
     highest = as_int(1)
     for place in range(len(keys)):
         row = walk.rows[frame.start + place] & ROW_MASK
-        search.marks[row].weight = walk.weights[frame.start + place]
+        search.row_stats[row].weight = walk.weights[frame.start + place]
         branch = as_int(ranks[row])
         if not is_category:
             branch = as_int(branch > node.cut) + (branch == missing_rank)
@@ -231,7 +246,7 @@ def _sort_by_branch(
     count, previous, known, known_weight = 0, -1, 0, 0.0
     for place in range(len(keys)):
         entry, row, branch = frame.start + place, keys[place] & ROW_MASK, keys[place] >> ROW_BITS
-        weight = search.marks[row].weight
+        weight = search.row_stats[row].weight
         walk.rows[entry], walk.weights[entry], walk.branches[entry] = row, weight, branch
         if branch != missing_branch:
             count, previous = count + (branch != previous), branch

@@ -5,14 +5,12 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from assay.models.intrinsics import prefetch
 from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
 
 ROW_BITS = 32
 ROW_MASK = (1 << ROW_BITS) - 1
 MOST_RADIX_BITS = 11
 _FEW_KEYS = 32
-_CACHED_ROWS, _AHEAD = 30_000, 24
 _CELLS_IN_BLOCK = 100_000
 
 as_int: Callable[[Any], int] = cast(Any, np.int64)
@@ -81,14 +79,6 @@ def _rank(
 
 
 @inner_kernel
-def for_row(cells: np.ndarray, keys: np.ndarray, place: int) -> Any:
-    """The cell of a key's row, in a loop over the keys. Beyond the cache, each load would delay the next."""
-    if len(cells) > _CACHED_ROWS:
-        prefetch(cells, keys[np.uint64(min(max(place, 0) + _AHEAD, len(keys) - 1))] & ROW_MASK)
-    return cells[keys[place] & ROW_MASK]
-
-
-@inner_kernel
 def gather_keys(ranks: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> tuple[int, int]:
     """Make the rows' keys. Return their lowest and highest ranks."""
     low, high = ROW_MASK + 0, 0
@@ -102,16 +92,7 @@ def gather_keys(ranks: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> tuple[
 @inner_kernel
 def sort_keys(keys: np.ndarray, low: int, high: int, spare: np.ndarray, buckets: np.ndarray) -> bool:
     """Sort by rank, and return whether the result is in `spare` rather than in `keys`."""
-    if high - low == 1:
-        lows, highs = 0, 0
-        for place in range(len(keys)):
-            highs += keys[place] >> ROW_BITS == low
-        for place in range(len(keys)):
-            is_high = (keys[place] >> ROW_BITS) - low
-            spare[np.uint64(lows + (highs - lows) * is_high)] = keys[place]
-            lows, highs = lows + 1 - is_high, highs + is_high
-        return True
-    if len(keys) <= _FEW_KEYS:
+    if len(keys) <= _FEW_KEYS:  # Counting the smaller keys needs no buckets and no guessed branch.
         for place in range(len(keys)):
             key, smaller = keys[place], 0
             for other in range(len(keys)):
@@ -147,7 +128,7 @@ def partition_keys(keys: np.ndarray, goes_right: np.ndarray, spare: np.ndarray) 
     """Move the keys that go left to the front, keeping the order on each side. Return their number."""
     moved = 0
     for place in range(len(keys)):
-        key, right = keys[place], for_row(goes_right, keys, place)
+        key, right = keys[place], goes_right[keys[place] & ROW_MASK]
         keys[np.uint64(place - moved)] = spare[np.uint64(moved)] = key
         moved += right
     kept = len(keys) - moved

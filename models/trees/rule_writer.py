@@ -33,7 +33,7 @@ class RuleWriter:
     def rules(self, most: int | None = None, incomplete: np.ndarray | None = None) -> list[str]:
         """A rule for each leaf from left to right, or for the `most` heaviest in order of weight.
 
-        `incomplete` marks the columns that have missing values.
+        `incomplete` row_stats the columns that have missing values.
         """
         leaves = np.flatnonzero(self.tree.branches == 0)
         too_many = most is not None and len(leaves) > most

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 
 from assay.models.checks import UNLIMITED, check_choice, check_limit, check_number, check_share
 from assay.models.inputs import check_class_weight, check_classes, check_numbers, check_weights
-from assay.models.trees.growing import Rules
+from assay.models.trees.growing import GrowthSettings
 from assay.models.trees.splitting import ENTROPY, GINI, MOMENTS, PHI
 
 _CLASS_CRITERIA = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY, "phi": PHI}
@@ -25,7 +25,7 @@ class Target(NamedTuple):
     weight_unit: float
 
 
-def learn_target(model: Any, y: Any, sample_weight: Any, rows: int) -> Target:
+def read_target(model: Any, y: Any, sample_weight: Any, rows: int) -> Target:
     """Check the target and the weights. A classifier learns its `classes_`."""
     if is_classifier(model):
         model.classes_, codes = check_classes(y, rows)
@@ -43,7 +43,7 @@ def learn_target(model: Any, y: Any, sample_weight: Any, rows: int) -> Target:
     return Target(values, weights / weight_unit, classes, unit, weight_unit)
 
 
-def growth_rules(model: Any, target: Target, columns: int) -> Rules:
+def growth_settings(model: Any, target: Target, columns: int) -> GrowthSettings:
     """Read scikit-learn's parameters of a tree from a tree or a forest."""
     rows = len(target.values)
     criteria = _CLASS_CRITERIA if target.classes else {"squared_error": MOMENTS}
@@ -51,7 +51,7 @@ def growth_rules(model: Any, target: Target, columns: int) -> Rules:
     min_rows = count_or_share("min_samples_leaf", model.min_samples_leaf, rows, 1)
     max_features = feature_count(model.max_features, columns)
     min_gain = check_number("min_impurity_decrease", model.min_impurity_decrease)
-    return Rules(
+    return GrowthSettings(
         criterion=MOMENTS if criterion == GINI and target.classes == 2 else criterion,
         classes=target.classes,
         max_depth=optional_limit("max_depth", model.max_depth),
@@ -67,9 +67,9 @@ def growth_rules(model: Any, target: Target, columns: int) -> Rules:
     )
 
 
-def sorts_once(rules: Rules, columns: int) -> bool:
+def sorts_once(growth: GrowthSettings, columns: int) -> bool:
     """Whether keeping every column sorted costs less than sorting the searched ones at each node."""
-    return not rules.random_splits and 3 * rules.max_features >= columns
+    return not growth.random_splits and 3 * growth.max_features >= columns
 
 
 def feature_count(max_features: Any, columns: int) -> int:

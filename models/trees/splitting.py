@@ -1,6 +1,6 @@
 """The search for one column's best binary split of one node.
 
-A gain is the fall in weight times impurity (for Φ, weight times Φ). It must pass a `bar` that stands a
+A gain is the fall in weight times impurity (for Φ, weight times Φ). It must pass `to_beat`, which stands a
 little above the best gain so far, so that rounding cannot break a tie and the first candidate wins it.
 
 A tally holds the weight of each class, then the weight and the number of its rows. Squared error, and Gini
@@ -13,18 +13,21 @@ from typing import NamedTuple
 import numpy as np
 
 from assay.models.threads import inner_kernel
-from assay.models.trees.ranking import ROW_BITS, ROW_MASK, as_int, for_row, sort_keys
+from assay.models.trees.ranking import ROW_BITS, ROW_MASK, as_int
 
 MOMENTS, GINI, ENTROPY, PHI = range(4)
 MOST_LEVELS_FOR_ALL_SUBSETS = 8
 INVALID = -2.0
-NO_BAR = -1.0
+NO_GAIN = -1.0
 
-MARK = np.dtype([("weight", "f8"), ("value", "f8")])
+_LOGS_LISTED = np.arange(1 << 16)
+LOGS = _LOGS_LISTED * np.log2(_LOGS_LISTED.clip(1))
+
+ROW_STATS = np.dtype([("weight", "f8"), ("value", "f8")])
 """What the search knows of a row: its weight, and its moment or its class."""
 
 
-class Terms(NamedTuple):
+class NodeLimits(NamedTuple):
     """What a split of the node in hand is judged by."""
 
     criterion: int
@@ -33,8 +36,16 @@ class Terms(NamedTuple):
     min_rows: int
     min_weight: float
     tie: float
-    reach: float = 0.0
-    """The largest deviation of a row from the node's mean."""
+
+
+class LevelArrays(NamedTuple):
+    """Working arrays, with an entry for each level of a category that is present at the node."""
+
+    tallies: np.ndarray
+    ranks: np.ndarray
+    scores: np.ndarray
+    order: np.ndarray
+    sides: np.ndarray
 
 
 @inner_kernel
@@ -61,81 +72,81 @@ def x_log_x(x: float, table: np.ndarray) -> float:
 
 
 @inner_kernel
-def tally_gain(left: np.ndarray, total: np.ndarray, terms: Terms, logs: np.ndarray) -> float:
+def tally_gain(left: np.ndarray, total: np.ndarray, limits: NodeLimits, logs: np.ndarray) -> float:
     """The gain of parting `left` from the rest of `total`."""
-    width = terms.width
+    width = limits.width
     weight, left_weight = total[width], left[width]
     right_weight = weight - left_weight
     if (
-        min(left_weight, right_weight) < terms.min_weight
-        or min(left[width + 1], total[width + 1] - left[width + 1]) < terms.min_rows
+        min(left_weight, right_weight) < limits.min_weight
+        or min(left[width + 1], total[width + 1] - left[width + 1]) < limits.min_rows
     ):
         return INVALID
     gain = 0.0
-    if terms.criterion == ENTROPY:
+    if limits.criterion == ENTROPY:
         for k in range(width):
             gain += x_log_x(left[k], logs) + x_log_x(total[k] - left[k], logs) - x_log_x(total[k], logs)
         return gain + x_log_x(weight, logs) - x_log_x(left_weight, logs) - x_log_x(right_weight, logs)
     share = left_weight / weight
     for k in range(width):
         excess = left[k] - share * total[k]
-        gain += abs(excess) if terms.criterion == PHI else excess * excess
-    return 2 * gain if terms.criterion == PHI else gain / (share * right_weight)
+        gain += abs(excess) if limits.criterion == PHI else excess * excess
+    return 2 * gain if limits.criterion == PHI else gain / (share * right_weight)
 
 
 @inner_kernel
 def scan_moments(
-    keys: np.ndarray, shift: int, marks: np.ndarray, weight: float, terms: Terms, bar: float
+    keys: np.ndarray, shift: int, row_stats: np.ndarray, weight: float, limits: NodeLimits, to_beat: float
 ) -> tuple[float, int]:
     """Try every threshold, with the last `shift` keys (the missing values) on the left.
 
-    Return the new bar and the place of the last key on the left, or -1 where nothing passed the bar.
+    Return the new `to_beat`, and the place of the last key on the left or -1 where no threshold passed.
     """
     best, moment, left = -1, 0.0, 0.0
     for place in range(len(keys) - shift, len(keys)):
-        mark = marks[keys[place] & ROW_MASK]
-        moment += mark.value
-        left += mark.weight
-    for place in range(len(keys) - shift - terms.min_rows):
-        mark = for_row(marks, keys, place)
-        moment += mark.value
-        left += mark.weight
+        stats = row_stats[keys[place] & ROW_MASK]
+        moment += stats.value
+        left += stats.weight
+    for place in range(len(keys) - shift - limits.min_rows):
+        stats = row_stats[keys[place] & ROW_MASK]
+        moment += stats.value
+        left += stats.weight
         if (
-            _passes(moment, left, weight, bar)
+            moment * moment * weight > to_beat * (left * (weight - left))
             and (keys[place] ^ keys[place + 1]) >> ROW_BITS
-            and place + shift + 1 >= terms.min_rows
-            and min(left, weight - left) >= terms.min_weight
+            and place + shift + 1 >= limits.min_rows
+            and min(left, weight - left) >= limits.min_weight
         ):
-            best, bar = place, moment * moment * weight / (left * (weight - left)) + terms.tie
-    return bar, best
+            best, to_beat = place, moment * moment * weight / (left * (weight - left)) + limits.tie
+    return to_beat, best
 
 
 @inner_kernel
 def scan_classes(
     keys: np.ndarray,
     shift: int,
-    marks: np.ndarray,
+    row_stats: np.ndarray,
     left: np.ndarray,
     total: np.ndarray,
-    terms: Terms,
+    limits: NodeLimits,
     logs: np.ndarray,
-    bar: float,
+    to_beat: float,
 ) -> tuple[float, int]:
     """Like `scan_moments`. Gini and entropy follow Σ f(class weight) on each side, in O(1) for each row."""
-    width, weight = terms.width, total[terms.width]
+    width, weight = limits.width, total[limits.width]
     best, left_weight, left_sum, whole_sum = -1, 0.0, 0.0, 0.0
     for k in range(width):
         left[k] = 0.0
-        whole_sum += x_log_x(total[k], logs) if terms.criterion == ENTROPY else total[k] * total[k]
+        whole_sum += x_log_x(total[k], logs) if limits.criterion == ENTROPY else total[k] * total[k]
     right_sum = whole_sum
-    parent = whole_sum - x_log_x(weight, logs) if terms.criterion == ENTROPY else whole_sum / weight
-    for place in range(-shift, len(keys) - shift - terms.min_rows):
-        mark = for_row(marks, keys, place)
-        label, step = np.uint32(mark.value), mark.weight
+    parent = whole_sum - x_log_x(weight, logs) if limits.criterion == ENTROPY else whole_sum / weight
+    for place in range(-shift, len(keys) - shift - limits.min_rows):
+        stats = row_stats[keys[place] & ROW_MASK]
+        label, step = np.uint32(stats.value), stats.weight
         before, rest = left[label], total[label] - left[label]
         left[label] = before + step
         left_weight += step
-        if terms.criterion == ENTROPY:
+        if limits.criterion == ENTROPY:
             left_sum += x_log_x(before + step, logs) - x_log_x(before, logs)
             right_sum += x_log_x(rest - step, logs) - x_log_x(rest, logs)
         else:
@@ -144,172 +155,62 @@ def scan_classes(
         if not (keys[place] ^ keys[place + 1]) >> ROW_BITS:
             continue
         right_weight = weight - left_weight
-        if terms.criterion == GINI:
+        if limits.criterion == GINI:
             gain = (left_sum * right_weight + right_sum * left_weight) / (left_weight * right_weight) - parent
-        elif terms.criterion == ENTROPY:
+        elif limits.criterion == ENTROPY:
             gain = left_sum + right_sum - x_log_x(left_weight, logs) - x_log_x(right_weight, logs) - parent
         else:
             left[width], left[width + 1] = left_weight, place + shift + 1
-            gain = tally_gain(left, total, terms, logs)
+            gain = tally_gain(left, total, limits, logs)
         if (
-            gain > bar
-            and place >= max(0, terms.min_rows - shift - 1)
-            and min(left_weight, right_weight) >= terms.min_weight
+            gain > to_beat
+            and place >= max(0, limits.min_rows - shift - 1)
+            and min(left_weight, right_weight) >= limits.min_weight
         ):
-            best, bar = place, gain + terms.tie
-    return bar, best
-
-
-@inner_kernel
-def search_buckets(
-    keys: np.ndarray,
-    low: int,
-    high: int,
-    bits: int,
-    marks: np.ndarray,
-    in_order: np.ndarray,
-    total: np.ndarray,
-    terms: Terms,
-    logs: np.ndarray,
-    bar: float,
-    tallies: np.ndarray,
-    spare: np.ndarray,
-    digits: np.ndarray,
-) -> tuple[float, int, int]:
-    """Find what a scan would, from unsorted keys. Return the bar and the ranks beside the cut, or -1.
-
-    The keys are tallied in buckets of ranks, and only buckets that could hold the best cut are sorted.
-    `in_order` has the mark of each key in turn.
-    """
-    width, step = terms.width, terms.width + 3  # The last cell of a bucket sums its moments' sizes.
-    tallies = tallies[: step * ((high - low >> bits) + 1)]
-    for cell in range(len(tallies)):
-        tallies[cell] = 0.0
-    for place in range(len(keys)):
-        value, weight = in_order[place].value, in_order[place].weight
-        cell = step * ((keys[place] >> ROW_BITS) - low >> bits) & ROW_MASK
-        if terms.criterion == MOMENTS:
-            tallies[cell] += value
-            tallies[cell + 3] += abs(value)
-        else:
-            tallies[cell + np.uint32(value)] += weight
-        tallies[np.uint64(cell + width)] += weight
-        tallies[np.uint64(cell + width + 1)] += 1
-    cut, above, previous = -1, -1, low
-    if not bits:
-        for cell in range(step, len(tallies), step):  # Each tally is added to the first.
-            if tallies[cell + width + 1]:
-                gain, rank = tally_gain(tallies, total, terms, logs), low + cell // step
-                if gain > bar:
-                    bar, cut, above = gain + terms.tie, previous, rank
-                previous = rank
-                for k in range(width + 2):
-                    tallies[k] += tallies[np.uint64(cell + k)]
-        return bar, cut, above
-
-    floor, count = _shortlist(tallies, total, terms, bar, digits), 0
-    if floor == np.inf:
-        return bar, cut, above
-    for first in range(0, len(keys), 64):
-        some, listed = keys[first : first + 64], 0
-        for place in range(len(some)):
-            listed |= digits[(some[place] >> ROW_BITS) - low >> bits & ROW_MASK] << place
-        for place in range(len(some) if listed else 0):
-            keys[np.uint64(count)] = some[place]
-            count += listed >> place & 1
-    keys = spare[:count] if sort_keys(keys[:count], low, high, spare, digits) else keys[:count]
-    for place in range(count - 1):
-        rank, next_rank = keys[place] >> ROW_BITS, keys[place + 1] >> ROW_BITS
-        mark, tally = marks[keys[place] & ROW_MASK], tallies[4 * (rank - low >> bits) :]
-        tally[0], tally[1], tally[2] = tally[0] + mark.value, tally[1] + mark.weight, tally[2] + 1
-        if _passes(tally[0], tally[1], total[1], floor) and rank != next_rank:
-            gain = tally_gain(tally, total, terms, logs)
-            if gain > floor:
-                floor, cut, above = gain + terms.tie, rank, next_rank
-    return floor if cut >= 0 else bar, cut, above
-
-
-@inner_kernel
-def _passes(moment: float, left: float, weight: float, bar: float) -> bool:
-    """Whether a left side of this moment and weight gains more than the bar, without a division."""
-    return moment * moment * weight > bar * (left * (weight - left))
-
-
-@inner_kernel
-def _shortlist(tallies: np.ndarray, total: np.ndarray, terms: Terms, bar: float, listed: np.ndarray) -> float:
-    """Give each bucket the tally of those before it, and list it if a cut within it might be the best.
-
-    Return a gain that the best cut passes, or infinity where none can pass the bar. The gain is convex in the
-    left side's moment and weight. In any order of a bucket's rows those stay within a hexagon, since a unit
-    of weight adds at most `reach` to the moment. So its corners bound the gain.
-    """
-    buckets, weight, best = len(tallies) // 4, total[1], 0.0
-    moment, left, count = 0.0, 0.0, 0.0
-    for bucket in range(buckets):
-        at = 4 * bucket & ROW_MASK
-        moment, left, count = moment + tallies[at], left + tallies[at + 1], count + tallies[at + 2]
-        if min(count, total[2] - count) >= terms.min_rows and min(left, weight - left) >= terms.min_weight:
-            best = max(best, moment * moment * weight / (left * (weight - left)))
-    floor, has_any = max(bar, 0.999 * best - 2 * terms.tie), False  # The margin outlasts any rounding.
-    moment, left, count = 0.0, 0.0, 0.0
-    for bucket in range(buckets):
-        at = 4 * bucket & ROW_MASK
-        own, sizes, end = tallies[at], tallies[at + 3], left + tallies[at + 1]
-        rise, fall = (sizes + own) / 2, (sizes - own) / 2
-        rising, falling, passes = rise * (1 / terms.reach), fall * (1 / terms.reach), False
-        for corner, side in (
-            (moment, left), (moment + rise, left + rising), (moment + rise, end - falling),
-            (moment + own, end), (moment - fall, end - rising), (moment - fall, left + falling),
-        ):  # fmt: skip
-            passes |= _passes(corner, side, weight, floor - terms.tie)
-        tallies[at], moment = moment, moment + own
-        tallies[at + 1], left = left, end
-        tallies[at + 2], count = count, count + tallies[at + 2]
-        listed[bucket] = passes
-        has_any |= passes
-    return floor if has_any else np.inf
+            best, to_beat = place, gain + limits.tie
+    return to_beat, best
 
 
 @inner_kernel
 def tally_below(
-    keys: np.ndarray, cut: int, missing_rank: int, marks: np.ndarray, left: np.ndarray, terms: Terms
+    keys: np.ndarray, cut: int, missing_rank: int, row_stats: np.ndarray, left: np.ndarray, limits: NodeLimits
 ) -> None:
     """Tally the rows of rank at most `cut` or equal to `missing_rank`. The keys may be in any order."""
     weight, moment, count = 0.0, 0.0, 0
-    for k in range(terms.width):
+    for k in range(limits.width):
         left[k] = 0.0
     for place in range(len(keys)):
-        rank, mark = keys[place] >> ROW_BITS, marks[keys[place] & ROW_MASK]
+        rank, stats = keys[place] >> ROW_BITS, row_stats[keys[place] & ROW_MASK]
         inside = (rank <= cut) | (rank == missing_rank)
-        weight += inside * mark.weight
+        weight += inside * stats.weight
         count += inside
-        if terms.criterion == MOMENTS:
-            moment += inside * mark.value
+        if limits.criterion == MOMENTS:
+            moment += inside * stats.value
         else:
-            left[np.uint32(mark.value)] += inside * mark.weight
+            left[np.uint32(stats.value)] += inside * stats.weight
     left[0] += moment
-    left[terms.width], left[terms.width + 1] = weight, count
+    left[limits.width], left[limits.width + 1] = weight, count
 
 
 @inner_kernel
 def tally_levels(
-    keys: np.ndarray, marks: np.ndarray, tallies: np.ndarray, ranks: np.ndarray, terms: Terms
+    keys: np.ndarray, row_stats: np.ndarray, tallies: np.ndarray, ranks: np.ndarray, limits: NodeLimits
 ) -> int:
     """Tally each run of equal ranks and note its rank. Return the number of runs."""
     level, previous = -1, -1
     for place in range(len(keys)):
-        rank, mark = keys[place] >> ROW_BITS, marks[keys[place] & ROW_MASK]
+        rank, stats = keys[place] >> ROW_BITS, row_stats[keys[place] & ROW_MASK]
         if rank != previous:
             level, previous = level + 1, rank
             ranks[level] = rank
-            for k in range(terms.width + 2):
+            for k in range(limits.width + 2):
                 tallies[level, k] = 0.0
-        if terms.criterion == MOMENTS:
-            tallies[level, 0] += mark.value
+        if limits.criterion == MOMENTS:
+            tallies[level, 0] += stats.value
         else:
-            tallies[level, np.uint32(mark.value)] += mark.weight
-        tallies[level, terms.width] += mark.weight
-        tallies[level, terms.width + 1] += 1
+            tallies[level, np.uint32(stats.value)] += stats.weight
+        tallies[level, limits.width] += stats.weight
+        tallies[level, limits.width + 1] += 1
     return level + 1
 
 
@@ -329,26 +230,23 @@ def order_by(scores: np.ndarray, order: np.ndarray, count: int) -> None:
 
 @inner_kernel
 def search_subsets(
-    tallies: np.ndarray,
+    levels: LevelArrays,
     count: int,
     left: np.ndarray,
     total: np.ndarray,
-    terms: Terms,
+    limits: NodeLimits,
     logs: np.ndarray,
-    bar: float,
+    to_beat: float,
     at_random: bool,
     state: np.ndarray,
-    scores: np.ndarray,
-    order: np.ndarray,
-    sides: np.ndarray,
 ) -> float:
-    """Part `count` levels in two. Return the new bar; if it rose, `sides` holds each level's branch.
+    """Part `count` levels in two. Return the new `to_beat`; if it rose, `levels.sides` has their branches.
 
     With one moment or two classes the best subset is a prefix of the levels ordered by their means (Fisher,
     1958). With more classes, a Gray code visits every subset of a few levels, and many levels are ordered by
     each class's share in turn. Levels without that class tie, so they join only to reach the least size.
     """
-    width = terms.width
+    width, tallies, scores, order = limits.width, levels.tallies, levels.scores, levels.order
     every_subset = width > 2 and count <= MOST_LEVELS_FOR_ALL_SUBSETS and not at_random
     by_class = width > 2 and not (every_subset or at_random)
     for ordering in range(width if by_class else 1):
@@ -378,11 +276,12 @@ def search_subsets(
             for k in range(width + 2):
                 left[k] += sign * tallies[order[moved], k]
             if step == steps or not at_random:
-                gain = tally_gain(left, total, terms, logs)
-                if gain > bar:
-                    best, bar = step, gain + terms.tie
+                gain = tally_gain(left, total, limits, logs)
+                if gain > to_beat:
+                    best, to_beat = step, gain + limits.tie
                 if step >= ranked and by_class and gain != INVALID:
                     break
         for place in range(count if best else 0):
-            sides[order[place]] = not ((best ^ (best >> 1)) >> place) & 1 if every_subset else place >= best
-    return bar
+            goes_left = (best ^ (best >> 1)) >> place & 1 if every_subset else place < best
+            levels.sides[order[place]] = not goes_left
+    return to_beat

@@ -3,14 +3,21 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 
 def _pruning_path_as_pair(state: dict[str, Any]) -> None:
     if (line := state.get("pruning_path_")) is not None:
         state["pruning_path_"] = (line.x, line.y)
 
 
+def _unknown_node_weights(state: dict[str, Any]) -> None:
+    state["weights"] = np.full(len(state["nodes"]), np.nan, np.float32)
+
+
 CLASSES: dict[str, str] = {}
 STATES: dict[str, Callable[[dict[str, Any]], object]] = {
+    "Members": _unknown_node_weights,
     "DecisionTreeClassifier": _pruning_path_as_pair,
     "DecisionTreeRegressor": _pruning_path_as_pair,
 }

@@ -72,7 +72,7 @@ def explain_boosting(model: Boosting, rows: TrainingRows) -> list[Block]:
     )
     if isinstance(model, HistGradientBoostingClassifier):
         classes = model.classes_
-        curve = _training_curve(model, rows, lambda scores, y: log_losses(scores.T, classes.searchsorted(y)))
+        curve = _training_curve(model, rows, lambda scores, y: log_losses(scores, classes.searchsorted(y)))
         y_label = say("Log loss")
     else:
         unit = np.abs(np.asarray(rows.y, float)).max() or 1.0  # Keeps the squares in range.

@@ -1,0 +1,160 @@
+"""Run rounds of gradient boosting. A round grows a tree for each output of each fold's booster."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from assay.models import threads
+from assay.models.ensembles.binning import BinnedColumns
+from assay.models.ensembles.cuts import TreeSettings
+from assay.models.ensembles.histograms import draw_columns
+from assay.models.ensembles.leafwise import grow_leafwise
+from assay.models.ensembles.losses import NEVER_HELD, Problem, finish_round
+from assay.models.ensembles.members import Members
+from assay.models.ensembles.workspace import NO_SLOT, Workspace, make_workspace
+from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
+from assay.models.trees.splitting import uniform
+from assay.models.trees.structure import LEAF, NODE
+
+_CELLS_IN_CALL = 3_000_000
+_MOST_NODES_IN_CALL = 20_000
+_CELLS_WORTH_THREADS = 200_000
+
+
+def run_rounds(
+    binned: BinnedColumns, problem: Problem, settings: TreeSettings, rounds: int, rng: np.random.Generator
+) -> Iterator[tuple[list[Members], np.ndarray]]:
+    """Yield the trees of the next few rounds, and the held rows' summed loss after each. The first has none.
+
+    Small rounds run many to a call. The trees of a large round are shared among the threads.
+    """
+    folds, outputs, rows = problem.scores.shape
+    trees, held_rows = folds * outputs, np.flatnonzero(problem.fold_of_row != NEVER_HELD)
+    cells = trees * rows * settings.tree_columns
+    shares = row_blocks(trees, -(-trees // threads.THREADS) if cells >= _CELLS_WORTH_THREADS else trees)
+    spaces = [make_workspace(binned, settings) for _ in shares]
+    step = min(_CELLS_IN_CALL // cells, _MOST_NODES_IN_CALL // (trees * settings.max_leaves))
+    yield [], np.array([finish_round(problem, held_rows)])
+    for block in row_blocks(rounds, max(step, 1) if len(shares) == 1 else 1):
+        seeds = rng.integers(2**63, size=(block.stop - block.start, trees), dtype=np.uint64)
+        losses = np.empty(len(seeds))
+        jobs = [
+            (space, seeds[:, share].copy(), share.start, held_rows, losses)
+            for space, share in zip(spaces, shares, strict=True)
+        ]
+        members = parallel_map(lambda job: _grow_share(binned, problem, settings, *job), jobs)
+        if len(shares) > 1:
+            losses[0] = finish_round(problem, held_rows)
+        yield members, losses
+
+
+def _grow_share(
+    binned: BinnedColumns,
+    problem: Problem,
+    settings: TreeSettings,
+    space: Workspace,
+    seeds: np.ndarray,
+    first_tree: int,
+    held_rows: np.ndarray,
+    losses: np.ndarray,
+) -> Members:
+    """Grow a tree for each of the seeds, which are (rounds, trees of a round from `first_tree` on)."""
+    nodes, levels = seeds.size * 2 * settings.max_leaves, int(binned.sizes[binned.is_category].max(initial=0))
+    members = Members(
+        nodes=np.empty(nodes, NODE),
+        routes=np.empty(nodes * levels, np.int32),
+        roots=np.empty(seeds.size, np.int32),
+        values=np.empty((nodes, 1)),
+        gains=np.zeros(nodes),
+        weights=np.empty(nodes, np.float32),
+    )
+    space.progress.fill(0)
+    _boost(binned, problem, settings, space, seeds, first_tree, held_rows, losses, members)
+    written = space.progress[0]
+    sizes = [
+        written["root"],
+        written["routed"],
+        seeds.size,
+        written["values"],
+        written["root"],
+        written["root"],
+    ]
+    return Members(*(array[:size].copy() for array, size in zip(members, sizes, strict=True)))
+
+
+@lean_kernel
+def _boost(
+    binned: BinnedColumns,
+    problem: Problem,
+    settings: TreeSettings,
+    space: Workspace,
+    seeds: np.ndarray,
+    first_tree: int,
+    held_rows: np.ndarray,
+    losses: np.ndarray,
+    members: Members,
+) -> None:
+    (rounds, trees), (folds, outputs, _) = seeds.shape, problem.scores.shape
+    for turn in range(rounds):
+        for tree in range(trees):
+            fold, output = divmod(first_tree + tree, outputs)
+            space.state[0], members.roots[turn * trees + tree] = seeds[turn, tree], space.progress[0].root
+            draw_columns(binned, settings, space.histograms, space.state)
+            _start_root(problem, fold, output, settings.subsample, space)
+            grow_leafwise(binned, settings, space, members)
+            _finish_tree(settings, space, members, problem.scores[fold, output])
+        if trees == folds * outputs:
+            losses[turn] = finish_round(problem, held_rows)
+
+
+@inner_kernel
+def _start_root(problem: Problem, fold: int, output: int, subsample: float, space: Workspace) -> None:
+    """Find each row's gradient and Hessian, and put the tree's sample before the other rows."""
+    rows, derivatives, state = space.rows, space.derivatives, space.state
+    predictions, label = problem.predictions[fold, output], output + (problem.scores.shape[1] == 1)
+    taken, gradients, hessians, squares = 0, 0.0, 0.0, 0.0
+    for row in range(len(rows)):
+        predicted, target = predictions[row], problem.target[row]
+        is_training = problem.fold_of_row[row] != fold
+        weight = problem.weights[row] * is_training
+        gradient = weight * (predicted - ((target == label) if problem.has_classes else target))
+        hessian = weight * predicted * (1 - predicted) if problem.has_classes else weight
+        derivatives[row, 0], derivatives[row, 1] = gradient, hessian
+        inside = is_training & (subsample == 1 or uniform(state) < subsample)
+        rows[np.uint64(taken)] = rows[np.uint64(len(rows) - 1 - row + taken)] = row
+        taken += inside
+        gradients += inside * gradient
+        hessians += inside * hessian
+        squares += inside * gradient * gradient
+    root, progress = space.leaves[0], space.progress[0]
+    root.start, root.stop, root.rest_start, root.rest_stop = 0, taken, taken, len(rows)
+    root.gradient, root.hessian, root.gain = gradients, hessians, 0.0
+    root.depth, root.slot, root.is_split = 0, NO_SLOT, False
+    progress.size, progress.noise = 1, squares / hessians if hessians > 0 else 0.0
+
+
+@inner_kernel
+def _finish_tree(settings: TreeSettings, space: Workspace, members: Members, scores: np.ndarray) -> None:
+    """Write the leaves, and add their values to their rows' scores.
+
+    The rows outside the sample count towards a value too. They had no say in the splits, so they temper it.
+    """
+    progress = space.progress[0]
+    for at in range(progress.size):
+        node, leaf = members.nodes[progress.root + at], space.leaves[at]
+        members.weights[progress.root + at] = leaf.stop - leaf.start
+        if leaf.is_split:
+            continue
+        gradient, hessian = leaf.gradient, leaf.hessian
+        for place in range(leaf.rest_start, leaf.rest_stop):
+            row = space.rows[np.uint64(place)]
+            gradient, hessian = gradient + space.derivatives[row, 0], hessian + space.derivatives[row, 1]
+        step = -gradient / max(hessian + settings.l2, settings.min_hessian)
+        value = members.values[progress.values, 0] = settings.learning_rate * step
+        node.feature, node.child, node.threshold, node.missing, node.route = LEAF, progress.values, 0.0, 0, 0
+        progress.values += 1
+        for place in range(leaf.start, leaf.stop):
+            scores[space.rows[np.uint64(place)]] += value
+        for place in range(leaf.rest_start, leaf.rest_stop):
+            scores[space.rows[np.uint64(place)]] += value
+    progress.root += progress.size

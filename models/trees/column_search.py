@@ -1,0 +1,131 @@
+"""The three ways to split a node on one column: every threshold, a random threshold, or a subset of levels.
+
+Each takes the keys of the node's rows and the column's distinct `values`. If it finds a split that beats
+`best`, it writes that there and returns true.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from assay.models.threads import inner_kernel
+from assay.models.trees.ranking import ROW_BITS, as_int
+from assay.models.trees.splitting import (
+    MOMENTS,
+    LevelArrays,
+    NodeLimits,
+    between,
+    scan_classes,
+    scan_moments,
+    search_subsets,
+    tally_below,
+    tally_gain,
+    tally_levels,
+    uniform,
+)
+
+SPLIT = np.dtype([("to_beat", "f8"), ("threshold", "f8"), ("column", "i8"), ("cut", "i8"), ("missing", "i8")])
+"""`cut` is the last rank on the left. `missing` is the missing values' branch, or -1 if the node has none."""
+
+
+@inner_kernel
+def search_thresholds(
+    keys: np.ndarray,
+    values: np.ndarray,
+    row_stats: np.ndarray,
+    left: np.ndarray,
+    total: np.ndarray,
+    limits: NodeLimits,
+    logs: np.ndarray,
+    best: Any,
+) -> bool:
+    """Try every midpoint, with the missing values on the right and then on the left."""
+    missing, improved = _count_missing(keys, values), False
+    for turn in range(2 if missing else 1):
+        if limits.criterion == MOMENTS:
+            to_beat, place = scan_moments(keys, turn * missing, row_stats, total[1], limits, best.to_beat)
+        else:
+            to_beat, place = scan_classes(
+                keys, turn * missing, row_stats, left, total, limits, logs, best.to_beat
+            )
+        if place >= 0:
+            best.to_beat, best.cut, improved = to_beat, keys[place] >> ROW_BITS, True
+            best.threshold = between(values[best.cut], values[keys[place + 1] >> ROW_BITS])
+            best.missing = 1 - turn if missing else -1
+    return improved
+
+
+@inner_kernel
+def draw_threshold(
+    keys: np.ndarray,
+    values: np.ndarray,
+    row_stats: np.ndarray,
+    left: np.ndarray,
+    total: np.ndarray,
+    limits: NodeLimits,
+    logs: np.ndarray,
+    best: Any,
+    low: int,
+    high: int,
+    state: np.ndarray,
+) -> bool:
+    """Try one threshold between the ranks `low` and `high`. Only keys with missing values need be sorted."""
+    has_missing = values[high] == np.inf
+    top = keys[-1 - _count_missing(keys, values)] >> ROW_BITS if has_missing else high
+    share = uniform(state)
+    threshold = max(values[low], (1 - share) * values[low] + share * values[top])
+    if threshold >= values[top]:
+        threshold = values[low]
+    side = as_int(low == top or uniform(state) < 0.5) if has_missing else -1
+    cut, span = low, top - low
+    while span > 1:
+        cut += (span >> 1) * (values[cut + (span >> 1)] <= threshold)
+        span -= span >> 1
+    tally_below(keys, cut, high if side == 0 else -1, row_stats, left, limits)
+    gain = tally_gain(left, total, limits, logs)
+    if gain <= best.to_beat:
+        return False
+    best.to_beat, best.cut, best.missing = gain + limits.tie, cut, side
+    best.threshold = threshold if cut < top else np.inf
+    return True
+
+
+@inner_kernel
+def search_category(
+    keys: np.ndarray,
+    values: np.ndarray,
+    row_stats: np.ndarray,
+    left: np.ndarray,
+    total: np.ndarray,
+    limits: NodeLimits,
+    logs: np.ndarray,
+    best: Any,
+    at_random: bool,
+    state: np.ndarray,
+    levels: LevelArrays,
+    rank_sides: np.ndarray,
+    route: np.ndarray,
+) -> bool:
+    """Part the levels in two. Their branches go in `route`, for the tree, and by rank in `rank_sides`."""
+    count = tally_levels(keys, row_stats, levels.tallies, levels.ranks, limits)
+    to_beat = search_subsets(levels, count, left, total, limits, logs, best.to_beat, at_random, state)
+    if to_beat <= best.to_beat:
+        return False
+    best.to_beat, best.threshold, best.missing = to_beat, np.nan, -1
+    listed = route[0] = count - (values[levels.ranks[count - 1]] == np.inf)
+    for level in range(count):
+        rank = levels.ranks[level]
+        side = rank_sides[rank] = levels.sides[level] ^ levels.sides[0]
+        if level < listed:
+            route[1 + level], route[1 + listed + level] = values[rank], side
+        else:
+            best.missing = side
+    return True
+
+
+@inner_kernel
+def _count_missing(sorted_keys: np.ndarray, values: np.ndarray) -> int:
+    count = 0
+    while values[-1] == np.inf and sorted_keys[-1 - count] >> ROW_BITS == len(values) - 1:
+        count += 1
+    return count
