@@ -29,6 +29,7 @@ from assay.models.trees.settings import Target, optional_limit, read_target
 
 _MIN_HESSIAN = 1e-3
 _AUTO_STOPPING_ROWS = 10_000
+_DEEPEST_SYMMETRIC_TREE = 10
 
 
 class _GradientBoosting(Booster):
@@ -47,6 +48,7 @@ class _GradientBoosting(Booster):
         colsample_bytree: float = 1.0,
         subsample: float = 1.0,
         splitter: str = "best",
+        grow_policy: str = "leafwise",
         category_penalty: float = 0.0,
         max_bins: int = 255,
         early_stopping: bool | str = "auto",
@@ -66,6 +68,7 @@ class _GradientBoosting(Booster):
         self.colsample_bytree = colsample_bytree
         self.subsample = subsample
         self.splitter = splitter
+        self.grow_policy = grow_policy
         self.category_penalty = category_penalty
         self.max_bins = max_bins
         self.early_stopping = early_stopping
@@ -127,8 +130,11 @@ class _GradientBoosting(Booster):
         leaves = optional_limit("max_leaf_nodes", self.max_leaf_nodes, 2)
         columns = int(np.ceil(check_share("colsample_bytree", self.colsample_bytree) * self.n_features_in_))
         leaves = min(leaves, 2 ** min(depth, 31))
+        symmetric = check_choice("grow_policy", self.grow_policy, ("leafwise", "symmetric")) == "symmetric"
+        if symmetric:
+            depth = min(leaves.bit_length() - 1, _DEEPEST_SYMMETRIC_TREE)
         return TreeSettings(
-            max_leaves=min(leaves, max(len(target.values) // min_rows, 1)),
+            max_leaves=2**depth if symmetric else min(leaves, max(len(target.values) // min_rows, 1)),
             max_depth=depth,
             min_rows=min_rows,
             min_hessian=_MIN_HESSIAN * float(target.weights.mean()),
@@ -139,7 +145,7 @@ class _GradientBoosting(Booster):
             split_columns=int(np.ceil(check_share("max_features", self.max_features) * columns)),
             random_splits=check_choice("splitter", self.splitter, ("best", "random")) == "random",
             lanes=4 if target.classes or (target.weights != 1).any() else 2,
-            symmetric=False,
+            symmetric=symmetric,
             category_penalty=check_number("category_penalty", self.category_penalty),
         )
 

@@ -11,6 +11,7 @@ from assay.models.ensembles.histograms import draw_columns
 from assay.models.ensembles.leafwise import grow_leafwise
 from assay.models.ensembles.losses import NEVER_HELD, Problem, finish_round
 from assay.models.ensembles.members import Members
+from assay.models.ensembles.symmetric import grow_symmetric
 from assay.models.ensembles.workspace import NO_SLOT, Workspace, make_workspace
 from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
 from assay.models.trees.splitting import uniform
@@ -101,7 +102,10 @@ def _boost(
             space.state[0], members.roots[turn * trees + tree] = seeds[turn, tree], space.progress[0].root
             draw_columns(binned, settings, space.histograms, space.state)
             _start_root(problem, fold, output, settings.subsample, space)
-            grow_leafwise(binned, settings, space, members)
+            if settings.symmetric:
+                grow_symmetric(binned, settings, space, members)
+            else:
+                grow_leafwise(binned, settings, space, members)
             _finish_tree(settings, space, members, problem.scores[fold, output])
         if trees == folds * outputs:
             losses[turn] = finish_round(problem, held_rows)
