@@ -1,15 +1,14 @@
 """The three ways to split a node on one column: every threshold, a random threshold, or a subset of levels.
 
 Each takes the keys of the node's rows and the column's distinct `values`. If it finds a split that beats
-`best`, it writes that there and returns true.
+`space.best`, it writes that there and returns true.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from assay.models.threads import inner_kernel
-from assay.models.trees.ranking import ROW_BITS, as_int
+from assay.models.trees.ranking import ROW_BITS, as_int, inlined_kernel
 from assay.models.trees.splitting import (
     MOMENTS,
     LevelArrays,
@@ -28,25 +27,38 @@ SPLIT = np.dtype([("to_beat", "f8"), ("threshold", "f8"), ("column", "i8"), ("cu
 """`cut` is the last rank on the left. `missing` is the missing values' branch, or -1 if the node has none."""
 
 
-@inner_kernel
-def search_thresholds(
-    keys: np.ndarray,
-    values: np.ndarray,
-    row_stats: np.ndarray,
-    left: np.ndarray,
-    total: np.ndarray,
-    limits: NodeLimits,
-    logs: np.ndarray,
-    best: Any,
-) -> bool:
+class Workspace(NamedTuple):
+    """Working arrays. Kernels allocate nothing."""
+
+    rows: np.ndarray
+    keys: np.ndarray
+    gathered: np.ndarray
+    spare: np.ndarray
+    buckets: np.ndarray
+    row_stats: np.ndarray
+    goes_right: np.ndarray
+    pending: np.ndarray
+    columns: np.ndarray
+    left: np.ndarray
+    total: np.ndarray
+    levels: LevelArrays
+    rank_sides: np.ndarray
+    logs: np.ndarray
+    state: np.ndarray
+    best: np.ndarray
+
+
+@inlined_kernel
+def search_thresholds(keys: np.ndarray, values: np.ndarray, limits: NodeLimits, space: Workspace) -> bool:
     """Try every midpoint, with the missing values on the right and then on the left."""
+    best, row_stats, left, total = space.best[0], space.row_stats, space.left, space.total
     missing, improved = _count_missing(keys, values), False
     for turn in range(2 if missing else 1):
         if limits.criterion == MOMENTS:
             to_beat, place = scan_moments(keys, turn * missing, row_stats, total[1], limits, best.to_beat)
         else:
             to_beat, place = scan_classes(
-                keys, turn * missing, row_stats, left, total, limits, logs, best.to_beat
+                keys, turn * missing, row_stats, left, total, limits, space.logs, best.to_beat
             )
         if place >= 0:
             best.to_beat, best.cut, improved = to_beat, keys[place] >> ROW_BITS, True
@@ -55,34 +67,24 @@ def search_thresholds(
     return improved
 
 
-@inner_kernel
+@inlined_kernel
 def draw_threshold(
-    keys: np.ndarray,
-    values: np.ndarray,
-    row_stats: np.ndarray,
-    left: np.ndarray,
-    total: np.ndarray,
-    limits: NodeLimits,
-    logs: np.ndarray,
-    best: Any,
-    low: int,
-    high: int,
-    state: np.ndarray,
+    keys: np.ndarray, values: np.ndarray, limits: NodeLimits, space: Workspace, low: int, high: int
 ) -> bool:
     """Try one threshold between the ranks `low` and `high`. Only keys with missing values need be sorted."""
-    has_missing = values[high] == np.inf
+    best, has_missing = space.best[0], values[high] == np.inf
     top = keys[-1 - _count_missing(keys, values)] >> ROW_BITS if has_missing else high
-    share = uniform(state)
+    share = uniform(space.state)
     threshold = max(values[low], (1 - share) * values[low] + share * values[top])
     if threshold >= values[top]:
         threshold = values[low]
-    side = as_int(low == top or uniform(state) < 0.5) if has_missing else -1
+    side = as_int(low == top or uniform(space.state) < 0.5) if has_missing else -1
     cut, span = low, top - low
     while span > 1:
         cut += (span >> 1) * (values[cut + (span >> 1)] <= threshold)
         span -= span >> 1
-    tally_below(keys, cut, high if side == 0 else -1, row_stats, left, limits)
-    gain = tally_gain(left, total, limits, logs)
+    tally_below(keys, cut, high if side == 0 else -1, space.row_stats, space.left, limits)
+    gain = tally_gain(space.left, space.total, limits, space.logs)
     if gain <= best.to_beat:
         return False
     best.to_beat, best.cut, best.missing = gain + limits.tie, cut, side
@@ -90,32 +92,28 @@ def draw_threshold(
     return True
 
 
-@inner_kernel
+@inlined_kernel
 def search_category(
     keys: np.ndarray,
     values: np.ndarray,
-    row_stats: np.ndarray,
-    left: np.ndarray,
-    total: np.ndarray,
     limits: NodeLimits,
-    logs: np.ndarray,
-    best: Any,
+    space: Workspace,
     at_random: bool,
-    state: np.ndarray,
-    levels: LevelArrays,
-    rank_sides: np.ndarray,
     route: np.ndarray,
 ) -> bool:
     """Part the levels in two. Their branches go in `route`, for the tree, and by rank in `rank_sides`."""
-    count = tally_levels(keys, row_stats, levels.tallies, levels.ranks, limits)
-    to_beat = search_subsets(levels, count, left, total, limits, logs, best.to_beat, at_random, state)
+    best, levels = space.best[0], space.levels
+    count = tally_levels(keys, space.row_stats, levels.tallies, levels.ranks, limits)
+    to_beat = search_subsets(
+        levels, count, space.left, space.total, limits, space.logs, best.to_beat, at_random, space.state
+    )
     if to_beat <= best.to_beat:
         return False
     best.to_beat, best.threshold, best.missing = to_beat, np.nan, -1
     listed = route[0] = count - (values[levels.ranks[count - 1]] == np.inf)
     for level in range(count):
         rank = levels.ranks[level]
-        side = rank_sides[rank] = levels.sides[level] ^ levels.sides[0]
+        side = space.rank_sides[rank] = levels.sides[level] ^ levels.sides[0]
         if level < listed:
             route[1 + level], route[1 + listed + level] = values[rank], side
         else:
@@ -123,7 +121,7 @@ def search_category(
     return True
 
 
-@inner_kernel
+@inlined_kernel
 def _count_missing(sorted_keys: np.ndarray, values: np.ndarray) -> int:
     count = 0
     while values[-1] == np.inf and sorted_keys[-1 - count] >> ROW_BITS == len(values) - 1:

@@ -4,12 +4,18 @@ Where most columns are searched at every node, each is sorted once and partition
 in a forest, a node sorts just those by radix.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from assay.models.threads import inner_kernel, lean_kernel
-from assay.models.trees.column_search import SPLIT, draw_threshold, search_category, search_thresholds
+from assay.models.trees.column_search import (
+    SPLIT,
+    Workspace,
+    draw_threshold,
+    search_category,
+    search_thresholds,
+)
 from assay.models.trees.ranking import (
     MOST_RADIX_BITS,
     ROW_BITS,
@@ -17,6 +23,7 @@ from assay.models.trees.ranking import (
     RankedColumns,
     as_int,
     gather_keys,
+    inlined_kernel,
     partition_keys,
     sort_keys,
 )
@@ -52,27 +59,6 @@ class GrowthSettings(NamedTuple):
     min_gain: float
 
 
-class _Workspace(NamedTuple):
-    """Working arrays. Kernels allocate nothing."""
-
-    rows: np.ndarray
-    keys: np.ndarray
-    gathered: np.ndarray
-    spare: np.ndarray
-    buckets: np.ndarray
-    row_stats: np.ndarray
-    goes_right: np.ndarray
-    pending: np.ndarray
-    columns: np.ndarray
-    left: np.ndarray
-    total: np.ndarray
-    levels: LevelArrays
-    rank_sides: np.ndarray
-    logs: np.ndarray
-    state: np.ndarray
-    best: np.ndarray
-
-
 def grow_trees(
     table: RankedColumns, target: np.ndarray, weights: np.ndarray, growth: GrowthSettings, seed: int = 0
 ) -> tuple[Tree, np.ndarray]:
@@ -94,11 +80,11 @@ def grow_trees(
         route_room *= 4
 
 
-def _make_workspace(table: RankedColumns, growth: GrowthSettings, seed: int) -> _Workspace:
+def _make_workspace(table: RankedColumns, growth: GrowthSettings, seed: int) -> Workspace:
     columns, rows = table.ranks.shape
     levels = np.diff(table.starts)[table.is_category].max(initial=0)
     width = max(growth.classes, 1) + 2
-    return _Workspace(
+    return Workspace(
         rows=np.empty(rows, np.int64),
         keys=np.empty((len(table.keys), rows), np.int64),
         gathered=np.empty(rows, np.int64),
@@ -130,7 +116,7 @@ def _grow(
     target: np.ndarray,
     weights: np.ndarray,
     growth: GrowthSettings,
-    space: _Workspace,
+    space: Workspace,
     tree: Tree,
     roots: np.ndarray,
 ) -> tuple[int, int]:
@@ -160,13 +146,13 @@ def _grow(
                 return as_int(0), routed
             lightest = max(growth.min_weight * tree.weight[root], _LIGHTEST_SIDE * weight)
             limits = NodeLimits(growth.criterion, width, growth.min_rows, lightest, _TIE * weight * impurity)
-            _best_split(table, start, stop, growth, limits, space, tree.routes[routed:], best)
+            _best_split(table, start, stop, growth, limits, space, tree.routes[routed:])
             if best.column == LEAF or (
                 growth.min_gain > 0 and best.to_beat < growth.min_gain * tree.weight[root]
             ):
                 continue
 
-            right_weight = _choose_sides(table, rows, best, space.rank_sides, row_stats, space.goes_right)
+            right_weight = _choose_sides(table, rows, space)
             middle = start + partition_keys(rows, space.goes_right, space.spare)
             for other in range(len(space.keys) if depth < growth.max_depth else 0):
                 keys = space.keys[other][start:stop]
@@ -260,26 +246,19 @@ def _summarise(
     return impurity, width
 
 
-@inner_kernel
+@inlined_kernel
 def _best_split(
     table: RankedColumns,
     start: int,
     stop: int,
     growth: GrowthSettings,
     limits: NodeLimits,
-    space: _Workspace,
+    space: Workspace,
     route: np.ndarray,
-    best: Any,
 ) -> None:
-    """ColumnScoring the node's columns, or those that are drawn, and leave the result in `best`."""
+    """ColumnScoring the node's columns, or those that are drawn, and leave the result in `space.best`."""
+    best, columns = space.best[0], space.columns
     best.column, best.to_beat = LEAF, NO_GAIN
-    columns, row_stats, left, total, logs = (
-        space.columns,
-        space.row_stats,
-        space.left,
-        space.total,
-        space.logs,
-    )
     for drawn in range(len(columns)):
         if drawn >= growth.max_features and best.column != LEAF:
             break
@@ -302,30 +281,19 @@ def _best_split(
             keys = space.spare[: len(keys)]
 
         if table.is_category[column]:
-            improved = search_category(
-                keys, values, row_stats, left, total, limits, logs, best,
-                growth.random_splits, space.state, space.levels, space.rank_sides, route,
-            )  # fmt: skip
+            improved = search_category(keys, values, limits, space, growth.random_splits, route)
         elif draws_threshold:
-            improved = draw_threshold(
-                keys, values, row_stats, left, total, limits, logs, best, low, high, space.state
-            )
+            improved = draw_threshold(keys, values, limits, space, low, high)
         else:
-            improved = search_thresholds(keys, values, row_stats, left, total, limits, logs, best)
+            improved = search_thresholds(keys, values, limits, space)
         if improved:
             best.column = column
 
 
-@inner_kernel
-def _choose_sides(
-    table: RankedColumns,
-    rows: np.ndarray,
-    split: Any,
-    rank_sides: np.ndarray,
-    row_stats: np.ndarray,
-    goes_right: np.ndarray,
-) -> float:
+@inlined_kernel
+def _choose_sides(table: RankedColumns, rows: np.ndarray, space: Workspace) -> float:
     """Set `goes_right` for each of the rows. Return the weight of those that do."""
+    split = space.best[0]
     ranks, is_category = table.ranks[split.column], table.is_category[split.column]
     cut, right_weight = split.cut, 0.0
     # Missing values rank last, so they go right unless they are taken out.
@@ -333,7 +301,7 @@ def _choose_sides(
     for place in range(len(rows)):
         row = rows[place] & ROW_MASK
         rank = ranks[row]
-        right = rank_sides[rank] != 0 if is_category else (rank > cut) & (rank != left_rank)
-        goes_right[row] = right
-        right_weight += right * row_stats[row].weight
+        right = space.rank_sides[rank] != 0 if is_category else (rank > cut) & (rank != left_rank)
+        space.goes_right[row] = right
+        right_weight += right * space.row_stats[row].weight
     return right_weight

@@ -17,6 +17,13 @@ as_int: Callable[[Any], int] = cast(Any, np.int64)
 """For kernels. Unlike `int`, it widens small integers, and spares callees a version for each literal."""
 
 
+def inlined_kernel(function: Any) -> Any:
+    """An `inner_kernel` that is copied into its caller. Passing many arrays costs as much as a small node."""
+    kernel: Any = inner_kernel(function)
+    kernel.targetoptions["forceinline"] = True
+    return kernel
+
+
 class RankedColumns(NamedTuple):
     """A key is `rank << ROW_BITS | row`. A missing value counts as infinity, so it ranks last."""
 

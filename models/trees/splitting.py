@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from assay.models.threads import inner_kernel
-from assay.models.trees.ranking import ROW_BITS, ROW_MASK, as_int
+from assay.models.trees.ranking import ROW_BITS, ROW_MASK, as_int, inlined_kernel
 
 MOMENTS, GINI, ENTROPY, PHI = range(4)
 MOST_LEVELS_FOR_ALL_SUBSETS = 8
@@ -71,7 +71,7 @@ def x_log_x(x: float, table: np.ndarray) -> float:
     return x * np.log2(x) if x > 0 else 0.0
 
 
-@inner_kernel
+@inlined_kernel
 def tally_gain(left: np.ndarray, total: np.ndarray, limits: NodeLimits, logs: np.ndarray) -> float:
     """The gain of parting `left` from the rest of `total`."""
     width = limits.width
@@ -94,7 +94,7 @@ def tally_gain(left: np.ndarray, total: np.ndarray, limits: NodeLimits, logs: np
     return 2 * gain if limits.criterion == PHI else gain / (share * right_weight)
 
 
-@inner_kernel
+@inlined_kernel
 def scan_moments(
     keys: np.ndarray, shift: int, row_stats: np.ndarray, weight: float, limits: NodeLimits, to_beat: float
 ) -> tuple[float, int]:
@@ -171,7 +171,7 @@ def scan_classes(
     return to_beat, best
 
 
-@inner_kernel
+@inlined_kernel
 def tally_below(
     keys: np.ndarray, cut: int, missing_rank: int, row_stats: np.ndarray, left: np.ndarray, limits: NodeLimits
 ) -> None:
