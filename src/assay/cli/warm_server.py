@@ -44,6 +44,8 @@ def _become_caller(request: dict[str, Any], streams: list[int]) -> None:
     for descriptor, stream in enumerate(streams):
         os.dup2(stream, descriptor)
         os.close(stream)
+    # The old objects still take their streams for a log file.
+    sys.stdout, sys.stderr = (os.fdopen(number, "w", 1, sys.stderr.encoding) for number in (1, 2))
     os.chdir(request["folder"])
     os.umask(request["umask"])
     os.environ.clear()

@@ -49,6 +49,8 @@ def clean_workspace(workspace: Workspace, keep: int | None) -> Removed:
             _remove_run(workspace.runs / run.result.run, _file_names(run) | copied) for run in dropped
         )
         freed += sum(_remove_run(folder, copied) for folder in _unrecorded_runs(workspace))
+        # The registry has these, so they are fetched again when they are needed.
+        freed += sum(_remove_run(folder, {RECORD}) for folder in _run_folders(workspace.fetched_runs))
         freed += sum(_remove_output(folder) for folder in outputs)
     return Removed(len(dropped), len(outputs), freed)
 
@@ -94,15 +96,18 @@ def _unused_keys(workspace: Workspace, stored: set[str], runs: list[Run], droppe
             needed |= run.output_keys(MODEL_TASKS if is_trimmed else None)
     readable = {run.result.run for run in runs}
     damaged = [record for record in record_files(workspace) if record.parent.name not in readable]
-    for record in [*damaged, *workspace.fetched_runs.glob(f"*/{RECORD}")]:
+    for record in damaged:
         needed |= set(_KEY.findall(record.read_text(encoding="utf-8", errors="replace")))
     # A damaged record may be restored, and any output that no other run names may be one of its own.
     return (stored & recorded if damaged else stored) - needed
 
 
 def _unrecorded_runs(workspace: Workspace) -> list[Path]:
-    folders = [folder for folder in workspace.runs.glob("*") if RUN_ID.fullmatch(folder.name)]
-    return [folder for folder in folders if folder.is_dir() and not (folder / RECORD).exists()]
+    return [folder for folder in _run_folders(workspace.runs) if not (folder / RECORD).exists()]
+
+
+def _run_folders(parent: Path) -> list[Path]:
+    return [folder for folder in parent.glob("*") if RUN_ID.fullmatch(folder.name) and folder.is_dir()]
 
 
 def _file_names(run: Run) -> set[str]:
