@@ -8,7 +8,7 @@ from itertools import chain, groupby
 import pandas as pd
 
 from assay.data.basket_tables import FLAGS, HEADING, NUMBERED_ITEM, SERIAL, BasketRows, Cells
-from assay.data.reading.layout.header import Row
+from assay.data.reading.layout.profile import Row
 from assay.data.reading.words import MISSING, kind_of
 from assay.language import counted, say
 from assay.study.reading import Reading

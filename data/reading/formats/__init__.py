@@ -14,7 +14,7 @@ import pandas as pd
 from assay.data.reading.formats.files import File, opened_file
 from assay.data.reading.formats.frames import frame_part
 from assay.data.reading.formats.lists import array_rows, item_text
-from assay.data.reading.layout.header import Row
+from assay.data.reading.layout.profile import Row
 from assay.data.reading.parts import Part, Request
 from assay.data.reading.sources import is_url, is_web
 from assay.data.samples import PREFIX, load_sample

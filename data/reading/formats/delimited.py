@@ -10,10 +10,11 @@ import pyarrow as pa
 
 from assay.data.reading.formats.files import File
 from assay.data.reading.formats.lists import list_separator, with_lists_split
-from assay.data.reading.formats.parsing import Parser, refuse_open_quote, text_rows
+from assay.data.reading.formats.parsing import Parser, refuse_open_quote, text_rows, with_stray_quotes_escaped
 from assay.data.reading.formats.separators import Splitter, aligned_splitter, find_separator
 from assay.data.reading.layout.body import head_length, table_parts
-from assay.data.reading.layout.header import Row, Top, find_top
+from assay.data.reading.layout.header import Top, find_top
+from assay.data.reading.layout.profile import Row
 from assay.data.reading.parts import Part, Request
 from assay.data.reading.words import plain_type
 from assay.errors import InputError
@@ -106,7 +107,7 @@ class _Dialect:
             )
         if self.mark != " " and b'"' in text and self.mark.encode() + b" " in text and b' "' in text:
             text = re.sub(rb"(?<![^\n" + mark + rb"]) *+(" + cell + rb")", rb"\1", text)
-        return text
+        return with_stray_quotes_escaped(text) if self.separator == "\t" else text
 
 
 def _quoted(cell: str) -> str:
@@ -142,6 +143,8 @@ def _plain_types(head: list[Row], top: Top, request: Request) -> list[pa.DataTyp
     reading, types = request.reading, [pa.string()] * len(top.names)
     rows = [row.cells for row in head[:_JUDGED_ROWS] if len(row.cells) == len(types)]
     if reading.decimal == "," or reading.missing or reading.not_missing or len(rows) < _JUDGED_ROWS:
+        return types
+    if request.predicting:  # Cells are copied as they were written, and no row may depend on the first ones.
         return types
     for place, (name, column) in enumerate(zip(top.names, zip(*rows, strict=True), strict=True)):
         cells = set(column) - {""}

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from assay.data.reading.formats.files import File
-from assay.data.reading.layout.body import grid_parts
-from assay.data.reading.layout.header import Row
+from assay.data.reading.layout.body import grid_parts, grid_top
+from assay.data.reading.layout.profile import Row
 from assay.data.reading.parts import Part, Request, cells_of, clean_name, refuse_duplicates, spelled
 from assay.errors import InputError
 from assay.language import say
@@ -25,7 +25,7 @@ def parts(file: File) -> Iterable[Part]:
     if _all(document, list):
         rows = [Row(line, [spelled(cell).strip() for cell in row]) for line, row in enumerate(document, 1)]
         if any(row.filled for row in rows):
-            return grid_parts(rows, request)
+            return grid_parts(rows, grid_top(rows, request), request)
     raise InputError(
         f'{file.name} holds no single table. Give a list of records, such as [{{"a": 1}}, {{"a": 2}}].'
     )

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from assay.data.reading.formats.files import File
-from assay.data.reading.layout.header import Row
+from assay.data.reading.layout.profile import Row
 from assay.data.reading.parts import Request, spelled
 from assay.study.reading import ALIGNED
 

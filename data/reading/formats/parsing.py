@@ -15,11 +15,16 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from assay.data.reading.layout.body import Block
-from assay.data.reading.layout.header import Row
+from assay.data.reading.layout.profile import Row
 from assay.data.reading.parts import Cells
 from assay.errors import InputError
 
 csv.field_size_limit(2**31 - 1)
+
+# In tab-separated text.
+_OPENING_QUOTE = re.compile(rb'"(?<![^\t\n]")[^\t\n]*')
+_QUOTED_CELL = re.compile(rb'"(?:[^"]++|"")*+" *(?![^\t\n])')
+_QUOTE_NOT_CLOSED_IN_ITS_LINE = re.compile(rb'"(?<![^\t\n]")(?!(?:[^"\n]++|"")*+" *(?![^\t\n]))')
 
 
 def text_rows(text: bytes, mark: str, first_line: int = 1) -> Iterator[Row]:
@@ -133,3 +138,30 @@ def refuse_open_quote(text: bytes, mark: str, line: int) -> None:
                 f"A quote opens on line {line} and is not closed, so the rows after it cannot be told apart. "
                 "Close it or remove it."
             )
+
+
+def with_stray_quotes_escaped(text: bytes) -> bytes:
+    """Many programs write tab-separated text without quoting, so a cell may just begin with a quote."""
+    if not _QUOTE_NOT_CLOSED_IN_ITS_LINE.search(text):
+        return text
+    pieces, done = [], 0
+    while opening := _OPENING_QUOTE.search(text, done):
+        quoted = _QUOTED_CELL.match(text, opening.start())
+        if quoted and not _swallows_rows(quoted):
+            pieces.append(text[done : quoted.end()])
+            done = quoted.end()
+        else:
+            pieces += [text[done : opening.start()], b'"', opening[0].replace(b'"', b'""'), b'"']
+            done = opening.end()
+    return b"".join([*pieces, text[done:]])
+
+
+def _swallows_rows(cell: re.Match[bytes]) -> bool:
+    """Whether it runs from one stray quote to another, over lines that are each a row as they stand."""
+    text, line_ends = cell.string, cell[0].count(b"\n")
+    ends_in_inch_or_ditto = re.search(rb'[\d\t\n]"$', cell[0]) is not None
+    if not line_ends or (line_ends < 3 and not ends_in_inch_or_ditto):
+        return False
+    end = text.find(b"\n", cell.end())
+    lines = text[text.rfind(b"\n", 0, cell.start()) + 1 : end if end >= 0 else None].split(b"\n")
+    return b"\t" in cell[0] and len({line.count(b"\t") for line in lines if line}) == 1

@@ -30,6 +30,7 @@ def find_separator(text: str) -> str | None:
     lines = [line for line in (_QUOTED.sub("q", text) if '"' in text else text).split("\n") if line.strip()]
     if lines[1:] and "," not in lines[0] and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in lines[1:]):
         return None  # One name above one column of decimal commas.
+    lines = list(map(_without_decimal_commas, lines))
     mark, table = max(((mark, _alike(lines, mark)) for mark in _MARKS), key=lambda found: len(found[1]))
     if _is_aligned(lines, table):
         return ALIGNED
@@ -37,6 +38,13 @@ def find_separator(text: str) -> str | None:
     if not table or (len(table) <= len(lines) / 2 and not _is_short_table(lines, table)):
         return next((mark for mark in _MARKS if mark in lines[0] and _is_ragged(lines, mark)), None)
     return mark
+
+
+def _without_decimal_commas(line: str) -> str:
+    """A comma in a number that other separators enclose is no sign of a table."""
+    if "," not in line or not re.search(r"[\t;|]", line):
+        return line
+    return re.sub(r"[^\t;|]+", lambda cell: "0" if kind_of(cell[0].strip()) == "number" else cell[0], line)
 
 
 def _alike(lines: list[str], mark: str) -> list[str]:

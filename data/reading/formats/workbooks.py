@@ -1,7 +1,6 @@
 """Excel workbooks: which sheet holds the table, and its cells as they are shown."""
 
 import zipfile
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +9,9 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from assay.data.reading.formats.files import File
 from assay.data.reading.formats.lists import with_lists_split
-from assay.data.reading.layout.body import grid_parts
-from assay.data.reading.layout.header import Row
+from assay.data.reading.layout.body import grid_parts, grid_top
+from assay.data.reading.layout.profile import Row
 from assay.data.reading.parts import Part, Request, spelled
-from assay.data.reading.words import REMARK, kind_of
 from assay.errors import InputError, quoted, unknown
 from assay.language import listed, say
 
@@ -21,36 +19,46 @@ _COVER_CELLS = 20
 _BYTES_A_CELL = 32
 
 
-class _Range(NamedTuple):
-    """Merged cells: their first and last row, and their first and last column."""
-
-    first: int
-    last: int
-    start: int
-    end: int
+class _Sheet(NamedTuple):
+    rows: list[Row]
+    merged: list[tuple[int, int, int]]
+    """The cells that are merged downwards: their first row, their last row and their column."""
 
 
 def parts(file: File) -> Iterator[Part]:
-    return grid_parts(_sheet_rows(file), file.request)
+    sheet = _read_sheet(file)
+    top = grid_top(sheet.rows, file.request)
+    _fill_merged(sheet, top.start, file.request)
+    return grid_parts(sheet.rows, top, file.request)
 
 
 def rows(file: File) -> list[Row]:
-    return with_lists_split(_sheet_rows(file), file.request)
+    sheet = _read_sheet(file)
+    _fill_merged(sheet, 0, file.request)
+    return with_lists_split(sheet.rows, file.request)
 
 
-def _sheet_rows(file: File) -> list[Row]:
+def _fill_merged(sheet: _Sheet, start: int, request: Request) -> None:
+    for first, last, column in sheet.merged:
+        if start <= first < len(sheet.rows) and (value := sheet.rows[first].cells[column]):
+            for row in sheet.rows[first + 1 : last + 1]:
+                row.cells[column] = value
+                request.notes.add("merged", 1)
+
+
+def _read_sheet(file: File) -> _Sheet:
     with file.unpacked() as path, path.open("rb") as stream:
         try:
             _check_archive(path, file)
-            rows = _first_table(CalamineWorkbook.from_filelike(stream), file.request)
+            sheet = _first_table(CalamineWorkbook.from_filelike(stream), file.request)
         except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
             raise InputError(
                 f"{file.name} cannot be opened as a workbook: {error}. "
                 "Save it again as .xlsx, without a password."
             ) from None
-    if not any(row.filled for row in rows):
+    if not any(row.filled for row in sheet.rows):
         raise InputError(f"{file.name} has no cells in use. Check read.sheet.")
-    return rows
+    return sheet
 
 
 def _check_archive(path: Path, file: File) -> None:
@@ -66,7 +74,7 @@ def _check_archive(path: Path, file: File) -> None:
             )
 
 
-def _first_table(book: CalamineWorkbook, request: Request) -> list[Row]:
+def _first_table(book: CalamineWorkbook, request: Request) -> _Sheet:
     wanted = request.reading.sheet
     if wanted is not None and wanted not in book.sheet_names:
         raise unknown("sheet", wanted, book.sheet_names)
@@ -77,12 +85,12 @@ def _first_table(book: CalamineWorkbook, request: Request) -> list[Row]:
     ]
     sheets = {}
     for name in shown if wanted is None else [wanted]:
-        sheets[name] = _rows(book.get_sheet_by_name(name, load_merged_cells=True), request)
-        if _table_cells(sheets[name][0]) > _COVER_CELLS:
+        sheets[name] = _cells(book.get_sheet_by_name(name, load_merged_cells=True), request)
+        if _table_cells(sheets[name].rows) > _COVER_CELLS:
             break
     if not sheets:
-        return []
-    name = max(sheets, key=lambda name: (_table_cells(sheets[name][0]), len(sheets[name][0])))
+        return _Sheet([], [])
+    name = max(sheets, key=lambda name: (_table_cells(sheets[name].rows), len(sheets[name].rows)))
     others = (book.get_sheet_by_name(other, load_merged_cells=False) for other in shown if other != name)
     if wanted is None and any(other.start for other in others):
         request.notes.tell(
@@ -92,54 +100,24 @@ def _first_table(book: CalamineWorkbook, request: Request) -> list[Row]:
                 sheets=listed(shown),
             )
         )
-    rows, merged = sheets[name]
-    request.notes.add("merged", merged)
-    return rows
+    return sheets[name]
 
 
-def _rows(sheet: CalamineSheet, request: Request) -> tuple[list[Row], int]:
-    """The rows, and how many of their cells took the value of a merged cell above."""
+def _cells(sheet: CalamineSheet, request: Request) -> _Sheet:
     if sheet.start is None:
-        return [], 0
+        return _Sheet([], [])
     request.check_size(
         sheet.height - 1, sheet.width, sheet.height * sheet.width * _BYTES_A_CELL, streamed=False
     )
     top, left = sheet.start
     cells = [[spelled(cell).strip() for cell in row] for row in sheet.to_python()]
-    ranges = sorted(
-        _Range(first - top, min(last - top, len(cells) - 1), start - left, end - left)
+    merged = [
+        (first - top, last - top, start - left)
         for (first, start), (last, end) in sheet.merged_cell_ranges or []
-        if 0 <= first - top < len(cells) and 0 <= start - left < sheet.width
-    )
-    headings, merged = _qualify_names(cells, ranges), 0
-    for first, last, column, end in ranges:
-        if column == end and (value := cells[first][column]):
-            if first in headings:  # A name beside the groups belongs in the lowest row of the header.
-                cells[first][column], cells[last][column] = "", value
-                continue
-            for row in cells[first + 1 : last + 1]:
-                row[column] = value
-            merged += last - first
-    rows = [Row(line, row) for line, row in enumerate(cells, top + 1)]
-    return [row for row in rows if row.line <= (request.reading.last_line or row.line)], merged
-
-
-def _qualify_names(cells: list[list[str]], ranges: list[_Range]) -> set[int]:
-    """The rows of merged group names above the header. A name that repeats gets its group's before it."""
-    full = (at for at, row in enumerate(cells) if sum(map(bool, row)) > max(len(row) / 2, 1))
-    lowest, headings = min(next(full, 0), len(cells) - 2), set()
-    groups = [
-        group for group in ranges if group.last <= lowest and 0 < group.end - group.start < len(cells[0]) - 1
+        if start == end and first >= top and 0 <= start - left < sheet.width
     ]
-    repeats = {group.last: Counter(cells[group.last + 1]) for group in groups}
-    for first, last, start, end in groups:
-        label, below = cells[first][start], cells[last + 1]
-        names = below[start : end + 1]
-        if label and not REMARK.match(label) and all(kind_of(name) == "word" for name in names):
-            headings.add(first)
-            if any(repeats[last][name] > 1 for name in names):
-                below[start : end + 1] = [f"{label} {name}" for name in names]
-    return headings
+    rows = [Row(line, row) for line, row in enumerate(cells, top + 1)]
+    return _Sheet([row for row in rows if row.line <= (request.reading.last_line or row.line)], merged)
 
 
 def _table_cells(rows: list[Row]) -> float:

@@ -1,6 +1,7 @@
 """Keep the rows of a table, and account for every line that is not one."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.data.reading.layout.footer import is_foot
-from assay.data.reading.layout.header import HEAD_ROWS, Row, Top, find_top
+from assay.data.reading.layout.header import HEAD_ROWS, Top, find_top
+from assay.data.reading.layout.profile import Row
 from assay.data.reading.parts import Cells, Part, Request, joined, spelled, with_last
-from assay.data.reading.words import RULE
+from assay.data.reading.words import RULE, kind_of
 from assay.errors import InputError
 from assay.language import counted, speaking
 
@@ -51,17 +53,22 @@ def head_length(request: Request) -> int:
     return HEAD_ROWS + int(request.reading.header or 0)
 
 
-def grid_parts(rows: list[Row], request: Request) -> Iterator[Part]:
-    """The table in a sheet of cells, which is not all blank."""
+def grid_top(rows: list[Row], request: Request) -> Top:
+    """The top of the table in a sheet of cells, which is not all blank."""
     blank = next(place for place, row in enumerate(rows) if row.filled)
     top = find_top(rows[blank : blank + head_length(request)], request)
-    return table_parts([block_of(rows[blank + top.start :], len(top.names))], top, request)
+    return replace(top, start=blank + top.start)
+
+
+def grid_parts(rows: list[Row], top: Top, request: Request) -> Iterator[Part]:
+    return table_parts([block_of(rows[top.start :], len(top.names))], top, request)
 
 
 def table_parts(blocks: Iterable[Block], top: Top, request: Request, separator: str = "") -> Iterator[Part]:
     """At least one part, even if it has no rows."""
     kept, held = 0, None
     for block, last in with_last(blocks):
+        block = _with_ends_mended(block, top)
         block = block if held is None else _together(held, block)
         if not last:
             # The notes below the table may begin in this block and end in the next.
@@ -73,7 +80,7 @@ def table_parts(blocks: Iterable[Block], top: Top, request: Request, separator: 
         request.check_size(rows=kept)
         _refuse_broken(top, request, kept, last)
         if len(block.lines) or last:
-            yield Part(top.names, block.columns, block.lines, top.header is None, separator)
+            yield Part(top.names, block.columns, block.lines, not top.header, separator)
 
 
 def _together(first: Block, second: Block) -> Block:
@@ -120,36 +127,53 @@ def _without_filler(block: Block, top: Top, request: Request, last: bool) -> Blo
     # Such a row is how a single column writes a missing value, and in prediction it keeps its place.
     if width == 1 or request.predicting:
         blank = blank[len(blank) - trailing :]
-    header = (top.header or []) + [""] * width
-    repeated = _matching(block, header[:width]) if any(header) and width > 1 else blank[:0]
-    misfits = [row for row in block.misfits if row.filled and row.cells != top.header]
-    ruled = [row for row in misfits if all(map(RULE.fullmatch, row.filled))]
-    again = [row.line for row in block.misfits if row.cells == top.header]
-    spaces = len(block.misfits) - len(misfits) - len(again) + len(ruled)
-    request.notes.add("blank", len(blank) - trailing + spaces)
-    request.notes.add("repeated", len(repeated) + len(again), [*block.lines[repeated], *again])
+    headers = [(cells + [""] * width)[:width] for cells in top.header if width > 1]
+    repeated = np.concatenate([blank[:0], *(_matching(block, cells) for cells in headers)])
+    repeated_lines = sorted(
+        [*block.lines[repeated], *(row.line for row in block.misfits if row.cells in top.header)]
+    )
+    others = [row for row in block.misfits if row.cells not in top.header]
+    misfits = [row for row in others if not all(map(RULE.fullmatch, row.filled))]
+    request.notes.add("blank", len(blank) - trailing + len(others) - len(misfits))
+    request.notes.add("repeated", len(repeated_lines), repeated_lines)
     if len(blank) or len(repeated):
         block = block.take(np.delete(np.arange(count), np.concatenate([blank, repeated])))
-    return block._replace(misfits=[row for row in misfits if not all(map(RULE.fullmatch, row.filled))])
+    return block._replace(misfits=misfits)
+
+
+def _with_ends_mended(block: Block, top: Top) -> Block:
+    """A row may have more or fewer empty cells at its end than the header has."""
+    width = len(top.names)
+    named = max((place + 1 for place, name in enumerate(top.names) if name), default=width)
+
+    def is_whole(row: Row) -> bool:
+        if not row.filled or len(row.cells) < named or any(row.cells[width:]):
+            return False
+        # A word among numbers shows that a stray separator has shifted the cells.
+        return len(row.cells) < width or all(
+            kind_of(row.cells[at]) != "word" for at in top.kinds if at < width
+        )
+
+    return _with_fitted(block, list(filter(is_whole, block.misfits)), width)
 
 
 def _without_misfits(block: Block, top: Top, request: Request) -> Block:
-    width, pad = len(top.names), request.reading.broken_rows == "pad"
-    # Where the header ends in separators, a row may leave those out.
-    named = max((place + 1 for place, name in enumerate(top.names) if name), default=width)
-    mended, broken = [], []
-    for row in block.misfits:
-        if named <= len(row.cells) < width:
-            mended.append(row)
-        elif pad and not any(row.cells[width:]):
-            mended.append(row)
-            request.notes.add("padded", 1, [row.line])
-        else:
-            broken.append(row.line)
-    request.notes.add("broken", len(broken), broken)
-    if not mended:
+    width = len(top.names)
+    if request.reading.broken_rows == "pad":
+        short = [row for row in block.misfits if not any(row.cells[width:])]
+        request.notes.add("padded", len(short), (row.line for row in short))
+        block = _with_fitted(block, short, width)
+    request.notes.add("broken", len(block.misfits), (row.line for row in block.misfits))
+    return block
+
+
+def _with_fitted(block: Block, misfits: list[Row], width: int) -> Block:
+    """Put these misfits among the rows, filled up or cut to the width."""
+    if not misfits:
         return block
-    rows = [Row(row.line, (row.cells + [""] * width)[:width]) for row in mended]
+    lines = {row.line for row in misfits}
+    block = block._replace(misfits=[row for row in block.misfits if row.line not in lines])
+    rows = [Row(row.line, (row.cells + [""] * width)[:width]) for row in misfits]
     block = _together(block, block_of(rows, width))
     return block.take(np.argsort(block.lines))
 

@@ -5,7 +5,8 @@ import math
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.data.reading.layout.header import Row, Top
+from assay.data.reading.layout.header import Top
+from assay.data.reading.layout.profile import Row
 from assay.data.reading.parts import Cells
 from assay.data.reading.words import NOTE, REMARK, RULE, TOTAL, kind_of
 
