@@ -49,19 +49,19 @@ class Canvas:
     def __init__(self, visit):
         self.page, self.errors = visit.page, visit.errors
 
-    def draw(self, figure):
+    def draw(self, figure, room=1200):
         self.errors.clear()
         self.page.evaluate(
-            """async (specs) => {
+            """async ([specs, room]) => {
                 document.body.replaceChildren();
                 for (const spec of specs) {
                     const chart = document.body.appendChild(document.createElement("div"));
                     chart.dataset.spec = spec;
-                    draw(chart, 760);
+                    draw(chart, room);
                     await chart.drawn;
                 }
             }""",
-            [json.dumps(spec, allow_nan=False) for spec in specifications(figure)],
+            [[json.dumps(spec, allow_nan=False) for spec in specifications(figure)], room],
         )
         assert self.errors == [], type(figure)
         return self
@@ -132,6 +132,21 @@ def test_figures_with_no_data_are_drawn_without_marks(canvas):
         blocks.Graph("", [], []),
     ]:
         assert not len(canvas.draw(figure).marks("symbol"))
+
+
+@pytest.mark.parametrize("room", [360, 1200])
+def test_long_names_and_legends_stay_inside_the_chart_and_can_be_told_apart(canvas, room):
+    names, values = [f"a rather long measurement {place:02}" for place in range(12)], NORMAL[:, 0]
+    for figure in [
+        blocks.Scatter("", "x", "y", values, values, np.array(names)),
+        blocks.Heatmap("", pd.DataFrame(NORMAL * 1e6, names)),
+        blocks.Bars("", "x", names, values),
+    ]:
+        texts = canvas.draw(figure, room).page.eval_on_selector_all("svg text", CENTRES)
+        box = canvas.page.locator("svg").bounding_box()
+        assert box["width"] <= room
+        assert all(box["x"] <= left and right <= box["x"] + box["width"] for *_, left, right in texts)
+        assert len({text for text, *_ in texts if text.startswith("a rather")}) == len(names)
 
 
 def test_every_point_is_drawn_where_the_ticks_say(canvas):

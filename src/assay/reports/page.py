@@ -88,7 +88,7 @@ def _environment() -> Environment:
     )
     environment.filters |= {"kind": lambda block: type(block).__name__, "columns": table_columns}
     environment.globals["most_rows"] = MOST_TABLE_ROWS
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "allow_nan": False}
     return environment
 
 

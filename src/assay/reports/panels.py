@@ -177,13 +177,11 @@ def parallel_coordinates(figure: ParallelCoordinates) -> Spec:
         row=np.tile(np.arange(count), len(names)),
         colour=list(shades) * len(names),
     )
-    ends = data(
-        x=names, low=[number(low, 3) for low, _ in ranges], high=[number(high, 3) for _, high in ranges]
-    )
+    ends = data(x=names, low=[_brief(low) for low, _ in ranges], high=[_brief(high) for _, high in ranges])
     x = plots.column_axis(names, 30, labelPadding=20)
     y = {"field": "y", "type": "quantitative", "axis": None, "scale": {"domain": [0, 1]}}
     style = {"strokeWidth": 0.9, "opacity": 0.7 if count <= 50 else 0.3, "order": False}
-    label = {"color": MUTED, "limit": {"expr": f"width / {max(len(names), 1)}"}}
+    label = {"color": MUTED, "opacity": {"expr": f"width > {34 * len(names)} ? 1 : 0"}}
     layers = [
         mark("line", style, rows, x=x, y=y, detail="row", color=colour, tooltip="colour"),
         mark("rule", {"color": INK}, ends, x=x),
@@ -193,6 +191,10 @@ def parallel_coordinates(figure: ParallelCoordinates) -> Spec:
     if figure.colour is not None and count:
         colour["legend"] = colour.get("legend", {}) | {"offset": 24}  # Clear of the numbers above the axes.
     return vega.panel(layers, 260)
+
+
+def _brief(value: float) -> str:
+    return number(value, 3) if abs(value) < 1e6 else f"{value:.1e}".replace("+0", "").replace("+", "")
 
 
 def _numbers(frame: pd.DataFrame) -> list[np.ndarray]:

@@ -194,7 +194,7 @@ def heatmap(figure: Heatmap) -> Spec:
 def column_axis(names: list[str], margin: float, width: float = vega.WIDTH, **axis: Any) -> Spec:
     """Names beneath columns of equal width: level if they fit, else slanted, and thinned if they must be."""
     step = f"(min(room, {width:.0f}) - {margin:.0f}) / {max(len(names), 1)}"
-    angle = f"{step} > {widest(names, SMALL) + 4:.0f} ? 0 : {step} > 22 ? -50 : -90"
+    angle = f"{step} > {widest(names, SMALL) + 4:.0f} ? 0 : {step} > 18 ? -50 : -90"
     axis |= {"labelAngle": {"expr": angle}, "labelAlign": {"expr": f"({angle}) ? 'right' : 'center'"}}
     return vega.name_axis("x", names, labelOverlap={"expr": f"{step} < 12"}, **axis)
 
@@ -232,12 +232,11 @@ def _with_references(figure: Lines | Scatter, layers: list[Spec], x: Spec, y: Sp
 
 def _apart(x: np.ndarray, y: np.ndarray, gap: float) -> np.ndarray:
     """Heights for labels, moved away from zero until those on the same side are `gap` apart."""
-    heights, placed = y.copy(), []
-    for label in np.argsort(abs(y)):
-        for other in placed:
+    heights, order = y.copy(), np.argsort(abs(y))
+    for rank, label in enumerate(order):
+        for other in order[:rank]:
             if (x[label] < 0) == (x[other] < 0) and abs(heights[label] - heights[other]) < gap:
                 heights[label] = heights[other] + np.copysign(gap, y[label])
-        placed.append(label)
     return heights
 
 

@@ -6,6 +6,7 @@ from base64 import b64encode
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
+from importlib.metadata import version
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -32,12 +33,12 @@ def script(name: str) -> Script:
 @cache
 def packed_vega() -> bytes:
     """The libraries, gzipped. Bundling them takes two seconds, so the user's cache keeps the result."""
-    path = user_cache_path("assay") / f"vega-{vl_convert.__version__}.js.gz"
+    path = user_cache_path("assay") / f"vega-{version('vl-convert-python')}.js.gz"
     with suppress(OSError, EOFError, zlib.error):  # A missing or damaged copy is made again.
         packed = path.read_bytes()
         if gzip.decompress(packed):
             return packed
-    bundle = "(() => {" + vl_convert.javascript_bundle() + "\n})();"
+    bundle = "(() => {" + vl_convert.javascript_bundle() + "\n})();"  # type: ignore[call-arg]
     packed = gzip.compress(bundle.encode(), mtime=0)
     with suppress(OSError):  # Without a writable cache, each process bundles for itself.
         path.parent.mkdir(parents=True, exist_ok=True)

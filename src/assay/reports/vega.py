@@ -48,7 +48,12 @@ THEME = {
         "titleFontSize": SIZE,
         "titleFontWeight": "normal",
     },
-    "axisDiscrete": {"labelColor": INK, "domain": False, "labelLimit": {"expr": "0.4 * room"}},
+    "axisDiscrete": {
+        "labelColor": INK,
+        "domain": False,
+        "labelExpr": "truncate(datum.label, floor(room / 15), 'center')",
+        "labelLimit": {"expr": "0.48 * room"},
+    },
     "legend": {
         "orient": "top",
         "offset": 8,
@@ -60,6 +65,8 @@ THEME = {
         "titleFontSize": SIZE,
         "titleFontWeight": "normal",
         "gradientThickness": 10,
+        "gradientLength": {"expr": "min(0.42 * room, 200)"},
+        "gradientOpacity": 1,
     },
 }
 
@@ -141,13 +148,15 @@ def number_axis(field: str, title: str, values: Any, spacing: int = 90, **scale:
     axis: Spec = {"title": fitted(title, 340) or None, "labelOverlap": True}
     length = "height" if field == "y" else "width"
     axis["tickCount"] = {"expr": f"max({length} / {spacing}, 3)"}
-    if largest >= 1e7 or 0 < largest < 1e-4 or scale.get("type") == "log":
-        notation = "!datum.value || inrange(abs(datum.value), [1e-4, 1e6]) ? ',' : '.12~e'"
+    if len(np.unique(known)) > 2 and (known % 1 == 0).all():
+        axis |= {"tickMinStep": 1, "labelExpr": "datum.value % 1 ? '' : datum.label"}
+    is_log = scale.get("type") == "log"
+    if largest >= 1e7 or 0 < largest < 1e-4 or is_log:
+        plain = [1e-4, 1e8 if is_log else 9e5]
+        notation = f"!datum.value || inrange(abs(datum.value), {plain}) ? ',' : '.12~e'"
         axis["labelExpr"] = f"datum.label && replace(format(datum.value, {notation}), '+', '')"
     elif largest < 1e4:
         axis["format"] = "~f"  # Four digits may be a year, which takes no comma.
-    if len(np.unique(known)) > 2 and (known % 1 == 0).all():
-        axis["tickMinStep"] = 1
     scale = {"domain": extent(known), "nice": False, "padding": 8} | scale
     return {"field": field, "type": "quantitative", "axis": axis, "scale": scale}
 
@@ -175,7 +184,7 @@ def colours(count: int) -> list[str]:
 def colour_key(names: list[str], shades: list[str], title: str = "") -> Spec:
     """A colour channel for the field `colour`, whose legend wraps to the screen."""
     entry_width = 30 + widest(names, SMALL)
-    columns = {"expr": f"max(floor((room - 60) / {entry_width:.0f}), 1)"}
+    columns = {"expr": f"max(floor((room - 70) / {entry_width:.0f}), 1)"}
     legend = {"title": fitted(title, 240) or None, "columns": columns}
     return {
         "field": "colour",

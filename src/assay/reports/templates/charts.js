@@ -4,7 +4,7 @@ function draw(chart, room) {
   if (!room || chart.dataset.room === String(room)) return;
   chart.dataset.room = room;
   const spec = JSON.parse(chart.dataset.spec);
-  spec.params[0].value = room;
+  spec.params[0].value = Math.min(spec.params[0].value, room);
   if (spec.autosize) spec.width = Math.min(spec.width, room);
   if (spec.usermeta) {
     const view = spec.config.view;
