@@ -53,7 +53,7 @@ class AddLinearScore(Step):
         (target, labels), folds = target_columns(rows), cross_folds(rows, _FOLDS, rng)
         self.columns_ = wordy
         columns = [rows.X[name] for name in self.columns_]
-        self.features_ = SparseFeatures.learn(columns, _MOST_NGRAMS, len(labels))
+        self.features_ = SparseFeatures.learn(columns, _MOST_NGRAMS // min(len(labels), 3), len(labels))
         design, scores = self.features_.design(columns), np.zeros_like(target)
         for fold, sees in enumerate(folds.sees):
             own, weights = folds.of_row == fold, sees[folds.of_row]

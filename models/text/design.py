@@ -125,22 +125,27 @@ def _broken_line(values: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.
     return columns, np.where(missing[:, None], [1.0, 0, 0], np.array([rank, 1 - share, share]).T)
 
 
-def minimise(
-    design: Design, loss: Loss, curvature: np.ndarray, scores: int, alpha: float, max_iter: int
-) -> tuple[np.ndarray, int]:
-    """The coefficients that minimise loss + alpha ‖coef‖² / 2, and the steps that L-BFGS took.
-
-    The intercept has no penalty. `curvature` is a guess at the second derivative of each row's loss.
-    """
-    from scipy.optimize import minimize
-
+def _penalty_and_scale(design: Design, curvature: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each coefficient's penalty, of which the intercept has none, and the unit that a solver moves it in."""
     squares = Design(design.rows.power(2), [spelling.power(2) for spelling in design.spellings])
     diagonal = squares.transposed_times(curvature[:, None])
     penalty = np.full_like(diagonal, alpha)
     penalty[0] = 0
     # Common and rare features differ in curvature by thousands of times. Evening that out fully overshoots,
     # as n-grams come in groups that move together; halfway takes half the steps of either extreme.
-    scale = (diagonal + penalty) ** -0.25
+    return penalty, (diagonal + penalty) ** -0.25
+
+
+def minimise(
+    design: Design, loss: Loss, curvature: np.ndarray, scores: int, alpha: float, max_iter: int
+) -> tuple[np.ndarray, int]:
+    """The coefficients that minimise loss + alpha ‖coef‖² / 2, and the steps that L-BFGS took.
+
+    `curvature` is a guess at the second derivative of each row's loss.
+    """
+    from scipy.optimize import minimize
+
+    penalty, scale = _penalty_and_scale(design, curvature, alpha)
 
     def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
         coef = scaled.reshape(-1, scores) * scale
@@ -157,15 +162,20 @@ def minimise(
 def ridge(
     design: Design, target: np.ndarray, weights: np.ndarray, alpha: float, max_iter: int
 ) -> tuple[np.ndarray, int]:
-    """`minimise` the squared error of each column of the target, about its mean."""
-    centred = np.where(weights[:, None] > 0, target - np.average(target, 0, weights), 0)
+    """The ridge coefficients of each column of the target less its mean, and the conjugate gradient steps."""
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    penalty, scale = _penalty_and_scale(design, weights, alpha)
+    centred = weights[:, None] * (target - np.average(target, 0, weights))
     spread = np.abs(centred).max() or 1.0
-    centred /= spread
+    goal = scale * design.transposed_times(centred / spread)
 
-    def loss(scores: np.ndarray) -> tuple[float, np.ndarray]:
-        errors = scores - centred
-        slopes = weights[:, None] * errors
-        return np.vdot(slopes, errors) / 2, slopes
+    def normal_product(scaled: np.ndarray) -> np.ndarray:
+        coef = scaled.reshape(goal.shape) * scale
+        return scale * (design.transposed_times(weights[:, None] * design.times(coef)) + penalty * coef)
 
-    coef, steps = minimise(design, loss, weights, target.shape[1], alpha, max_iter)
-    return coef * spread, steps
+    steps: list[None] = []
+    operator = LinearOperator((goal.size, goal.size), normal_product, dtype=np.float64)
+    with one_blas_thread():
+        scaled, _ = cg(operator, goal.ravel(), maxiter=max_iter, callback=lambda _: steps.append(None))
+    return scaled.reshape(goal.shape) * scale * spread, len(steps)

@@ -129,7 +129,7 @@ class TextRegressor(RegressorMixin, _TextLinear):
     max_ngrams
         The most n-grams of one column. There are fewer with many such columns.
     max_iter
-        The most steps of L-BFGS.
+        The most steps of conjugate gradients.
 
     Attributes
     ----------

@@ -9,7 +9,7 @@ from typing import Self
 from zlib import crc32
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from sklearn.feature_extraction.text import CountVectorizer
 
 from assay.codec import storable
@@ -25,6 +25,9 @@ _character_ngrams = CountVectorizer(analyzer="char_wb", ngram_range=(2, 4), lowe
 # Spelling tells most in a short text. A long one has words enough.
 _SPELLED_CHARACTERS = 300
 _READ_CHARACTERS = 5_000
+_LEARNED_CHARACTERS = 5_000_000
+_BATCH_TEXTS = 2_000
+_NO_KEYS = np.empty(0, np.uint32)
 _CHARACTER_KEYS = 2**32
 """The keys of words are below this, and those of characters from it on."""
 
@@ -52,28 +55,34 @@ def phrase_names(keys: Iterable[int], texts: Iterable[str]) -> dict[int, str]:
     for text in texts:
         if not wanted:
             break
-        if not wanted.isdisjoint(_keys(text)[0].tolist()):
+        if not wanted.isdisjoint(_word_keys(text).tolist()):
             names |= {key: phrase for phrase in phrases(text) if (key := phrase_key(phrase)) in wanted}
             wanted -= names.keys()
     return {key: _SPACE_WITHIN_WORD.sub("", phrase) for key, phrase in names.items()}
 
 
+def _hashed(ngrams: list[str]) -> np.ndarray:
+    return np.sort(np.fromiter(set(map(crc32, map(str.encode, ngrams))), np.uint32))
+
+
 # Every fit of a study meets the same texts, and cutting them up is most of the work.
-@lru_cache(maxsize=2**15)
-def _keys(text: str) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted hashes of the text's phrases, and those of its runs of characters."""
-
-    def hashed(ngrams: list[str]) -> np.ndarray:
-        return np.sort(np.fromiter(set(map(crc32, map(str.encode, ngrams))), np.uint32))
-
-    return hashed(phrases(text)), hashed(_character_ngrams(_plain(text[:_SPELLED_CHARACTERS])))
+@lru_cache(maxsize=2**17)
+def _word_keys(text: str) -> np.ndarray:
+    return _hashed(phrases(text))
 
 
-def _all_keys(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+@lru_cache(maxsize=2**17)
+def _character_keys(text: str) -> np.ndarray:
+    return _hashed(_character_ngrams(_plain(text[:_SPELLED_CHARACTERS])))
+
+
+def _all_keys(texts: Sequence[str], words_only: bool) -> tuple[np.ndarray, np.ndarray]:
     """The keys of all the texts, and the owner of each: 2i for text i's words, 2i + 1 for its runs."""
-    parts = [part for text in texts for part in _keys(text)]
+    parts = []
+    for text in texts:
+        parts += [_word_keys(text), _NO_KEYS if words_only else _character_keys(text)]
     owners = np.arange(len(parts), dtype=np.int32).repeat([len(part) for part in parts])
-    return np.concatenate([np.empty(0, np.int64), *parts]) + (owners & 1) * np.int64(_CHARACTER_KEYS), owners
+    return np.concatenate([_NO_KEYS, *parts]) + (owners & 1) * np.int64(_CHARACTER_KEYS), owners
 
 
 @storable
@@ -87,8 +96,10 @@ class Ngrams:
     @classmethod
     def learn(cls, texts: Sequence[str], most: int, words_only: bool = False) -> Self:
         """The commonest n-grams among those that two of the texts share."""
-        keys = _all_keys(texts)[0]
-        keys, counts = np.unique(keys[keys < _CHARACTER_KEYS] if words_only else keys, return_counts=True)
+        characters = sum(min(len(text), _READ_CHARACTERS) for text in texts)
+        words_only = words_only or characters > _SPELLED_CHARACTERS * len(texts)
+        texts = texts[:: 1 + characters // _LEARNED_CHARACTERS]
+        keys, counts = np.unique(_all_keys(texts, words_only)[0], return_counts=True)
         kept = np.sort(np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts > 1))])
         return cls(keys[kept], (1 + np.log((1 + len(texts)) / (1 + counts[kept]))).astype(np.float32))
 
@@ -98,11 +109,14 @@ class Ngrams:
         return int(self.keys.searchsorted(_CHARACTER_KEYS))
 
     def matrix(self, texts: Sequence[str], dtype: type = np.float64) -> csr_array:
-        keys, owners = _all_keys(texts)
+        if len(texts) > _BATCH_TEXTS:  # The keys of a batch take several times the memory of its result.
+            starts = range(0, len(texts), _BATCH_TEXTS)
+            return vstack([self.matrix(texts[at : at + _BATCH_TEXTS], dtype) for at in starts], "csr")
+        keys, owners = _all_keys(texts, words_only=self.word_count == len(self.keys))
         columns = find(keys, self.keys)
         known = columns >= 0
         columns, owners = columns[known].astype(np.int32), owners[known]
         weights = self.idf[columns].astype(dtype)
         weights /= np.sqrt(np.bincount(owners, weights**2))[owners]
-        starts = owners.searchsorted(np.arange(0, 2 * len(texts) + 1, 2, np.int32)).astype(np.int32)
-        return csr_array((weights, columns, starts), shape=(len(texts), len(self.keys)))
+        ends = owners.searchsorted(np.arange(0, 2 * len(texts) + 1, 2, np.int32)).astype(np.int32)
+        return csr_array((weights, columns, ends), shape=(len(texts), len(self.keys)))
