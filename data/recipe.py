@@ -3,6 +3,8 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import takewhile
+from operator import methodcaller
 from zlib import crc32
 
 import numpy as np
@@ -64,14 +66,14 @@ class Recipe:
         """Callers that give the same rows and seed share the costly steps, and must not write the result."""
         training, chosen = _training_rows(rows), self.steps[form]
         features, number = training.X.columns.tolist(), int(np.random.default_rng(seed).integers(2**63))
-        costly = [place for place, step in enumerate(chosen) if step.is_costly(training.X)]
-        start, stop = (costly[0], costly[-1] + 1) if costly else (0, 0)
-        fitted, training = _learn(chosen[:start], training, number)
-        if costly:
-            middle, training = shared(_learn, chosen[start:stop], training, number)
-            fitted += middle
-        last, training = _learn(chosen[stop:], training, number)
-        return Preparation(features, fitted + last, training.sources), training
+        fitted: list[Step] = []
+        while rest := chosen[len(fitted) :]:
+            if costly := list(takewhile(methodcaller("is_costly", training.X), rest)):
+                more, training = shared(_learn, costly, training, number)
+            else:
+                more, training = _learn(rest[:1], training, number)
+            fitted += more
+        return Preparation(features, fitted, training.sources), training
 
     def survey(self, rows: Rows, seed: int | np.random.Generator) -> list[Block]:
         """Learn every form from these rows, to fill in `widths`. The blocks show what the steps learned."""
@@ -93,7 +95,7 @@ def _training_rows(rows: Rows) -> TrainingRows:
     training = TrainingRows(rows.X, rows.y, target=study.target or "y", has_classes=study.kind != "regress")
     if study.split.group:
         return training._replace(groups=pd.factorize(rows.column(study.split.group))[0])
-    if study.split.time in rows.data.frame:
+    if study.split.time and study.split.time in rows.data.frame:
         return training._replace(times=pd.factorize(rows.column(study.split.time), sort=True)[0])
     return training._replace(times=rows.positions) if study.layout.window else training
 
@@ -118,6 +120,7 @@ def steps_for(form: Form, prepare: Preparing, keep_constants: bool = False) -> l
         form in ("table", "design", "scaled") and steps.MarkWords(),
         prepare.select is not None and steps.SelectFeatures(prepare.select, keep_text=True),
         prepare.discretize != "none" and steps.Discretize(prepare.discretize, prepare.bins),
+        (encodes or form == "sparse") and not keep_constants and steps.FindCodes(),
         encodes and steps.AddLinearScore(),
         encodes and steps.EncodeText(),
         encodes and steps.EncodeTargets(),

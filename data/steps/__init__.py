@@ -2,6 +2,7 @@
 
 from assay.data.steps.balance import Balance
 from assay.data.steps.base import Step
+from assay.data.steps.codes import FindCodes
 from assay.data.steps.constants import DropConstants
 from assay.data.steps.dates import ExpandDates
 from assay.data.steps.discretize import Discretize
@@ -30,6 +31,7 @@ __all__ = [
     "EncodeText",
     "ExpandDates",
     "Extract",
+    "FindCodes",
     "HandleOutliers",
     "Impute",
     "ListItems",

@@ -100,7 +100,7 @@ class SparseFeatures:
             codes = self.combinations.codes(value_hashes([values[place] for place in self.categories]))
             is_pair = np.arange(codes.shape[1]) >= len(self.categories)
             indices.append(width + np.maximum(codes, 0))
-            entries.append((codes >= 0) * np.where(is_pair, _PAIR_ENTRY, 1))
+            entries.append(np.where(codes < 0, 0, np.where(is_pair, _PAIR_ENTRY, 1)))
             width += len(self.combinations.keys)
         for place in self.ngrams:
             indices.append(width + values[place][0][:, None])

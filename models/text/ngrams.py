@@ -51,7 +51,8 @@ def phrase_key(phrase: str) -> int:
 
 def phrase_names(keys: Iterable[int], texts: Iterable[str]) -> dict[int, str]:
     """The phrase behind each of these keys of words, found in the texts that they were learned from."""
-    wanted, names = set(keys), {}
+    wanted = set(keys)
+    names: dict[int, str] = {}
     for text in texts:
         if not wanted:
             break
@@ -118,5 +119,5 @@ class Ngrams:
         columns, owners = columns[known].astype(np.int32), owners[known]
         weights = self.idf[columns].astype(dtype)
         weights /= np.sqrt(np.bincount(owners, weights**2))[owners]
-        ends = owners.searchsorted(np.arange(0, 2 * len(texts) + 1, 2, np.int32)).astype(np.int32)
+        ends = owners.searchsorted(np.arange(0, 2 * len(texts) + 1, 2, dtype=np.int32)).astype(np.int32)
         return csr_array((weights, columns, ends), shape=(len(texts), len(self.keys)))

@@ -234,3 +234,13 @@ def test_the_inflation_of_each_class_is_what_balancing_did_to_its_share(method):
     preparation, prepared = learn("table", frame, prepare={"balance": method})
     share = np.average(prepared.y, weights=prepared.sample_weight)
     assert_allclose(preparation.class_inflation()["1"], share / frame["y"].mean())
+
+
+def test_whole_numbers_are_codes_only_where_their_neighbours_have_other_targets():
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame(rng.integers(100, size=(2_000, 3)), columns=["postcode", "age", "noise"])
+        y = rng.normal(size=100)[X["postcode"]] + np.sin(X["age"] / 8) + rng.normal(size=2_000)
+        assert data.FindCodes().fit(X, y).codes_ == {"postcode (code)": "postcode"}
+        assert not data.FindCodes().fit(X, X["age"] * 1.0).codes_
+        assert not data.FindCodes().fit(X, rng.random(2_000) < 0.01).codes_
