@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,17 +12,20 @@ import pyarrow as pa
 from assay.data.columns import Column
 from assay.data.frames import values_of
 from assay.data.reading.formats import Source, source_parts
-from assay.data.reading.parts import Part, Request, whole
+from assay.data.reading.parts import Cells, Part, Request, whole
 from assay.data.reading.values import (
     column_names,
     each_column,
     frame_of,
-    note_column,
+    limit_flags,
+    note_events,
+    note_strays,
     refuse_unsure_order,
     typed_together,
 )
+from assay.data.reading.values.cells import typed
 from assay.data.reading.values.describing import describe
-from assay.data.reading.values.records import Rules
+from assay.data.reading.values.records import Rules, Typed, matches
 from assay.errors import InputError, unknown
 from assay.study.reading import ColumnChoice, Reading
 
@@ -36,6 +39,12 @@ class Dataset:
     frame: pd.DataFrame
     columns: list[Column]
     notes: list[str]
+    problems: dict[int, str] = field(default_factory=dict)
+    """Of new rows: those with a cell that contradicts training, by position, and why. The cell is missing."""
+    given: Mapping[str, Any] = field(default_factory=dict)
+    """Of new rows: every column as the source holds it, in Arrow's arrays or a frame's own."""
+    doubts: list[str] = field(default_factory=list)
+    """Of new rows: the notes that suggest that other cells were misread."""
 
     @cached_property
     def arrays(self) -> dict[str, Any]:
@@ -55,30 +64,45 @@ def read_table(
     >>> [(column.type, column.role) for column in data.columns], data.frame["price"].tolist()
     ([('number', 'id'), ('number', 'feature')], [1200.0, 80.5, nan])
     """
-    verbatim = {name for name, choice in choices.items() if choice.type in ("category", "text")}
-    request = Request(reading, expected={*keep, *choices}, verbatim=verbatim)
+    verbatim = {
+        name for name, choice in choices.items() if choice.type in ("category", "text") or choice.role == "id"
+    }
+    flag_choices = {name for name in choices if name.endswith((" (below limit)", " (above limit)"))}
+    request = Request(reading, expected={*keep, *choices} - flag_choices, verbatim=verbatim)
     with closing(source_parts(source, request)) as parts:
         part, notes = whole(parts, request), request.notes
     names = column_names(part)
     for name in choices:
-        if name not in names:
+        if name not in names and name not in flag_choices:
             raise unknown("column", name, names)
     chosen = {name: choices.get(name, _NO_CHOICE) for name in names}
-    rules = [Rules(name, chosen[name].type, labels=name in keep).under(reading) for name in names]
-    typed = typed_together(part.columns, rules, part.separator)
+    rules = [
+        Rules(name, chosen[name].type, literal=part.declared.get(name, ()), labels=name in keep).under(reading)
+        for name in names
+    ]
+    readings = typed_together(part.columns, rules, part.separator)
     alone = len(set(names) - set(keep)) == 1
-    described = each_column(
-        lambda found, rule: describe(found, rule, chosen[rule.name], reading, alone), len(part), typed
+
+    def described(cells: Cells, found: Typed, rule: Rules) -> tuple[Typed, Column, Any]:
+        column, values = describe(found, rule, chosen[rule.name], reading, alone)
+        if column.role == "id" and column.type == "number" and _respelled(cells):
+            found = typed(cells, replace(rule, type="text"))
+            column, values = describe(found, rule, ColumnChoice(type="text", role="id"), reading, alone)
+        return found, column, values
+
+    results = each_column(
+        described, len(part), ((cells, *pair) for cells, pair in zip(part.columns, readings, strict=True))
     )
-    void = _void_places(part, [column for column, _ in described], request.expected)
+    void = _void_places(part, [column for _, column, _ in results], request.expected)
     notes.add("void", len(void))
     columns, values = [], {}
-    for place, (name, (found, _), (column, cells)) in enumerate(zip(names, typed, described, strict=True)):
+    for place, (name, (found, column, cells)) in enumerate(zip(names, results, strict=True)):
         if place in void:
             continue
         if name in keep:
             refuse_unsure_order(name, found)
-        note_column(notes, name, found, part, 0)
+        note_events(notes, name, found)
+        note_strays(notes, name, found, part.columns[place], part)
         notes.add("unnamed", not part.names[place] and not part.headerless, column=name)
         notes.add(
             column.role, column.role not in ("feature", chosen[name].role) and len(part) > 1, column=name
@@ -87,12 +111,27 @@ def read_table(
             column = replace(column, position=place, source_width=len(names))
         columns.append(column)
         values[name] = cells
+        # The flag of a target would give it away.
+        signs = column.limits if column.role in ("feature", "constant") and name not in keep else ""
+        for flag, marks in limit_flags(name, found, signs).items():
+            if flag in names:
+                raise InputError(f"The limits in {name!r} need a column named {flag!r}. Rename yours.")
+            choice = choices.get(flag, _NO_CHOICE)
+            marker, values[flag] = describe(Typed("number", marks), Rules(flag, labels=True), choice, reading, alone)
+            columns.append(replace(marker, flag_of=name))
+            notes.add("flag", 1, column=flag)
     if not columns:
         raise InputError("The source has no columns. Check that it holds a table.")
     frame = frame_of(values, len(part), copy=isinstance(source, pd.DataFrame))
-    del part, typed, described
+    del part, readings, results
     pa.default_memory_pool().release_unused()
     return Dataset(frame, columns, notes.sentences())
+
+
+def _respelled(cells: Cells) -> bool:
+    """Whether reading them as numbers changes how some are written, as it does 12E3, +4917 and 1002.10."""
+    is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+    return is_text and bool(matches(cells, r"\d[eE]|\+\d|\d[., ]\d*[1-9]").any())
 
 
 def _void_places(part: Part, columns: list[Column], expected: Collection[str]) -> set[int]:

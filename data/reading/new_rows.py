@@ -1,8 +1,7 @@
-"""Read rows to predict, by the types that training learned."""
+"""Read rows to predict by what training learned, so that a row's values depend on that row alone."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,60 +9,120 @@ import pandas as pd
 import pyarrow as pa
 
 from assay.data.columns import Column
+from assay.data.frames import assembled
 from assay.data.reading.dataset import GUESS, Dataset
 from assay.data.reading.formats import Source, source_parts
-from assay.data.reading.formats.frames import frame_cells, frame_names, with_index
-from assay.data.reading.notes import brief
-from assay.data.reading.parts import Cells, Part, Request, refuse_duplicates, with_last
-from assay.data.reading.values import column_names, frame_of, note_column, refuse_unsure_order, typed_together
-from assay.data.reading.values.cells import typed
-from assay.data.reading.values.records import Rules, Words
+from assay.data.reading.formats.frames import frame_cells, frame_columns, frame_names, with_index
+from assay.data.reading.notes import Notes, brief
+from assay.data.reading.parts import Cells, Request, joined, refuse_duplicates, with_last
+from assay.data.reading.values import column_names, each_column, limit_flags, note_events, shown_cell
+from assay.data.reading.values.categories import known_levels
+from assay.data.reading.values.cells import takes_plain_numbers, typed
+from assay.data.reading.values.copies import copied
+from assay.data.reading.values.dates import VARIOUS
+from assay.data.reading.values.records import Rules, Typed, Words, categorical
+from assay.data.reading.values.units import HOURS_FIRST, MINUTES_FIRST
 from assay.errors import InputError, quoted
+from assay.language import paragraph, say
 from assay.study.reading import Reading
 
-_PLAIN = (np.dtype(np.float64), np.dtype(np.int64))
+_FEW_ROWS = 100
 
 
 def read_as(
     source: Source, learned: Sequence[Column], reading: Reading = GUESS, optional: Collection[str] = ()
 ) -> Iterator[Dataset]:
-    """Read new rows by the types learned in training, in one batch or more. The last carries the notes."""
+    """Read new rows as training read its own, in one batch or more. The last carries the notes."""
+    own = [column for column in learned if column.flag_of is None]
+    names = [column.name for column in own]
     request = Request(
         reading,
-        expected=[column.name for column in learned],
-        verbatim={column.name for column in learned if column.type != "number" or column.role == "id"},
+        expected=names,
+        verbatim=set(names),
         predicting=True,
-        headerless=any(column.position is not None for column in learned),
+        headerless=any(column.position is not None for column in own),
     )
     if isinstance(source, pd.DataFrame):
-        yield _frame_as(source, learned, optional, request)
+        frame = with_index(source, names)
+        by_position = request.headerless and isinstance(frame.columns, pd.RangeIndex)
+        names = _learned_names(frame.shape[1], own) if by_position else frame_names(frame)
+        refuse_duplicates(names)
+        given = dict(zip(names, frame_columns(frame), strict=True))
+        yield _batch(given, len(frame), _present(learned, names, optional), request, last=True)
         return
-    done, present = 0, None
+    present = None
     with closing(source_parts(source, request)) as parts:
         for part, last in with_last(parts):
             if not len(part) and not last:
                 continue
             by_position = part.headerless and request.headerless
-            names = _learned_names(len(part.names), learned) if by_position else column_names(part)
+            names = _learned_names(len(part.names), own) if by_position else column_names(part)
             present = _present(learned, names, optional) if present is None else present
-            cells = dict(zip(names, part.columns, strict=True))
             # A batch of JSON records may happen to lack a key.
-            columns = [cells.get(column.name, pa.nulls(len(part), pa.string())) for column in present]
-            values, present = _converted(columns, present, part, request, done)
-            done += len(part)
-            yield Dataset(frame_of(values, len(part)), present, request.notes.sentences() if last else [])
+            gaps = pa.nulls(len(part), pa.string())
+            given = dict(zip(names, part.columns, strict=True))
+            given |= {column.name: gaps for column in present if not (column.name in given or column.flag_of)}
+            yield _batch(given, len(part), present, request, last)
+
+
+def joined_batches(batches: Iterable[Dataset]) -> Dataset:
+    """All of `read_as`'s batches as one."""
+    *earlier, last = batches
+    if not earlier:
+        return last
+    problems, done = {}, 0
+    for batch in (*earlier, last):
+        problems |= {done + row: why for row, why in batch.problems.items()}
+        done += len(batch.frame)
+    given = {
+        name: joined([batch.given.get(name, pa.nulls(len(batch.frame))) for batch in (*earlier, last)])
+        for name in earlier[0].given
+    }
+    frame = pd.concat([batch.frame for batch in (*earlier, last)], ignore_index=True)
+    for column in last.columns:
+        if column.type == "category" and column.role != "id":
+            frame[column.name] = frame[column.name].astype("category")
+    return Dataset(frame, last.columns, last.notes, problems, given, last.doubts)
+
+
+def as_written(data: Dataset) -> pd.DataFrame:
+    """A table that was read already, with its units, limits and zones put back, for another model to read."""
+    frame = data.frame.drop(columns=[column.name for column in data.columns if column.flag_of])
+    for column in data.columns:
+        if column.flag_of:
+            continue
+        values = data.frame[column.name]
+        if column.type == "date" and column.zone:
+            frame[column.name] = values.dt.tz_localize("UTC")
+        elif column.type == "number" and column.unit in (HOURS_FIRST, MINUTES_FIRST):
+            frame[column.name] = pd.to_timedelta(values, unit="s")
+        elif column.type == "number" and (column.unit or column.limits):
+            signs = pd.Series("", values.index, "str")
+            flags = limit_flags(column.name, Typed("number", values), column.limits)
+            for sign, flag in zip(column.limits, flags, strict=True):
+                signs = signs.mask(data.frame[flag] == 1, sign) if flag in data.frame else signs
+            numbers = values * 100 if column.unit == "%" else values
+            frame[column.name] = signs + numbers.map(_positional, "ignore").astype("str") + f" {column.unit or ''}"
+    return frame
+
+
+def _positional(number: float) -> str:
+    """With four decimals or more, so that the point cannot be taken for one between thousands."""
+    return np.format_float_positional(float(f"{number:.15g}"), min_digits=4)
 
 
 def _present(learned: Sequence[Column], names: Sequence[str], optional: Collection[str]) -> list[Column]:
     known = set(names)
     if absent := [
-        column.name for column in learned if column.name not in known and column.name not in optional
+        column.name
+        for column in learned
+        if not (column.name in known or column.name in optional or column.flag_of)
     ]:
         raise InputError(
             f"The table lacks the columns {quoted(absent, 20)}, which the model needs. It has "
-            f"{quoted(names, 10) or 'none'}. Add them, even if empty, or correct their names."
+            f"{quoted(map(brief, names), 10) or 'none'}. Add them, even if empty, or correct their names."
         )
-    return [column for column in learned if column.name in known]
+    return [column for column in learned if (column.flag_of or column.name) in known]
 
 
 def _learned_names(given: int, learned: Sequence[Column]) -> list[str]:
@@ -79,80 +138,94 @@ def _learned_names(given: int, learned: Sequence[Column]) -> list[str]:
             f"The model learned from {width} columns without a header, and this table has {given}, so they "
             f"cannot be matched. Give all {width}, or a header with the names {quoted(names.values())}."
         )
-    return [names.get(place, f" {place}") for place in range(width) if place not in unused[:gone]]
+    return [names.get(place, f"column_{place + 1}") for place in range(width) if place not in unused[:gone]]
 
 
-def _converted(
-    columns: list[Cells], learned: list[Column], part: Part, request: Request, done: int
-) -> tuple[dict[str, Any], list[Column]]:
-    """The values, and the columns with whatever this batch showed about the spelling of later ones."""
-    rules = [
-        Rules(
-            column.name,
-            # An id is only copied, so whatever is not a plain number stays as it was written.
-            type=None if column.role == "id" and column.type == "number" else column.type,
-            decimal=column.decimal,
-            day_first=column.day_first,
-            year_first=column.year_first,
-            missing=column.missing_words,
-            literal=column.literal_words,
-            coded_as=column.coded_as,
-            learned=True,
-        ).under(request.reading)
-        for column in learned
-    ]
-    values, updated = {}, []
-    together = typed_together(columns, rules, part.separator)
-    for column, cells, (found, rule) in zip(learned, columns, together, strict=True):
-        if column.role == "id" and found.stray_count:
-            found = typed(cells, replace(rule, type="text"))
-        refuse_unsure_order(column.name, found)
-        if found.stray_count > max(len(cells) / 2, 5):
-            raise InputError(
-                f"The model learned {column.name!r} as a {column.type}, but most of its cells are not, "
-                f"such as {brief(found.strays[0][1])!r}. Correct the column."
-            )
-        note_column(request.notes, column.name, found, part, done)
-        if isinstance(found.values, Words):
-            values[column.name] = (
-                found.values.categorical() if column.type == "category" else found.values.texts()
-            )
+def _batch(given: dict[str, Any], rows: int, learned: list[Column], request: Request, last: bool) -> Dataset:
+    values: dict[str, Any] = {}
+    pending = []
+    for column in learned:
+        if column.flag_of:
+            continue
+        cells = given[column.name]
+        if column.role == "id":
+            values[column.name] = copied(cells, column)
+        elif (ready := _as_they_are(cells, column, request.reading)) is not None:
+            values[column.name] = ready
         else:
-            values[column.name] = found.values
-        if found.decimal or found.order_shown:
-            order = found.day_first if found.order_shown else column.day_first
-            column = replace(column, decimal=found.decimal or column.decimal, day_first=order)
-        updated.append(column)
-    return values, updated
+            cells = cells if isinstance(cells, Cells) else frame_cells(cells)
+            pending.append((cells, _rules(column).under(request.reading)))
+    problems: dict[int, str] = {}
+    for (cells, rules), found in zip(pending, each_column(typed, rows, pending), strict=True):
+        assert rules.learned
+        values |= _values(found, rules.learned, request.notes)
+        for row in found.strays.tolist():
+            problems[row] = paragraph(problems.get(row, ""), _problem(shown_cell(cells, row), rules))
+    frame = _frame_of([values[column.name] for column in learned], [column.name for column in learned], rows)
+    if not last:
+        return Dataset(frame, learned, [], problems, given)
+    return Dataset(frame, learned, request.notes.sentences(), problems, given, request.notes.doubts())
 
 
-def _frame_as(
-    frame: pd.DataFrame, learned: Sequence[Column], optional: Collection[str], request: Request
-) -> Dataset:
-    """Columns that hold finite numbers already are taken together: this runs for every request served."""
-    frame = with_index(frame, request.expected)
-    names = frame_names(frame)
-    if request.headerless and isinstance(frame.columns, pd.RangeIndex):
-        names = _learned_names(len(names), learned)
-    refuse_duplicates(names)
-    present, places = _present(learned, names, optional), {name: place for place, name in enumerate(names)}
-    wanted = [column.name for column in present]
-    if wanted != names:
-        frame = frame.take([places[name] for name in wanted], axis=1)
-    frame = frame.set_axis(wanted, axis=1).reset_index(drop=True)
-    ready = np.array(
-        [
-            column.type == "number"
-            and dtype in _PLAIN
-            and not (column.missing_words or request.reading.missing)
-            for column, dtype in zip(present, frame.dtypes.tolist(), strict=True)
-        ],
-        bool,
+def _rules(column: Column) -> Rules:
+    return Rules(
+        column.name,
+        column.type,
+        decimal=column.decimal,
+        day_first=column.day_first,
+        missing=column.missing_words,
+        literal=column.literal_words,
+        learned=column,
     )
-    numbers = frame if ready.all() else frame.take(np.flatnonzero(ready), axis=1)
-    ready[ready] = ~np.isinf(numbers.to_numpy(np.float64)).any(axis=0)
-    if rest := [present[place] for place in np.flatnonzero(~ready)]:
-        columns = [frame_cells(frame[column.name]) for column in rest]
-        for name, values in _converted(columns, rest, Part([], []), request, 0)[0].items():
-            frame[name] = values
-    return Dataset(frame, present, request.notes.sentences())
+
+
+def _as_they_are(cells: Any, column: Column, reading: Reading) -> Any:
+    """A frame's finite numbers and known categories need no reading, which would take most of a request."""
+    if isinstance(cells, Cells) or reading.missing:
+        return None
+    if column.type == "number" and cells.dtype in (np.float64, np.int64):
+        plain = takes_plain_numbers(column) and not (column.missing_words or column.limits)
+        return cells if plain and not np.isinf(cells).any() else None
+    if column.type == "category" and len(cells) <= _FEW_ROWS:
+        texts = cells.tolist()
+        if all(type(text) is str for text in texts) and known_levels(column.levels).issuperset(texts):
+            levels = tuple(sorted(set(texts)))
+            return categorical(np.array([levels.index(text) for text in texts], np.int8), levels)
+    return None
+
+
+def _values(found: Typed, column: Column, notes: Notes) -> dict[str, Any]:
+    note_events(notes, column.name, found)
+    if isinstance(found.values, Words):
+        return {column.name: found.values.categorical() if column.type == "category" else found.values.texts()}
+    return {column.name: found.values} | limit_flags(column.name, found, column.limits)
+
+
+def _frame_of(arrays: list[Any], names: list[str], rows: int) -> pd.DataFrame:
+    """Numbers of one type are copied into one matrix, which is quicker to use than many columns."""
+    by_type: dict[np.dtype, list[int]] = {}
+    parts: list[tuple[Any, list[int]]] = []
+    for place, values in enumerate(arrays):
+        if isinstance(values, np.ndarray) and values.dtype.kind != "M":
+            by_type.setdefault(values.dtype, []).append(place)
+        else:
+            parts.append((values.copy() if isinstance(values, np.ndarray) else values, [place]))
+    parts += [(np.array([arrays[place] for place in places]), places) for places in by_type.values()]
+    return assembled(parts, pd.RangeIndex(rows), names)
+
+
+def _problem(cell: str, rules: Rules) -> str:
+    column = rules.learned
+    assert column is not None
+    words = {"cell": cell, "column": column.name, "unit": column.unit}
+    if column.type == "date":
+        if column.zone == VARIOUS:
+            return say("{cell!r} in {column!r} is not a time with an offset, as training had.", **words)
+        return say(
+            "{cell!r} in {column!r} is not a date as training had them. Write it like 2024-01-31 14:30.", **words
+        )
+    if cell[:1] in "<>≤≥" and cell[:1] not in column.limits:
+        return say("{cell!r} in {column!r} is a limit, and training had no such limit.", **words)
+    if column.unit:
+        return say("{cell!r} in {column!r} is not a number in {unit}, as training had.", **words)
+    return say("{cell!r} in {column!r} is not a plain number, as training had.", **words)

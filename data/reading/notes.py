@@ -8,6 +8,7 @@ from assay.language import counted, listed, say
 
 SHOWN = 5
 _NAMED_COLUMNS = 10
+_DOUBTS = ("other_order", "other_mark")
 
 
 def brief(text: str) -> str:
@@ -27,11 +28,11 @@ class Tally:
 
 class Notes:
     def __init__(self) -> None:
-        self._said: dict[str, None] = {}
+        self._told: dict[str, None] = {}
         self._tallies: dict[tuple[str, str | None], Tally] = {}
 
     def tell(self, sentence: str) -> None:
-        self._said[sentence] = None
+        self._told[sentence] = None
 
     def add(self, kind: str, count: int, examples: Iterable[object] = (), column: str | None = None) -> None:
         if not count:
@@ -51,7 +52,11 @@ class Notes:
         return self._tallies.get((kind, None), Tally())
 
     def sentences(self) -> list[str]:
-        return [*self._said, *(_sentence(kind, tally) for (kind, _), tally in self._tallies.items())]
+        return [*self._told, *(_sentence(kind, tally) for (kind, _), tally in self._tallies.items())]
+
+    def doubts(self) -> list[str]:
+        """Those of the sentences that suggest that other cells were misread."""
+        return [_sentence(kind, self.tally(kind)) for kind in _DOUBTS if self.tally(kind).count]
 
 
 def _sentence(kind: str, tally: Tally) -> str:
@@ -98,6 +103,25 @@ def _sentence(kind: str, tally: Tally) -> str:
         "dressed": say(
             "Read as numbers, without separators, currency signs or units: {cells} in {columns}, such as "
             "{examples}.",
+            **words,
+        ),
+        "converted": say("Converted to the column's unit: {cells} in {columns}, such as {examples}.", **words),
+        "timed": say("Durations and times of day were read as numbers: {cells} in {columns}, such as {examples}.", **words),
+        "limit": say("Read as the limit that they name: {cells} in {columns}, such as {examples}.", **words),
+        "flag": say("Added to mark the values that lie beyond a limit: {columns}.", **words),
+        "variants": say(
+            "Read as another spelling of a category: {cells} holding {examples}, in {columns}. "
+            "columns.NAME.exact changes this.",
+            **words,
+        ),
+        "other_mark": say(
+            "Read with the other decimal mark, which alone fits them: {cells} in {columns}, such as "
+            "{examples}. If all the numbers are written so, set read.decimal.",
+            **words,
+        ),
+        "other_order": say(
+            "Read with day and month in the other order, which alone fits them: {cells} in {columns}, such as "
+            "{examples}. If all the dates are written so, set read.day_first.",
             **words,
         ),
         "percent": say("Per cents were divided by 100: {cells} in {columns}.", **words),

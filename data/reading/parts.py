@@ -4,9 +4,9 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, time, timedelta
+from datetime import datetime, time
 from decimal import Decimal
 from typing import Any, TypeAlias, TypeVar
 
@@ -69,6 +69,8 @@ class Part:
     """The line of each row, in a source that has lines."""
     headerless: bool = False
     separator: str = ""
+    declared: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By column, the words such as NA that the file declares to be values."""
 
     def __post_init__(self) -> None:
         refuse_duplicates(self.names)
@@ -117,8 +119,8 @@ def spelled(value: Any) -> str:
         return ""
     if isinstance(value, datetime) and value.time() == time() and value.tzinfo is None:
         return value.date().isoformat()
-    if isinstance(value, timedelta):
-        return spelled(value.total_seconds())
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
     if isinstance(value, list | tuple | dict | np.ndarray):
         plain = value.tolist() if isinstance(value, np.ndarray) else value
         return json.dumps(plain, ensure_ascii=False, default=str, skipkeys=True)

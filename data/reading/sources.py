@@ -1,5 +1,6 @@
 """What a source's address means, and how to show it without its secrets. Cheap to import."""
 
+import glob
 import os
 import re
 from urllib.parse import quote, quote_plus, unquote
@@ -24,6 +25,14 @@ def is_url(source: str) -> bool:
 
 def is_web(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
+
+
+def source_exists(source: str) -> bool:
+    """Whether it is worth trying to read: an address, a sample, a path, or a pattern that matches one."""
+    path = os.path.expanduser(source)
+    if is_url(source) or source.startswith("sample:") or os.path.exists(path):
+        return True
+    return next(glob.iglob(path, recursive=True), None) is not None
 
 
 def without_secrets(source: str) -> str:

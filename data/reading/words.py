@@ -18,8 +18,14 @@ TRUTHS = {"true": "1", "false": "0"}
 CURRENCY = r"(?:US|HK|NT|[ACR])?\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CNY|RMB|JPY|CHF"
 UNIT = (
     r"[kmµμ]?g|[kcmµμn]?m[23²³]?|m?[lL]|lbs?|oz|ft|mi|mph|km/h|m/s|ms|s|sec|min|h|hrs?|°[CF]?|℃|[kM]?Wh?"
-    r"|[kMG]?Hz|[kKMGT]B|k?Pa|k?cal|元|岁|公斤|千克|克|米|厘米|天|小时|分钟|个|件|人|次"
+    r"|[kMG]?Hz|[kKMGT]B|k?Pa|k?cal|元|岁|公斤|千克|克|米|厘米|天|小时|分钟|秒|个|件|人|次"
 )
+LIMIT = r"[<>≤≥]=? ?"
+CLOCK = (
+    r"-?(?:(?P<days>\d+) ?(?:days?|d|天),? \+?)?(?P<early>[上下]午)? ?(?P<first>\d{1,4}):(?P<second>[0-5]\d)"
+    r"(?::(?P<third>[0-5]\d))?(?P<fraction>\.\d+)? ?(?P<late>[aApP][mM])?"
+)
+"""A duration, or a time of day."""
 SCALES = {"万": 4, "亿": 8, "thousand": 3, "million": 6, "billion": 9}
 """Words after a number, and their powers of ten."""
 SCALE = "|".join(SCALES)
@@ -32,7 +38,7 @@ MONTH = (
 _NUMBER = re.compile(
     rf"[-+−(]?(?:{CURRENCY})?\s*[-+−(]?[.,]?\d(?:[.,'’\s]?\d)*\.?(?:[eE][-+]?\d+)?"
     rf"(?:\s?(?:{SCALE}))?\s?(?:%|{CURRENCY}|{UNIT})?[-)]?"
-    r"|[-+]?(?i:inf|infinity)"
+    rf"|[-+]?(?i:inf|infinity)|{CLOCK}"
 )
 _DATE = re.compile(
     rf"(?:\d{{4}}[-/年]\d\d?月?|\d{{1,4}}[-/.年]\d\d?[-/.月]\d{{1,4}}日?"

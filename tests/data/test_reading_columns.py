@@ -1,6 +1,6 @@
 """The types and roles of columns."""
 
-from datetime import datetime
+from datetime import datetime, time, timedelta
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,19 @@ from assay.study.reading import ColumnChoice
         (["None", "1.5", "-"], "number", [None, 1.5, None], "2 cells"),
         (["NA", "DE", "FR", "DE"], "category", ["NA", "DE", "FR", "DE"], "NA is read as a code"),
         (["NA", "NY", "CA", "NY"], "category", [None, "NY", "CA", "NY"], "1 cell holding 'NA'"),
-        (["Yes", "yes ", "YES", "no"], "category", ["Yes", "yes", "YES", "no"], ""),
-        (["true", "TRUE", "true", "false"], "category", ["true", "true", "true", "false"], ""),
+        (["Yes", "yes ", "YES", "no"], "category", ["Yes", "Yes", "Yes", "no"], "2 cells"),
+        (["北 京", "北京", "北京", "ＮＹ", "ny", "ny"], "category", ["北京"] * 3 + ["ny"] * 3, "2 cells"),
+        (["AA", "Aa", "aa", "Aa"], "category", ["AA", "Aa", "aa", "Aa"], ""),
+        (["1", "0"] * 10 + ["TRUE", "FALSE"], "category", ["TRUE", "FALSE"] * 11, "20 cells"),
+        (["15:42:14", "9:22", "2:30 PM", "下午2:30"], "number", [56_534, 33_720, 52_200, 52_200], "Durations"),
+        (["58:30", "1:02:10", "59:01"], "number", [3510, 3730, 3541], "Durations"),
+        (["1h 30m", "45m", "2 h", "1小时5分", "PT20S"], "number", [5400, 2700, 7200, 3900, 20], "Durations"),
+        ([time(9, 22), timedelta(hours=25), -timedelta(hours=1)], "number", [33_720, 90_000, -3600], "Durations"),
+        (["60.7", "<25", "64.5", "> 99"], "number", [60.7, 25, 64.5, 99], "'v (above limit)'"),
+        (["1", "2", ">2"] * 5, "category", ["1", "2", ">2"] * 5, ""),
+        (["45322"] * 20 + ["2024-01-31", "20240131", "31/1/2024"], "date", [datetime(2024, 1, 31)] * 23, "dates"),
+        (["2024-01-31", "infinity", "-infinity"], "date", [datetime(2024, 1, 31), None, None], "infinite: 2"),
+        (["true", "TRUE", "true", "false"], "category", ["true", "true", "true", "false"], "1 cell"),
         (["1", "2.5", "oops", "4"], "number", [1, 2.5, None, 4], "'oops' in row 3"),
         (["2", "3", "4", "5more"] * 3, "category", ["2", "3", "4", "5more"] * 3, ""),
         (["01234", "10115", "01234"], "category", ["01234", "10115", "01234"], ""),
@@ -47,7 +58,8 @@ from assay.study.reading import ColumnChoice
             "start with the year",
         ),
         (["7.1%", "100 %"], "number", [0.071, 1], "divided by 100"),
-        (["5 kg", "7 kg", "900 g", "8 kg"], "number", [5, 7, None, 8], "'900 g'"),
+        (["5 kg", "7 kg", "900 g", "8 kg"], "number", [5, 7, 0.9, 8], "'900 g' = 0.9"),
+        (["$5", "$7", "9 €", "$8"], "number", [5, 7, None, 8], "'9 €'"),
         (["1e300", "-inf", "1000000000.001"], "number", [1e300, None, 1000000000.001], "infinite"),
         ([1.5, np.inf, 2.0], "number", [1.5, None, 2], "infinite: 1 cell"),
         (["1.2.3", "1.2.10", "1.2.3"], "category", ["1.2.3", "1.2.10", "1.2.3"], ""),

@@ -225,7 +225,9 @@ def test_every_form_gives_the_same_table_in_training_and_prediction(name, form, 
     data = read_table(path)
     assert_same(data.frame, table(name))
     assert {column.role for column in data.columns} == {"feature"}
-    (again,) = read_as(path, learned(name))
+    # Prediction does not guess an order of day and month, or what a per cent sign means among plain numbers.
+    needs_own_training = form.startswith(("dates %d", "dates %m", "per cents"))
+    (again,) = read_as(path, data.columns if needs_own_training else learned(name))
     # A row of empty cells keeps its place among the predictions.
     gap = [-1] * (form == "blank rows")
     assert_same(again.frame, table(name).reindex([*range(8), *gap, *range(8, len(table(name)))]))

@@ -46,8 +46,13 @@ _SIGNATURES = {
     b"PK\x03\x04": "excel",
     b"\xd0\xcf\x11\xe0": "excel",
     b"SQLite format 3\0": "sqlite",
+    b"<stata_dta>": "stata",
+    b"$FL2": "spss",
+    b"$FL3": "spss",
+    bytes(12) + b"\xc2\xea\x81\x60": "sas",
+    b"HEADER RECORD*******LIB": "sas",
 }
-_SUFFIXES = {".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl", ".arff": "arff", ".parquet": "parquet"}
+_SUFFIXES = {".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl", ".arff": "arff", ".parquet": "parquet", ".dta": "stata"}
 _BEGINNINGS = {
     "jsonl": r"\{\s*\".*\}\s*[\r\n]\s*\{",
     "json": r"\[\s*[\[{]|\{\s*\"",

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from assay.data.reading.notes import Notes, brief
-from assay.data.reading.parts import Cells, Item, Part
+from assay.data.reading.notes import SHOWN, Notes, brief
+from assay.data.reading.parts import Cells, Item, Part, spelled
 from assay.data.reading.values.cells import typed
 from assay.data.reading.values.records import Rules, Typed
 from assay.errors import InputError
@@ -54,7 +54,7 @@ def typed_together(columns: list[Cells], rules: list[Rules], separator: str) -> 
         rule, doubt = given, column.doubted_mark
         if len(marks) == 1 and not rule.decimal_forced:
             rule = replace(rule, decimal=next(iter(marks)))
-        elif doubt and separator == ";" and not rule.learned:
+        elif doubt and separator == ";":
             rule = replace(rule, decimal="," if (doubt == ",") != column.like_thousands else ".")
         if len(orders) == 1 and not rule.day_forced:
             rule = replace(rule, day_first=next(iter(orders)))
@@ -62,22 +62,36 @@ def typed_together(columns: list[Cells], rules: list[Rules], separator: str) -> 
             column = typed(cells, rule)
         # Nobody doubts 1.234 unless something in the file hints at decimal commas.
         usual = marks == {"."} or (doubt == "." and not marks and separator != ";")
-        settled = {"unsure_mark": usual or rule.learned, "unsure_order": rule.day_first is not None}
+        settled = {"unsure_mark": usual, "unsure_order": rule.day_first is not None}
         column.events = [event for event in column.events if not settled.get(event.kind)]
         followed.append((column, rule))
     return followed
 
 
-def note_column(notes: Notes, name: str, found: Typed, part: Part, done: int) -> None:
+def note_events(notes: Notes, name: str, found: Typed) -> None:
     for event in found.events:
         notes.add(event.kind, event.cells, event.examples, name)
+
+
+def note_strays(notes: Notes, name: str, found: Typed, cells: Cells, part: Part) -> None:
     strays = (
-        say("{text!r} in row {row}", text=brief(text), row=done + row + 1)
+        say("{text!r} in row {row}", text=shown_cell(cells, row), row=row + 1)
         if part.lines is None
-        else say("{text!r} on line {line}", text=brief(text), line=part.lines[row])
-        for row, text in found.strays
+        else say("{text!r} on line {line}", text=shown_cell(cells, row), line=part.lines[row])
+        for row in found.strays[: SHOWN + 1]
     )
-    notes.add("stray", found.stray_count, strays, name)
+    notes.add("stray", len(found.strays), strays, name)
+
+
+def shown_cell(cells: Cells, row: int) -> str:
+    return brief(spelled(cells[int(row)].as_py()).strip())
+
+
+def limit_flags(name: str, found: Typed, signs: str) -> dict[str, np.ndarray]:
+    """For each of < and > in `signs`, a column that marks the numbers written with it."""
+    limits = np.zeros(len(found.values)) if found.limits is None else found.limits
+    sides = {"<": (f"{name} (below limit)", limits < 0), ">": (f"{name} (above limit)", limits > 0)}
+    return {sides[sign][0]: sides[sign][1].astype(np.int64) for sign in signs}
 
 
 def refuse_unsure_order(name: str, found: Typed) -> None:

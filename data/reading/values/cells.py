@@ -9,15 +9,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.data.reading.notes import SHOWN
+from assay.data.columns import Column
 from assay.data.reading.parts import EXACT, Cells, cells_of, spelled
-from assay.data.reading.values.dates import NO_DATE, numbers_as_dates, read_dates
-from assay.data.reading.values.numbers import read_numbers
+from assay.data.reading.values.categories import holds_truths, match_levels
+from assay.data.reading.values.dates import NO_DATE, numbers_as_dates, read_dates, stored_dates
+from assay.data.reading.values.numbers import read_numbers, unlike_training
 from assay.data.reading.values.records import Event, Rules, Typed, Words, matches
-from assay.data.reading.words import GAPS, MISSING, TRUTHS, names_a_code, names_a_date, plain_type
+from assay.data.reading.values.units import HOURS_FIRST, MINUTES_FIRST
+from assay.data.reading.words import GAPS, MISSING, names_a_code, names_a_date, plain_type
 
 _GLANCE = 200
 _FEW_VALUES = 10
+_MOST_STRAY_WORDS = 10_000
+_LONGEST_VALUE = 200
 _REGIONS = {"EU", "EMEA", "APAC", "LATAM"}
 _STATES_ONLY = set(re.findall("..", "AKCTDCFLHIIAKSMINDNHNJNMNVNYOHOKORRITXUTVTWAWIWVWY"))
 """Codes of the United States that no country has: among these, NA is not Namibia."""
@@ -32,16 +36,16 @@ def typed(cells: Cells, rules: Rules) -> Typed:
             return _from_numbers(cells.cast(pa.int64()), rules)
         found = _from_text(pc.if_else(cells, "True", "False"), rules)
         return replace(found, boolean=found.type == "category")
-    if types.is_duration(kind):
+    if types.is_duration(kind) and wanted in (None, "number") and not rules.learned:
         seconds = cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
-        return typed(pa.array(seconds), rules)
-    is_number = types.is_integer(kind) or types.is_floating(kind)
-    if is_number and wanted in (None, "number", "date") and not _loses_digits(cells, rules):
-        return _from_numbers(cells, rules)
+        return _finished(Typed("number", seconds, unit=HOURS_FIRST), rules)
+    if (types.is_integer(kind) or types.is_floating(kind)) and wanted in (None, "number", "date"):
+        if not takes_plain_numbers(rules.learned):
+            return _from_text(cells_of([spelled(value) for value in cells.to_pylist()]), rules)
+        if not _loses_digits(cells, rules):
+            return _from_numbers(cells, rules)
     if (types.is_timestamp(kind) or types.is_date(kind)) and wanted in (None, "date"):
-        zoned = getattr(kind, "tz", None) not in (None, "UTC")
-        values = cells.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)
-        return Typed("date", values, [Event("zoned", (len(cells) - cells.null_count) * zoned)])
+        return stored_dates(cells, rules)
     if types.is_integer(kind) or types.is_string_view(kind):
         cells = cells.cast(pa.string())
     elif types.is_floating(kind):
@@ -54,6 +58,11 @@ def typed(cells: Cells, rules: Rules) -> Typed:
     elif not (types.is_string(kind) or types.is_large_string(kind)):
         cells = cells_of([spelled(value) for value in cells.to_pylist()])
     return _from_text(cells, rules)
+
+
+def takes_plain_numbers(learned: Column | None) -> bool:
+    """Whether 20 is simply 20. In a column learned as per cents, durations or dates, it needs interpreting."""
+    return not learned or (learned.type == "number" and learned.unit not in ("%", HOURS_FIRST, MINUTES_FIRST))
 
 
 def _loses_digits(cells: Cells, rules: Rules) -> bool:
@@ -81,7 +90,7 @@ def _encoded(cells: Cells) -> Words:
 
 def _from_text(cells: Cells, rules: Rules) -> Typed:
     missing = (MISSING | set(rules.missing)) - set(rules.literal) | {""}
-    if rules.type in (None, "number") and (plain := _plain_numbers(cells, rules, missing)):
+    if rules.type in (None, "number") and takes_plain_numbers(rules.learned) and (plain := _plain_numbers(cells, rules, missing)):
         return plain
     words = _encoded(cells)
     words = words.renamed(_tidied(words.levels))
@@ -89,8 +98,11 @@ def _from_text(cells: Cells, rules: Rules) -> Typed:
     absent, counts = words.among(missing - set(literal)), words.counts()
     events = [words.event("missing", absent & ~words.among([""]), counts), Event("literal", len(literal))]
     words = words.without(absent)
-    found = None if rules.type in ("category", "text") else _as_values(words, rules, events)
-    found = found or Typed(rules.type or "category", _matched(words, rules), literal=literal)
+    if rules.learned and rules.type == "category":
+        words = match_levels(words, rules.learned)
+    are_words = rules.type in ("category", "text") or (rules.type is None and holds_truths(words))
+    found = None if are_words else _as_values(words, rules, events)
+    found = found or Typed(rules.type or "category", words, literal=literal)
     found.events[:0] = events
     return found
 
@@ -99,7 +111,7 @@ def _plain_numbers(cells: Cells, rules: Rules, missing: frozenset[str]) -> Typed
     """Numbers that need no interpreting are converted without listing their distinct values."""
     kind = plain_type(set(cells[:_GLANCE].to_pylist()) - missing - {None})
     pointed = kind == "float64"
-    if kind is None or rules.literal or (pointed and rules.decimal_forced and rules.decimal == ","):
+    if kind is None or rules.literal or (pointed and rules.decimal == ","):
         return None
     absent = pc.is_in(cells, pa.array(missing, cells.type))
     gaps = cells.filter(absent)
@@ -113,6 +125,8 @@ def _plain_numbers(cells: Cells, rules: Rules, missing: frozenset[str]) -> Typed
     ):
         return None
     found = _from_numbers(numbers, rules)
+    if pointed and rules.learned and unlike_training(found.values, rules.learned).any():
+        return None
     if len(gaps := gaps.filter(pc.not_equal(gaps, ""))):
         found.events.append(Event("missing", len(gaps), map(repr, gaps.unique().to_pylist())))
     return replace(found, decimal="." if pointed else None)
@@ -122,31 +136,60 @@ def _as_values(words: Words, rules: Rules, events: list[Event]) -> Typed | None:
     """Numbers or dates with a few slips among them. A near miss is added to `events`."""
     if not len(words.levels):
         return _finished(Typed("number", np.full(len(words.codes), np.nan)), rules)
+    # A very long text is no number or date, and is not worth searching.
+    short = pc.utf8_slice_codeunits(words.levels, 0, _LONGEST_VALUE)
+    words = Words(pc.if_else(pc.equal(short, words.levels), short, pc.utf8_replace_slice(short, 0, 0, "…")), words.codes)
     glance = words.levels[:: max(len(words.levels) // _GLANCE, 1)]
     if not rules.type and not matches(glance, r"\pN").any():
         return None
     counts, gaps, near_miss = words.counts(), words.among(GAPS - set(rules.literal)), None
+    if rules.learned:
+        gaps |= words.among(rules.learned.stray_words)
     for kind, read in ("number", read_numbers), ("date", read_dates):
+        if rules.learned and rules.type != kind:
+            continue
         # A glance spares a long column of ids or dates the search for numbers.
         if len(glance) < len(counts) and rules.type != kind:
             few = read(Words(glance, np.arange(len(glance))), np.ones(len(glance)), rules)
             if np.isnan(few.values).all():
                 continue
         found = read(words, counts, rules)
+        if kind == "number" and rules.type != kind and _are_dates(words, found, gaps, rules):
+            continue
+        infinite = matches(words.levels, "(?i)^[-+]?infinity$") & (kind == "date")
         fitting = ~np.isnan(found.values)
-        strays = ~fitting & ~gaps
+        strays = ~fitting & ~gaps & ~infinite
         if rules.type == kind or _mostly(found.values[fitting], words, counts, fitting, strays, rules):
-            rows = np.flatnonzero(words.spread(strays, False))[: SHOWN + 1]
-            found.strays = [(row, words.levels[words.codes[row]].as_py()) for row in rows]
-            found.stray_count = int(counts[strays].sum())
-            found.events.append(words.event("missing", gaps, counts))
-            found.values = words.spread(found.values, np.nan if kind == "number" else NO_DATE)
+            found.events += [words.event("missing", gaps, counts), words.event("infinite", infinite, counts)]
+            found = _for_each_row(found, words, strays)
             return _finished(found, rules) if kind == "number" else found
         if strays.any() and fitting.sum() > _FEW_VALUES and counts[fitting].sum() >= counts[strays].sum() / 2:
             near_miss = words.event("mixed", strays, counts)
     if near_miss and not names_a_code(rules.name):
         events.append(near_miss)
     return None
+
+
+def _are_dates(words: Words, numbers: Typed, gaps: np.ndarray, rules: Rules) -> bool:
+    """Whether numbers such as 20240131 or 45322 are dates, like the cells beside them that are no numbers."""
+    others = np.isnan(numbers.values)
+    if others.all() or not (others & ~gaps).any():
+        return False
+    places = np.r_[np.flatnonzero(others & ~gaps)[:_GLANCE], np.flatnonzero(~others)[:_GLANCE]]
+    few = Words(words.levels.take(places), np.arange(len(places)))
+    dated = ~np.isnat(read_dates(few, np.ones(len(places)), rules).values)
+    return bool(dated[others[places]].mean() > 0.5 and dated[~others[places]].all())
+
+
+def _for_each_row(found: Typed, words: Words, strays: np.ndarray) -> Typed:
+    """From what each distinct text is, to what each row holds."""
+    return replace(
+        found,
+        values=words.spread(found.values, np.nan if found.type == "number" else NO_DATE),
+        limits=words.spread(found.limits, 0) if found.limits is not None and found.limits.any() else None,
+        strays=np.flatnonzero(words.spread(strays, False)),
+        stray_words=tuple(sorted(words.levels.filter(strays)[:_MOST_STRAY_WORDS].to_pylist())),
+    )
 
 
 def _mostly(
@@ -193,7 +236,7 @@ def _finished(found: Typed, rules: Rules) -> Typed:
         ):
             values = values.astype(np.int64)
     found = replace(found, values=values)
-    dated = rules.type == "date" or (rules.type is None and names_a_date(rules.name))
+    dated = rules.type == "date" or (rules.type is None and not found.unit and names_a_date(rules.name))
     return numbers_as_dates(found, sure=rules.type == "date") if dated else found
 
 
@@ -215,27 +258,3 @@ def _na_is_a_code(words: Words, rules: Rules) -> bool:
     return bool(others & _REGIONS) or all(re.fullmatch("[A-Z]{2}", level) for level in others)
 
 
-def _matched(words: Words, rules: Rules) -> Words:
-    """Spell 1.0 and TRUE as training did. In training, one truth value gets one spelling."""
-    if not rules.coded_as and (rules.learned or not 2 < len(words.levels) <= 6):
-        return words
-    levels, known = words.levels.to_pylist(), rules.coded_as
-    if not known:
-        if not all(level.lower() in TRUTHS for level in levels):
-            return words
-        known = tuple(levels[at] for at in np.argsort(words.counts(), kind="stable"))
-    spelling = {code_of(level): level for level in known}
-    exact = set(rules.coded_as)
-    matched = [level if level in exact else spelling.get(code_of(level), level) for level in levels]
-    return words.renamed(pa.array(matched, pa.large_string()))
-
-
-def code_of(level: str) -> str | None:
-    """The one spelling of a number or a truth value.
-
-    >>> [code_of(level) for level in ("007", "7.0", "TRUE", "2,50", "seven")]
-    ['7', '7', '1', '2.5', None]
-    """
-    if found := re.fullmatch(r"(-?)0*(\d+?)(?:[.,](\d*?)0*)?", level):
-        return f"{found[1]}{found[2]}.{found[3] or ''}".rstrip(".")
-    return TRUTHS.get(level.lower())

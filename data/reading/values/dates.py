@@ -1,21 +1,23 @@
-"""Dates in the usual spellings. Day and month are never swapped from one row to the next."""
+"""Dates in the usual spellings. One order of day and month holds for all that could be read either way."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.data.reading.notes import SHOWN
-from assay.data.reading.parts import spelled
-from assay.data.reading.values.records import Event, Rules, Typed, Words, flags
+from assay.data.columns import Column
+from assay.data.reading.parts import Cells, spelled
+from assay.data.reading.values.records import Event, Rules, Typed, Words, flags, matches
 from assay.data.reading.words import MONTH, MONTHS
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _TIME = (
     r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<east>[-+]\d\d):?(?P<more>\d\d)?)?)?"
+    r" ?(?P<utc>z|utc|gmt)?(?:(?P<east>[-+]\d\d):?(?P<more>\d\d)?)?)?"
 )
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
 _SPELLINGS = [
@@ -40,9 +42,12 @@ _CHINESE = {
     r"日(\d)": r"日 \1",
 }
 """How its weekdays and times become the Western ones."""
-_FIELDS = ("year", "month", "day", "first", "last", "hour", "minute", "second", "east", "short")
+_FIELDS = ("year", "month", "day", "first", "last", "hour", "minute", "second", "east", "zoned", "short")
 _CENTURY_PIVOT = 69
+_LAST_DAY = np.datetime64("9999-12-31")
 NO_DATE = np.datetime64("NaT", "us")
+VARIOUS = "various"
+"""The zone of times whose offsets differ."""
 
 
 def read_dates(words: Words, counts: np.ndarray, rules: Rules) -> Typed:
@@ -52,10 +57,12 @@ def read_dates(words: Words, counts: np.ndarray, rules: Rules) -> Typed:
     >>> read_dates(words, np.ones(2), Rules("sold")).values.astype("M8[D]").tolist()
     [datetime.date(2024, 2, 1), datetime.date(2024, 2, 13)]
     """
-    texts, day_first = words.levels.cast(pa.string()), rules.day_first
+    texts, learned = words.levels.cast(pa.string()), rules.learned
     with suppress(pa.ArrowInvalid):
         texts[:20].cast(pa.timestamp("us"))  # Failing is slow, so it is tried on a few first.
-        return Typed("date", texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False))
+        if len("2024-01-31 10") not in pc.binary_length(texts).unique().to_pylist():  # Only Arrow reads that.
+            values = texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
+            return Typed("date", _in_zone(values, np.zeros(len(values), bool), learned))
     if not flags(pc.string_is_ascii(texts)).all():
         for spelling, western in _CHINESE.items():
             texts = pc.replace_substring_regex(texts, spelling, western)
@@ -63,45 +70,100 @@ def read_dates(words: Words, counts: np.ndarray, rules: Rules) -> Typed:
     first, last = field["first"], field["last"]
     short = (first > 0) & (field["short"] > 0)
     leading, trailing = first[short], field["year"][short] % 100
-    year_first = not rules.day_forced and (
-        rules.year_first if rules.learned else _start_with_years(leading, trailing)
-    )
+    year_first = not rules.day_forced and (learned.year_first if learned else _start_with_years(leading, trailing))
     if year_first:
-        field["year"][short], field["month"][short], field["day"][short] = (
-            _full(leading),
-            last[short],
-            trailing,
-        )
+        field["year"][short], field["month"][short], field["day"][short] = _full(leading), last[short], trailing
         first[short] = 0
     either = first > 0
-    for_day, for_month = counts[(first > 12) & (last <= 12)].sum(), counts[(last > 12) & (first <= 12)].sum()
-    shown = for_day != for_month
-    if shown and not rules.day_forced:
-        day_first = bool(for_day > for_month)
-    elif day_first is None and either.any():
-        # Monthly figures keep the day at 1. Otherwise the month comes first only with slashes, as in the US.
-        fixed = [np.ptp(part[either]) == 0 and part[either][0] == 1 for part in (first, last)]
-        day_first = bool(fixed[0]) if fixed[0] != fixed[1] else "/" not in texts[int(either.argmax())].as_py()
-    day = np.where(either, first if day_first else last, field["day"])
-    month = np.where(either, last if day_first else first, field["month"])
+    day_first, shown = (rules.day_first, False) if learned else _order(texts, first, last, counts, rules)
+    # 03/25/2023 has one reading whatever the order of the others. 03/25/23 might begin with its year.
+    certain = either & ~short & ((first > 12) | (last > 12) | (first == last))
+    day_leads = np.where(certain, first > 12, bool(day_first))
+    day = np.where(either, np.where(day_leads, first, last), field["day"])
+    month = np.where(either, np.where(day_leads, last, first), field["month"])
     values = _assembled(field["year"], month, day)
+    if day_first is None:
+        values[either & ~certain] = NO_DATE
     seconds = field["hour"] * 3600 + field["minute"] * 60 + field["second"]
     values[(field["hour"] > 24) | (field["minute"] > 59) | (field["second"] >= 61)] = NO_DATE
     values += np.round((seconds - field["east"] * 60) * 1e6).astype("m8[us]")
+    zoned, spelled_out = field["zoned"] > 0, ~np.isnat(values)
+    zone = _zone_of(field["east"][spelled_out], zoned[spelled_out])
+    values = _in_zone(values, zoned, learned)
+    counted = matches(texts, r"^\d+(?:\.\d+)?$") & bool(learned or spelled_out.any())
+    if counted.any():
+        values[counted] = _among_dates(texts.filter(counted).cast(pa.float64()).to_numpy(), learned)
 
-    def doubt(kind: str, chosen: np.ndarray) -> Event:
-        places = np.flatnonzero(chosen & ~np.isnat(values))[:1]
-        examples = [f"{texts[at].as_py()!r} = {values[at].astype('M8[D]')}" for at in places]
-        return Event(kind, len(places), examples)
+    def event(kind: str, chosen: np.ndarray) -> Event:
+        chosen = chosen & ~np.isnat(values)
+        examples = [f"{texts[at].as_py()!r} = {values[at].astype('M8[D]')}" for at in np.flatnonzero(chosen)[:1]]
+        return Event(kind, int(counts[chosen].sum()), examples)
 
     events = [
-        doubt("unsure_order", either & (first != last) & (not shown and not rules.day_forced)),
-        doubt("year_first", short & year_first),
-        doubt("unsure_year", short & either & _may_start_with_years(leading, trailing)),
-        Event("zoned", int(counts[field["east"] != 0].sum())),
+        event("other_order", certain & (first != last) & (day_first is not None) & (day_leads != day_first)),
+        event("serial", counted),
+        event("zoned", field["east"] != 0),
     ]
+    if not learned:
+        events += [
+            event("unsure_order", either & (first != last) & (not shown and not rules.day_forced)),
+            event("year_first", short & year_first),
+            event("unsure_year", short & either & _may_start_with_years(leading, trailing)),
+        ]
     order = day_first if either.any() else None
-    return Typed("date", values, events, day_first=order, year_first=year_first, order_shown=bool(shown))
+    return Typed("date", values, events, day_first=order, year_first=year_first, order_shown=shown, zone=zone)
+
+
+def stored_dates(cells: Cells, rules: Rules) -> Typed:
+    """A column that holds dates already. Some formats store infinity as a day far beyond the calendar."""
+    zone = getattr(cells.type, "tz", None) or ""
+    given = cells.to_numpy(zero_copy_only=False)
+    days = given.astype("M8[D]")
+    infinite = (days > _LAST_DAY) | (days < np.datetime64("0001-01-01"))
+    given = np.where(infinite, NO_DATE, given.astype("M8[us]"))
+    values = _in_zone(given, np.full(len(given), bool(zone)), rules.learned)
+    events = [
+        Event("zoned", int((~np.isnat(values)).sum()) * (zone not in ("", "UTC"))),
+        Event("infinite", int(infinite.sum())),
+    ]
+    return Typed("date", values, events, np.flatnonzero(np.isnat(values) & ~np.isnat(given)), zone=zone)
+
+
+def _order(
+    texts: pa.Array, first: np.ndarray, last: np.ndarray, counts: np.ndarray, rules: Rules
+) -> tuple[bool | None, bool]:
+    """Whether the day comes first, and whether the cells show it."""
+    either = first > 0
+    for_day, for_month = counts[(first > 12) & (last <= 12)].sum(), counts[(last > 12) & (first <= 12)].sum()
+    shown = bool(for_day != for_month)
+    if shown and not rules.day_forced:
+        return bool(for_day > for_month), shown
+    if rules.day_first is not None or not either.any():
+        return rules.day_first, shown
+    # Monthly figures keep the day at 1. Otherwise the month comes first only with slashes, as in the US.
+    fixed = [np.ptp(part[either]) == 0 and part[either][0] == 1 for part in (first, last)]
+    return bool(fixed[0]) if fixed[0] != fixed[1] else "/" not in texts[int(either.argmax())].as_py(), shown
+
+
+def _zone_of(minutes_east: np.ndarray, zoned: np.ndarray) -> str | None:
+    if not zoned.all() or not len(zoned):
+        return None if zoned.any() else ""
+    if np.ptp(minutes_east):
+        return VARIOUS
+    hours, minutes = divmod(abs(int(minutes_east[0])), 60)
+    return f"{'-' if minutes_east[0] < 0 else '+'}{hours:02}:{minutes:02}"
+
+
+def _in_zone(values: np.ndarray, zoned: np.ndarray, learned: Column | None) -> np.ndarray:
+    """A time without an offset is in training's zone. One with an offset has no place among local times."""
+    if learned is None or learned.zone is None:
+        return values
+    if learned.zone in ("", VARIOUS):
+        return np.where(zoned == bool(learned.zone), values, NO_DATE)
+    if zoned.all():
+        return values
+    local = pd.DatetimeIndex(values).tz_localize(learned.zone, ambiguous="NaT", nonexistent="NaT")
+    return np.where(zoned, values, local.tz_convert(None).to_numpy())
 
 
 def _may_start_with_years(first: np.ndarray, last: np.ndarray) -> bool:
@@ -119,37 +181,74 @@ def _full(years: np.ndarray) -> np.ndarray:
     return years + np.where(years < _CENTURY_PIVOT, 2000, 1900)
 
 
+def _compact(numbers: np.ndarray) -> np.ndarray:
+    return np.where(numbers % 1, NO_DATE, _assembled(numbers // 10_000, numbers // 100 % 100, numbers % 100))
+
+
+def _years(numbers: np.ndarray) -> np.ndarray:
+    return _compact(numbers * 10_000 + 101 + numbers % 1)
+
+
+def _since(start: str, microseconds: float, step: float) -> Callable[[np.ndarray], np.ndarray]:
+    """A count of periods of so many `microseconds`, rounded to `step` of them."""
+    return lambda numbers: (
+        np.datetime64(start, "us") + (np.round(numbers * (microseconds / step)) * step).astype("m8[us]")
+    )
+
+
+_COUNTS = {
+    "yyyymmdd": (1500_01_01, 2200_12_31, _compact),
+    "spreadsheet days": (20_000, 60_000, _since("1899-12-30", 864e8, 1e6)),
+    "years": (1000, 2200, _years),
+    "any spreadsheet days": (61, 100_000, _since("1899-12-30", 864e8, 1e6)),
+    "Unix seconds": (1e8, 1e10, _since("1970-01-01", 1e6, 1)),
+    "Unix milliseconds": (1e8, 1e13, _since("1970-01-01", 1e3, 1)),
+}
+"""The ways in which numbers stand for dates: the least, the greatest, and how to read them."""
+_PLAIN_COUNTS = ("yyyymmdd", "spreadsheet days")
+"""Those that are taken for dates without being declared so."""
+
+
 def numbers_as_dates(found: Typed, sure: bool) -> Typed:
     """A number column that is named like a date, or declared one (`sure`). It may stay as it is."""
-    numbers = found.values
-    dates = _from_numbers(numbers.astype(np.float64), sure)
-    if dates is None and not sure:
+    numbers = found.values.astype(np.float64)
+    present = ~np.isnan(numbers)
+    dates, unit = np.full(len(numbers), NO_DATE), ""
+    for name in (_COUNTS if sure else _PLAIN_COUNTS) if present.any() else ():
+        low, high, read = _COUNTS[name]
+        if low <= numbers[present].min() and numbers[present].max() <= high:
+            dates[present], unit = read(numbers[present]), name
+            break
+    lost = np.flatnonzero(np.isnat(dates) & present)
+    if not sure and (len(lost) or not unit):
         return found
-    dates = np.full(len(numbers), NO_DATE) if dates is None else dates
-    read, lost = np.flatnonzero(~np.isnat(dates)), np.flatnonzero(np.isnat(dates) & (numbers == numbers))
-    examples = [f"{spelled(numbers[row])} = {dates[row].astype('M8[D]')}" for row in read[:1]]
-    found.events.append(Event("serial", len(read), examples))
-    found.strays += [(row, spelled(numbers[row])) for row in lost[: SHOWN + 1]]
-    return replace(found, type="date", values=dates, stray_count=found.stray_count + len(lost))
+    rows = np.flatnonzero(~np.isnat(dates))
+    examples = [f"{spelled(numbers[row])} = {dates[row].astype('M8[D]')}" for row in rows[:1]]
+    found.events.append(Event("serial", len(rows), examples))
+    return replace(
+        found,
+        type="date",
+        values=dates,
+        strays=np.union1d(found.strays, lost),
+        stray_words=(*found.stray_words, *map(spelled, np.unique(numbers[lost]))),
+        unit=unit,
+        zone="UTC" if unit.startswith("Unix") else "",
+    )
 
 
-def _from_numbers(numbers: np.ndarray, sure: bool) -> np.ndarray | None:
-    """20240131, or a spreadsheet's day count; if `sure` that they are dates, also years and Unix times."""
-    known = numbers[~np.isnan(numbers)]
-    if not len(known):
-        return None
-    low, high, whole = known.min(), known.max(), (known % 1 == 0).all()
-    filled = np.nan_to_num(numbers)
-    if whole and low >= 1500_01_01 and high <= 2200_12_31:
-        values = _assembled(filled // 10_000, filled // 100 % 100, filled % 100)
-        return values if sure or np.isnat(values).sum() == len(numbers) - len(known) else None
-    if sure and whole and low >= 1000 and high <= 2200:
-        return _assembled(filled, np.ones_like(filled), np.ones_like(filled))
-    if low >= (61 if sure else 20_000) and high <= (100_000 if sure else 60_000):
-        return np.datetime64("1899-12-30", "us") + np.round(numbers * 86_400).astype("m8[s]")
-    if sure and low >= 1e8 and high < 1e13:
-        return np.datetime64(0, "us") + np.round(numbers * (1e3 if high > 1e10 else 1e6)).astype("m8[us]")
-    return None
+def _among_dates(numbers: np.ndarray, learned: Column | None) -> np.ndarray:
+    """Each number alone: as training counted, or else in a way that its size leaves no doubt about."""
+    dates = np.full(len(numbers), NO_DATE)
+    own = [learned.unit] if learned and learned.unit else list(_COUNTS) if learned and learned.unit is None else []
+    for name in dict.fromkeys([*own, *_PLAIN_COUNTS]):
+        low, high, read = _COUNTS[name]
+        within = np.isnat(dates) & (numbers >= low) & (numbers <= high)
+        local = np.zeros(within.sum(), bool)
+        dates[within] = read(numbers[within]) if name in own else _in_zone(read(numbers[within]), local, learned)
+    if learned:  # As pandas writes dates to JSON.
+        within = np.isnat(dates) & (numbers > 1e11) & (numbers < 1e13)
+        dates[within] = _COUNTS["Unix milliseconds"][2](numbers[within])
+    return dates
 
 
 def _fields(texts: pa.Array) -> dict[str, np.ndarray]:
@@ -177,6 +276,7 @@ def _fields(texts: pa.Array) -> dict[str, np.ndarray]:
         field["hour"][places] = np.where(half, hour % 12 + 12 * (half - 1), hour)
         east = field["east"][places]
         field["east"][places] = east * 60 + np.copysign(_numbers(piece["more"]), east)
+        field["zoned"][places] = matches(pc.binary_join_element_wise(piece["utc"], piece["east"], ""), ".")
     return field
 
 

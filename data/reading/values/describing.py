@@ -6,9 +6,10 @@ import numpy as np
 
 from assay.data.columns import Column
 from assay.data.reading.notes import brief
-from assay.data.reading.values.cells import code_of
-from assay.data.reading.values.records import Rules, Typed, Words, matches
+from assay.data.reading.values.categories import merge_variants
+from assay.data.reading.values.records import Rules, Typed, Words
 from assay.data.reading.values.roles import number_role, word_role
+from assay.data.reading.words import names_an_id
 from assay.errors import InputError
 from assay.language import counted, say
 from assay.study.reading import ColumnChoice, Reading, Role
@@ -22,7 +23,8 @@ def describe(
 ) -> tuple[Column, Any]:
     """The column's record, and its values as pandas takes them. `alone` is as in `number_role`."""
     kind, values = found.type, found.values
-    coded_as: tuple[str, ...] = ()
+    levels: tuple[str, ...] = ()
+    bounds, whole, exact = None, False, choice.exact or names_an_id(rules.name)
     if isinstance(values, Words):
         counts = values.counts()
         missing = len(values.codes) - int(counts.sum())
@@ -33,16 +35,20 @@ def describe(
             if role == "feature"
             else choice.type or ("text" if role in ("id", "text") else "category")
         )
+        if kind == "category" and role == "feature" and not exact:
+            values, merged = merge_variants(values)
+            found.events.append(merged)
+            counts = values.counts()
+            role = _fixed_role(len(counts), missing, len(values.codes), flag=True) or role
         if role == "feature" and not rules.labels and len(counts) > reading.max_categories:
             raise InputError(
                 f"The column {rules.name!r} has {len(counts):,} categories, and the limit is "
                 f"{reading.max_categories:,}. Set columns.{rules.name}.role=id, or raise read.max_categories."
             )
         summary = _word_summary(values, counts)
-        if kind == "category":
-            coded = values.levels.filter(matches(values.levels, r"(?i)^(?:-?\d[\d.,]*|true|false)$"))
-            coded_as = tuple(sorted(level for level in coded.to_pylist() if code_of(level)))
         values = values.categorical() if kind == "category" else values.texts()
+        if kind == "category" and role != "id" and len(counts) <= reading.max_categories:
+            levels = tuple(values.categories.tolist())
     else:
         known = values if values.dtype.kind == "i" or (present := values == values).all() else values[present]
         missing = len(values) - len(known)
@@ -51,6 +57,9 @@ def describe(
         if guess is None and kind == "number" and not rules.labels:
             guess = number_role(rules.name, values, alone)
         role, summary = _chosen(guess or "feature", choice), _range_summary(known, ends)
+        bounds = (float(ends[0]), float(ends[1])) if ends and kind == "number" else None
+        whole = bounds is not None and (known.dtype.kind == "i" or not (known % 1).any())
+    sides = () if found.limits is None else np.unique(found.limits)
     column = Column(
         rules.name,
         kind,
@@ -63,7 +72,14 @@ def describe(
         boolean=found.boolean,
         missing_words=rules.missing,
         literal_words=(*rules.literal, *found.literal),
-        coded_as=coded_as,
+        levels=levels,
+        stray_words=found.stray_words,
+        unit=found.unit,
+        zone=found.zone,
+        bounds=bounds,
+        whole=whole,
+        limits="<" * (-1 in sides) + ">" * (1 in sides),
+        exact=exact,
     )
     return column, values
 
@@ -98,7 +114,7 @@ def _word_summary(words: Words, counts: np.ndarray) -> str:
     tied = np.flatnonzero(counts >= np.sort(counts)[-_COMMONEST:][0])[:1000]
     pairs = sorted(zip((-counts[tied]).tolist(), words.levels.take(tied).to_pylist(), strict=True))
     common = say(", ").join(
-        f"{brief(' '.join(level.split()))} ({-count:,})" for count, level in pairs[:_COMMONEST]
+        f"{brief(' '.join(level[:200].split()))} ({-count:,})" for count, level in pairs[:_COMMONEST]
     )
     more = say(", ") + "…" if len(counts) > _COMMONEST else ""
     return say("{values}: {commonest}", values=counted(len(counts), "value"), commonest=common + more)

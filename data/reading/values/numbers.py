@@ -1,16 +1,27 @@
 """Numbers as people write them: grouped, with either decimal mark, a currency, a unit or a per cent sign."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.data.columns import Column
+from assay.data.reading.notes import brief
 from assay.data.reading.values.records import Event, Rules, Typed, Words, flags, matches
-from assay.data.reading.words import CURRENCY, SCALE, SCALES, TRUTHS, UNIT
+from assay.data.reading.values.units import (
+    HOURS_FIRST,
+    MINUTES_FIRST,
+    clock_unit,
+    named_unit,
+    ratio,
+    read_seconds,
+)
+from assay.data.reading.words import CURRENCY, LIMIT, SCALE, SCALES, TRUTHS, UNIT
 
 _PIECES = (
-    rf"^(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>(?:{CURRENCY})?) *(?P<inner>[-+(]?)"
+    rf"^(?P<limit>(?:{LIMIT})?)(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>(?:{CURRENCY})?) *(?P<inner>[-+(]?)"
     r"(?P<digits>[.,]?\d(?:[.,' ]?\d)*\.?)"
     rf"(?P<power>(?:[eE][-+]?\d+| ?(?:{SCALE}))?)"
     rf"(?P<after>(?: ?(?:%|{CURRENCY}|{UNIT})| \pL[\pL/²³]*)?)(?P<close>[-)]?)$"
@@ -20,9 +31,24 @@ _GRAMMARS = {
     ",": r"^(?:\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,\d+)?$",
 }
 _LOOKALIKES = str.maketrans(
-    "−–’\xa0\u202f\u2009０１２３４５６７８９．，－＋％￥＄（）", "--'   0123456789.,-+%¥$()"
+    "−–’\xa0\u202f\u2009０１２３４５６７８９．，－＋％￥＄（）＜＞：≤≥", "--'   0123456789.,-+%¥$()<>:<>"
 )
 _INFINITY = r"(?i)^[-+]?(?:inf|infinity|∞)$"
+_CLOCKS = (HOURS_FIRST, MINUTES_FIRST)
+_FEW_VALUES = 10
+
+
+class _Written(NamedTuple):
+    """Each distinct text, taken apart."""
+
+    digits: pa.Array
+    power: pa.Array
+    units: np.ndarray
+    negative: np.ndarray
+    limits: np.ndarray
+    """-1 for <25, 1 for >25, and otherwise 0."""
+    fits: dict[str, np.ndarray]
+    """Whether it is a number with each decimal mark."""
 
 
 def read_numbers(words: Words, counts: np.ndarray, rules: Rules) -> Typed:
@@ -32,70 +58,173 @@ def read_numbers(words: Words, counts: np.ndarray, rules: Rules) -> Typed:
     >>> read_numbers(words, np.ones(3), Rules("price")).values.tolist()
     [1234.5, -12.0, nan]
     """
-    texts = words.levels.cast(pa.string())
+    texts, learned = words.levels.cast(pa.string()), rules.learned
     if not flags(pc.string_is_ascii(texts)).all():
         texts = pa.array([text.translate(_LOOKALIKES) for text in texts.to_pylist()], pa.string())
-    # Excel's accounting format shows zero as a currency sign and a dash.
-    texts = pc.replace_substring_regex(texts, f"^({CURRENCY}) *-$", r"\10")
-    pieces = pc.extract_regex(texts, _PIECES)
-    piece = {field.name: pc.struct_field(pieces, field.name).fill_null("") for field in pieces.type}
-    digits = piece["digits"]
-    signs = pc.binary_join_element_wise(piece["open"], piece["sign"], piece["inner"], piece["close"], "")
-    valid = flags(pieces.is_valid()) & matches(signs, r"^(?:[-+]?|\(\))$")
-    units = pc.utf8_trim_whitespace(pc.binary_join_element_wise(piece["before"], piece["after"], ""))
-    bare, percent = flags(pc.equal(units, "")), flags(pc.equal(units, "%"))
-    valid &= bare | _in_usual_unit(units, counts * valid)
-    if (percent & valid).any():
-        valid &= percent | matches(digits, r"^[0.,]+$")
-
-    fits = {option: matches(digits, grammar) & valid for option, grammar in _GRAMMARS.items()}
-    doubtful = fits["."] & fits[","] & matches(digits, "[.,]")
-    shown = _shown_mark(fits, doubtful, counts)
+    written = _taken_apart(texts)
+    fits, units = written.fits, written.units
+    doubtful = fits["."] & fits[","] & matches(written.digits, "[.,]")
+    shown = None if learned else _shown_mark(fits, doubtful, counts)
     mark = shown if shown and not rules.decimal_forced else rules.decimal
-    valid, scaled = fits[mark], matches(piece["power"], SCALE)
+    values, by_other_mark = _by_either_mark(written, mark, doubtful, rules)
 
-    plain = pc.replace_substring(pc.replace_substring_regex(digits, rf"[^\d{mark}]", ""), ",", ".")
-    # Moving the point in the text keeps 7.1% exactly 0.071.
-    shifted = percent & flags(pc.equal(piece["power"], ""))
-    power = pc.if_else(shifted, "e-2", piece["power"])
-    for word, places in SCALES.items() if scaled.any() else ():
-        power = pc.replace_substring_regex(power, f" ?{word}", f"e{places}")
-    plain = pc.if_else(valid, pc.binary_join_element_wise(plain, power, ""), "nan")
-    values = plain.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
-    values[percent & ~shifted] /= 100
-    values[matches(signs, r"[-(]")] *= -1
+    if np.isnan(values).any():
+        clock = clock_unit(texts) if not learned else learned.unit if learned.unit in _CLOCKS else HOURS_FIRST
+        seconds = read_seconds(texts, str(clock))
+        timed = np.isnan(values) & ~np.isnan(seconds)
+        values[timed], units[timed] = seconds[timed], clock
+    unit = learned.unit if learned else _usual_unit(units, counts * (np.abs(values) > 0))
+    converted = _convert(values, units, unit, rules)
+    limits = _beyond_limits(values, written.limits, counts, rules)
     values[matches(texts, _INFINITY)] = np.inf
     if rules.type == "number":
         for truth, value in TRUTHS.items():
             values[matches(texts, f"(?i)^{truth}$")] = float(value)
 
-    def examples(chosen: np.ndarray) -> list[str]:
-        return [f"{words.levels[at].as_py()!r} = {values[at]:.15g}" for at in np.flatnonzero(chosen)[:1]]
+    def event(kind: str, chosen: np.ndarray) -> Event:
+        chosen = chosen & ~np.isnan(values)
+        # A number with 万 or million is the best example, since it changes most.
+        places = [*np.flatnonzero(chosen & scaled)[:1], *np.flatnonzero(chosen)[:1]][:1]
+        examples = [f"{brief(words.levels[at].as_py())!r} = {values[at]:.15g}" for at in places]
+        return Event(kind, int(counts[chosen].sum()), examples)
 
-    dressed = matches(digits, rf"[^\d{mark}]") | (~bare & ~percent) | flags(pc.not_equal(piece["close"], ""))
-    dressed = valid & (dressed | scaled)
+    scaled, percent, timed = matches(written.power, SCALE), units == "%", np.isin(units, _CLOCKS)
+    dressed = matches(written.digits, rf"[^\d{mark}]") & ~by_other_mark
+    dressed |= scaled | matches(texts, "[-)]$") | ((units != "") & ~percent & ~timed & ~converted)
     events = [
-        Event("comma", int(counts[valid & matches(digits, ",")].sum()) if mark == "," else 0),
-        Event("dressed", int(counts[dressed].sum()), examples(valid & scaled) or examples(dressed)),
-        Event("percent", int(counts[valid & percent].sum())),
+        event("comma", matches(written.digits, ",") & (mark == ",")),
+        event("other_mark", by_other_mark),
+        event("dressed", dressed),
+        event("percent", percent),
+        event("converted", converted & ~timed),
+        event("timed", timed),
+        event("limit", limits != 0),
     ]
-    found = Typed("number", values, events, decimal=mark if shown else None)
-    if doubtful.any() and not shown and not rules.decimal_forced:
-        events.insert(0, Event("unsure_mark", 1, examples(doubtful)))
+    found = Typed("number", values, events, decimal=mark if shown else None, unit=unit, limits=limits)
+    if doubtful.any() and not (shown or rules.decimal_forced or learned):
+        events.insert(0, event("unsure_mark", doubtful))
         found.doubted_mark = "," if "," in texts[int(doubtful.argmax())].as_py() else "."
         found.like_thousands = bool(matches(texts, r"^[1-9]\d\d$").any())
     return found
 
 
-def _in_usual_unit(units: pa.Array, counts: np.ndarray) -> np.ndarray:
-    """Kilograms among grams, or euros among dollars, are not numbers of one kind."""
-    encoded = units.dictionary_encode()
-    codes, names = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
-    weights = np.bincount(codes, counts, len(names))
-    usual = max(range(len(names)), key=lambda at: weights[at] * bool(names[at]))
+def _taken_apart(texts: pa.Array) -> _Written:
+    # Excel's accounting format shows zero as a currency sign and a dash.
+    texts = pc.replace_substring_regex(texts, f"^({CURRENCY}) *-$", r"\10")
+    pieces = pc.extract_regex(texts, _PIECES)
+    piece = {field.name: pc.struct_field(pieces, field.name).fill_null("") for field in pieces.type}
+    signs = pc.binary_join_element_wise(piece["open"], piece["sign"], piece["inner"], piece["close"], "")
+    valid = flags(pieces.is_valid()) & matches(signs, r"^(?:[-+]?|\(\))$")
+    units = pc.utf8_trim_whitespace(pc.binary_join_element_wise(piece["before"], piece["after"], ""))
+    # Moving the point in the text keeps 7.1% exactly 0.071.
+    power = pc.if_else(pc.and_(pc.equal(units, "%"), pc.equal(piece["power"], "")), "e-2", piece["power"])
+    valid &= flags(pc.not_equal(units, "%")) | flags(pc.equal(piece["power"], ""))
+    return _Written(
+        piece["digits"],
+        power,
+        units.to_numpy(zero_copy_only=False, writable=True),
+        matches(signs, r"[-(]"),
+        matches(piece["limit"], ">").astype(np.int8) - matches(piece["limit"], "<"),
+        {mark: matches(piece["digits"], grammar) & valid for mark, grammar in _GRAMMARS.items()},
+    )
+
+
+def _by_mark(written: _Written, mark: str) -> np.ndarray:
+    plain = pc.replace_substring(pc.replace_substring_regex(written.digits, rf"[^\d{mark}]", ""), ",", ".")
+    power = written.power
+    for word, places in SCALES.items() if matches(power, SCALE).any() else ():
+        power = pc.replace_substring_regex(power, f" ?{word}", f"e{places}")
+    plain = pc.if_else(written.fits[mark], pc.binary_join_element_wise(plain, power, ""), "nan")
+    return plain.cast(pa.float64()).to_numpy(zero_copy_only=False) * np.where(written.negative, -1, 1)
+
+
+def _by_either_mark(
+    written: _Written, mark: str, doubtful: np.ndarray, rules: Rules
+) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers, and which of them can only be meant with the other mark, as 2,5 among points."""
+    other, learned = "," if mark == "." else ".", rules.learned
+    values, switched = _by_mark(written, mark), written.fits[other] & ~written.fits[mark]
+    if rules.decimal_forced and not learned:
+        switched[:] = False
+    if switched.any() or (learned and doubtful.any()):
+        others = _by_mark(written, other)
+        if learned and not rules.decimal_forced:
+            in_own_unit = (written.units == "") | (written.units == learned.unit)
+            switched |= doubtful & in_own_unit & unlike_training(values, learned) & ~unlike_training(others, learned)
+        values[switched] = others[switched]
+    return values, switched
+
+
+def unlike_training(values: np.ndarray, learned: Column) -> np.ndarray:
+    """What rules out one of the two readings of 1.234."""
+    return learned.far_outside(values) | (learned.whole & (np.floor(values) < values))
+
+
+def _usual_unit(units: np.ndarray, counts: np.ndarray) -> str:
+    encoded = pa.array(units, pa.string()).dictionary_encode()
+    names = encoded.dictionary.to_pylist()
+    weights = dict(zip(names, np.bincount(encoded.indices, counts, len(names)), strict=True))
+    bare = weights.pop("", 0)
+    if not any(weights.values()):
+        return ""
+    usual = max(sorted(weights), key=lambda name: weights[name])
+    for clock in _CLOCKS:
+        if weights.get(clock) and ratio(usual, clock):
+            usual = clock
+    alike = sum(weight for name, weight in weights.items() if ratio(name, usual))
     # A lone unit, as in "3 or", is more likely a stray word; a currency sign never is.
-    trusted = weights[usual] >= weights.sum() / 2 or re.fullmatch(f"{CURRENCY}|{UNIT}", names[usual])
-    return (codes == usual) & bool(trusted)
+    return usual if alike >= (bare + sum(weights.values())) / 2 or re.fullmatch(f"{CURRENCY}|{UNIT}", usual) else ""
+
+
+def _convert(values: np.ndarray, units: np.ndarray, unit: str | None, rules: Rules) -> np.ndarray:
+    """Bring the values into the column's unit, or make them NaN where that is not certain. Say which changed."""
+    converted, learned = np.zeros(len(values), bool), rules.learned
+    if unit is None:  # An earlier release did not store it.
+        return converted
+    for given in set(units[~np.isnan(values)]) - {unit}:
+        cells = (units == given) & (values != 0)
+        if factors := ratio(given, unit or (named_unit(rules.name) if learned else "")):
+            values[cells] = values[cells] * factors[0] / factors[1]
+            converted |= cells & (factors[0] != factors[1])
+        elif not given and unit == "%" and learned:
+            values[cells] = _as_shares(values[cells], learned)
+            converted |= cells
+        elif given == "%" and not unit and learned and learned.bounds:
+            # A spreadsheet hands over 12% as 0.12. Unless training held such shares, it may have meant 12.
+            if max(map(abs, learned.bounds)) > 1:
+                values[cells & (learned.far_outside(values) | ~learned.far_outside(values * 100))] = np.nan
+        elif not _goes_without_saying(given, unit, learned):
+            values[(units == given) & (cells | bool(given))] = np.nan
+    return converted
+
+
+def _as_shares(values: np.ndarray, learned: Column) -> np.ndarray:
+    """Among per cents, 20 is 20% if 2,000% is out of the question. 0.2 may be 20% or 0.2%."""
+    as_percent = np.array([float(f"{value / 100:.15g}") for value in values])
+    far, far_as_percent = learned.far_outside(values), learned.far_outside(as_percent)
+    return np.where(far == far_as_percent, np.nan, np.where(far, as_percent, values))
+
+
+def _goes_without_saying(given: str, unit: str, learned: Column | None) -> bool:
+    if not given:
+        return unit not in ("%", *_CLOCKS)
+    if unit or not learned:
+        return False
+    # A spreadsheet hands over its currencies as plain numbers, and its CSV export does not.
+    return re.fullmatch(f"{CURRENCY}|元", given) is not None
+
+
+def _beyond_limits(values: np.ndarray, limits: np.ndarray, counts: np.ndarray, rules: Rules) -> np.ndarray:
+    """<25 is a value at the limit among measurements. Among a few codes, such as 1, 2 and >2, it is a word."""
+    plain = (limits == 0) & ~np.isnan(values)
+    if rules.learned:
+        allowed = [{"<": -1, ">": 1}[sign] for sign in rules.learned.limits]
+    else:
+        measured = plain.sum() > _FEW_VALUES or (plain.sum() > 1 and counts[plain].sum() <= 2 * plain.sum())
+        allowed = [-1, 1] if measured or rules.type == "number" else []
+    if limits.any():
+        values[~np.isin(limits, [0, *allowed])] = np.nan
+    return np.where(np.isnan(values), 0, limits)
 
 
 def _shown_mark(fits: dict[str, np.ndarray], doubtful: np.ndarray, counts: np.ndarray) -> str | None:

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.data.columns import Column
 from assay.data.reading.notes import SHOWN, brief
 from assay.study.reading import ColumnType, Reading
 
@@ -24,12 +25,10 @@ class Rules:
     decimal_forced: bool = False
     day_first: bool | None = None
     day_forced: bool = False
-    year_first: bool = False
     missing: tuple[str, ...] = ()
     literal: tuple[str, ...] = ()
-    coded_as: tuple[str, ...] = ()
-    learned: bool = False
-    """Whether these come from training, so that nothing is guessed anew."""
+    learned: Column | None = None
+    """What training decided. With it, nothing is guessed, and no cell is judged by the others."""
     labels: bool = False
     """Whether its values may name classes or rows, so that a rare word among them is no slip."""
 
@@ -61,9 +60,13 @@ class Typed:
     values: Any
     """A NumPy array of numbers or dates, or `Words`."""
     events: list[Event] = field(default_factory=list)
-    strays: list[tuple[int, str]] = field(default_factory=list)
-    """The rows and texts of the first few cells that do not fit the type."""
-    stray_count: int = 0
+    strays: np.ndarray = field(default_factory=lambda: np.arange(0))
+    """The rows whose cells do not fit the type."""
+    stray_words: tuple[str, ...] = ()
+    unit: str | None = ""
+    zone: str | None = ""
+    limits: np.ndarray | None = None
+    """For each number, -1 if it was written as <25, 1 if as >25, and otherwise 0."""
     decimal: str | None = None
     """The mark that the cells showed."""
     doubted_mark: str = ""
@@ -116,11 +119,15 @@ class Words(NamedTuple):
         ranks = np.empty(len(order), np.int32)
         ranks[order] = np.arange(len(order))
         levels = tuple(self.levels.take(order).to_pylist())
-        kind = _category_type(levels) if len(levels) < 100 else _category_type.__wrapped__(levels)
-        return pd.Categorical.from_codes(self.spread(ranks, -1), dtype=kind, validate=False)
+        return categorical(self.spread(ranks, -1), levels)
 
     def texts(self) -> Any:
         return pd.array(self.levels.take(pa.array(self.codes, mask=self.codes < 0)), "str")
+
+
+def categorical(codes: np.ndarray, levels: tuple[str, ...]) -> pd.Categorical:
+    kind = _category_type(levels) if len(levels) < 100 else _category_type.__wrapped__(levels)
+    return pd.Categorical.from_codes(codes, dtype=kind, validate=False)
 
 
 def flags(array: pa.Array) -> np.ndarray:

@@ -25,11 +25,11 @@ def number_role(name: str, values: np.ndarray, alone: bool) -> Role:
     if not names_a_code(name):
         return "id" if not alone and not _CLOCK.search(plain) and _counts_rows(values) else "feature"
     known = values[values == values]
-    if values.dtype.kind == "f" and (known != np.rint(known)).any():
-        return "feature"
     distinct = len(np.unique(known))
     if names_an_id(name):
         return "id" if distinct > min(_MANY_GROUPS, len(known) / 2) else "feature"
+    if values.dtype.kind == "f" and (known != np.rint(known)).any():
+        return "feature"
     # "Price index" and "cell number" are measured, unless they count up or are long and of one length.
     serial = known.min() >= 10_000 and known.max() < 100 * known.min()
     rising = (np.diff(known) > 0).all() and (len(known) >= _FEW_ROWS or known[0] in (0, 1))

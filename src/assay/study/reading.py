@@ -8,7 +8,7 @@ from assay.study.section import Section
 
 ColumnType = Literal["number", "category", "date", "text"]
 Role = Literal["feature", "id", "constant", "empty", "text"]
-Format = Literal["csv", "excel", "parquet", "json", "jsonl", "arff"]
+Format = Literal["csv", "excel", "parquet", "json", "jsonl", "arff", "stata", "spss", "sas"]
 
 ALIGNED = "spaces"
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": ALIGNED, " ": ALIGNED}
@@ -53,6 +53,8 @@ class Reading(Section):
     """A category feature with more distinct values is refused."""
     max_megabytes: PositiveInt = 4_000
     """A source that is larger once decompressed is refused, unless it is streamed for prediction."""
+    max_seconds: PositiveInt = 900
+    """A web address or a database that takes longer to deliver its rows is given up."""
 
     @field_validator("separator")
     @classmethod
@@ -81,3 +83,5 @@ class ColumnChoice(Section):
     """number, category, date or text."""
     role: Role | None = None
     """Only a `feature` is learned from. An `id` is copied to predictions; `text` is left out."""
+    exact: bool = False
+    """Keep apart the categories that differ only in case, spaces or width."""

@@ -1,0 +1,55 @@
+"""Copy a column of new rows to the predictions, without changing what any cell says."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.data.columns import Column
+from assay.data.reading.parts import EXACT, Cells
+from assay.data.reading.values.records import matches
+
+_WHOLE = r"^(?:0|-?[1-9]\d{0,17})?$"
+_DECIMAL = r"^(?:-?(?:0|[1-9]\d{0,14})(?:\.\d+)?)?$"
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+
+
+def copied(cells: Any, learned: Column | None, as_text: bool = False) -> Any:
+    """An array for pandas. Text stays as written, unless all of it is plain numbers and `as_text` is off.
+
+    >>> [copied(pa.array(cells), None).tolist() for cells in (["1001", ""], ["1001", "12E3"])]
+    [[1001, <NA>], ['1001', '12E3']]
+    """
+    if not isinstance(cells, Cells):
+        is_float = isinstance(cells, np.ndarray) and cells.dtype.kind == "f"
+        return _from_arrow(pa.array(cells, from_pandas=True)) if is_float else cells
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
+        kind = None if as_text else _number_type(cells, learned)
+        cells = pc.if_else(pc.equal(cells, ""), None, cells)
+        cells = cells.cast(kind) if kind else cells
+    return _from_arrow(cells)
+
+
+def _number_type(texts: Cells, learned: Column | None) -> pa.DataType | None:
+    if learned and learned.type != "number":
+        return None
+    texts = texts.fill_null("")
+    if matches(texts, _WHOLE).all():
+        return pa.int64()
+    # The id 1002.10 is not 1002.1, and 1.234 is a thousand where commas mark the decimals.
+    measured = learned is None or (learned.role != "id" and learned.decimal == ".")
+    return pa.float64() if measured and matches(texts, _DECIMAL).all() else None
+
+
+def _from_arrow(cells: Cells) -> Any:
+    if pa.types.is_floating(cells.type):
+        # A gap turns whole numbers into floats, and 1001 into 1001.0.
+        known = cells.drop_null().to_numpy()
+        if (np.abs(known) < EXACT).all() and (known % 1 == 0).all():
+            cells = cells.cast(pa.int64())
+    column = cells.to_pandas(types_mapper=_NULLABLE.get if cells.null_count else None)
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
