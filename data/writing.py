@@ -1,8 +1,11 @@
 """Write tables that a spreadsheet opens as they are, and never runs."""
 
+import io
 import re
+import tempfile
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +20,13 @@ EXCEL_CHARACTERS = 32_767
 EXCEL_DIGITS = 15
 
 _RUNS = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_HARMLESS = re.compile(r" *(?:[=+\-@＝＋－＠]|[+-]+|[+-](?:\d[\d,]*\.?\d*|\.\d+)(?:[eE][+-]?\d+)?%?) *")
+# The last is a telephone number: without letters, it can call no function and name no cell.
+_HARMLESS = re.compile(r" *(?:[=+\-@＝＋－＠]|[+-]+|[+-](?:\d[\d,]*\.?\d*|\.\d+)(?:[eE][+-]?\d+)?%?|\+\d[\d ()./-]*) *")
 
 
 def write_table(batches: Iterable[pd.DataFrame], path: str | Path) -> None:
     """Write the batches as one table, in the format of the extension. A failure leaves the old file."""
-    path = Path(path)
+    path = Path(path).expanduser()
     writer = _WRITERS.get(path.suffix.lower())
     if writer is None:
         raise InputError(f"Cannot write {path}. End its name with .csv, .parquet or .xlsx.")
@@ -78,47 +82,77 @@ def _write_parquet(batches: Iterable[pd.DataFrame], path: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    tables = (pa.Table.from_pandas(batch, preserve_index=False) for batch in batches)
-    first = next(tables, pa.table({}))
+    file = None
+    try:
+        for batch in batches:
+            table = pa.Table.from_pandas(batch, preserve_index=False)
+            schema = _common_schema(table.schema, file.schema if file else None)
+            if file is None:
+                file = pq.ParquetWriter(path, schema)
+            elif schema != file.schema:  # Such as ids that turn from numbers to words.
+                file.close()
+                with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+                    earlier = path.replace(Path(folder) / path.name)
+                    file = pq.ParquetWriter(path, schema)
+                    with pq.ParquetFile(earlier) as written:
+                        for rows in written.iter_batches():
+                            file.write_batch(rows.cast(schema))
+            file.write_table(table.cast(schema))
+        file = file or pq.ParquetWriter(path, pa.schema([]))
+    finally:
+        if file:
+            file.close()
+
+
+def _common_schema(schema: Any, earlier: Any) -> Any:
+    """The types that hold both this batch and those before it."""
+    import pyarrow as pa
+
     # Each batch has categories of its own, so the file takes the type of their values.
-    kinds = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in first.schema.types]
-    kinds = [pa.large_string() if pa.types.is_null(kind) else kind for kind in kinds]
-    schema = pa.schema(zip(first.column_names, kinds, strict=True))
-    with pq.ParquetWriter(path, schema) as file:
-        file.write_table(first.cast(schema))
-        for table in tables:
-            try:
-                file.write_table(table.cast(schema))
-            except pa.ArrowInvalid as error:
-                raise InputError(f"A column changes its type part-way: {error}. Write .csv.") from None
+    kinds = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types]
+    for place, before in enumerate(earlier.types if earlier else []):
+        both = {before, kinds[place]} - {pa.null()} or {pa.null()}
+        numeric = all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in both)
+        kinds[place] = both.pop() if len(both) == 1 else pa.float64() if numeric else pa.large_string()
+    return pa.schema(zip(schema.names, kinds, strict=True))
 
 
 def _write_excel(batches: Iterable[pd.DataFrame], path: Path) -> None:
     import xlsxwriter
 
-    options = {
-        "constant_memory": True,
-        "tmpdir": str(path.parent),
-        "default_date_format": "yyyy-mm-dd hh:mm:ss",
-        "remove_timezone": True,
-    }
-    with xlsxwriter.Workbook(path, options) as book:
+    options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss", "remove_timezone": True}
+    # XlsxWriter leaves its temporary files and a half-open archive behind when the disk fills up.
+    packed = io.BytesIO()
+    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+        book = xlsxwriter.Workbook(packed, options | {"tmpdir": folder})
         sheet = book.add_worksheet()
-        # A cell stored as a string is never run, so the text needs no quote mark here.
-        sheet.add_write_handler(str, _write_string)
-        line = 0
-        for batch in batches:
-            if line == 0:
-                sheet.write_row(0, 0, [str(name) for name in batch.columns])
-                line = 1
-            if line + len(batch) > EXCEL_ROWS or batch.shape[1] > EXCEL_COLUMNS:
-                raise InputError(
-                    f"An Excel sheet holds {EXCEL_ROWS:,} rows and {EXCEL_COLUMNS:,} columns, and this table "
-                    "is larger. Write .csv or .parquet."
-                )
-            for row in zip(*(_excel_cells(column) for _, column in batch.items()), strict=True):
-                sheet.write_row(line, 0, row)
-                line += 1
+        try:
+            _fill_sheet(sheet, batches)
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+        finally:
+            with suppress(OSError):  # It has failed already, and that error is on its way.
+                sheet.row_data_fh.close()
+    path.write_bytes(packed.getbuffer())
+
+
+def _fill_sheet(sheet: Any, batches: Iterable[pd.DataFrame]) -> None:
+    # A cell stored as a string is never run, so the text needs no quote mark here.
+    sheet.add_write_handler(str, _write_string)
+    line = 0
+    for batch in batches:
+        if line == 0:
+            sheet.write_row(0, 0, [str(name) for name in batch.columns])
+            line = 1
+        if line + len(batch) > EXCEL_ROWS or batch.shape[1] > EXCEL_COLUMNS:
+            raise InputError(
+                f"An Excel sheet holds {EXCEL_ROWS:,} rows and {EXCEL_COLUMNS:,} columns, and this table "
+                "is larger. Write .csv or .parquet."
+            )
+        for row in zip(*(_excel_cells(column) for _, column in batch.items()), strict=True):
+            sheet.write_row(line, 0, row)
+            line += 1
 
 
 def _write_string(sheet: Any, line: int, place: int, text: str, *style: Any) -> int:

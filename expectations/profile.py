@@ -1,11 +1,11 @@
 """How each column's values are spread, and whether later rows are spread differently."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
+from scipy.special import chdtrc, gammaln, logsumexp
 
 from assay.blocks import Block, Finding, Heatmap
 from assay.codec import storable
@@ -16,6 +16,7 @@ _BINS, _LEVELS = 10, 15
 # For all columns together, so that one night in a thousand raises a false alarm.
 _LEVEL = 0.001
 _LEAST_SHIFT = 0.1
+_LEAST_FAR, _FAR_FACTOR = 0.005, 3
 _LEAST_ROWS = 30
 _PLOTS = 6
 
@@ -28,6 +29,8 @@ class Spread:
     cuts: list[float] | None
     levels: list[str]
     counts: list[int]
+    fenced: bool = False
+    """Whether the first and the last cut lie far outside the usual values."""
 
     def count(self, column: pd.Series) -> np.ndarray:
         if self.cuts is None:
@@ -50,17 +53,29 @@ def profile(frame: pd.DataFrame, columns: Iterable[Column]) -> dict[str, Spread]
         values = frame[column.name].iloc[:: 1 + len(frame) // 100_000]
         if column.type == "number":
             cuts = values.quantile(np.arange(1, _BINS) / _BINS, "lower").dropna().unique()
-            empty = Spread([float(cut) for cut in cuts], [], [])
+            low, high = _fences(values)
+            fenced = bool(len(cuts) and -np.inf < low < cuts[0] and cuts[-1] < high < np.inf)
+            empty = Spread([float(cut) for cut in ([low, *cuts, high] if fenced else cuts)], [], [], fenced)
         elif column.type == "category":
             empty = Spread(None, values.dropna().astype(str).value_counts().index[:_LEVELS].tolist(), [])
         else:
             continue
-        spreads[column.name] = Spread(empty.cuts, empty.levels, empty.count(values).tolist())
+        spreads[column.name] = replace(empty, counts=empty.count(values).tolist())
     return spreads
 
 
+def _fences(values: pd.Series) -> tuple[float, float]:
+    """One more width of the usual range on each side. Positive values are also far at a tenth of the least."""
+    low, high = float(values.quantile(0.01, "lower")), float(values.quantile(0.99, "higher"))
+    width = high - low or abs(high) or 1.0
+    return max(low - width, low / 10) if low > 0 else low - width, high + width
+
+
 def drift(reference: dict[str, Spread], counts: dict[str, np.ndarray]) -> list[Block]:
-    """A column has drifted when the change is beyond chance and large: a tenth of its rows have moved."""
+    """A column has drifted when the change is beyond chance, and large.
+
+    It is large when a tenth of the rows have moved, or when fewer have moved far outside the usual values.
+    """
     shifts, plots = {}, {}
     for name, now in counts.items():
         table = np.array([reference[name].counts, now], np.float64)
@@ -68,7 +83,10 @@ def drift(reference: dict[str, Spread], counts: dict[str, np.ndarray]) -> list[B
             continue
         shares = table / table.sum(axis=1, keepdims=True)
         shift = np.abs(shares[0] - shares[1]).sum() / 2
-        if shift >= _LEAST_SHIFT and _homogeneity(table) < _LEVEL / len(counts):
+        level = _LEVEL / len(counts)
+        if not (shift >= _LEAST_SHIFT and _homogeneity(table) < level):
+            shift = _moved_far(table, level) if reference[name].fenced else 0
+        if shift:
             shifts[name] = shift
             plots[name] = pd.DataFrame(shares, [say("Before"), say("Now")], reference[name].labels()).loc[
                 :, table.any(axis=0)
@@ -87,6 +105,21 @@ def drift(reference: dict[str, Spread], counts: dict[str, np.ndarray]) -> list[B
         Heatmap(say("Shares of rows in {column}", column=name), plots[name]) for name in names[:_PLOTS]
     ]
     return [Finding("drift", message, remedy), *figures]
+
+
+def _moved_far(table: np.ndarray, level: float) -> float:
+    """The further share of rows beyond the fences, if Fisher's exact test finds it real, or else 0."""
+    far, rows = table[:, 0] + table[:, -2], table.sum(axis=1)
+    before, now = far / rows
+    if now - before < _LEAST_FAR or now < _FAR_FACTOR * before:
+        return 0
+    as_many = np.arange(far[1], min(far.sum(), rows[1]) + 1)
+    ways = _log_choose(rows[1], as_many) + _log_choose(rows[0], far.sum() - as_many)
+    return now - before if logsumexp(ways) - _log_choose(rows.sum(), far.sum()) < np.log(level) else 0
+
+
+def _log_choose(total: float, chosen: np.ndarray | float) -> np.ndarray:
+    return gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1)
 
 
 def _homogeneity(table: np.ndarray) -> float:

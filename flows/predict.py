@@ -1,7 +1,5 @@
 """Batch prediction as a flow, for schedules and the Prefect UI."""
 
-from pathlib import Path
-
 from prefect import flow, get_run_logger
 
 from assay.predictor import load_predictor
@@ -11,15 +9,27 @@ from assay.workspace.home import Workspace
 
 
 @flow(name="assay-predict", persist_result=False)
-def predict_batch(model: str, source: str, output: str, workspace: str | None = None) -> int:
-    """Score a table with a run's id or NAME@champion, into .csv, .parquet or .xlsx. Give full paths."""
-    return _predict(model, source, output, workspace)
+def predict_batch(
+    model: str, source: str, output: str, workspace: str | None = None, keep: str = "", overwrite: bool = False
+) -> int:
+    """Score a table with a saved model.
+
+    Args:
+        model: A run's id, `latest` or NAME@champion.
+        source: The rows to score: a full path or a URL.
+        output: The full path of a .csv, .parquet or .xlsx file.
+        workspace: The workspace's folder.
+        keep: Columns to copy to the output, separated by commas, or `all`.
+        overwrite: Replace the output even if it holds something other than earlier predictions.
+    """
+    return _predict(model, source, output, workspace, keep, overwrite)
 
 
 @stage("predict", **RETRIES)
-def _predict(model: str, source: str, output: str, workspace: str | None) -> int:
+def _predict(model: str, source: str, output: str, workspace: str | None, keep: str, overwrite: bool) -> int:
     predictor = load_predictor(Workspace.at(workspace), model)
-    rows = predictor.predict_to_file(source, Path(output))
+    get_run_logger().info("Using the model of run %s (version %s).", predictor.run, predictor.version or "none")
+    rows = predictor.predict_to_file(source, output, keep=keep, overwrite=overwrite)
     for finding in predictor.findings:
         get_run_logger().warning("%s: %s %s", finding.code, finding.message, finding.remedy)
     return rows

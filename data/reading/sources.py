@@ -15,8 +15,16 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _DATABASE_PASSWORD = re.compile(r"^[^/]*//[^:/]*:(?![\\/])(?P<secret>.*)@", re.DOTALL)
 # On the web a user name can be a token too. A port or a host alone ends before the path's first @.
 _WEB_LOGIN = re.compile(r"^[^/]*//(?P<secret>[^/:]*:(?!\d+[/?#]).*?[^/]*|[^/?#]*)@", re.DOTALL)
-_PARAMETER = re.compile(r"[?&;#](?P<key>[^=&;#?]*)=(?P<secret>[^&]*)")
-_SECRET_KEY = re.compile(r"pass|pwd|secret|token|key|sig|auth|cred|session|jwt|code$|odbc_connect|dsn", re.I)
+_PARAMETER = re.compile(r"[?&#](?:(?P<key>[\w.\[\]-]{1,30})=(?=[^=]))?(?P<secret>[^&]*)")
+_HARMLESS_KEY = re.compile(
+    r"format|output|raw|dl|download|page|limit|offset|sheet|gid|year|version"
+    r"|host|port|user|dbname|sslmode|charset|client_encoding|connect_timeout|application_name|driver|mode|uri",
+    re.I,
+)
+_PLAIN_VALUE = re.compile(r"[\w .+/%-]*")
+_TOKEN = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[!-~]{12,}|[A-Za-z]{24,}|[0-9]{12,}|.*[;=].*")
+_DATED_WORDS = re.compile(r"(?:(?:[A-Za-z][a-z]*+|[A-Z]{1,5}+)?[0-9]{0,8}+(?:[-_.]|$))+")
+_FILE_NAME = re.compile(r"(?P<stem>.*?)\.(?:csv|tsv|txt|data?|xlsx?|parquet|jsonl?|arff|dta|sav)(?:\.\w{2,3})?", re.I)
 
 
 def is_url(source: str) -> bool:
@@ -43,17 +51,32 @@ def without_secrets(source: str) -> str:
     >>> without_secrets("https://example.org/a.csv?token=abc&page=2&key=${KEY}")
     'https://example.org/a.csv?token=***&page=2&key=${KEY}'
     """
-    for start, end in reversed(_secret_spans(source)):
+    return _hidden(source, _secret_spans(source))
+
+
+def recordable(source: str) -> str:
+    """What runs, logs and messages keep of a source. Any folder of a web address may be a secret.
+
+    One that uses `${VAR}` has its secrets there, so it keeps its folders and can be read again.
+
+    >>> recordable("https://example.org/swordfish/sales.csv?pw=abc")
+    'https://example.org/***/sales.csv?pw=***'
+    """
+    return _hidden(source, _secret_spans(source, whole_path=not _VARIABLE.search(source)))
+
+
+def _hidden(source: str, spans: list[tuple[int, int]]) -> str:
+    for start, end in reversed(spans):
         source = source[:start] + HIDDEN + source[end:]
     return source
 
 
 def filled(url: str) -> str:
     """Replace each `${VAR}` by its value, escaped where it is part of a login or a parameter."""
-    if HIDDEN in (url[start:end] for start, end in _secret_spans(url)):
+    if any(url[start:end] == HIDDEN for start, end in _secret_spans(url, whole_path=True)):
         raise InputError(
-            f"The password of {without_secrets(url)} was not recorded. Give the source again, or write "
-            "${NAME} in its place and set that environment variable."
+            f"The password or other secret parts of {recordable(url)} were not recorded. Give the source again, "
+            "or write ${NAME} in their place and set that environment variable."
         )
 
     def value(match: re.Match[str]) -> str:
@@ -78,12 +101,20 @@ def scrubbed(message: str, url: str) -> str:
     return message
 
 
-def _secret_spans(source: str) -> list[tuple[int, int]]:
+def _secret_spans(source: str, whole_path: bool = False) -> list[tuple[int, int]]:
     if not is_url(source):
         return []
     login = (_WEB_LOGIN if is_web(source) else _DATABASE_PASSWORD).match(source)
-    parameters = [match for match in _PARAMETER.finditer(source) if _SECRET_KEY.search(match["key"])]
-    found = [match.span("secret") for match in ([login] if login else []) + parameters]
+    found = [login.span("secret")] if login else []
+    found += [
+        match.span("secret")
+        for match in _PARAMETER.finditer(source)
+        if not (_HARMLESS_KEY.fullmatch(match["key"] or "") and _PLAIN_VALUE.fullmatch(match["secret"]))
+        and (not login or match.start() >= login.end() or match["key"])
+        and ("?" in source[: match.start() + 1] or is_web(source))
+    ]
+    if is_web(source):
+        found += _path_spans(source, login.end() if login else source.index("//") + 2, whole_path)
     spans: list[tuple[int, int]] = []
     for start, end in sorted(found):
         if start == end or _VARIABLE.fullmatch(source[start:end].split(":", 1)[-1]):
@@ -91,4 +122,17 @@ def _secret_spans(source: str) -> list[tuple[int, int]]:
         if spans and start <= spans[-1][1]:
             start, end = spans[-1][0], max(end, spans.pop()[1])
         spans.append((start, end))
+    return spans
+
+
+def _path_spans(url: str, host: int, whole_path: bool) -> list[tuple[int, int]]:
+    """The steps of the path that look like tokens or, with `whole_path`, all but a plain file name."""
+    end = host + len(re.split("[?#]", url[host:])[0])
+    spans = []
+    for step in re.compile(r"(?<=/)[^/]+").finditer(url, host + 1, end):
+        file = _FILE_NAME.fullmatch(step[0]) if step.end() == end else None
+        words = unquote(file["stem"] if file else step[0])
+        is_token = _TOKEN.fullmatch(words) and not _DATED_WORDS.fullmatch(words) and not _VARIABLE.search(words)
+        if is_token or (whole_path and not file):
+            spans.append(step.span())
     return spans

@@ -1,49 +1,48 @@
 """A saved model that scores raw rows: from Python, from the command line and inside MLflow."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 import assay.models  # noqa: F401  Lets the codec find the estimators' classes.
 from assay import codec, telemetry
 from assay.analyses import analysis_for
 from assay.analyses.records import SavedModel
 from assay.blocks import Finding
+from assay.data.frames import assembled, values_of
+from assay.data.prediction_files import PROBLEM, refuse_other_file, refuse_own_input
+from assay.data.reading import Dataset
+from assay.data.reading.values.copies import copied
 from assay.data.writing import write_table
-from assay.errors import DataCheckError, InputError
+from assay.errors import InputError, unknown
 from assay.expectations.contract import Contract, read_contract
-from assay.expectations.profile import drift
-from assay.language import counted, listed, say, speaking
-from assay.models.inputs import level_codes
+from assay.language import speaking
+from assay.served import Served
 from assay.study import Study, change_study
+from assay.watching import Watch
 from assay.workspace.home import Workspace
 from assay.workspace.outputs import Store
 from assay.workspace.runs import find_run
 
 Source: TypeAlias = str | Path | pd.DataFrame
-
-
-@dataclass
-class Tally:
-    """What was noticed in the rows scored so far."""
-
-    rows: int = 0
-    unseen: Counter[str] = field(default_factory=Counter)
-    unseen_rows: int = 0
-    unrouted: int = 0
-    counts: dict[str, np.ndarray] = field(default_factory=dict)
-    findings: dict[str, Finding] = field(default_factory=dict)
+Keep: TypeAlias = str | Sequence[str]
+"""Columns of the input to copy to the output: a list, names separated by commas, or "all"."""
 
 
 @dataclass
 class Predictor:
     saved: SavedModel
     contract: Contract | None = None
+    run: str | None = None
+    """The id of the run that made the model."""
+    version: str | None = None
+    """Its version in the registry, if it was loaded as NAME@champion."""
     findings: list[Finding] = field(default_factory=list)
     """About the rows of the latest call, such as how many had a category that training never saw."""
 
@@ -51,111 +50,118 @@ class Predictor:
     def estimator(self) -> Any:
         return self.saved.model.estimator
 
-    def predict(self, source: Source, **settings: Any) -> pd.DataFrame:
-        """One row for each input row, in order: any id columns, then the prediction."""
-        predictions = pd.concat(self.predict_batches(source, **settings), ignore_index=True)
-        return (
-            predictions.set_axis(source.index)
-            if isinstance(source, pd.DataFrame) and len(source) == len(predictions)
-            else predictions
-        )
+    def predict(self, source: Source, *, keep: Keep = (), **settings: Any) -> pd.DataFrame:
+        """One row for each input row, in order: ids, kept columns, the prediction, and `problem`.
 
-    def predict_batches(self, source: Source, **settings: Any) -> Iterator[pd.DataFrame]:
-        """The same, a piece at a time, for a file larger than memory. `read` settings say how to read it."""
-        study = change_study(Study.model_validate(self.saved.settings), settings)
-        analysis, tally = analysis_for(study), Tally()
-        ids = [column.name for column in self.saved.columns if column.role == "id"]
-        with speaking(study.language):
-            batches = analysis.read_new(
-                self.saved, source if isinstance(source, pd.DataFrame) else str(source)
-            )
-        while True:
-            with speaking(study.language):  # Not held across the yield, where the caller's code runs.
-                if (batch := next(batches, None)) is None:
-                    self.findings = self._findings(tally)
-                    return
-                frame = batch.frame.reset_index(drop=True)
-                self._inspect(frame, batch.notes, tally)
-            predictions = (
-                analysis.predict(self.saved, frame).reset_index(drop=True)
-                if len(frame)
-                else pd.DataFrame({"prediction": []})
-            )
-            yield pd.concat(
-                [frame[[name for name in ids if name in frame and name not in predictions]], predictions],
-                axis=1,
-            )
+        A row that cannot be read as training's were has no prediction, and `problem` says why.
+        """
+        predictions = _joined(list(self.predict_batches(source, keep=keep, **settings)))
+        if isinstance(source, pd.DataFrame) and len(source) == len(predictions):
+            predictions.index = source.index
+        return predictions
 
-    def predict_to_file(self, source: Source, output: Path, **settings: Any) -> int:
-        """Write .csv, .parquet or .xlsx, whole or not at all, and return the number of rows."""
-        if not isinstance(source, pd.DataFrame) and output.resolve() == Path(source).resolve():
-            raise InputError(f"The output {output} would replace the input. Choose another file.")
-        sizes = []
+    def predict_batches(
+        self, source: Source, *, keep: Keep = (), as_text: bool = False, **settings: Any
+    ) -> Iterator[pd.DataFrame]:
+        """The same, a piece at a time, for a file larger than memory. `read` settings say how to read it.
+
+        `as_text` leaves the copied columns as the source spells them, even if they hold only numbers.
+        """
+        return (predictions for predictions, _ in self._scored(source, keep, as_text, settings))
+
+    def predict_to_file(
+        self, source: Source, output: str | Path, *, keep: Keep = (), overwrite: bool = False, **settings: Any
+    ) -> int:
+        """Write .csv, .parquet or .xlsx, whole or not at all, and return the number of rows.
+
+        A file that holds anything but earlier predictions is replaced only with `overwrite`.
+        """
+        output, sizes = Path(output).expanduser(), []
+        if not isinstance(source, pd.DataFrame):
+            refuse_own_input(str(source), output)
 
         def batches() -> Iterator[pd.DataFrame]:
-            for batch in self.predict_batches(source, **settings):
-                sizes.append(len(batch))
-                yield batch
+            for predictions, batch in self._scored(source, keep, output.suffix.lower() == ".csv", settings):
+                if not sizes and not overwrite:
+                    refuse_other_file(output, predictions.columns.tolist(), batch.given)
+                sizes.append(len(predictions))
+                yield predictions
 
         write_table(batches(), output)
         return sum(sizes)
 
-    def _inspect(self, frame: pd.DataFrame, notes: list[str], tally: Tally) -> None:
-        remedy = say("The settings under `read` and `columns` change how the table is read.")
-        tally.findings |= {note: Finding("reading", note, remedy, "note") for note in notes}
-        novel = np.zeros(len(frame), bool)
-        for name, levels in self.saved.levels.items():
-            if name in frame:
-                new = (level_codes(frame[name], levels) < 0) & frame[name].notna().to_numpy()
-                tally.unseen += Counter({name: int(new.sum())})
-                novel |= new
-        tally.unseen_rows += int(novel.sum())
-        if hasattr(self.estimator, "count_unrouted") and len(frame):
-            tally.unrouted += self.estimator.count_unrouted(self.saved.model.preparation.apply(frame))
-        if self.contract and len(frame):
-            self._hold_to(self.contract, frame.set_axis(frame.index + tally.rows), tally)
-        tally.rows += len(frame)
+    @cached_property
+    def _study(self) -> Study:
+        return Study.model_validate(self.saved.settings)
 
-    def _hold_to(self, contract: Contract, frame: pd.DataFrame, tally: Tally) -> None:
-        types = {column.name: column.type for column in self.saved.columns}
-        for name, spread in contract.reference.items():
-            if name in frame and contract.types.get(name) == types.get(name):
-                tally.counts[name] = spread.count(frame[name]) + tally.counts.get(name, 0)
-        # New categories are counted already, and Great Expectations takes seconds to load.
-        checks = [
-            check
-            for check in contract.checks_for(frame, whole_table=False)
-            if check.code != "new_categories" or check.severity == "critical"
-        ]
-        if not checks:
-            return
-        telemetry.switch_off()
-        from assay.expectations.validation import validate
+    def _scored(
+        self, source: Source, keep: Keep, as_text: bool, settings: dict[str, Any]
+    ) -> Iterator[tuple[pd.DataFrame, Dataset]]:
+        study = change_study(self._study, settings) if settings else self._study
+        analysis, watch = analysis_for(study), Watch(self.saved, self.contract)
+        learned = {column.name: column for column in self.saved.columns}
+        with speaking(study.language):
+            batches = analysis.read_new(self.saved, source if isinstance(source, pd.DataFrame) else str(source))
+        ids = kept = None
+        while True:
+            with speaking(study.language):  # Not held across the yield, where the caller's code runs.
+                if (batch := next(batches, None)) is None:
+                    self.findings = watch.findings()
+                    return
+                watch.add(batch)
+                rows, given = len(batch.frame), batch.given or batch.arrays
+                answers = analysis.predict(self.saved, batch.frame) if rows else pd.DataFrame({"prediction": []})
+            if ids is None or kept is None:
+                ids = [name for name in learned if learned[name].role == "id" and name in given]
+                kept = _kept_names(keep, list(given))
+            if keep == "all" and (late := [name for name in given if name not in kept]):
+                raise InputError(f"The column {late[0]!r} begins only part-way. Name the columns to keep.")
+            outputs = _with_problems({name: values_of(cells) for name, cells in answers.items()}, batch)
+            copies = {}
+            for name in dict.fromkeys([*(name for name in ids if name not in answers), *kept]):
+                cells = given[name] if name in given else pa.nulls(rows)
+                copies[f"{name} (input)" if name in outputs else name] = copied(cells, learned.get(name), as_text)
+            columns = copies | outputs
+            parts = [(values.copy(), [place]) for place, values in enumerate(columns.values())]
+            yield assembled(parts, pd.RangeIndex(rows), list(columns)), batch
 
-        for outcome in validate(frame, checks, "predict")[0]:
-            if not outcome.passed and outcome.check.severity == "critical":
-                raise DataCheckError(f"{outcome.finding().message} Correct the rows, or edit the contract.")
-            if not outcome.passed:
-                tally.findings.setdefault(outcome.check.rule, outcome.finding())
 
-    def _findings(self, tally: Tally) -> list[Finding]:
-        findings = list(tally.findings.values())
-        if tally.unseen_rows:
-            message = say(
-                "An unseen category, in {columns}, was met in {rows}.",
-                columns=listed(tally.unseen),
-                rows=counted(tally.unseen_rows, "row"),
-            )
-            findings.append(
-                Finding("new_categories", message, say("Those rows have predictions, but less certain ones."))
-            )
-        if tally.unrouted:
-            message = say("No branch of the tree fits {rows}.", rows=counted(tally.unrouted, "row"))
-            findings.append(
-                Finding("no_branch", message, say("Those rows have predictions, but less certain ones."))
-            )
-        changes = drift(self.contract.reference, tally.counts) if self.contract else []
-        return findings + [block for block in changes if isinstance(block, Finding)]
+def _kept_names(keep: Keep, given: list[str]) -> list[str]:
+    if keep == "all":
+        return given
+    if isinstance(keep, str):
+        keep = [keep] if keep in given else [name.strip() for name in keep.split(",") if name.strip()]
+    for name in keep:
+        if name not in given:
+            raise unknown("column to keep", name, given)
+    return list(keep)
+
+
+def _with_problems(answers: dict[str, Any], batch: Dataset) -> dict[str, Any]:
+    """Take back the answers for rows that could not be read, and add the column that says why."""
+    reasons = np.full(len(batch.frame), None)
+    if batch.problems:
+        reasons[list(batch.problems)] = list(batch.problems.values())
+        places = np.where(pd.isna(reasons), np.arange(len(reasons)), -1)
+        answers = {name: _with_gaps(values, places) for name, values in answers.items()}
+    name = PROBLEM
+    while name in answers:  # A network returns the user's own columns.
+        name += "_"
+    return answers | {name: pd.array(reasons, "str")}
+
+
+def _with_gaps(values: Any, places: np.ndarray) -> Any:
+    # Classes 0 and 1 must not become 0.0 and 1.0.
+    nullable = pd.array(values) if values.dtype.kind in "iub" else values
+    return pd.api.extensions.take(nullable, places, allow_fill=True)
+
+
+def _joined(batches: list[pd.DataFrame]) -> pd.DataFrame:
+    if len(batches) == 1:
+        return batches[0]
+    # A copied column is text throughout if it is text in some batch.
+    texts = {name: "str" for batch in batches for name, dtype in batch.dtypes.items() if dtype == "str"}
+    return pd.concat([batch.astype(texts) for batch in batches], ignore_index=True)
 
 
 def load_predictor(workspace: Workspace, model: str) -> Predictor:
@@ -178,6 +184,7 @@ def load_predictor(workspace: Workspace, model: str) -> Predictor:
     return Predictor(
         codec.load(store.folder(key) / "model" / "model.json"),
         read_contract(path) if path and path.exists() else None,
+        run.result.run,
     )
 
 
@@ -193,14 +200,6 @@ def _aliased_run(workspace: Workspace, name: str, alias: str) -> str:
     return run_id
 
 
-class _Served:
-    def __init__(self, predictor: Predictor) -> None:
-        self.predictor = predictor
-
-    def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
-        return self.predictor.predict(pd.DataFrame(model_input))
-
-
-def _load_pyfunc(data_path: str) -> _Served:
+def _load_pyfunc(data_path: str) -> Served:
     """MLflow calls this to load a model. Logged models name it and this module, so neither can move."""
-    return _Served(Predictor(codec.load(Path(data_path) / "model.json")))
+    return Served(Predictor(codec.load(Path(data_path) / "model.json")))

@@ -1,12 +1,14 @@
 """A query's result, through SQLAlchemy, on a connection that cannot write."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError, SQLAlchemyError
 
+from assay.data.reading.deadline import within_deadline
 from assay.data.reading.formats.files import File
 from assay.data.reading.parts import Part, Request, cells_of, clean_name
 from assay.data.reading.sources import filled, scrubbed, without_secrets
@@ -23,10 +25,26 @@ def parts(file: File) -> Iterator[Part]:
 
 
 def query_parts(source: str, request: Request) -> Iterator[Part]:
+    drivers: list[Any] = []
+
+    def cancel() -> None:
+        for driver in drivers:
+            for method in ("interrupt", "cancel_safe"):  # SQLite's and psycopg's.
+                if hasattr(driver, method):
+                    getattr(driver, method)()
+
+    batches = _query_parts(source, request, drivers)
+    return within_deadline(batches, without_secrets(source), request.reading.max_seconds, cancel)
+
+
+def _query_parts(source: str, request: Request, drivers: list[Any]) -> Generator[Part, None, None]:
     name, engine, connected = without_secrets(source), _engine(source), False
     try:
         with engine.connect() as connection:
             connected = True
+            drivers.append(connection.connection.driver_connection)
+            if engine.driver == "psycopg":
+                _allow_infinity(drivers[0])
             result = _run(_read_only(connection), request.reading.query, name)
             names = [clean_name(key) for key in result.keys()]  # noqa: SIM118
             yield Part(names, [cells_of([])] * len(names))
@@ -68,6 +86,16 @@ def _engine(source: str) -> sa.Engine:
             f"{name} is neither a web address nor a database URL that SQLAlchemy knows. Write it like "
             "postgresql://user:${PASSWORD}@host/database."
         ) from None
+
+
+def _allow_infinity(driver: Any) -> None:
+    """Python's dates cannot hold PostgreSQL's `infinity`, so dates are fetched as ISO text."""
+    from psycopg.types.string import TextLoader
+
+    driver.execute("SET DateStyle = ISO")
+    driver.commit()
+    for name in ("date", "timestamp", "timestamptz"):
+        driver.adapters.register_loader(name, TextLoader)
 
 
 def _read_only(connection: sa.Connection) -> sa.Connection:

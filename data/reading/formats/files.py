@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from assay.data.reading.parts import Request
-from assay.data.reading.sources import filled, is_web, scrubbed, without_secrets
+from assay.data.reading.sources import is_web, recordable
 from assay.errors import InputError, SourceUnavailableError
 from assay.language import say
 
@@ -34,8 +34,6 @@ ENCODINGS = {
 """In the order that breaks a tie: common Chinese comes before Western text, and rare Chinese after it."""
 
 _EVIDENCE_BYTES = 1 << 13
-_WAIT_SECONDS = 60
-_PASSING_STATUSES = {408, 425, 429}
 _OPENERS: dict[bytes, Callable[..., Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
@@ -202,10 +200,12 @@ class File:
 
 @contextmanager
 def opened_file(source: str, request: Request) -> Iterator[File]:
-    name = without_secrets(source)
+    name = recordable(source)
     if is_web(source):
+        from assay.data.reading.formats.web import download
+
         with _scratch() as path:
-            _download(source, path, request)
+            download(source, path, request)
             yield File(path, name, request)
         return
     path = Path(source).expanduser() if source.startswith("~/") else Path(source)
@@ -218,7 +218,8 @@ def opened_file(source: str, request: Request) -> Iterator[File]:
     if is_folder:
         raise InputError(f"{name} is a folder. Name a file in it.")
     if path.is_file():
-        yield File(path, name, request)
+        with _unchanged(File(path, name, request)) as file:
+            yield file
         return
     with _scratch() as copy:  # A pipe can be read only once.
         with path.open("rb") as pipe, copy.open("wb") as file:
@@ -227,34 +228,37 @@ def opened_file(source: str, request: Request) -> Iterator[File]:
 
 
 @contextmanager
+def _unchanged(file: File) -> Iterator[File]:
+    """Rows read while another program writes the file would be some old and some new, or too few."""
+    before = _version(file.path)
+
+    def check() -> None:
+        # SQLite's own transactions give each reader one state of the file.
+        if _version(file.path) != before and not (file.path.exists() and file.format == "sqlite"):
+            raise SourceUnavailableError(
+                f"{file.name} changed while it was read. Try again once it is written."
+            ) from None
+
+    try:
+        yield file
+    except InputError:
+        check()  # Half a file may look damaged.
+        raise
+    check()
+
+
+def _version(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@contextmanager
 def _scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="assay-") as folder:
         yield Path(folder) / "source"
-
-
-def _download(url: str, path: Path, request: Request) -> None:
-    import httpx
-
-    name, address = without_secrets(url), filled(url)
-    try:
-        with (
-            httpx.stream("GET", address, follow_redirects=True, timeout=_WAIT_SECONDS) as response,
-            path.open("wb") as file,
-        ):
-            answer = f"{name} answered {response.status_code} {response.reason_phrase}."
-            if response.is_server_error or response.status_code in _PASSING_STATUSES:
-                raise SourceUnavailableError(f"{answer} Try again later.")
-            if not response.is_success:
-                raise InputError(f"{answer} Check the address and any password.")
-            for block in response.iter_bytes():
-                file.write(block)
-                request.check_size(size=file.tell())
-    except (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError, httpx.ProxyError) as error:
-        raise SourceUnavailableError(
-            f"Cannot fetch {name}: {scrubbed(str(error), url)}. Check the address, or try again later."
-        ) from None
-    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-        raise InputError(f"Cannot fetch {name}: {scrubbed(str(error), url)}. Check the address.") from None
 
 
 def _outside_quotes(block: bytes, end: int, quotes: int) -> int:

@@ -172,13 +172,13 @@ def _as_values(words: Words, rules: Rules, events: list[Event]) -> Typed | None:
 
 def _are_dates(words: Words, numbers: Typed, gaps: np.ndarray, rules: Rules) -> bool:
     """Whether numbers such as 20240131 or 45322 are dates, like the cells beside them that are no numbers."""
-    others = np.isnan(numbers.values)
-    if others.all() or not (others & ~gaps).any():
+    words_beside = np.flatnonzero(np.isnan(numbers.values) & ~gaps)[:_GLANCE]
+    if not len(words_beside) or np.isnan(numbers.values).all():
         return False
-    places = np.r_[np.flatnonzero(others & ~gaps)[:_GLANCE], np.flatnonzero(~others)[:_GLANCE]]
+    places = np.r_[words_beside, np.flatnonzero(np.isfinite(numbers.values))[:_GLANCE]]
     few = Words(words.levels.take(places), np.arange(len(places)))
     dated = ~np.isnat(read_dates(few, np.ones(len(places)), rules).values)
-    return bool(dated[others[places]].mean() > 0.5 and dated[~others[places]].all())
+    return bool(dated[: len(words_beside)].mean() > 0.5 and dated[len(words_beside) :].all())
 
 
 def _for_each_row(found: Typed, words: Words, strays: np.ndarray) -> Typed:

@@ -149,7 +149,7 @@ def _by_either_mark(
     if switched.any() or (learned and doubtful.any()):
         others = _by_mark(written, other)
         if learned and not rules.decimal_forced:
-            in_own_unit = (written.units == "") | (written.units == learned.unit)
+            in_own_unit = (written.units == "") | (written.units == learned.unit) | (not learned.unit)
             switched |= doubtful & in_own_unit & unlike_training(values, learned) & ~unlike_training(others, learned)
         values[switched] = others[switched]
     return values, switched

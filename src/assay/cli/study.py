@@ -68,6 +68,12 @@ def predict(
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help=".csv, .parquet or .xlsx. Default: print.")
     ] = None,
+    keep: Annotated[
+        str, typer.Option(metavar="A,B|all", help="Columns to copy to the output, besides the ids.")
+    ] = "",
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the output even if it holds no earlier predictions.")
+    ] = False,
     assignments: SetOption = None,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
@@ -78,12 +84,19 @@ def predict(
     from assay.workspace.home import Workspace
 
     predictor, settings = load_predictor(Workspace.at(workspace), model), _settings(assignments)
-    document: dict[str, object] = {"output": output and str(output.resolve())}
+    version = f", version {predictor.version} of {model.rpartition('@')[0]}" if predictor.version else ""
+    print_line(f"Using the model of run {predictor.run}{version}", "dim", error=True)
+    output = output and output.expanduser()
+    document: dict[str, object] = {
+        "run": predictor.run,
+        "version": predictor.version,
+        "output": output and str(output.resolve()),
+    }
     if output:
-        document["rows"] = predictor.predict_to_file(source, output, **settings)
-        print_line(f"Wrote {document['rows']:,} predictions to {output}", error=True)
+        document["rows"] = predictor.predict_to_file(source, output, keep=keep, overwrite=overwrite, **settings)
+        print_line(f"Wrote {document['rows']:,} rows to {output}", error=True)
     elif as_json:
-        frame = predictor.predict(source, **settings)
+        frame = predictor.predict(source, keep=keep, **settings)
         document |= {
             "rows": len(frame),
             "predictions": json.loads(
@@ -91,7 +104,7 @@ def predict(
             ),
         }
     else:
-        for place, batch in enumerate(predictor.predict_batches(source, **settings)):
+        for place, batch in enumerate(predictor.predict_batches(source, keep=keep, as_text=True, **settings)):
             sys.stdout.write(csv_text(batch, header=place == 0))
     findings = [asdict(finding) for finding in predictor.findings]
     print_findings(findings, error=True)

@@ -1,0 +1,127 @@
+"""What is worth knowing about the rows that a model scores, gathered over all their batches."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from assay import telemetry
+from assay.analyses.records import SavedModel
+from assay.blocks import Finding
+from assay.data.reading import Dataset
+from assay.errors import DataCheckError
+from assay.expectations.contract import Contract
+from assay.expectations.profile import drift
+from assay.language import counted, listed, say
+from assay.models.inputs import level_codes
+
+
+@dataclass
+class _Rows:
+    """The rows that have some trait, and the columns in which they have it."""
+
+    count: int = 0
+    columns: Counter[str] = field(default_factory=Counter)
+    first: int = 0
+    """Counted from 1."""
+
+    def add(self, marked: dict[str, np.ndarray], done: int) -> None:
+        if marked := {name: rows for name, rows in marked.items() if rows.any()}:
+            rows = np.any(list(marked.values()), axis=0)
+            self.count += int(rows.sum())
+            self.columns.update({name: int(rows.sum()) for name, rows in marked.items()})
+            self.first = self.first or done + int(rows.argmax()) + 1
+
+
+class Watch:
+    def __init__(self, saved: SavedModel, contract: Contract | None) -> None:
+        self.saved, self.contract = saved, contract
+        self.rows = self.unrouted = self.problems = 0
+        self.first_problem = (0, "")
+        self.unseen, self.far = _Rows(), _Rows()
+        self.counts: dict[str, np.ndarray] = {}
+        self.found: dict[str, Finding] = {}
+
+    def add(self, batch: Dataset) -> None:
+        """Raises `DataCheckError` if the rows fail a critical check of the contract."""
+        frame, arrays = batch.frame, batch.arrays
+        for note in batch.notes:
+            remedy = say("The settings under `read` and `columns` change how the table is read.")
+            self.found[note] = Finding("reading", note, remedy, "warning" if note in batch.doubts else "note")
+        if batch.problems and not self.problems:
+            row = min(batch.problems)
+            self.first_problem = (self.rows + row + 1, batch.problems[row])
+        self.problems += len(batch.problems)
+        categories = {name: levels for name, levels in self.saved.levels.items() if name in arrays}
+        self.unseen.add({name: _unseen(arrays[name], levels) for name, levels in categories.items()}, self.rows)
+        numbers = [column for column in batch.columns if column.bounds and column.role != "id"]
+        self.far.add({column.name: column.far_outside(arrays[column.name]) for column in numbers}, self.rows)
+        estimator = getattr(self.saved.model, "estimator", None)
+        if hasattr(estimator, "count_unrouted") and len(frame):
+            self.unrouted += estimator.count_unrouted(self.saved.model.preparation.apply(frame))
+        if self.contract and len(frame):
+            self._hold_to(self.contract, frame.set_axis(pd.RangeIndex(self.rows, self.rows + len(frame))))
+        self.rows += len(frame)
+
+    def _hold_to(self, contract: Contract, frame: pd.DataFrame) -> None:
+        types = {column.name: column.type for column in self.saved.columns}
+        for name, spread in contract.reference.items():
+            if name in frame and contract.types.get(name) == types.get(name):
+                self.counts[name] = spread.count(frame[name]) + self.counts.get(name, 0)
+        # New categories are counted already, and Great Expectations takes seconds to load.
+        checks = [
+            check
+            for check in contract.checks_for(frame, whole_table=False)
+            if check.code != "new_categories" or check.severity == "critical"
+        ]
+        if not checks:
+            return
+        telemetry.switch_off()
+        from assay.expectations.validation import validate
+
+        for outcome in validate(frame, checks, "predict")[0]:
+            if not outcome.passed and outcome.check.severity == "critical":
+                raise DataCheckError(f"{outcome.finding().message} Correct the rows, or edit the contract.")
+            if not outcome.passed:
+                self.found.setdefault(outcome.check.rule, outcome.finding())
+
+    def findings(self) -> list[Finding]:
+        findings = list(self.found.values())
+        less_certain = say("Those rows have predictions, but less certain ones.")
+        if self.problems:
+            message = say(
+                "There is no prediction for {rows} of {total:,}. In row {row:,}: {problem}",
+                rows=counted(self.problems, "row"),
+                total=self.rows,
+                row=self.first_problem[0],
+                problem=self.first_problem[1],
+            )
+            remedy = say("The column `problem` gives each row's reason. Correct those cells, or empty them.")
+            severity = "critical" if self.problems == self.rows else "warning"
+            findings.insert(0, Finding("unreadable_rows", message, remedy, severity))
+        if self.far.count:
+            message = say(
+                "A value far outside the training range, in {columns}, was met in {rows}, first in row {row:,}.",
+                columns=listed(self.far.columns),
+                rows=counted(self.far.count, "row"),
+                row=self.far.first,
+            )
+            remedy = say("Check their units. The model has seen nothing like them, so distrust those predictions.")
+            findings.append(Finding("out_of_range", message, remedy))
+        if self.unseen.count:
+            message = say(
+                "An unseen category, in {columns}, was met in {rows}.",
+                columns=listed(self.unseen.columns),
+                rows=counted(self.unseen.count, "row"),
+            )
+            findings.append(Finding("new_categories", message, less_certain))
+        if self.unrouted:
+            message = say("No branch of the tree fits {rows}.", rows=counted(self.unrouted, "row"))
+            findings.append(Finding("no_branch", message, less_certain))
+        changes = drift(self.contract.reference, self.counts) if self.contract else []
+        return findings + [block for block in changes if isinstance(block, Finding)]
+
+
+def _unseen(values: pd.Categorical, levels: np.ndarray) -> np.ndarray:
+    return (level_codes(pd.Series(values), levels) < 0) & ~pd.isna(values)
