@@ -10,7 +10,9 @@ from assay.errors import InputError
 
 PROBLEM = "problem"
 
-_OUTPUTS = re.compile(r"(?:prediction|confidence|because|reason)(?:_\d+)?|probability_.*|lower|upper|problem", re.S)
+_OUTPUTS = re.compile(
+    r"(?:prediction|confidence|because|reason)(?:_\d+)?|probability_.*|lower|upper|problem", re.S
+)
 _HEADER_CHARACTERS = 1 << 22
 
 
@@ -21,8 +23,12 @@ def refuse_own_input(source: str, output: Path) -> None:
     if given.is_file() and output.exists() and given.samefile(output):
         raise InputError(f"The output {output} would replace the input. Choose another file.")
     is_pattern = not given.exists() and any(mark in source for mark in "*?[")
-    if (given.is_dir() and target.parent == given.resolve()) or (is_pattern and target.match(str(given.resolve()))):
-        raise InputError(f"The output {output} would become part of the input {source}. Choose another place.")
+    if (given.is_dir() and target.parent == given.resolve()) or (
+        is_pattern and target.match(str(given.resolve()))
+    ):
+        raise InputError(
+            f"The output {output} would become part of the input {source}. Choose another place."
+        )
 
 
 def refuse_other_file(output: Path, written: Collection[str], given: Collection[str]) -> None:
@@ -51,7 +57,11 @@ def _header(path: Path) -> list[str]:
             return pq.read_schema(path).names
         if path.suffix.lower() == ".xlsx":
             with CalamineWorkbook.from_path(path) as book:
-                rows = book.get_sheet_by_index(0).to_python(nrows=1) if len(book.sheet_names) == 1 else []
+                rows = (
+                    book.get_sheet_by_index(0, load_merged_cells=False).to_python(nrows=1)
+                    if len(book.sheet_names) == 1
+                    else []
+                )
             return [str(name) for row in rows for name in row]
         with path.open(encoding="utf-8-sig", newline="") as file:
             return [name.removeprefix("'") for name in next(csv.reader([file.readline(_HEADER_CHARACTERS)]))]

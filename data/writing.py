@@ -3,6 +3,7 @@
 import io
 import re
 import tempfile
+import traceback
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
@@ -21,7 +22,9 @@ EXCEL_DIGITS = 15
 
 _RUNS = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 # The last is a telephone number: without letters, it can call no function and name no cell.
-_HARMLESS = re.compile(r" *(?:[=+\-@＝＋－＠]|[+-]+|[+-](?:\d[\d,]*\.?\d*|\.\d+)(?:[eE][+-]?\d+)?%?|\+\d[\d ()./-]*) *")
+_HARMLESS = re.compile(
+    r" *(?:[=+\-@＝＋－＠]|[+-]+|[+-](?:\d[\d,]*\.?\d*|\.\d+)(?:[eE][+-]?\d+)?%?|\+\d[\d ()./-]*) *"
+)
 
 
 def write_table(batches: Iterable[pd.DataFrame], path: str | Path) -> None:
@@ -130,6 +133,9 @@ def _write_excel(batches: Iterable[pd.DataFrame], path: Path) -> None:
             _fill_sheet(sheet, batches)
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
+            traceback.clear_frames(
+                error.args[0].__traceback__
+            )  # Closes the archive now, without a complaint.
             raise error.args[0] from None
         finally:
             with suppress(OSError):  # It has failed already, and that error is on its way.

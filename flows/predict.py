@@ -10,7 +10,12 @@ from assay.workspace.home import Workspace
 
 @flow(name="assay-predict", persist_result=False)
 def predict_batch(
-    model: str, source: str, output: str, workspace: str | None = None, keep: str = "", overwrite: bool = False
+    model: str,
+    source: str,
+    output: str,
+    workspace: str | None = None,
+    keep: str = "",
+    overwrite: bool = False,
 ) -> int:
     """Score a table with a saved model.
 
@@ -28,7 +33,9 @@ def predict_batch(
 @stage("predict", **RETRIES)
 def _predict(model: str, source: str, output: str, workspace: str | None, keep: str, overwrite: bool) -> int:
     predictor = load_predictor(Workspace.at(workspace), model)
-    get_run_logger().info("Using the model of run %s (version %s).", predictor.run, predictor.version or "none")
+    get_run_logger().info(
+        "Using the model of run %s (version %s).", predictor.run, predictor.version or "none"
+    )
     rows = predictor.predict_to_file(source, output, keep=keep, overwrite=overwrite)
     for finding in predictor.findings:
         get_run_logger().warning("%s: %s %s", finding.code, finding.message, finding.remedy)

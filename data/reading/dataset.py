@@ -77,7 +77,9 @@ def read_table(
             raise unknown("column", name, names)
     chosen = {name: choices.get(name, _NO_CHOICE) for name in names}
     rules = [
-        Rules(name, chosen[name].type, literal=part.declared.get(name, ()), labels=name in keep).under(reading)
+        Rules(name, chosen[name].type, literal=part.declared.get(name, ()), labels=name in keep).under(
+            reading
+        )
         for name in names
     ]
     readings = typed_together(part.columns, rules, part.separator)
@@ -107,6 +109,8 @@ def read_table(
         notes.add(
             column.role, column.role not in ("feature", chosen[name].role) and len(part) > 1, column=name
         )
+        is_free_text = (column.type, column.role) == ("text", "feature")
+        notes.add("free_text", is_free_text and chosen[name].type is None, column=name)
         if part.headerless:
             column = replace(column, position=place, source_width=len(names))
         columns.append(column)
@@ -117,7 +121,9 @@ def read_table(
             if flag in names:
                 raise InputError(f"The limits in {name!r} need a column named {flag!r}. Rename yours.")
             choice = choices.get(flag, _NO_CHOICE)
-            marker, values[flag] = describe(Typed("number", marks), Rules(flag, labels=True), choice, reading, alone)
+            marker, values[flag] = describe(
+                Typed("number", marks), Rules(flag, labels=True), choice, reading, alone
+            )
             columns.append(replace(marker, flag_of=name))
             notes.add("flag", 1, column=flag)
     if not columns:

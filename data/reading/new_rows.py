@@ -102,7 +102,9 @@ def as_written(data: Dataset) -> pd.DataFrame:
             for sign, flag in zip(column.limits, flags, strict=True):
                 signs = signs.mask(data.frame[flag] == 1, sign) if flag in data.frame else signs
             numbers = values * 100 if column.unit == "%" else values
-            frame[column.name] = signs + numbers.map(_positional, "ignore").astype("str") + f" {column.unit or ''}"
+            frame[column.name] = (
+                signs + numbers.map(_positional, "ignore").astype("str") + f" {column.unit or ''}"
+            )
     return frame
 
 
@@ -197,7 +199,9 @@ def _as_they_are(cells: Any, column: Column, reading: Reading) -> Any:
 def _values(found: Typed, column: Column, notes: Notes) -> dict[str, Any]:
     note_events(notes, column.name, found)
     if isinstance(found.values, Words):
-        return {column.name: found.values.categorical() if column.type == "category" else found.values.texts()}
+        return {
+            column.name: found.values.categorical() if column.type == "category" else found.values.texts()
+        }
     return {column.name: found.values} | limit_flags(column.name, found, column.limits)
 
 
@@ -222,7 +226,8 @@ def _problem(cell: str, rules: Rules) -> str:
         if column.zone == VARIOUS:
             return say("{cell!r} in {column!r} is not a time with an offset, as training had.", **words)
         return say(
-            "{cell!r} in {column!r} is not a date as training had them. Write it like 2024-01-31 14:30.", **words
+            "{cell!r} in {column!r} is not a date as training had them. Write it like 2024-01-31 14:30.",
+            **words,
         )
     if cell[:1] in "<>≤≥" and cell[:1] not in column.limits:
         return say("{cell!r} in {column!r} is a limit, and training had no such limit.", **words)

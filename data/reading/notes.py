@@ -105,8 +105,13 @@ def _sentence(kind: str, tally: Tally) -> str:
             "{examples}.",
             **words,
         ),
-        "converted": say("Converted to the column's unit: {cells} in {columns}, such as {examples}.", **words),
-        "timed": say("Durations and times of day were read as numbers: {cells} in {columns}, such as {examples}.", **words),
+        "converted": say(
+            "Converted to the column's unit: {cells} in {columns}, such as {examples}.", **words
+        ),
+        "timed": say(
+            "Durations and times of day were read as numbers: {cells} in {columns}, such as {examples}.",
+            **words,
+        ),
         "limit": say("Read as the limit that they name: {cells} in {columns}, such as {examples}.", **words),
         "flag": say("Added to mark the values that lie beyond a limit: {columns}.", **words),
         "variants": say(
@@ -157,7 +162,5 @@ def _sentence(kind: str, tally: Tally) -> str:
         "id": say(
             "Not used as features, for identifying rows: {columns}. columns.NAME.role changes this.", **words
         ),
-        "text": say(
-            "Not used as features, for being free text: {columns}. columns.NAME.role changes this.", **words
-        ),
+        "free_text": say("Read as free text: {columns}. columns.NAME.type and role change this.", **words),
     }[kind]

@@ -24,7 +24,9 @@ _HARMLESS_KEY = re.compile(
 _PLAIN_VALUE = re.compile(r"[\w .+/%-]*")
 _TOKEN = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[!-~]{12,}|[A-Za-z]{24,}|[0-9]{12,}|.*[;=].*")
 _DATED_WORDS = re.compile(r"(?:(?:[A-Za-z][a-z]*+|[A-Z]{1,5}+)?[0-9]{0,8}+(?:[-_.]|$))+")
-_FILE_NAME = re.compile(r"(?P<stem>.*?)\.(?:csv|tsv|txt|data?|xlsx?|parquet|jsonl?|arff|dta|sav)(?:\.\w{2,3})?", re.I)
+_FILE_NAME = re.compile(
+    r"(?P<stem>.*?)\.(?:csv|tsv|txt|data?|xlsx?|parquet|jsonl?|arff|dta|sav)(?:\.\w{2,3})?", re.I
+)
 
 
 def is_url(source: str) -> bool:
@@ -132,7 +134,9 @@ def _path_spans(url: str, host: int, whole_path: bool) -> list[tuple[int, int]]:
     for step in re.compile(r"(?<=/)[^/]+").finditer(url, host + 1, end):
         file = _FILE_NAME.fullmatch(step[0]) if step.end() == end else None
         words = unquote(file["stem"] if file else step[0])
-        is_token = _TOKEN.fullmatch(words) and not _DATED_WORDS.fullmatch(words) and not _VARIABLE.search(words)
+        is_token = (
+            _TOKEN.fullmatch(words) and not _DATED_WORDS.fullmatch(words) and not _VARIABLE.search(words)
+        )
         if is_token or (whole_path and not file):
             spans.append(step.span())
     return spans

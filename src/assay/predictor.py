@@ -101,7 +101,9 @@ class Predictor:
         analysis, watch = analysis_for(study), Watch(self.saved, self.contract)
         learned = {column.name: column for column in self.saved.columns}
         with speaking(study.language):
-            batches = analysis.read_new(self.saved, source if isinstance(source, pd.DataFrame) else str(source))
+            batches = analysis.read_new(
+                self.saved, source if isinstance(source, pd.DataFrame) else str(source)
+            )
         ids = kept = None
         while True:
             with speaking(study.language):  # Not held across the yield, where the caller's code runs.
@@ -110,7 +112,9 @@ class Predictor:
                     return
                 watch.add(batch)
                 rows, given = len(batch.frame), batch.given or batch.arrays
-                answers = analysis.predict(self.saved, batch.frame) if rows else pd.DataFrame({"prediction": []})
+                answers = (
+                    analysis.predict(self.saved, batch.frame) if rows else pd.DataFrame({"prediction": []})
+                )
             if ids is None or kept is None:
                 ids = [name for name in learned if learned[name].role == "id" and name in given]
                 kept = _kept_names(keep, list(given))
@@ -120,7 +124,9 @@ class Predictor:
             copies = {}
             for name in dict.fromkeys([*(name for name in ids if name not in answers), *kept]):
                 cells = given[name] if name in given else pa.nulls(rows)
-                copies[f"{name} (input)" if name in outputs else name] = copied(cells, learned.get(name), as_text)
+                copies[f"{name} (input)" if name in outputs else name] = copied(
+                    cells, learned.get(name), as_text
+                )
             columns = copies | outputs
             parts = [(values.copy(), [place]) for place, values in enumerate(columns.values())]
             yield assembled(parts, pd.RangeIndex(rows), list(columns)), batch
@@ -190,9 +196,9 @@ def load_predictor(workspace: Workspace, model: str) -> Predictor:
 
 def _aliased_run(workspace: Workspace, name: str, alias: str) -> str:
     telemetry.switch_off()
-    from assay.workspace.tracking import aliased_run
+    from assay.workspace.registry import aliased_run
 
-    run_id = aliased_run(workspace, name, alias) if workspace.root.exists() else None
+    run_id = aliased_run(workspace, name, alias)
     if run_id is None:
         raise InputError(
             f"There is no model {name}@{alias}. A study registers one when it is run with name={name}."

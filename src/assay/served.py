@@ -84,7 +84,9 @@ def _errors_as_answers() -> Iterator[None]:
 def _csv_rows(request: Any) -> pd.DataFrame:
     text = request.read() if hasattr(request, "read") else Path(request).read_text(encoding="utf-8")
     try:
-        header, *rows = list(csv.reader(io.StringIO(text.removeprefix("\ufeff").strip("\r\n"), newline=""))) or [[]]
+        header, *rows = list(
+            csv.reader(io.StringIO(text.removeprefix("\ufeff").strip("\r\n"), newline=""))
+        ) or [[]]
     except csv.Error as error:
         raise InputError(f"The request is not CSV: {error}. Send it as pandas' to_csv writes it.") from None
     # An empty line is how a single column writes a gap.
@@ -110,7 +112,9 @@ def _frame_of(rows: Any) -> pd.DataFrame:
     if isinstance(rows, np.ndarray | pd.Series):
         return pd.DataFrame(rows)
     if isinstance(rows, Mapping):
-        columns = [np.atleast_1d(cells) if isinstance(cells, np.ndarray) else cells for cells in rows.values()]
+        columns = [
+            np.atleast_1d(cells) if isinstance(cells, np.ndarray) else cells for cells in rows.values()
+        ]
         if not all(isinstance(cells, list | np.ndarray | pd.Series) for cells in columns):
             return _frame_of([rows])
         if len(set(map(len, columns))) > 1:
@@ -140,6 +144,8 @@ def _table(names: list[Any] | None, rows: list[Any]) -> pd.DataFrame:
     cells = np.empty((len(rows), width), object)
     for place, row in enumerate(rows):
         if len(row) != width:
-            raise InputError(f"Row {place + 1} has {len(row)} cells, and there are {width} columns. Correct it.")
+            raise InputError(
+                f"Row {place + 1} has {len(row)} cells, and there are {width} columns. Correct it."
+            )
         cells[place] = np.fromiter(row, object, width)
     return pd.DataFrame(cells, columns=names, dtype=object)

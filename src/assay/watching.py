@@ -54,7 +54,9 @@ class Watch:
             self.first_problem = (self.rows + row + 1, batch.problems[row])
         self.problems += len(batch.problems)
         categories = {name: levels for name, levels in self.saved.levels.items() if name in arrays}
-        self.unseen.add({name: _unseen(arrays[name], levels) for name, levels in categories.items()}, self.rows)
+        self.unseen.add(
+            {name: _unseen(arrays[name], levels) for name, levels in categories.items()}, self.rows
+        )
         numbers = [column for column in batch.columns if column.bounds and column.role != "id"]
         self.far.add({column.name: column.far_outside(arrays[column.name]) for column in numbers}, self.rows)
         estimator = getattr(self.saved.model, "estimator", None)
@@ -107,7 +109,9 @@ class Watch:
                 rows=counted(self.far.count, "row"),
                 row=self.far.first,
             )
-            remedy = say("Check their units. The model has seen nothing like them, so distrust those predictions.")
+            remedy = say(
+                "Check their units. The model has seen nothing like them, so distrust those predictions."
+            )
             findings.append(Finding("out_of_range", message, remedy))
         if self.unseen.count:
             message = say(

@@ -25,13 +25,28 @@ from assay.study.reading import ColumnChoice
         (["北 京", "北京", "北京", "ＮＹ", "ny", "ny"], "category", ["北京"] * 3 + ["ny"] * 3, "2 cells"),
         (["AA", "Aa", "aa", "Aa"], "category", ["AA", "Aa", "aa", "Aa"], ""),
         (["1", "0"] * 10 + ["TRUE", "FALSE"], "category", ["TRUE", "FALSE"] * 11, "20 cells"),
-        (["15:42:14", "9:22", "2:30 PM", "下午2:30"], "number", [56_534, 33_720, 52_200, 52_200], "Durations"),
+        (
+            ["15:42:14", "9:22", "2:30 PM", "下午2:30"],
+            "number",
+            [56_534, 33_720, 52_200, 52_200],
+            "Durations",
+        ),
         (["58:30", "1:02:10", "59:01"], "number", [3510, 3730, 3541], "Durations"),
         (["1h 30m", "45m", "2 h", "1小时5分", "PT20S"], "number", [5400, 2700, 7200, 3900, 20], "Durations"),
-        ([time(9, 22), timedelta(hours=25), -timedelta(hours=1)], "number", [33_720, 90_000, -3600], "Durations"),
+        (
+            [time(9, 22), timedelta(hours=25), -timedelta(hours=1)],
+            "number",
+            [33_720, 90_000, -3600],
+            "Durations",
+        ),
         (["60.7", "<25", "64.5", "> 99"], "number", [60.7, 25, 64.5, 99], "'v (above limit)'"),
         (["1", "2", ">2"] * 5, "category", ["1", "2", ">2"] * 5, ""),
-        (["45322"] * 20 + ["2024-01-31", "20240131", "31/1/2024"], "date", [datetime(2024, 1, 31)] * 23, "dates"),
+        (
+            ["45322"] * 20 + ["2024-01-31", "20240131", "31/1/2024"],
+            "date",
+            [datetime(2024, 1, 31)] * 23,
+            "dates",
+        ),
         (["2024-01-31", "infinity", "-infinity"], "date", [datetime(2024, 1, 31), None, None], "infinite: 2"),
         (["true", "TRUE", "true", "false"], "category", ["true", "true", "true", "false"], "1 cell"),
         (["1", "2.5", "oops", "4"], "number", [1, 2.5, None, 4], "'oops' in row 3"),
@@ -141,8 +156,9 @@ RNG = np.random.default_rng(0)
         ("year", range(1990, 2020), "feature"),
         ("store_id", [1, 2, 3] * 10, "feature"),
         ("kind", [f"k{number % 10_000}" for number in range(30_000)], "feature"),
-        ("remark", [f"it came on day {number} and was fine" for number in range(30)], "text"),
-        ("评论", [f"第{number}天收到货，质量很好，非常满意" for number in range(30)], "text"),
+        ("phone", [f"+49 171 234 {number}" for number in range(30)], "id"),
+        ("name", [f"Ann Lee{chr(97 + number)}" for number in range(25)], "id"),
+        ("姓名", [f"王小{chr(0x4E00 + number)}" for number in range(30)], "id"),
         ("same", [3.5] * 9, "constant"),
         ("tick", ["x", None, None] * 3, "feature"),
         ("none", [None] * 9, "empty"),
@@ -152,6 +168,33 @@ def test_columns_get_their_role_and_an_unused_one_is_named(name, cells, role):
     found, _, notes = column(cells, name)
     assert found.role == role
     assert (repr(name) in notes) == (role != "feature")
+
+
+@pytest.mark.parametrize(
+    "template", ["it came on day {} and was fine", "第{}天收到货，质量很好，非常满意", "oak table {}"]
+)
+def test_free_text_is_a_feature_unless_it_is_left_out(template):
+    frame = pd.DataFrame({"remark": map(template.format, range(30)), "y": [1, 2] * 15, "x": [1, 2, 4] * 10})
+    data = read_table(frame, keep=["y"])
+    assert (data.columns[0].type, data.columns[0].role, data.frame["remark"].dtype) == (
+        "text",
+        "feature",
+        "str",
+    )
+    assert read_table(frame, choices={"remark": ColumnChoice(role="text")}).columns[0].role == "text"
+
+
+def test_a_value_beyond_a_limit_gets_a_flag_unless_it_is_the_target():
+    frame = pd.DataFrame({"conc": ["60.7", "<25", "64.5", "25"], "y": ["1.5", "2.5", "<1", "4"]})
+    assert read_table(frame, keep=["y"]).frame.to_dict("list") == {
+        "conc": [60.7, 25, 64.5, 25],
+        "conc (below limit)": [0, 1, 0, 0],
+        "y": [1.5, 2.5, 1, 4],
+    }
+
+
+def test_variants_can_be_kept_apart():
+    assert column(["a", "A", "b", "a"], choice={"exact": True})[1] == ["a", "A", "b", "a"]
 
 
 def test_kept_and_chosen_columns_stay_usable():

@@ -15,7 +15,8 @@ from assay.data.writing import write_table
 from assay.errors import InputError
 from assay.study.reading import Reading
 
-WORDS = st.text("abcé北 ,;|\t\"'\n$%<>=", max_size=6).map(lambda middle: f"w{middle}z")
+# The ending keeps apart the words that differ only in spaces.
+WORDS = st.text("abcé北 ,;|\t\"'\n$%<>=", max_size=6).map(lambda middle: f"w{middle}z{middle.encode().hex()}")
 CELLS = {
     "number": st.integers(-(10**12), 10**12)
     | st.floats(-1e300, 1e300).filter(lambda x: not 2**53 <= abs(x) < 1e22),

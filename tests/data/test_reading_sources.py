@@ -4,15 +4,18 @@ import gzip
 import socket
 import sqlite3
 import threading
+import time
 import traceback
 from contextlib import closing
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import pandas as pd
 import pytest
 from postgres import PASSWORD, postgres  # noqa: F401
 
 from assay.data.reading import read_as, read_table
+from assay.data.reading.sources import filled, recordable, without_secrets
 from assay.data.samples import SAMPLES
 from assay.errors import InputError, SourceUnavailableError
 from assay.study.reading import Reading
@@ -30,11 +33,23 @@ class Pages(BaseHTTPRequestHandler):
     def do_GET(self):
         name = self.path[1:].partition("?")[0]
         body = gzip.compress(b"a;b\n1,5;x\n2,5;y\n")
+        if name == "trickle":
+            return self.trickle()
+        if name.startswith("gzip"):
+            body = gzip.compress(b"a;b\n1,5;x\n") + gzip.compress(b"2,5;y\n")
+            body = body[:-12] if name == "gzip-cut" else body
         self.send_response(int(name) if name.isdigit() else 200)
+        self.send_header("Content-Encoding", "gzip" if name.startswith("gzip") else "identity")
         self.send_header("Location", "/table")
         self.send_header("Content-Length", str(len(body) + (name == "cut")))
         self.end_headers()
         self.wfile.write(body)
+
+    def trickle(self):
+        """Not even the headers ever end."""
+        for byte in b"HTTP/1.0 200 OK\r\nServer: slow":
+            self.wfile.write(bytes([byte]))
+            time.sleep(0.05)
 
     def log_message(self, *arguments):
         pass
@@ -78,13 +93,14 @@ def refusal(source, **settings):
     return caught.value
 
 
-@pytest.mark.parametrize("page", ["table", "302"])
+@pytest.mark.parametrize("page", ["table", "302", "gzip-members"])
 def test_a_web_address_is_read_like_a_file(site, page):
     assert read_table(f"{site}/{page}").frame["a"].tolist() == [1.5, 2.5]
 
 
 @pytest.mark.parametrize(
-    ("page", "passing"), [("404", False), ("401", False), ("503", True), ("429", True), ("cut", True)]
+    ("page", "passing"),
+    [("404", False), ("401", False), ("503", True), ("429", True), ("cut", True), ("gzip-cut", True)],
 )
 def test_only_passing_web_failures_are_worth_a_retry(site, page, passing):
     assert isinstance(refusal(f"{site}/{page}?token={SECRET}"), SourceUnavailableError) == passing
@@ -118,6 +134,56 @@ def test_a_table_or_a_query_is_read_with_its_types(database, query):
 def test_a_query_cannot_write(database, query):
     assert "only read" in str(refusal(database, query=query))
     assert len(read_table(database, Reading(query="sales")).frame) == 3
+
+
+def test_a_trickling_server_is_given_up(site):
+    assert "read.max_seconds" in str(refusal(f"{site}/trickle", max_seconds=1))
+
+
+def test_a_query_that_never_ends_is_given_up(database):
+    endless = "WITH RECURSIVE n(x) AS (SELECT 1 UNION ALL SELECT 1 FROM n) SELECT count(*) FROM n"
+    query = endless if database.startswith("sqlite") else "SELECT pg_sleep(600)"
+    before = set(threading.enumerate())
+    assert "read.max_seconds" in str(refusal(database, query=query, max_seconds=1))
+    for thread in set(threading.enumerate()) - before:
+        thread.join(30)
+        assert not thread.is_alive()
+
+
+def test_an_infinite_date_is_missing(postgres):  # noqa: F811
+    query = "SELECT d::date AS d, d::timestamptz AS t FROM unnest('{2024-01-31 10:00+02,infinity}'::text[]) d"
+    data = read_table(postgres.url(), Reading(query=query))
+    assert data.frame.iloc[0].tolist() == [datetime(2024, 1, 31), datetime(2024, 1, 31, 8)]
+    assert data.frame.iloc[1].isna().all() and "infinite: 2 cells" in " ".join(data.notes)
+
+
+def test_a_file_that_changes_while_it_is_read_is_worth_a_retry(saved, small_blocks):
+    learned = read_table(pd.DataFrame({"a": [1.5, 2.5], "b": [1, 3]})).columns
+    batches = read_as(saved("a,b\n" + "1.5,1\n" * 9000), learned)
+    next(batches)
+    saved("a,b\n" + "2.5,3\n" * 8000)
+    with pytest.raises(SourceUnavailableError, match="changed while it was read"):
+        list(batches)
+
+
+@pytest.mark.parametrize(
+    ("url", "recorded"),
+    [
+        ("https://h.test/a.csv?pw=abc&page=2", "https://h.test/a.csv?pw=***&page=2"),
+        ("https://h.test/swordfish/sales_2024-01.csv", "https://h.test/***/sales_2024-01.csv"),
+        ("https://h.test:8/swordfish", "https://h.test:8/***"),
+        ("https://h.test/x9K2mQ7vB4zL1pW8.csv?c2VjcmV0==#abc", "https://h.test/***?***"),
+        ("https://ann:p?w@h.test/a.csv", "https://***@h.test/a.csv"),
+        ("https://h.test/api/${KEY}/rows?k=${KEY}", "https://h.test/api/${KEY}/rows?k=${KEY}"),
+        ("postgresql://db/shop?sslmode=require&pw=abc", "postgresql://db/shop?sslmode=require&pw=***"),
+        ("sqlite:////data/R&D #1.db", "sqlite:////data/R&D #1.db"),
+    ],
+)
+def test_no_more_of_an_address_is_recorded_than_is_safe(url, recorded):
+    assert recordable(url) == recordable(recorded) == without_secrets(recorded) == recorded
+    if url != recorded:
+        with pytest.raises(InputError, match="not recorded"):
+            filled(recorded)
 
 
 def test_database_slips_are_named(database):

@@ -50,9 +50,26 @@ def test_parquet_joins_batches_with_different_categories_and_gaps(tmp_path):
     }
 
 
-def test_ids_that_turn_from_numbers_to_words_are_refused_for_parquet(tmp_path):
-    with pytest.raises(InputError, match=r"A7.*\.csv"):
-        write_table([pd.DataFrame({"id": [1]}), pd.DataFrame({"id": ["A7"]})], tmp_path / "t.parquet")
+def test_ids_that_turn_from_numbers_to_words_become_text_in_parquet(tmp_path):
+    write_table([pd.DataFrame({"id": [cell]}) for cell in (1, "007", 2)], tmp_path / "t.parquet")
+    assert pd.read_parquet(tmp_path / "t.parquet")["id"].tolist() == ["1", "007", "2"]
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".xlsx"])
+@pytest.mark.parametrize("rows", [20, 5000])
+def test_a_full_disk_is_a_clear_error_and_leaves_nothing(tmp_path, suffix, rows):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    frame = pd.DataFrame(np.random.default_rng(0).random((rows, 5))).add_prefix("x")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(InputError, match="Cannot write"):
+            write_table([frame], tmp_path / f"t{suffix}")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path):

@@ -50,7 +50,14 @@ _SIGNATURES = {
     bytes(12) + b"\xc2\xea\x81\x60": "sas",
     b"HEADER RECORD*******LIB": "sas",
 }
-_SUFFIXES = {".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl", ".arff": "arff", ".parquet": "parquet", ".dta": "stata"}
+_SUFFIXES = {
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".arff": "arff",
+    ".parquet": "parquet",
+    ".dta": "stata",
+}
 _BEGINNINGS = {
     "jsonl": r"\{\s*\".*\}\s*[\r\n]\s*\{",
     "json": r"\[\s*[\[{]|\{\s*\"",

@@ -30,7 +30,9 @@ def download(url: str, path: Path, request: Request) -> None:
         shutil.move(body, path)
         return
     if encoding not in ("gzip", "x-gzip"):
-        raise InputError(f"{name} answered in the encoding {encoding[:20]!r}. Download it, and give the file.")
+        raise InputError(
+            f"{name} answered in the encoding {encoding[:20]!r}. Download it, and give the file."
+        )
     # httpx's own decoder stops after the first member, and does not notice a cut.
     try:
         with gzip.open(body) as packed, path.open("wb") as file:
@@ -38,7 +40,9 @@ def download(url: str, path: Path, request: Request) -> None:
                 file.write(block)
                 request.check_size(size=file.tell())
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise SourceUnavailableError(f"{name} arrived damaged or cut short: {error}. Try again later.") from None
+        raise SourceUnavailableError(
+            f"{name} arrived damaged or cut short: {error}. Try again later."
+        ) from None
 
 
 def _raw_body(url: str, headers: dict[str, str]) -> Generator[bytes, None, None]:
@@ -46,7 +50,11 @@ def _raw_body(url: str, headers: dict[str, str]) -> Generator[bytes, None, None]
     name, address = recordable(url), filled(url)
     try:
         with httpx.stream(
-            "GET", address, headers={"Accept-Encoding": "gzip"}, follow_redirects=True, timeout=_SILENT_SECONDS
+            "GET",
+            address,
+            headers={"Accept-Encoding": "gzip"},
+            follow_redirects=True,
+            timeout=_SILENT_SECONDS,
         ) as response:
             answer = f"{name} answered {response.status_code} {response.reason_phrase}."
             if response.is_server_error or response.status_code in _PASSING_STATUSES:

@@ -90,7 +90,11 @@ def _encoded(cells: Cells) -> Words:
 
 def _from_text(cells: Cells, rules: Rules) -> Typed:
     missing = (MISSING | set(rules.missing)) - set(rules.literal) | {""}
-    if rules.type in (None, "number") and takes_plain_numbers(rules.learned) and (plain := _plain_numbers(cells, rules, missing)):
+    if (
+        rules.type in (None, "number")
+        and takes_plain_numbers(rules.learned)
+        and (plain := _plain_numbers(cells, rules, missing))
+    ):
         return plain
     words = _encoded(cells)
     words = words.renamed(_tidied(words.levels))
@@ -138,7 +142,9 @@ def _as_values(words: Words, rules: Rules, events: list[Event]) -> Typed | None:
         return _finished(Typed("number", np.full(len(words.codes), np.nan)), rules)
     # A very long text is no number or date, and is not worth searching.
     short = pc.utf8_slice_codeunits(words.levels, 0, _LONGEST_VALUE)
-    words = Words(pc.if_else(pc.equal(short, words.levels), short, pc.utf8_replace_slice(short, 0, 0, "…")), words.codes)
+    words = Words(
+        pc.if_else(pc.equal(short, words.levels), short, pc.utf8_replace_slice(short, 0, 0, "…")), words.codes
+    )
     glance = words.levels[:: max(len(words.levels) // _GLANCE, 1)]
     if not rules.type and not matches(glance, r"\pN").any():
         return None
@@ -256,5 +262,3 @@ def _na_is_a_code(words: Words, rules: Rules) -> bool:
     if "NA" not in levels or len(others) < 2 or others & _STATES_ONLY:
         return False
     return bool(others & _REGIONS) or all(re.fullmatch("[A-Z]{2}", level) for level in others)
-
-

@@ -70,9 +70,15 @@ def read_dates(words: Words, counts: np.ndarray, rules: Rules) -> Typed:
     first, last = field["first"], field["last"]
     short = (first > 0) & (field["short"] > 0)
     leading, trailing = first[short], field["year"][short] % 100
-    year_first = not rules.day_forced and (learned.year_first if learned else _start_with_years(leading, trailing))
+    year_first = not rules.day_forced and (
+        learned.year_first if learned else _start_with_years(leading, trailing)
+    )
     if year_first:
-        field["year"][short], field["month"][short], field["day"][short] = _full(leading), last[short], trailing
+        field["year"][short], field["month"][short], field["day"][short] = (
+            _full(leading),
+            last[short],
+            trailing,
+        )
         first[short] = 0
     either = first > 0
     day_first, shown = (rules.day_first, False) if learned else _order(texts, first, last, counts, rules)
@@ -96,7 +102,9 @@ def read_dates(words: Words, counts: np.ndarray, rules: Rules) -> Typed:
 
     def event(kind: str, chosen: np.ndarray) -> Event:
         chosen = chosen & ~np.isnat(values)
-        examples = [f"{texts[at].as_py()!r} = {values[at].astype('M8[D]')}" for at in np.flatnonzero(chosen)[:1]]
+        examples = [
+            f"{texts[at].as_py()!r} = {values[at].astype('M8[D]')}" for at in np.flatnonzero(chosen)[:1]
+        ]
         return Event(kind, int(counts[chosen].sum()), examples)
 
     events = [
@@ -239,12 +247,20 @@ def numbers_as_dates(found: Typed, sure: bool) -> Typed:
 def _among_dates(numbers: np.ndarray, learned: Column | None) -> np.ndarray:
     """Each number alone: as training counted, or else in a way that its size leaves no doubt about."""
     dates = np.full(len(numbers), NO_DATE)
-    own = [learned.unit] if learned and learned.unit else list(_COUNTS) if learned and learned.unit is None else []
+    own = (
+        [learned.unit]
+        if learned and learned.unit
+        else list(_COUNTS)
+        if learned and learned.unit is None
+        else []
+    )
     for name in dict.fromkeys([*own, *_PLAIN_COUNTS]):
         low, high, read = _COUNTS[name]
         within = np.isnat(dates) & (numbers >= low) & (numbers <= high)
         local = np.zeros(within.sum(), bool)
-        dates[within] = read(numbers[within]) if name in own else _in_zone(read(numbers[within]), local, learned)
+        dates[within] = (
+            read(numbers[within]) if name in own else _in_zone(read(numbers[within]), local, learned)
+        )
     if learned:  # As pandas writes dates to JSON.
         within = np.isnat(dates) & (numbers > 1e11) & (numbers < 1e13)
         dates[within] = _COUNTS["Unix milliseconds"][2](numbers[within])

@@ -8,11 +8,11 @@ from assay.data.columns import Column
 from assay.data.reading.notes import brief
 from assay.data.reading.values.categories import merge_variants
 from assay.data.reading.values.records import Rules, Typed, Words
-from assay.data.reading.values.roles import number_role, word_role
+from assay.data.reading.values.roles import number_role, word_purpose
 from assay.data.reading.words import names_an_id
 from assay.errors import InputError
 from assay.language import counted, say
-from assay.study.reading import ColumnChoice, Reading, Role
+from assay.study.reading import ColumnChoice, ColumnType, Reading, Role
 
 _FLAG_GAPS = 0.05
 _COMMONEST = 3
@@ -29,18 +29,20 @@ def describe(
         counts = values.counts()
         missing = len(values.codes) - int(counts.sum())
         guess = _fixed_role(len(counts), missing, len(values.codes), flag=True)
-        role = _chosen(guess or _word_role(values, counts, rules, choice), choice)
-        kind = (
-            "category"
-            if role == "feature"
-            else choice.type or ("text" if role in ("id", "text") else "category")
-        )
+        kind, usual = _type_and_role(values, counts, rules, choice, alone)
+        role = _chosen(guess or usual, choice)
+        kind = choice.type or ("text" if role in ("id", "text") else "category" if guess else kind)
+        kind = "category" if rules.labels and role == "feature" else kind
         if kind == "category" and role == "feature" and not exact:
             values, merged = merge_variants(values)
             found.events.append(merged)
             counts = values.counts()
             role = _fixed_role(len(counts), missing, len(values.codes), flag=True) or role
-        if role == "feature" and not rules.labels and len(counts) > reading.max_categories:
+        if (
+            (kind, role) == ("category", "feature")
+            and not rules.labels
+            and len(counts) > reading.max_categories
+        ):
             raise InputError(
                 f"The column {rules.name!r} has {len(counts):,} categories, and the limit is "
                 f"{reading.max_categories:,}. Set columns.{rules.name}.role=id, or raise read.max_categories."
@@ -84,13 +86,16 @@ def describe(
     return column, values
 
 
-def _word_role(words: Words, counts: np.ndarray, rules: Rules, choice: ColumnChoice) -> Role:
-    if rules.labels:
-        return "feature"
-    role = word_role(rules.name, words, counts)
-    if choice.type == "category":
-        return "id" if role == "id" and len(counts) == counts.sum() else "feature"
-    return "text" if choice.type == "text" and role == "feature" else role
+def _type_and_role(
+    words: Words, counts: np.ndarray, rules: Rules, choice: ColumnChoice, alone: bool
+) -> tuple[ColumnType, Role]:
+    if rules.labels or not len(counts):
+        return "category", "feature"
+    purpose = word_purpose(rules.name, words, counts, alone)
+    if purpose != "id":
+        return purpose, "feature"
+    repeats = len(counts) < counts.sum()
+    return "category", "feature" if choice.type == "category" and repeats else "id"
 
 
 def _fixed_role(distinct: int, missing: int, rows: int, flag: bool) -> Role | None:

@@ -150,7 +150,9 @@ def _by_either_mark(
         others = _by_mark(written, other)
         if learned and not rules.decimal_forced:
             in_own_unit = (written.units == "") | (written.units == learned.unit) | (not learned.unit)
-            switched |= doubtful & in_own_unit & unlike_training(values, learned) & ~unlike_training(others, learned)
+            switched |= (
+                doubtful & in_own_unit & unlike_training(values, learned) & ~unlike_training(others, learned)
+            )
         values[switched] = others[switched]
     return values, switched
 
@@ -173,7 +175,11 @@ def _usual_unit(units: np.ndarray, counts: np.ndarray) -> str:
             usual = clock
     alike = sum(weight for name, weight in weights.items() if ratio(name, usual))
     # A lone unit, as in "3 or", is more likely a stray word; a currency sign never is.
-    return usual if alike >= (bare + sum(weights.values())) / 2 or re.fullmatch(f"{CURRENCY}|{UNIT}", usual) else ""
+    return (
+        usual
+        if alike >= (bare + sum(weights.values())) / 2 or re.fullmatch(f"{CURRENCY}|{UNIT}", usual)
+        else ""
+    )
 
 
 def _convert(values: np.ndarray, units: np.ndarray, unit: str | None, rules: Rules) -> np.ndarray:

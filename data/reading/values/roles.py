@@ -1,6 +1,7 @@
 """Decide which columns describe a row, and which only name it."""
 
 import re
+from typing import Literal
 
 import numpy as np
 import pyarrow.compute as pc
@@ -14,6 +15,9 @@ _CLOCK = re.compile(
 )
 _FEW_ROWS = 8
 _MANY_GROUPS = 50
+_PHRASE, _SENTENCE = 5, 12
+"""In words."""
+_JUDGED_CHARACTERS = 1000
 
 
 def number_role(name: str, values: np.ndarray, alone: bool) -> Role:
@@ -51,19 +55,24 @@ def _counts_rows(values: np.ndarray) -> bool:
     return low in (0, 1) and count >= 20 and high - low == count - 1 and len(np.unique(values)) == count
 
 
-def word_role(name: str, words: Words, counts: np.ndarray) -> Role:
+def word_purpose(
+    name: str, words: Words, counts: np.ndarray, alone: bool
+) -> Literal["category", "text", "id"]:
+    """Whether the words are categories, free text, or names of rows. `alone` is as in `number_role`."""
     distinct, known = len(counts), counts.sum()
-    sample = words.levels[:: max(distinct // 500, 1)]
-    # Chinese puts no spaces between its words, which are about two characters long.
-    length = (
-        pc.count_substring(sample, " ").to_numpy()
-        + 1
-        + pc.count_substring_regex(sample, r"\p{Han}").to_numpy() / 2
-    )
     if names_an_id(name) and distinct > min(_MANY_GROUPS, known / 2):
         return "id"
-    if length.mean() >= 5 and distinct > known / 2 and (known >= _FEW_ROWS or distinct == known):
+    sample = pc.utf8_slice_codeunits(words.levels[:: max(distinct // 500, 1)], 0, _JUDGED_CHARACTERS)
+    # Chinese puts no spaces between its words, which are about two characters long.
+    chinese = pc.count_substring_regex(sample, r"\p{Han}").to_numpy() / 2
+    length = (pc.count_substring(sample, " ").to_numpy() + 1 + chinese).mean()
+    if length >= _PHRASE and distinct > known / 2 and (known >= _FEW_ROWS or distinct == known):
         return "text"
-    if distinct > 0.9 * known and (known >= _FEW_ROWS or names_a_code(name)):
-        return "id"
-    return "feature"
+    if length >= _SENTENCE and distinct > _MANY_GROUPS:  # Such as messages that were sent many times.
+        return "text"
+    if distinct <= 0.9 * known or not (known >= _FEW_ROWS or names_a_code(name)):
+        return "category"
+    # Titles have words to learn from. Codes and telephone numbers have none, and a person's name has few.
+    spelled_out = (pc.count_substring_regex(sample, r"\p{Latin}{2}\S*").to_numpy() + chinese).mean()
+    is_title = spelled_out >= (3 if names_a_code(name) else 2)
+    return "text" if is_title or (alone and spelled_out >= 1) else "id"

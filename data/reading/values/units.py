@@ -13,7 +13,14 @@ HOURS_FIRST, MINUTES_FIRST = "h:mm", "m:ss"
 """The units of a column of durations, named for what 9:22 means in it. Both count seconds."""
 
 _SIZES = {
-    "mass": {"µg μg": 1, "mg": 1e3, "g 克": 1e6, "kg 公斤 千克": 1e9, "oz": 28_349_523.125, "lb lbs": 453_592_370},
+    "mass": {
+        "µg μg": 1,
+        "mg": 1e3,
+        "g 克": 1e6,
+        "kg 公斤 千克": 1e9,
+        "oz": 28_349_523.125,
+        "lb lbs": 453_592_370,
+    },
     "length": {"nm": 1, "µm μm": 1e3, "mm": 1e6, "cm 厘米": 1e7, "m 米": 1e9, "km": 1e12}
     | {"ft": 304.8e6, "mi": 1_609_344e6},
     "area": {"mm2 mm²": 1, "cm2 cm²": 100, "m2 m²": 1e6, "km2 km²": 1e12},
@@ -76,7 +83,9 @@ def clock_unit(texts: pa.Array) -> str:
     """Among finishing times such as 1:02:10, 58:30 is minutes and seconds. Elsewhere hours come first."""
     beyond_a_day = matches(texts, r"^(?:2[5-9]|[3-5]\d):\d\d$").any()
     in_full = matches(texts, r"^\d:\d\d:\d\d").any() and not matches(texts, r"^\d\d+:\d\d:").any()
-    return MINUTES_FIRST if (beyond_a_day and in_full) or matches(texts, r"^\d+:\d\d\.").any() else HOURS_FIRST
+    return (
+        MINUTES_FIRST if (beyond_a_day and in_full) or matches(texts, r"^\d+:\d\d\.").any() else HOURS_FIRST
+    )
 
 
 def read_seconds(texts: pa.Array, unit: str) -> np.ndarray:

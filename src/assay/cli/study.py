@@ -93,7 +93,9 @@ def predict(
         "output": output and str(output.resolve()),
     }
     if output:
-        document["rows"] = predictor.predict_to_file(source, output, keep=keep, overwrite=overwrite, **settings)
+        document["rows"] = predictor.predict_to_file(
+            source, output, keep=keep, overwrite=overwrite, **settings
+        )
         print_line(f"Wrote {document['rows']:,} rows to {output}", error=True)
     elif as_json:
         frame = predictor.predict(source, keep=keep, **settings)

@@ -80,7 +80,7 @@ class ColumnChoice(Section):
     """What one column holds and how it is used, in place of the reader's guess."""
 
     type: ColumnType | None = None
-    """number, category, date or text."""
+    """number, category, date, or text to learn from its words."""
     role: Role | None = None
     """Only a `feature` is learned from. An `id` is copied to predictions; `text` is left out."""
     exact: bool = False
