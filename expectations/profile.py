@@ -65,7 +65,7 @@ def profile(frame: pd.DataFrame, columns: Iterable[Column]) -> dict[str, Spread]
 
 
 def _fences(values: pd.Series) -> tuple[float, float]:
-    """One more width of the usual range on each side. Positive values are also far at a tenth of the least."""
+    """One more width of the usual range on each side. Positive values are far at a tenth of the least."""
     low, high = float(values.quantile(0.01, "lower")), float(values.quantile(0.99, "higher"))
     width = high - low or abs(high) or 1.0
     return max(low - width, low / 10) if low > 0 else low - width, high + width

@@ -31,7 +31,7 @@ def within_deadline(
                     answer.set_result([next(items)])
                 except StopIteration:
                     answer.set_result([])
-                except BaseException as error:
+                except BaseException as error:  # noqa: BLE001  The caller raises it.
                     answer.set_exception(error)
 
     thread = threading.Thread(target=copy_context().run, args=(fetch,), daemon=True)

@@ -125,8 +125,8 @@ def _sentence(kind: str, tally: Tally) -> str:
             **words,
         ),
         "other_order": say(
-            "Read with day and month in the other order, which alone fits them: {cells} in {columns}, such as "
-            "{examples}. If all the dates are written so, set read.day_first.",
+            "Read with day and month in the other order, which alone fits them: {cells} in {columns}, such "
+            "as {examples}. If all the dates are written so, set read.day_first.",
             **words,
         ),
         "percent": say("Per cents were divided by 100: {cells} in {columns}.", **words),

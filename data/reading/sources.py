@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from pathlib import Path
 from urllib.parse import quote, quote_plus, unquote
 
 from assay.errors import InputError
@@ -39,10 +40,10 @@ def is_web(source: str) -> bool:
 
 def source_exists(source: str) -> bool:
     """Whether it is worth trying to read: an address, a sample, a path, or a pattern that matches one."""
-    path = os.path.expanduser(source)
-    if is_url(source) or source.startswith("sample:") or os.path.exists(path):
+    path = str(Path(source).expanduser()) if source.startswith("~/") else source
+    if is_url(source) or source.startswith("sample:") or os.path.exists(path):  # noqa: PTH110  It may be too long.
         return True
-    return next(glob.iglob(path, recursive=True), None) is not None
+    return next(glob.iglob(path, recursive=True), None) is not None  # noqa: PTH207
 
 
 def without_secrets(source: str) -> str:
@@ -77,8 +78,8 @@ def filled(url: str) -> str:
     """Replace each `${VAR}` by its value, escaped where it is part of a login or a parameter."""
     if any(url[start:end] == HIDDEN for start, end in _secret_spans(url, whole_path=True)):
         raise InputError(
-            f"The password or other secret parts of {recordable(url)} were not recorded. Give the source again, "
-            "or write ${NAME} in their place and set that environment variable."
+            f"The password or other secret parts of {recordable(url)} were not recorded. Give the source "
+            "again, or write ${NAME} in their place and set that environment variable."
         )
 
     def value(match: re.Match[str]) -> str:

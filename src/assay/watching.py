@@ -104,7 +104,8 @@ class Watch:
             findings.insert(0, Finding("unreadable_rows", message, remedy, severity))
         if self.far.count:
             message = say(
-                "A value far outside the training range, in {columns}, was met in {rows}, first in row {row:,}.",
+                "A value far outside the training range, in {columns}, was met in {rows}, first in row "
+                "{row:,}.",
                 columns=listed(self.far.columns),
                 rows=counted(self.far.count, "row"),
                 row=self.far.first,

@@ -34,7 +34,8 @@ class Pages(BaseHTTPRequestHandler):
         name = self.path[1:].partition("?")[0]
         body = gzip.compress(b"a;b\n1,5;x\n2,5;y\n")
         if name == "trickle":
-            return self.trickle()
+            self.trickle()
+            return
         if name.startswith("gzip"):
             body = gzip.compress(b"a;b\n1,5;x\n") + gzip.compress(b"2,5;y\n")
             body = body[:-12] if name == "gzip-cut" else body

@@ -29,7 +29,7 @@ def frame_names(frame: pd.DataFrame) -> list[str]:
 
 
 def frame_columns(frame: pd.DataFrame) -> list[Any]:
-    """Each column's array. Plain numbers of one type come from one matrix: a wide frame is slow to take apart."""
+    """Each column's array. Numbers of one type come from one matrix: a wide frame is slow to take apart."""
     dtypes = frame.dtypes.tolist()
     if dtypes and dtypes[0] in (np.float64, np.int64) and dtypes.count(dtypes[0]) == len(dtypes):
         return list(frame.to_numpy().T)

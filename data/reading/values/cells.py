@@ -61,7 +61,7 @@ def typed(cells: Cells, rules: Rules) -> Typed:
 
 
 def takes_plain_numbers(learned: Column | None) -> bool:
-    """Whether 20 is simply 20. In a column learned as per cents, durations or dates, it needs interpreting."""
+    """Whether 20 is simply 20. Among per cents, durations or dates, it needs interpreting."""
     return not learned or (learned.type == "number" and learned.unit not in ("%", HOURS_FIRST, MINUTES_FIRST))
 
 

@@ -183,7 +183,7 @@ def _usual_unit(units: np.ndarray, counts: np.ndarray) -> str:
 
 
 def _convert(values: np.ndarray, units: np.ndarray, unit: str | None, rules: Rules) -> np.ndarray:
-    """Bring the values into the column's unit, or make them NaN where that is not certain. Say which changed."""
+    """Bring the values into the column's unit, or to NaN where that is not certain. Say which changed."""
     converted, learned = np.zeros(len(values), bool), rules.learned
     if unit is None:  # An earlier release did not store it.
         return converted
@@ -221,7 +221,7 @@ def _goes_without_saying(given: str, unit: str, learned: Column | None) -> bool:
 
 
 def _beyond_limits(values: np.ndarray, limits: np.ndarray, counts: np.ndarray, rules: Rules) -> np.ndarray:
-    """<25 is a value at the limit among measurements. Among a few codes, such as 1, 2 and >2, it is a word."""
+    """<25 is a value at the limit among measurements. Among codes such as 1, 2 and >2, it is a word."""
     plain = (limits == 0) & ~np.isnan(values)
     if rules.learned:
         allowed = [{"<": -1, ">": 1}[sign] for sign in rules.learned.limits]
