@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import threading
 from contextlib import contextmanager
 from functools import partial
@@ -31,6 +32,8 @@ from product import (
 
 import assay
 from assay.errors import DataCheckError, InputError
+from assay.services import recovery
+from assay.workspace.home import Workspace
 
 STAGES = ["acquire", "validate", "split", "visualize", "preprocess", "train:naive_bayes"]
 STAGES += ["cross-validate:naive_bayes", "evaluate", "report"]
@@ -163,3 +166,42 @@ def test_a_passing_failure_is_retried_and_bad_data_is_reported_without_secrets(w
     stored = [path for root in (workspace, services[0].root) for path in root.rglob("*") if path.is_file()]
     assert [path for path in stored if b"hunter" in Path(path).read_bytes()] == []
     assert "hunter" not in json.dumps(posted)
+
+
+def test_the_webhook_hears_of_a_typo_a_damaged_database_and_a_kill(workspace, tmp_path, command, monkeypatch):
+    study, marker = tmp_path / "study.yaml", tmp_path / "stalled"
+    with web_server([]) as (host, posted):
+        valid = f"name: nightly\nsource: {saved(customers())}\ntarget: churn\nnotify: http://{host}/hook\n"
+        for typo in ("flods: 3", "folds: [3"):
+            study.write_text(valid + typo)
+            assert command("run", study).status == 2
+        study.write_text(valid)
+
+        process = Process(tmp_path, "run", study, prepare=partial(stall_while_writing, ["acquire"], marker))
+        until(marker.exists, "the run")
+        os.kill(process.pid, signal.SIGKILL)
+        process.wait()
+        until(lambda: len(posted) == 3, "the watchdog")
+        recovery.report_abandoned_runs(Workspace.at(workspace))  # It has been reported already.
+        next(workspace.glob("running/*.reported")).unlink()  # As if the watchdog had been killed too.
+        recovery.report_abandoned_runs(Workspace.at(workspace))
+
+        monkeypatch.delenv("PREFECT_API_URL")
+        (workspace / "prefect" / "prefect.db").write_text("not a database" * 99)
+        assert command("run", study).status == 2
+    causes = ["Did you mean 'folds'", "not valid YAML", "was ended", "was ended", "prefect.db is damaged"]
+    assert all(
+        cause in each["error"] and each["study"] == "nightly"
+        for cause, each in zip(causes, posted, strict=True)
+    )
+
+
+@pytest.mark.parametrize(("variable", "scheme"), [("HTTP_PROXY", "http"), ("ALL_PROXY", "socks5")])
+def test_a_proxy_sees_nothing_of_the_local_servers(workspace, tmp_path, monkeypatch, variable, scheme):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        monkeypatch.setenv(variable, f"{scheme}://127.0.0.1:{proxy.getsockname()[1]}")
+        outcome = Process(tmp_path, "run", saved(customers()), "--target", "chrun").wait()
+        assert "Did you mean 'churn'" in outcome.err
+        proxy.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            proxy.accept()

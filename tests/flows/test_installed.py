@@ -81,7 +81,7 @@ def test_a_wheel_and_a_git_install_run_a_study_and_leave_no_trace(tmp_path):
     assert len(processes) > 1
     assert all_ended([psutil.Process(pid) for pid in processes if psutil.pid_exists(pid)])
     assert [path.name for path in work.iterdir()] == ["assay-workspace"]
-    assert [path for path in home.rglob("*") if path.is_file() and "matplotlib" not in path.parts] == []
+    assert [path for path in home.rglob("*") if path.is_file() and "assay" not in path.parts] == []
 
 
 def test_the_command_loads_no_library_before_it_is_needed():

@@ -3,10 +3,11 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack
-from functools import partial
+from functools import partial, partialmethod
 from pathlib import Path
 
 import httpx
@@ -14,6 +15,7 @@ import psutil
 import pytest
 from postgres import running_postgres
 from product import (
+    PATIENCE,
     PROJECT,
     QUICK,
     Process,
@@ -35,52 +37,56 @@ from product import (
 
 import assay
 from assay.errors import InputError
-from assay.services.servers import published
+from assay.services import runners
+from assay.services.servers import MLFLOW_REDIRECT, published
 from assay.workspace.home import Workspace
 from assay.workspace.runs import all_runs
 
 
-def test_a_schedule_survives_a_restart_and_fires(workspace, tmp_path, command, monkeypatch):
+def test_a_schedule_survives_a_move_and_fires(workspace, tmp_path, command, monkeypatch):
     monkeypatch.delenv("PREFECT_API_URL")
-    home = Workspace.at(workspace)
     study = tmp_path / "nightly.yaml"
     study.write_text(json.dumps(QUICK | {"name": "nightly", "source": saved(customers())}))
     # The sixth field is the second.
     assert command("schedule", study, "--cron", "* * * * * */20", "--no-serve").status == 0
+    home = Workspace.at(workspace.rename(tmp_path / "moved"))
+    monkeypatch.setenv("ASSAY_WORKSPACE", str(home.root))
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///moved/mlflow.db")
 
     ui = Process(tmp_path, "ui", "--prefect-port", free_port(), "--mlflow-port", free_port())
     try:
         services = until(partial(published, home), "the services")
         settings = services["prefect"]
         (first, *_) = until(partial(all_runs, home), "the schedule to fire")
-        namesake = tmp_path / "other.yaml"
-        namesake.write_text(study.read_text())
-        assert command("schedule", namesake, "--cron", "0 2 * * *").status == 2
-        assert [each["study"] for each in command("schedule", "--list", "--json").json] == [str(study)]
         assert command("schedule", "--remove", "nightly", "--json").json == []
-        tracked = httpx.get(
-            f"{services['mlflow']}/api/2.0/mlflow/runs/get", params={"run_id": first.result.mlflow_run_id}
+        assert not workspace.exists()
+
+        page = f"{services['mlflow']}/api/2.0/mlflow/runs/get?run_id={first.result.mlflow_run_id}"
+        password = settings["PREFECT_API_AUTH_STRING"]
+        assert [httpx.get(page, auth=login).status_code for login in (None, ("assay", "wrong"))] == [401, 401]
+        assert (
+            httpx.get(page, auth=("anyone", password)).json()["run"]["info"]["run_name"] == first.result.run
         )
-        assert tracked.json()["run"]["info"]["status"] == "FINISHED"
 
         # What the Prefect UI's "Run" button does.
         (rerun,) = prefect("deployments/filter", {"deployments": {"name": {"any_": ["rerun"]}}}, settings)
-        parameters = {"run": first.result.run, "task": "evaluate"}
+        assert all(
+            field.get("description") for field in rerun["parameter_openapi_schema"]["properties"].values()
+        )
+        parameters = {"run": first.flow_run, "task": "evaluate"}
         asked = prefect(f"deployments/{rerun['id']}/create_flow_run", {"parameters": parameters}, settings)
         states = until(lambda: "report" in (now := task_states(asked, settings)) and now, "the rerun")
         assert (states["acquire"], states["evaluate"]) == ("Cached", "Completed")
 
-        # A command leaves its checks and its report to this process, and starts only MLflow's helper.
-        again = [sys.executable, "-m", "assay.cli", "rerun", first.result.run, "validate", "--downstream"]
-        by_hand, helpers = psutil.Popen(again), set()
-        until(lambda: by_hand.poll() is not None or helpers.update(by_hand.children()), "the command")
-        assert (by_hand.returncode, len(helpers)) == (0, 1)
+        check_commands_run_warm(first.result.run, Path(services["warm"]))
 
         api = settings["PREFECT_API_URL"]
+        assert httpx.get(api.replace("/api", MLFLOW_REDIRECT)).headers["location"] == f"{services['mlflow']}/"
         assert httpx.post(f"{api}/flow_runs/filter").status_code == 401
         preflight = {"Origin": "http://127.0.0.1:1", "Access-Control-Request-Method": "POST"}
         assert "access-control-allow-origin" not in httpx.options(f"{api}/flows/", headers=preflight).headers
-        assert (workspace / "services.json").stat().st_mode & 0o077 == 0
+        private = [home.services_file, Path(services["warm"]).parent]
+        assert {path.stat().st_mode & 0o077 for path in private} == {0}
         children = family(ui.pid)
         sockets = [each for child in children if child.is_running() for each in child.net_connections()]
         assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
@@ -88,6 +94,62 @@ def test_a_schedule_survives_a_restart_and_fires(workspace, tmp_path, command, m
         os.kill(ui.pid, signal.SIGKILL)
     until(partial(all_ended, children), "the services to end")
     assert not published(home)
+
+
+def check_commands_run_warm(run, warm_socket):
+    """The command loads no framework, yet has its own folder, variables, output, status and signals."""
+
+    def start(*arguments, **variables):
+        program = [sys.executable, "-X", "importtime", "-m", "assay.cli", *arguments]
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(program, env=os.environ | variables, **streams)
+
+    until(warm_socket.exists, "the warm process")
+    rerun = start("rerun", run, "train:naive_bayes", "--json")
+    out, err = rerun.communicate()
+    assert (rerun.returncode, json.loads(out)["status"]) == (0, "done")
+    assert "train:naive_bayes" in err and "pandas" not in err
+    wrong = start("run", "customers.csv", "--target", "chrun")
+    assert "Did you mean 'churn'" in wrong.communicate()[1] and wrong.returncode == 2
+    other_threads = start("rerun", "nothing", "report", NUMBA_NUM_THREADS="7")
+    assert "pydantic" in other_threads.communicate()[1]
+
+    with socket.create_server(("127.0.0.1", 0)) as silent_source:
+        silent_source.settimeout(PATIENCE)
+        for ending, status in [(signal.SIGTERM, 130), (signal.SIGKILL, -signal.SIGKILL)]:
+            address = f"http://127.0.0.1:{silent_source.getsockname()[1]}/a.csv"
+            stalled = start("run", address + "?key=${KEY}", "--target", "churn", KEY="mine")
+            with silent_source.accept()[0] as request:
+                assert b"key=mine" in request.recv(999)
+                stalled.send_signal(ending)
+                # The streams close only once the fork has ended too.
+                assert "Traceback" not in stalled.communicate(timeout=PATIENCE)[1]
+            assert stalled.returncode == status
+
+
+def test_schedules_stay_paused_and_are_found_on_any_page(workspace, tmp_path, command, monkeypatch):
+    from prefect.client.orchestration import SyncPrefectClient
+
+    monkeypatch.setattr(
+        SyncPrefectClient, "read_deployments", partialmethod(SyncPrefectClient.read_deployments, limit=1)
+    )
+    studies = [tmp_path / "R&D.yaml", tmp_path / "second.yaml", tmp_path / "other" / "second.yaml"]
+    for study in studies:
+        study.parent.mkdir(exist_ok=True)
+        study.write_text("source: sample:penguins")
+
+    def schedule(study, cron):
+        return command("schedule", study, "--cron", cron, "--no-serve", "--json")
+
+    assert [schedule(study, "0 2 * * *").status for study in studies] == [0, 0, 2]
+    (paused,) = prefect("deployments/filter", {"deployments": {"name": {"any_": ["R_D"]}}})
+    httpx.post(
+        f"{os.environ['PREFECT_API_URL']}/deployments/{paused['id']}/pause_deployment",
+        auth=tuple(os.environ["PREFECT_API_AUTH_STRING"].split(":")),
+    ).raise_for_status()
+    listed = {each["name"]: (each["cron"], each["active"]) for each in schedule(studies[0], "0 3 * * *").json}
+    assert (listed["R_D"], listed["second"]) == (("0 3 * * *", False), ("0 2 * * *", True))
+    assert [command("schedule", "--remove", name).status for name in ("R&D", "second", "second")] == [0, 0, 2]
 
 
 def test_prefect_deploys_the_three_flows(workspace, command, tmp_path):
@@ -109,7 +171,7 @@ def test_prefect_deploys_the_three_flows(workspace, command, tmp_path):
         assert predict_batch(result.run, table, "scored.parquet") == 300
 
 
-def test_a_dask_cluster_gives_the_same_results_though_a_worker_dies(workspace, tmp_path):
+def test_a_dask_cluster_gives_the_same_results_though_a_worker_dies(workspace, tmp_path, monkeypatch):
     table, settings = saved(customers()), QUICK | {"models": ["naive_bayes", "logistic", "lda"]}
     port = free_port()
     address, private = (
@@ -135,6 +197,11 @@ def test_a_dask_cluster_gives_the_same_results_though_a_worker_dies(workspace, t
             stack.enter_context(running("dask.log", *worker, *private))
         until(lambda: Path("dask.log").read_text().count("Registered to") == 2, "two workers")
         spread = assay.run(table, **settings, dask=address)
+        # Now the last worker dies too.
+        Path("killed").rmdir()
+        monkeypatch.setattr(runners, "_WORKER_DEADLINE_SECONDS", 1)
+        with pytest.raises(InputError, match="had no worker for"):
+            assay.run(table, **settings, dask=address, seed=1)
     assert Path("killed").exists()
     assert {line["status"] for line in spread.leaderboard} == {"ok"}
     local = assay.rerun(spread.run, "split", downstream=True, dask=None)
@@ -172,6 +239,18 @@ def test_the_users_own_servers_on_postgresql_replace_ours(tmp_path, monkeypatch)
         assert result.mlflow_run_id in {run.info.run_id for run in mlflow_runs(workspace)}
         assert len(assay.load("churn@champion", workspace).predict(customers(5))) == 5
         assert not list(workspace.rglob("*.db"))
+
+        # A colleague's workspace has the champion from the registry, to predict with and to compare with.
+        colleague = tmp_path / "colleague"
+        rows = customers(5)
+        assert (
+            assay.load("churn@champion", colleague)
+            .predict(rows)
+            .equals(assay.load(result.run, workspace).predict(rows))
+        )
+        challenger = assay.run(customers(seed=2), **QUICK, name="churn", workspace=colleague)
+        assert result.run in challenger.verdict and "promotion_failed" not in codes(challenger.findings)
+        assert [run.result.run for run in all_runs(Workspace.at(colleague))] == [challenger.run]
 
         mlflow.close()
         later = assay.run(customers(seed=1), **QUICK, name="churn", workspace=workspace)

@@ -1,0 +1,117 @@
+"""What MLflow's and Prefect's pages say about a run, and the model that MLflow is given."""
+
+import json
+import re
+import subprocess
+import sys
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+import numpy as np
+import pytest
+from product import QUICK, codes, customers, flow_runs, mlflow_client, mlflow_runs, prefect, saved
+
+import assay
+from assay.errors import InputError
+from assay.workspace import registry
+from assay.workspace.entries import Heading
+from assay.workspace.home import Workspace
+from assay.workspace.runs import Result
+from assay.workspace.tracking import TrackedRun
+
+NAME = "流" * 100
+
+# Stands for an environment that has the model's requirements, and neither assay nor its other libraries.
+WITHOUT_ASSAY = """
+import json, sys
+folder, rows, *missing = sys.argv[1:]
+sys.path = [place for place in sys.path if not place.endswith("src")]
+import importlib.util, mlflow.pyfunc, pandas
+assert importlib.util.find_spec("assay") is None
+sys.modules.update(dict.fromkeys(missing))
+print(mlflow.pyfunc.load_model(folder).predict(pandas.read_csv(rows)).to_json(double_precision=15))
+"""
+
+
+def test_a_registered_model_is_described_runs_anywhere_and_outlasts_its_table(workspace, command):
+    table = saved(customers(600))
+    result = assay.run(table, **QUICK, name=NAME)
+    client, runs = mlflow_client(workspace), {run.info.run_name: run for run in mlflow_runs(workspace)}
+    child = runs[f"naive_bayes {result.run}"]
+    for metric in ("accuracy", "log_loss"):
+        folds = [each.value for each in client.get_metric_history(child.info.run_id, f"fold_{metric}")]
+        assert child.data.metrics[f"cv_{metric}"] == pytest.approx(np.mean(folds))
+    model = client.get_logged_model(runs[result.run].outputs.model_outputs[0].model_id)
+    assert json.loads(model.tags["mlflow.modelVersions"]) == [{"name": NAME, "version": 1}]
+    assert model.params["model"] == "naive_bayes"
+    assert {each.key: each.value for each in model.metrics}["holdout_accuracy"] == result.holdout["accuracy"]
+
+    (flow_run,) = flow_runs(workspace)
+    assert flow_run["name"] == f"{NAME} {result.run}" and set(flow_run["tags"]) == {NAME, "customers.csv"}
+    only_its_own = {"flow_run_id": {"any_": [flow_run["id"]]}, "key": {"any_": ["leaderboard"]}}
+    (page,) = prefect("artifacts/filter", {"artifacts": only_its_own})
+    assert "".join(result.verdict.split()) in "".join(page["data"].split())
+
+    folder = Path(client.download_artifacts(result.mlflow_run_id, "model", "."))
+    required = {line.partition("==")[0] for line in (folder / "requirements.txt").read_text().split()}
+    left_out = {"prefect", "great_expectations", "altair", "vl_convert", "typer", "xlsxwriter", "pyreadstat"}
+    distributions = packages_distributions()
+    assert not {re.sub("_", "-", distributions[name][0]).lower() for name in left_out} & required
+    program = [sys.executable, "-c", WITHOUT_ASSAY, folder, saved(customers(9, seed=1), "new.csv"), *left_out]
+    answer = json.loads(subprocess.run(program, stdout=subprocess.PIPE, check=True).stdout)
+    expected = assay.load(result.run).predict("new.csv")["probability_yes"]
+    assert list(answer["probability_yes"].values()) == pytest.approx(expected.tolist())
+
+    # A run that lost a race adds its version, and says who holds the alias.
+    home = Workspace.at(workspace)
+    late = Result(**result.to_dict() | {"run": "20270101-000000-abcdef"})
+    assert registry.register(home, late, model.model_id, None, True) == ("2", False, result.run)
+    # What the page's "Register model" button does.
+    by_hand = client.create_model_version(NAME, model.artifact_location, result.mlflow_run_id)
+    client.set_registered_model_alias(NAME, "champion", by_hand.version)
+
+    assert command("clean", "--keep", "0", "--json").json["outputs"] > 0
+    assert not list(workspace.glob("outputs/*/table.arrow")) and Path(result.report).exists()
+    assert assay.load(f"{NAME}@champion").predict("new.csv")["probability_yes"].equals(expected)
+    with pytest.raises(InputError, match="removed the table"):
+        assay.rerun(result.run, "report")
+
+
+def test_a_failed_run_is_recorded_with_its_cause(workspace):
+    with pytest.raises(InputError):
+        assay.run(saved(customers()), **QUICK | {"target": "chrun"})
+    (run,) = mlflow_runs(workspace)
+    assert run.info.status == "FAILED" and "Did you mean 'churn'?" in run.data.tags["mlflow.note.content"]
+
+
+def test_candidates_are_logged_as_they_finish_and_any_failure_is_a_finding(workspace, monkeypatch):
+    from mlflow import MlflowClient
+
+    seen = {}
+
+    def refuse(*_):
+        raise RuntimeError("An error occurred (AccessDenied) when calling the PutObject operation")
+
+    def finish(self, entry, finish=TrackedRun.finish):
+        seen.update({run.info.run_name.split()[0]: run.info.status for run in mlflow_runs(workspace)})
+        return finish(self, entry)
+
+    monkeypatch.setattr(MlflowClient, "log_artifacts", refuse)
+    monkeypatch.setattr(TrackedRun, "finish", finish)
+    result = assay.run(customers(), **QUICK)
+    assert seen == {result.run: "RUNNING", "baseline": "FINISHED", "naive_bayes": "FINISHED"}
+    assert result.status == "done" and "tracking_failed" in codes(result.findings)
+    assert "RUNNING" not in {run.info.status for run in mlflow_runs(workspace)}
+
+
+def test_tables_and_kinds_with_one_file_name_have_experiments_of_their_own(workspace):
+    def experiment(source, kind):
+        heading = Heading("20270101-000000-abcdef", "2027-01-01T00:00:00", None, source, "y", kind, {})
+        tracked = TrackedRun(Workspace.at(workspace).create(), heading)
+        tracked.show_progress()
+        return tracked.experiment
+
+    sources = ["/a/data/t.csv", "/b/data/t.csv", "/c/data/t.csv"]
+    studies = [(source, kind) for source in sources for kind in ("classify", "cluster")]
+    first, again = ([experiment(*study) for study in studies] for _ in range(2))
+    assert first == again and len(set(first)) == len(studies)
