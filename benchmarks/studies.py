@@ -8,8 +8,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from statistics import median
 
 import pandas as pd
 import psutil
@@ -64,18 +65,39 @@ def compare(name, mine, theirs):
     print(f"| {name} | {mine[0]:.1f} | {theirs[0]:.1f} | {theirs[0] / mine[0]:.2f} |", flush=True)
 
 
+@contextmanager
+def ui_up(folder, **environment):
+    with subprocess.Popen(
+        [ASSAY, "ui"], cwd=folder, env=os.environ | environment, stdout=subprocess.PIPE
+    ) as ui:
+        try:
+            ui.stdout.readline()
+            while psutil.cpu_percent(2) > 15:  # Its worker and its warm process are still starting.
+                pass
+            yield
+        finally:
+            ui.terminate()
+
+
+def rerun(folder):
+    """One small candidate with `assay ui` up, beside the frameworks' imports. Medians of seven."""
+    print("| Rerun (s) | Imports (s) | Share |\n|---|---|---|")
+    timed([ASSAY, "run", "sample:penguins", "--models", "cart,logistic", "--set", "tune=false"], folder)
+    with ui_up(folder):
+        seconds = median(timed([ASSAY, "rerun", "latest", "train:cart"], folder)[0] for _ in range(7))
+    command = [sys.executable, "-c", "import prefect.main, mlflow, pandas"]
+    imports = median(timed(command, folder, PREFECT_HOME=str(folder / "home"))[0] for _ in range(7))
+    print(f"| {seconds:.2f} | {imports:.2f} | {seconds / imports:.2f} |", flush=True)
+
+
 def pipeline(folder):
     print("| Study | assay (s) | Hand-built (s) | Ratio |\n|---|---|---|---|")
     kernels = {"NUMBA_CACHE_DIR": str(folder / "kernels")}
     compare("wdbc, the very first run", ours(folder, *WDBC, **kernels), hand_built(folder, *WDBC))
     warm = min(hand_built(folder, *WDBC) for _ in range(2))
     compare("wdbc, starting its own services", min(ours(folder, *WDBC, **kernels) for _ in range(2)), warm)
-    with subprocess.Popen([ASSAY, "ui"], cwd=folder / "ours", stdout=subprocess.PIPE) as ui:
-        ui.stdout.readline()
-        while psutil.cpu_percent(2) > 15:  # Its worker is still starting.
-            pass
+    with ui_up(folder / "ours", **kernels):
         compare("wdbc, with `assay ui` up", min(ours(folder, *WDBC, **kernels) for _ in range(2)), warm)
-        ui.terminate()
     compare("letter", min(ours(folder, *LETTER, **kernels) for _ in range(2)), hand_built(folder, *LETTER))
 
 
@@ -139,7 +161,7 @@ def time_study(folder, table, kind, *options):
 
 
 def main():
-    parts = {part.__name__: part for part in (pipeline, commands, growth, kinds)}
+    parts = {part.__name__: part for part in (pipeline, rerun, commands, growth, kinds)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     telemetry.switch_off()  # For the hand-built pipeline too.
