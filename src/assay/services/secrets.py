@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from assay.data.reading.sources import without_secrets
+from assay.data.reading.sources import recordable
 from assay.services.webhook import given_webhook
 from assay.study import Study
 
@@ -18,7 +18,7 @@ given_source: ContextVar[str | pd.DataFrame | None] = ContextVar("given_source",
 @contextmanager
 def set_aside(study: Study, frame: pd.DataFrame | None = None) -> Iterator[Study]:
     """Yield the study without its secrets. Within the block, this process can still use them."""
-    source = study.source and without_secrets(study.source)
+    source = study.source and recordable(study.source)
     webhook = study.notify if study.notify and study.notify.startswith("${") else None
     hidden: list[tuple[ContextVar[Any], object]] = [
         (given_source, frame if source == study.source else study.source),

@@ -18,7 +18,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from assay.data.reading.sources import filled, without_secrets
+from assay.data.reading.sources import filled, recordable
 from assay.errors import AssayError
 from assay.study.building import STUDY_SUFFIXES
 from assay.workspace import live
@@ -83,7 +83,7 @@ def notice_for(source: object, settings: Mapping[str, Any] | None = None) -> Not
     return Notice(
         webhook if isinstance(webhook, str) else None,
         None if name is None else str(name),
-        None if place is None else without_secrets(str(place)),
+        None if place is None else recordable(str(place)),
     )
 
 

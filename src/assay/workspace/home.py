@@ -115,8 +115,8 @@ class Workspace:
     def require_space(self, megabytes: int) -> None:
         if (free := shutil.disk_usage(self.root).free / 1e6) < megabytes:
             raise InputError(
-                f"The disk of {self.root} is nearly full: {free:.1f} MB are free. Make room (`assay clean`) or "
-                "choose another --workspace, then run again: finished tasks are kept."
+                f"The disk of {self.root} is nearly full: {free:.1f} MB are free. Make room "
+                "(`assay clean`) or choose another --workspace, then run again: finished tasks are kept."
             ) from None
 
 

@@ -15,7 +15,8 @@ from typing import Any
 
 def _load_pyfunc(data_path: str) -> Any:
     """An installed assay opens the models of earlier releases, so it comes first."""
-    if find_spec("assay") is None:
+    installed = find_spec("assay")
+    if installed is None or installed.origin is None:  # A folder of that name is no installation.
         folder = tempfile.mkdtemp(prefix="assay-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         shutil.unpack_archive(Path(__file__).with_name("assay.zip"), folder)

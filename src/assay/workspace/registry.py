@@ -61,14 +61,19 @@ def share(workspace: Workspace, run_id: str, model_id: str) -> None:
 
 
 def aliased_run(workspace: Workspace, name: str, alias: str) -> str | None:
-    """The assay run behind NAME@alias. The registry decides, so an alias moved in its UI is followed.
+    found = aliased_version(workspace, name, alias)
+    return None if found is None else found[0]
+
+
+def aliased_version(workspace: Workspace, name: str, alias: str) -> tuple[str, str] | None:
+    """The run and the version behind NAME@alias. The registry decides, so its UI can move the alias.
 
     A run that another workspace made is fetched, so `find_run` finds it and its model.
     """
     if is_own_database(workspace) and not workspace.root.exists():
         return None
     with connected(workspace) as client:
-        if (version := _aliased_version(client, name, alias)) is None:
+        if (version := _version_with_alias(client, name, alias)) is None:
             return None
         if (run_id := _run_of(client, version)) is None:
             raise InputError(f"{name}@{alias} is not a model of assay's. Move the alias to one that is.")
@@ -76,7 +81,7 @@ def aliased_run(workspace: Workspace, name: str, alias: str) -> str | None:
             (folder / run_id / RECORD).exists() for folder in (workspace.runs, workspace.fetched_runs)
         ):
             _fetch(client, workspace.create(), version, run_id)
-    return run_id
+    return run_id, str(version.version)
 
 
 def runs_in_use(workspace: Workspace, results: Iterable[Result]) -> set[str]:
@@ -91,11 +96,11 @@ def runs_in_use(workspace: Workspace, results: Iterable[Result]) -> set[str]:
 
 
 def _champion(client: MlflowClient, name: str) -> str | None:
-    version = _aliased_version(client, name, CHAMPION)
+    version = _version_with_alias(client, name, CHAMPION)
     return version and (_run_of(client, version) or f"version {version.version}")
 
 
-def _aliased_version(client: MlflowClient, name: str, alias: str) -> ModelVersion | None:
+def _version_with_alias(client: MlflowClient, name: str, alias: str) -> ModelVersion | None:
     model = _if_exists(client.get_registered_model, name)
     return client.get_model_version(name, model.aliases[alias]) if model and alias in model.aliases else None
 
