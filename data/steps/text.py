@@ -6,7 +6,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from assay.blocks import Block, Text
 from assay.data.prepared import TrainingRows
-from assay.data.steps.base import Step, derived, text_names, unused_name, with_matrix, wordy_names
+from assay.data.steps.base import Step, categories, derived, text_names, unused_name, with_matrix, wordy_names
 from assay.data.steps.crossfitting import is_related, target_columns
 from assay.language import listed, say
 from assay.models.text.ngrams import Ngrams
@@ -56,10 +56,10 @@ class EncodeText(Step):
         self.ngrams_: dict[str, Ngrams] = {}
         self.axes_: dict[str, np.ndarray] = {}
         self.names_: list[str] = []
-        if not (names := wordy_names(rows.X)):
-            return rows
         taken, parents, blocks = set(rows.X.columns.tolist()), [], []
-        for name in names:
+        for name in wordy_names(rows.X):
+            if name not in self.texts_ and categories(rows.X[name]).categories.dtype.kind in "fiu":
+                continue  # Numbers have an order, and no spelling.
             is_text, (codes, texts) = name in self.texts_, distinct_values(rows.X[name])
             most, word = (
                 (self.text_components, "topic") if is_text else (self.spelling_components, "spelling")
