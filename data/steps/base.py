@@ -26,7 +26,7 @@ _NUMBERED = re.compile(r"^x(\d+)")
 class Step(TransformerMixin, BaseEstimator):
     """A scikit-learn transformer around `learn` and `apply`, which check nothing and which studies call.
 
-    `transform` gives an array for an array, unless the result holds categories, and a frame for a frame.
+    `transform` gives a frame for a frame, and an array for an array, where intervals are numbered from 0.
     `__init__` only stores. Learned state ends in `_`, and holds only what `assay.codec` can save.
 
     Attributes
@@ -122,9 +122,14 @@ class Step(TransformerMixin, BaseEstimator):
 
 def _shaped_like(given: Any, prepared: pd.DataFrame) -> Any:
     """A copy, since a prepared frame may share the caller's memory."""
-    if isinstance(given, pd.DataFrame) or len(number_names(prepared)) < prepared.shape[1]:
+    if isinstance(given, pd.DataFrame):
         return prepared.copy()
-    return prepared.to_numpy(np.float64, copy=True)
+    if np.asarray(given).dtype.kind in "fiub":
+        columns = (prepared[name] for name in category_names(prepared))
+        intervals = [column for column in columns if categories(column).categories.dtype.kind == "O"]
+        places = {column.name: column.cat.codes.where(column.notna()).to_numpy() for column in intervals}
+        return with_columns(prepared, places).to_numpy(np.float64, copy=True)
+    return prepared.to_numpy(copy=True)
 
 
 def names_of_kinds(X: pd.DataFrame, kinds: str) -> list[str]:

@@ -1,6 +1,6 @@
 """Logistic and ridge regression on n-grams, on categories and their pairs, and on splines of the numbers."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,10 @@ _TYPICAL_CURVATURE = 0.05
 
 
 class _TextLinear(Estimator):
+    unmet_checks: ClassVar = {
+        "check_sample_weight_equivalence_on_dense_data": "Octiles and vocabularies count rows, not weights."
+    }
+
     def __init__(self, alpha: float = 1.0, max_ngrams: int = 100_000, max_iter: int = 150) -> None:
         self.alpha = alpha
         self.max_ngrams = max_ngrams

@@ -46,11 +46,10 @@ def test_a_step_is_cloned_fitted_stored_and_documented(step_class, tmp_path):
     assert set(vars(step)) <= set(documented)
 
 
-@pytest.mark.parametrize(
-    "step", [data.Scale(), data.Impute(), data.HandleOutliers(), data.Extract()], ids=repr
-)
-def test_scikit_learns_own_checks_pass(step):
-    check_estimator(step, on_skip=None)
+@pytest.mark.parametrize("step_class", STEPS)
+@pytest.mark.filterwarnings("ignore:.*Call fit_rows")
+def test_scikit_learns_own_checks_pass(step_class):
+    check_estimator(step_class(), on_skip=None)
 
 
 def test_the_columns_of_an_array_take_the_names_that_a_pipeline_gives():
