@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -164,9 +165,10 @@ def _batch(given: dict[str, Any], rows: int, learned: list[Column], request: Req
         for row in found.strays.tolist():
             problems[row] = paragraph(problems.get(row, ""), _problem(shown_cell(cells, row), rules))
     frame = _frame_of([values[column.name] for column in learned], [column.name for column in learned], rows)
-    if not last:
-        return Dataset(frame, learned, [], problems, given)
-    return Dataset(frame, learned, request.notes.sentences(), problems, given, request.notes.doubts())
+    notes, doubts = (request.notes.sentences(), request.notes.doubts()) if last else ([], [])
+    batch = Dataset(frame, learned, notes, problems, given, doubts)
+    vars(batch)["arrays"] = {column.name: values[column.name] for column in learned}  # They are at hand.
+    return batch
 
 
 def _rules(column: Column) -> Rules:
@@ -185,14 +187,24 @@ def _as_they_are(cells: Any, column: Column, reading: Reading) -> Any:
     """A frame's finite numbers and known categories need no reading, which would take most of a request."""
     if isinstance(cells, Cells) or reading.missing:
         return None
-    if column.type == "number" and cells.dtype in (np.float64, np.int64):
+    if column.type == "number":
+        if (
+            cells.dtype == object
+            and len(cells) <= _FEW_ROWS
+            and set(map(type, cells)) <= {int, float, NoneType}
+        ):
+            cells = cells.astype(np.float64)
         plain = takes_plain_numbers(column) and not (column.missing_words or column.limits)
-        return cells if plain and not np.isinf(cells).any() else None
+        return (
+            cells if plain and cells.dtype in (np.float64, np.int64) and not np.isinf(cells).any() else None
+        )
     if column.type == "category" and len(cells) <= _FEW_ROWS:
-        texts = cells.tolist()
-        if all(type(text) is str for text in texts) and known_levels(column.levels).issuperset(texts):
-            levels = tuple(sorted(set(texts)))
-            return categorical(np.array([levels.index(text) for text in texts], np.int8), levels)
+        texts = [None if type(text) is float and text != text else text for text in cells.tolist()]
+        if set(map(type, texts)) <= {str, NoneType}:
+            levels = tuple(sorted(set(texts) - {None}))
+            if known_levels(column.levels).issuperset(levels):
+                codes = [-1 if text is None else levels.index(text) for text in texts]
+                return categorical(np.array(codes, np.int8), levels)
     return None
 
 

@@ -94,11 +94,15 @@ class Predictor:
     def _study(self) -> Study:
         return Study.model_validate(self.saved.settings)
 
+    @cached_property
+    def _levels(self) -> dict[str, frozenset[str]]:
+        return {name: frozenset(levels.tolist()) for name, levels in self.saved.levels.items()}
+
     def _scored(
         self, source: Source, keep: Keep, as_text: bool, settings: dict[str, Any]
     ) -> Iterator[tuple[pd.DataFrame, Dataset]]:
         study = change_study(self._study, settings) if settings else self._study
-        analysis, watch = analysis_for(study), Watch(self.saved, self.contract)
+        analysis, watch = analysis_for(study), Watch(self.saved, self._levels, self.contract)
         learned = {column.name: column for column in self.saved.columns}
         with speaking(study.language):
             batches = analysis.read_new(

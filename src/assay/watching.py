@@ -14,7 +14,6 @@ from assay.errors import DataCheckError
 from assay.expectations.contract import Contract
 from assay.expectations.profile import drift
 from assay.language import counted, listed, say
-from assay.models.inputs import level_codes
 
 
 @dataclass
@@ -35,8 +34,12 @@ class _Rows:
 
 
 class Watch:
-    def __init__(self, saved: SavedModel, contract: Contract | None) -> None:
-        self.saved, self.contract = saved, contract
+    """One call's rows. `levels` are the saved model's, as sets."""
+
+    def __init__(
+        self, saved: SavedModel, levels: dict[str, frozenset[str]], contract: Contract | None
+    ) -> None:
+        self.saved, self.levels, self.contract = saved, levels, contract
         self.rows = self.unrouted = self.problems = 0
         self.first_problem = (0, "")
         self.unseen, self.far = _Rows(), _Rows()
@@ -53,10 +56,8 @@ class Watch:
             row = min(batch.problems)
             self.first_problem = (self.rows + row + 1, batch.problems[row])
         self.problems += len(batch.problems)
-        categories = {name: levels for name, levels in self.saved.levels.items() if name in arrays}
-        self.unseen.add(
-            {name: _unseen(arrays[name], levels) for name, levels in categories.items()}, self.rows
-        )
+        categories = {name: levels for name, levels in self.levels.items() if name in arrays}
+        self.unseen.add({name: _unseen(arrays[name], known) for name, known in categories.items()}, self.rows)
         numbers = [column for column in batch.columns if column.bounds and column.role != "id"]
         self.far.add({column.name: column.far_outside(arrays[column.name]) for column in numbers}, self.rows)
         estimator = getattr(self.saved.model, "estimator", None)
@@ -128,5 +129,5 @@ class Watch:
         return findings + [block for block in changes if isinstance(block, Finding)]
 
 
-def _unseen(values: pd.Categorical, levels: np.ndarray) -> np.ndarray:
-    return (level_codes(pd.Series(values), levels) < 0) & ~pd.isna(values)
+def _unseen(values: pd.Categorical, known: frozenset[str]) -> np.ndarray:
+    return np.array([level not in known for level in values.categories.tolist()] + [False])[values.codes]

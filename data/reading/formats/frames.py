@@ -29,9 +29,9 @@ def frame_names(frame: pd.DataFrame) -> list[str]:
 
 
 def frame_columns(frame: pd.DataFrame) -> list[Any]:
-    """Each column's array. Numbers of one type come from one matrix: a wide frame is slow to take apart."""
+    """Each column's array. Those of one plain type come from one matrix, which is quicker."""
     dtypes = frame.dtypes.tolist()
-    if dtypes and dtypes[0] in (np.float64, np.int64) and dtypes.count(dtypes[0]) == len(dtypes):
+    if dtypes and dtypes[0] in (np.float64, np.int64, object) and dtypes.count(dtypes[0]) == len(dtypes):
         return list(frame.to_numpy().T)
     return [values_of(column) for _, column in frame.items()]
 

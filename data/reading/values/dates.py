@@ -25,13 +25,13 @@ _SPELLINGS = [
     r"(?P<year>\d\d)年(?P<month>\d\d?)月(?P<day>\d\d?)日?",
     r"(?P<year>1[5-9]\d\d|2[01]\d\d)[-/年](?P<month>\d\d?)月?",
     r"(?P<month>\d\d?)/(?P<year>19\d\d|20\d\d)",
+    r"(?P<first>\d\d?)[-/.](?P<last>\d\d?)[-/.](?P<year>\d{4})",
+    r"(?P<first>\d\d?)/(?P<last>\d\d?)/(?P<year>\d\d)",
+    r"(?P<first>\d\d)[-.](?P<last>\d\d)[-.](?P<year>\d\d)",
     rf"{_DAY}[-/. ]*(?P<name>{MONTH})[-/., ]*{_YEAR}",
     rf"(?P<name>{MONTH})[-/. ]+{_DAY}[-/, ]+{_YEAR}",
     rf"(?P<name>{MONTH})[-/., ]+(?P<year>\d{{4}})",
     rf"(?P<year>\d{{4}})[-/ ](?P<name>{MONTH})[-/ ]{_DAY}",
-    r"(?P<first>\d\d?)[-/.](?P<last>\d\d?)[-/.](?P<year>\d{4})",
-    r"(?P<first>\d\d?)/(?P<last>\d\d?)/(?P<year>\d\d)",
-    r"(?P<first>\d\d)[-.](?P<last>\d\d)[-.](?P<year>\d\d)",
 ]
 _CHINESE = {
     r" ?\(?(?:星期|周)[一二三四五六日天]\)?": "",
