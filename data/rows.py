@@ -59,12 +59,23 @@ class Rows:
             return values.astype(np.int64 if (known % 1 == 0).all() and np.abs(known).max() < 2**53 else str)
         return pd.Series(values).infer_objects().to_numpy() if whole.hasnans else values
 
+    @property
+    def names(self) -> pd.Index:
+        """Each row's id, or else its number in the table."""
+        ids = [column.name for column in self.data.columns if column.role == "id"]
+        if not ids or not self.column(ids[0]).is_unique:
+            return pd.Index(self.positions + 1).astype(str)
+        return pd.Index(self.column(ids[0]).convert_dtypes().astype(str), name=ids[0])
+
     def column(self, name: str) -> pd.Series:
         return self.data.frame[name].take(self.positions)
 
     def take(self, places: np.ndarray) -> Self:
         """The rows at these places among these rows."""
         return replace(self, positions=self.positions[places])
+
+    def joined(self, other: "Rows") -> Self:
+        return replace(self, positions=np.union1d(self.positions, other.positions))
 
     def sample(self, size: int | None, rng: np.random.Generator) -> Self:
         """At most `size` of the rows, in their order."""

@@ -16,20 +16,35 @@ _NEVER_SCORED = -1
 @storable
 @dataclass(frozen=True)
 class Folds:
+    fold_of_row: np.ndarray
     """The fold that scores each row, or -1 for a row that is only ever learned from."""
-
-    scored_in: np.ndarray
     in_time_order: bool = False
 
+    @property
+    def count(self) -> int:
+        return int(self.fold_of_row.max()) + 1
+
+    @property
+    def validated(self) -> np.ndarray:
+        """Which rows some fold scores."""
+        return self.fold_of_row >= 0
+
     def pairs(self, rows: Rows) -> list[tuple[Rows, Rows]]:
-        """For each fold, the rows to learn from and the rows to score."""
+        """Each fold's training rows and validation rows."""
         pairs = []
-        for fold in range(self.scored_in.max() + 1):
-            learned = self.scored_in < fold if self.in_time_order else self.scored_in != fold
+        for fold in range(self.count):
+            train = self.fold_of_row < fold if self.in_time_order else self.fold_of_row != fold
             pairs.append(
-                (rows.take(np.flatnonzero(learned)), rows.take(np.flatnonzero(self.scored_in == fold)))
+                (rows.take(np.flatnonzero(train)), rows.take(np.flatnonzero(self.fold_of_row == fold)))
             )
         return pairs
+
+    def gather(self, by_fold: list[np.ndarray]) -> np.ndarray:
+        """Put each fold's values at its validation rows, and NaN at the rows of no fold."""
+        values = np.full((len(self.fold_of_row), *by_fold[0].shape[1:]), np.nan)
+        for fold, own in enumerate(by_fold):
+            values[self.fold_of_row == fold] = own
+        return values
 
 
 @storable
@@ -40,9 +55,16 @@ class Split:
     folds: Folds
     """Of the training rows."""
 
+    @property
+    def all_rows(self) -> np.ndarray:
+        return np.union1d(self.training, self.holdout)
+
 
 def split_rows(rows: Rows, stratify: bool, rng: np.random.Generator) -> Split:
-    training, holdout = hold_out(rows, rows.study.split.holdout, stratify, rng)
+    share, nothing = rows.study.split.holdout, rows.positions[:0]
+    if share == 0 and len(rows) < 2 * _LEAST_FOLD_ROWS:
+        return Split(rows.positions, nothing, Folds(np.full(len(rows), _NEVER_SCORED, np.int8)))
+    training, holdout = hold_out(rows, share, stratify, rng) if share else (rows, rows.take(nothing))
     return Split(training.positions, holdout.positions, make_folds(training, rows.study.folds, stratify, rng))
 
 
@@ -63,9 +85,9 @@ def make_folds(rows: Rows, count: int, stratify: bool, rng: np.random.Generator)
     count = max(2, min(count, len(rows) // _LEAST_FOLD_ROWS))
     if (units := _units(rows, stratify, rng)) is None:
         order = _dealing_order(rows, stratify, rng)
-        scored_in = np.full(len(rows), _NEVER_SCORED, np.int8)
-        scored_in[order] = np.arange(len(order)) % count
-        return Folds(scored_in)
+        fold_of_row = np.full(len(rows), _NEVER_SCORED, np.int8)
+        fold_of_row[order] = np.arange(len(order)) % count
+        return Folds(fold_of_row)
     if rows.study.split.group:
         return Folds(_blocks(rows, units, np.arange(1, count) / count))
     # The earliest block is only learned from.

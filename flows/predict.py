@@ -1,10 +1,10 @@
 """Batch prediction as a flow, for schedules and the Prefect UI."""
 
-from prefect import flow, get_run_logger
+from prefect import flow, get_run_logger, task
+from prefect.cache_policies import NO_CACHE
 
 from assay.predictor import load_predictor
 from assay.tasks.acquire import RETRIES
-from assay.tasks.job import stage
 from assay.workspace.home import Workspace
 
 
@@ -30,7 +30,7 @@ def predict_batch(
     return _predict(model, source, output, workspace, keep, overwrite)
 
 
-@stage("predict", **RETRIES)
+@task(name="predict", task_run_name="predict", cache_policy=NO_CACHE, persist_result=False, **RETRIES)
 def _predict(model: str, source: str, output: str, workspace: str | None, keep: str, overwrite: bool) -> int:
     predictor = load_predictor(Workspace.at(workspace), model)
     get_run_logger().info(

@@ -6,9 +6,6 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
-from assay.blocks import Block, Text
-from assay.language import say
-from assay.models.base import TrainingRows
 from assay.models.inputs import TableEstimator, check_classes, check_numbers, check_weights
 
 
@@ -34,15 +31,6 @@ class BaselineClassifier(ClassifierMixin, TableEstimator):
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        label, share = str(self.classes_[self.class_prior_.argmax()]), self.class_prior_.max()
-        sentence = say(
-            "Always predicts {label!r}, the class of {share:.1%} of the training rows.",
-            label=label,
-            share=share,
-        )
-        return [Text(sentence)]
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True
@@ -63,9 +51,6 @@ class BaselineRegressor(RegressorMixin, TableEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         return np.full(len(self._code_table(X, needed=lambda: ())), self.mean_)
-
-    def explain(self, rows: TrainingRows) -> list[Block]:
-        return [Text(say("Always predicts {mean:.6g}, the mean of the training rows.", mean=self.mean_))]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,20 +1,46 @@
 """Read the source. This always runs, and its output is keyed by what was read."""
 
 import hashlib
-import time
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from prefect.states import State
 
-from assay.blocks import Finding
+from assay.analyses import analysis_for
+from assay.blocks import Block, Finding
+from assay.data.columns import Column
 from assay.data.reading import Dataset
+from assay.data.rows import Rows
 from assay.errors import InputError, SourceUnavailableError
-from assay.language import say, speaking
+from assay.language import say
 from assay.services.secrets import given_source
-from assay.tasks.job import Job, finished, stage
-from assay.workspace.code import code_version
-from assay.workspace.outputs import Output, digest
+from assay.study import Study
+from assay.tasks.stage import stage
+from assay.workspace.outputs import Stored
+
+
+@dataclass
+class Acquired(Stored):
+    frame: pd.DataFrame
+    columns: list[Column]
+    rows: int
+    digest: str
+    inferred: dict[str, Any]
+    """The settings that the table decided, such as the kind. Later stages read them as any others."""
+    blocks: list[Block]
+
+    @cached_property
+    def data(self) -> Dataset:
+        return Dataset(self.frame, self.columns, [])
+
+    def take(self, study: Study, positions: np.ndarray) -> Rows:
+        return Rows(self.data, study, positions)
+
+    def summary(self) -> str:
+        return f"{self.rows:,} rows and {len(self.columns):,} columns, for {self.inferred['kind']}."
 
 
 def _may_pass(task: object, run: object, state: State) -> bool:
@@ -24,33 +50,36 @@ def _may_pass(task: object, run: object, state: State) -> bool:
 RETRIES: dict[str, Any] = {"retries": 3, "retry_delay_seconds": [1, 4, 15], "retry_condition_fn": _may_pass}
 
 
-@stage("acquire", **RETRIES)
-def acquire(job: Job) -> State:
-    settings = job.settings("read", "columns", "layout") | {"keys": job.study.key_columns}
-    fingerprint = digest(settings, job.study.source)
-    if kept := job.kept("acquire", fingerprint):
-        return finished(kept)
-    source = job.study.source if (given := given_source.get()) is None else given
+@stage(
+    [
+        "source",
+        "read",
+        "columns",
+        "kind",
+        "target",
+        "language",
+        "split.group",
+        "split.time",
+        "layout",
+        "rules",
+    ],
+    content=lambda table: [table.digest, table.columns, table.inferred, table.blocks],
+    options=RETRIES,
+)
+def acquire(study: Study) -> Acquired:
+    source = study.source if (given := given_source.get()) is None else given
     if source is None:
         raise InputError(
             "This run was made from a DataFrame, which cannot be read again. Call assay.run anew."
         )
-    start = time.perf_counter()
-    with speaking(job.study.language):
-        values = _read(job, source)
-    seconds = time.perf_counter() - start
-    key = digest(settings, values["facts"], values["columns"], values["findings"], code_version())
-    job.store.write(key, values, seconds)
-    return finished(Output("acquire", "ran", key, fingerprint, seconds))
-
-
-def _read(job: Job, source: str | pd.DataFrame) -> dict[str, Any]:
-    data = job.analysis.read(source)
-    kind, findings = job.analysis.kind(data)
+    analysis = analysis_for(study)
+    data = analysis.read(source)
+    inferred, findings = analysis.infer_settings(data)
     remedy = say("The settings under `read` and `columns` change how the table is read.")
-    findings = [*findings, *(Finding("reading", note, remedy, "note") for note in data.notes)]
-    facts = {"kind": kind, "rows": len(data.frame), "digest": content_digest(data)}
-    return {"table.arrow": data.frame, "columns": data.columns, "facts": facts, "findings": findings}
+    notes = [Finding("reading", note, remedy, "note") for note in data.notes]
+    return Acquired(
+        data.frame, data.columns, len(data.frame), content_digest(data), inferred, [*findings, *notes]
+    )
 
 
 def content_digest(data: Dataset) -> str:

@@ -2,24 +2,25 @@
 
 from pathlib import Path
 
-from assay.data.reading import Dataset
 from assay.data.rows import Rows
 from assay.errors import InputError
 from assay.expectations.contract import learn_contract
 from assay.study import Study
+from assay.tasks.acquire import Acquired
 from assay.workspace.home import Workspace, write_text
-from assay.workspace.outputs import Output, Store
-from assay.workspace.runs import Run
+from assay.workspace.outputs import Outputs
+from assay.workspace.runs import Run, require_table
 
 
 def write_contract(workspace: Workspace, run: Run) -> Path:
     """Expectations that the user added are kept, and the previous contract stays beside the new one."""
-    study, store, table = Study.model_validate(run.study), Store(workspace), Output(**run.outputs["acquire"])
+    study = Study.model_validate(run.study | {"kind": run.result.kind})
     if study.name is None:
         raise InputError(
             f"Run {run.result.run} belongs to no named study, so it has no contract. Set `name`."
         )
-    data = Dataset(store.load(table, "table.arrow"), store.load(table, "columns"), [])
+    require_table(workspace, run)
+    data = Outputs.of_run(workspace, run).get(Acquired).data
     used = [column for column in data.columns if column.name in study.key_columns] + Rows.all(
         data, study
     ).features

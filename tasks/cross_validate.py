@@ -1,17 +1,58 @@
-"""Score one candidate on the study's folds."""
+"""Score one candidate on the study's folds, and keep what each fold predicted."""
 
-from typing import Any
+from dataclasses import dataclass
 
-from prefect.states import State
+import numpy as np
 
-from assay.tasks.job import Job, Outputs, stage
+from assay.analyses import analysis_for
+from assay.analyses.adjustments import Decision, PlattScaling, Smearing
+from assay.analyses.fitted import Model
+from assay.analyses.records import FoldScores, Standing, Validation
+from assay.study import Study
+from assay.tasks.acquire import Acquired
+from assay.tasks.preprocess import Preprocessed
+from assay.tasks.split import Divided
+from assay.tasks.stage import FITTING_SETTINGS, candidate_stage
+from assay.tasks.train import Fitted
+from assay.workspace.outputs import Stored
 
 
-@stage("cross-validate:{candidate}")
-def cross_validate(job: Job, inputs: Outputs, candidate: str) -> State:
-    def compute() -> dict[str, Any]:
-        folds = job.store.load(inputs["split"], "split").folds.pairs(job.training_rows(inputs))
-        trained = job.store.load(inputs[f"train:{candidate}"], "trained")
-        return {"folds": job.analysis.cross_validate(job.candidate(inputs, candidate), trained, folds)}
+@dataclass
+class CrossValidated(Stored):
+    """`Validation` describes the fields."""
 
-    return job.produce(f"cross-validate:{candidate}", inputs, job.settings(), compute)
+    folds: list[FoldScores]
+    predictions: np.ndarray | None
+    models: list[Model] | None
+    calibration: PlattScaling | Smearing | None
+    decision: Decision | None
+
+    @property
+    def validation(self) -> Validation:
+        return Validation(self.folds, self.predictions, self.models, self.calibration, self.decision)
+
+    def summary(self) -> str:
+        return describe_folds(self.folds)
+
+
+def describe_folds(folds: list[FoldScores]) -> str:
+    standing = Standing("", "ok", folds=folds)
+    means = [f"{metric} {standing.mean(metric):.4g}" for metric in standing.metrics]
+    return f"Means over {len(folds)} folds: {', '.join(means)}." if folds else "The table has no folds."
+
+
+@candidate_stage(FITTING_SETTINGS)
+def cross_validate(
+    study: Study, table: Acquired, division: Divided, preparation: Preprocessed, fit: Fitted, candidate: str
+) -> CrossValidated:
+    rows = table.take(study, division.split.training)
+    validation = analysis_for(study).fitting.cross_validate(
+        preparation.candidate(study, candidate), fit.trained, rows, division.split.folds
+    )
+    return CrossValidated(
+        validation.folds,
+        validation.predictions,
+        validation.models,
+        validation.calibration,
+        validation.decision,
+    )

@@ -1,66 +1,111 @@
 """Score the winner on the hold-out, and save it."""
 
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from prefect.states import State
 
-from assay.analyses.records import Evidence, Model, SavedModel, Trained
-from assay.blocks import Text
+from assay.analyses import analysis_for
+from assay.analyses.fitted import Blend, Model
+from assay.analyses.records import Contest, SavedModel, Scores, Standing
+from assay.analyses.registry import BLEND
+from assay.blocks import Block, Section, Text
 from assay.data.rows import Rows
-from assay.language import say
+from assay.language import paragraph, say
 from assay.models.inputs import seen_levels
-from assay.tasks.job import Job, Outputs, stage
-from assay.tasks.summary import leaderboard
+from assay.study import Study
+from assay.tasks.acquire import Acquired
+from assay.tasks.blend import Blended
+from assay.tasks.cross_validate import CrossValidated
+from assay.tasks.preprocess import Preprocessed
+from assay.tasks.split import Divided
+from assay.tasks.stage import FITTING_SETTINGS, generator, stage
+from assay.tasks.train import Fitted
+from assay.workspace.outputs import Stored
+
+_SAVED_SETTINGS = {
+    "kind",
+    "target",
+    "language",
+    "name",
+    "read",
+    "split",
+    "layout",
+    "loss",
+    "metric",
+    "decide",
+}
 
 
-@stage("evaluate")
-def evaluate(job: Job, inputs: Outputs) -> State:
-    return job.produce(
-        "evaluate", inputs, job.settings("refit", "metric", "name"), lambda: _evaluate(job, inputs)
+@dataclass
+class Evaluated(Stored):
+    winner: str
+    holdout: Scores
+    saved: SavedModel
+    predictions: np.ndarray | None
+    """For each row of the table, the estimate of a fit of the winner that never saw it."""
+    fold_models: list[Model | Blend]
+    """A supervised winner as each fold fitted it."""
+    tested: Model | None
+    """Another kind's winner as the hold-out scored it, where that is not the saved one."""
+    blocks: list[Block]
+    """The verdict."""
+    sections: list[Section]
+    files: dict[str, Any]
+
+    def summary(self) -> str:
+        return paragraph(*(block.text for block in self.blocks if isinstance(block, Text)))
+
+
+@stage([*FITTING_SETTINGS, *_SAVED_SETTINGS, "candidates", "refit", "folds", "interval"])
+def evaluate(
+    study: Study,
+    table: Acquired,
+    division: Divided,
+    preparation: Preprocessed,
+    fits: dict[str, Fitted],
+    validations: dict[str, CrossValidated],
+    blended: Blended | None,
+) -> Evaluated:
+    analysis, split = analysis_for(study), division.split
+    scored: dict[str, CrossValidated | Blended] = {**validations, **({BLEND: blended} if blended else {})}
+    contest = Contest(
+        table.take(study, split.training),
+        table.take(study, split.holdout),
+        split.folds,
+        analysis.judging.rank([Standing(name, "ok", folds=each.folds) for name, each in scored.items()]),
+        partial(preparation.candidate, study),
+        lambda name: fits[name].trained,
+        lambda name: scored[name].validation,
+        generator(study, "evaluate"),
     )
-
-
-def _evaluate(job: Job, inputs: Outputs) -> dict[str, Any]:
-    @cache
-    def trained(name: str) -> Trained:
-        return job.store.load(inputs[f"train:{name}"], "trained")
-
-    data, split = job.data(inputs), job.store.load(inputs["split"], "split")
-    training, holdout = Rows(data, job.study, split.training), Rows(data, job.study, split.holdout)
-    scored = [standing for standing in leaderboard(job, inputs) if standing.status == "ok"]
-    winner, chosen = job.candidate(inputs, scored[0].model), trained(scored[0].model)
-    learned = (
-        Rows(data, job.study, np.union1d(split.training, split.holdout)) if job.study.refit else training
-    )
-    final = job.analysis.fit(winner, chosen.settings, learned)[0] if job.study.refit else chosen.model
-    evaluation = job.analysis.evaluate(
-        Evidence(training, holdout, split.folds, scored, winner, trained, final, job.rng("evaluate"))
-    )
-    if job.study.refit:
+    evidence = analysis.fitting.finish(contest)
+    evaluation = analysis.judging.evaluate(evidence)
+    if contest.refits:
         text = say(
             "The saved model was then fitted again, on {rows:,} rows with the held-out ones among them.",
-            rows=final.rows,
+            rows=evidence.final.rows,
         )
         evaluation.verdict.append(Text(text))
-    return {
-        "facts": {"winner": final.name, "holdout": evaluation.holdout},
-        "blocks": evaluation.verdict,
-        "sections": evaluation.sections,
-        "model/model": _saved(job, final, learned),
-        **{f"files/{name}": contents for name, contents in evaluation.files.items()},
-    }
+    rows = contest.all_rows if contest.refits else contest.training
+    return Evaluated(
+        evidence.final.name,
+        evaluation.holdout,
+        replace(_saved(study, evidence.final, rows), **evaluation.additions),
+        evaluation.predictions,
+        evidence.fold_models,
+        evidence.tested if contest.refits and not evidence.fold_models else None,
+        evaluation.verdict,
+        evaluation.sections,
+        evaluation.files,
+    )
 
 
-def _saved(job: Job, model: Model, learned: Rows) -> SavedModel:
-    settings = job.settings("name", "read", "split", "layout", "loss", "metric")
+def _saved(study: Study, model: Model | Blend, rows: Rows) -> SavedModel:
+    settings = study.model_dump(mode="json", include={*_SAVED_SETTINGS, str(study.kind)})
     # These say where the training table was, and nothing about new rows.
     settings["read"] |= {"format": None, "sheet": None, "query": None, "last_line": None}
-    categories = [column.name for column in learned.features if column.type == "category"]
-    return SavedModel(
-        model,
-        learned.data.columns,
-        settings,
-        {name: seen_levels(learned.column(name)) for name in categories},
-    )
+    categories = [column.name for column in rows.features if column.type == "category"]
+    levels = {name: seen_levels(rows.column(name)) for name in categories}
+    return SavedModel(model, rows.data.columns, settings, levels)

@@ -1,131 +1,166 @@
-"""What every task is given, and the one rule for whether it runs or reuses."""
+"""The one rule for whether a task runs, is reused or is stale. Nothing here knows of Prefect."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
-import numpy as np
-from prefect import task
-from prefect.cache_policies import NO_CACHE
-from prefect.states import Completed, State
-
 from assay.analyses import analysis_for
-from assay.analyses.base import Analysis
-from assay.analyses.records import Candidate
-from assay.analyses.registry import find_algorithm
-from assay.blocks import Finding
-from assay.data.reading import Dataset
-from assay.data.rows import Rows
+from assay.errors import InputError, unknown
 from assay.language import speaking
-from assay.study import Study
+from assay.study import Study, change_study
+from assay.tasks.acquire import Acquired
+from assay.tasks.graph import Graph, Task
+from assay.tasks.summary import candidate_of
 from assay.workspace.code import code_version
 from assay.workspace.home import Workspace
-from assay.workspace.outputs import Output, Store, digest
-
-Outputs = Mapping[str, Output]
-"""By task name."""
+from assay.workspace.outputs import Output, Outputs, Store, digest
 
 
 @dataclass(frozen=True)
 class Rerun:
-    previous: Outputs = field(default_factory=dict)
-    forced: frozenset[str] = frozenset()
-    """Executed even though their outputs are stored."""
-    held_back: frozenset[str] = frozenset()
-    """Never executed: kept where their inputs are unchanged, and otherwise stale."""
+    """An old run, and which of its tasks to execute again."""
+
+    study: Study
+    outputs: Mapping[str, Output]
+    named: str
+    """A task, or a stage for all of its tasks."""
+    downstream: bool = False
+
+    def __post_init__(self) -> None:
+        if not any(self.names(task) for task in self.outputs):
+            raise unknown("task", self.named, self.outputs)
+        if self.named in self.outputs and self.outputs[self.named].state == "skipped":
+            reason = self.outputs[self.named].reason
+            raise InputError(f"{self.named} was skipped. {reason} Name it with --models in a new run.")
+
+    def names(self, task: str) -> bool:
+        return self.named in (task, task.partition(":")[0])
+
+    def has_changed(self, task: str, output: Output) -> bool:
+        before = self.outputs.get(task)
+        return before is None or (before.key, before.reason) != (output.key, output.reason)
 
 
 @dataclass(frozen=True)
 class Job:
     workspace: Workspace
     study: Study
-    rerun: Rerun = field(default_factory=Rerun)
-
-    @property
-    def analysis(self) -> Analysis:
-        return analysis_for(self.study)
+    rerun: Rerun | None = None
+    candidates: list[str] = field(default_factory=list)
+    """Known once the table is read."""
 
     @property
     def store(self) -> Store:
         return Store(self.workspace)
 
-    def settings(self, *names: str) -> dict[str, Any]:
-        """These settings, with those that every stage uses: the kind's own section among them."""
-        return self.study.model_dump(
-            mode="json", include={*names, "kind", "target", "language", str(self.study.kind)}
-        )
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.study, self.candidates)
 
-    def seed(self, name: str) -> int:
-        """From the study's seed and a name, so that no result depends on order, threads or workers."""
-        return int(digest(self.study.seed, name)[:7], 16)
+    def __getstate__(self) -> dict[str, Any]:
+        """A Dask worker builds its own graph."""
+        return {name: value for name, value in vars(self).items() if name != "graph"}
 
-    def rng(self, name: str) -> np.random.Generator:
-        return np.random.default_rng(self.seed(name))
+    def for_table(self, table: Acquired) -> "Job":
+        """With the settings that were inferred from the table, and the candidates that follow from them."""
+        study = _with_inferred(self.study, table)
+        candidates = analysis_for(study).fitting.candidates()
+        if self.rerun is None:
+            return replace(self, study=study, candidates=candidates)
+        earlier = list(dict.fromkeys(filter(None, map(candidate_of, self.rerun.outputs))))
+        before = _with_inferred(self.rerun.study, table)
+        same_choice = (before.candidates, list(before.models)) == (study.candidates, list(study.models))
+        if earlier and same_choice and not self.rerun.has_changed("acquire", table.reference):
+            candidates = earlier  # A later release may have more default candidates.
+        return replace(self, study=study, candidates=candidates, rerun=replace(self.rerun, study=before))
 
-    def produce(
-        self, name: str, inputs: Outputs, settings: object, compute: Callable[[], dict[str, Any]]
-    ) -> State:
+    def inputs(self, task: Task, done: Mapping[str, Output]) -> Outputs:
+        names = [other.name for other in self.graph.inputs(task)]
+        return Outputs(self.store, {name: done[name] for name in names if name in done})
+
+    def follows_a_loss(self, task: Task, done: Mapping[str, Output]) -> bool:
+        """Whether an earlier task of its candidate was skipped or failed, which leaves nothing to do."""
+        own = [each.name for each in self.graph.inputs(task) if task.candidate and each.candidate]
+        return any(done[name].state in ("skipped", "failed") for name in own)
+
+    def skipped(self, task: Task, done: Mapping[str, Output]) -> Output | None:
+        """The output of a candidate that does not suit the table."""
+        stage, inputs = task.stage, self.inputs(task, done)
+        if stage.skip is None or self._is_stale(task, done):
+            return None
+        same_choice = self.rerun is not None and self.rerun.study.candidates == self.study.candidates
+        if same_choice and (kept := self._kept(task, inputs)):
+            return kept if kept.state == "skipped" else None
+        with speaking(self.study.language):
+            reason = stage.skip(self.study, **stage.arguments(inputs, task.candidate))
+        return Output(task.name, "skipped", reason=reason) if reason else None
+
+    def produce(self, task: Task, done: Mapping[str, Output]) -> Output:
         """Reuse the task's output if it is stored whole, and otherwise compute and store it."""
-        if any(output.state == "stale" for output in inputs.values()):
-            return finished(Output(name, "stale"))
-        fingerprint = digest(
-            name, settings, {task: output.key or output.reason for task, output in inputs.items()}
-        )
-        if kept := self.kept(name, fingerprint):
-            return finished(kept)
-        if name in self.rerun.held_back:
-            return finished(Output(name, "stale"))
-        key = digest(fingerprint, code_version())
-        if name not in self.rerun.forced and (seconds := self.store.seconds(key)) is not None:
-            return finished(Output(name, "reused", key, fingerprint, seconds))
+        if self._is_stale(task, done):
+            return Output(task.name, "stale")
+        stage, inputs, forced = task.stage, self.inputs(task, done), self._is_forced(task)
+        if not forced and (kept := self._kept(task, inputs)) and kept.state != "skipped":
+            return kept
+        study = stage.visible_settings(self.study, task.candidate)
+        found = {name: look_up(self.workspace, self.study) for name, look_up in stage.lookups.items()}
+        keys = {name: output.key or output.reason for name, output in inputs.references.items()}
+        key = digest(task.name, study.model_dump(mode="json"), found, keys, code_version())
+        if not forced and not stage.content and (seconds := self.store.seconds(key)) is not None:
+            return Output(task.name, "reused", key, seconds)
+
         start = time.perf_counter()
         with speaking(self.study.language):
-            values = compute()
+            result = stage.function(study, **found, **stage.arguments(inputs, task.candidate))
         seconds = time.perf_counter() - start
-        findings = [block for block in values.get("blocks", []) if isinstance(block, Finding)]
-        self.store.write(key, {"findings": findings} | values, seconds)
-        return finished(Output(name, "ran", key, fingerprint, seconds))
+        if stage.content:
+            key = digest(task.name, stage.content(result), code_version())
+        if not stage.content or self.store.seconds(key) is None:
+            key = self.store.write(key, result, seconds)
+        return Output(task.name, "ran", key, seconds)
 
-    def kept(self, name: str, fingerprint: str) -> Output | None:
-        """The output of the run that is being rerun, whichever release made it, if it still applies."""
-        previous = self.rerun.previous.get(name)
-        if name in self.rerun.forced or previous is None or previous.fingerprint != fingerprint:
-            return None
-        return None if self.store.seconds(previous.key) is None else replace(previous, state="reused")
+    def _is_forced(self, task: Task) -> bool:
+        if self.rerun is None:
+            return False
+        tasks = [task, *(self.graph.ancestors(task) if self.rerun.downstream else ())]
+        return any(self.rerun.names(each.name) for each in tasks)
 
-    def data(self, inputs: Outputs) -> Dataset:
-        return Dataset(
-            self.store.load(inputs["acquire"], "table.arrow"),
-            self.store.load(inputs["acquire"], "columns"),
-            [],
+    def _is_stale(self, task: Task, done: Mapping[str, Output]) -> bool:
+        """Whether it follows from a task that a rerun changed, without being asked for itself."""
+        rerun = self.rerun
+        if rerun is None or self._is_forced(task):
+            return False
+        if any(
+            done[each.name].state == "stale" for each in self.graph.predecessors(task) if each.name in done
+        ):
+            return True
+        return any(
+            rerun.names(name) and rerun.has_changed(name, output)
+            for name, output in self.inputs(task, done).references.items()
         )
 
-    def training_rows(self, inputs: Outputs) -> Rows:
-        return Rows(self.data(inputs), self.study, self.store.load(inputs["split"], "split").training)
-
-    def candidate(self, inputs: Outputs, name: str) -> Candidate:
-        recipe = self.store.load(inputs["preprocess"], "recipe")
-        return Candidate(find_algorithm(str(self.study.kind), name), recipe, self.seed(name))
-
-
-def stage(name: str, **options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """A Prefect task whose outputs the workspace keeps, in place of Prefect's own cache."""
-    return task(
-        name=name.partition(":")[0],
-        task_run_name=name,
-        cache_policy=NO_CACHE,
-        persist_result=False,
-        **options,
-    )
-
-
-def finished(output: Output) -> State:
-    return Completed(name={"reused": "Cached", "stale": "Stale"}.get(output.state, "Completed"), data=output)
+    def _kept(self, task: Task, inputs: Outputs) -> Output | None:
+        """The output of the run that is being rerun, whichever release made it, if it still applies."""
+        rerun, stage = self.rerun, task.stage
+        if rerun is None or stage.lookups or not (before := rerun.outputs.get(task.name)):
+            return None
+        same_inputs = not any(rerun.has_changed(*each) for each in inputs.references.items())
+        old, new = (stage.visible_settings(study, task.candidate) for study in (rerun.study, self.study))
+        if not same_inputs or old.model_dump() != new.model_dump():
+            return None
+        if before.state in ("skipped", "failed"):
+            return before
+        return (
+            replace(before, state="reused")
+            if before.key and self.store.seconds(before.key) is not None
+            else None
+        )
 
 
-def only(outputs: Outputs, *stages: str) -> dict[str, Output]:
-    """A task's key covers exactly the inputs that it is given."""
-    return {
-        name: output for name, output in outputs.items() if name in stages or name.partition(":")[0] in stages
-    }
+def _with_inferred(study: Study, table: Acquired) -> Study:
+    """A setting that the user gave stands."""
+    unset = {name: value for name, value in table.inferred.items() if attrgetter(name)(study) is None}
+    return change_study(study, unset)

@@ -1,62 +1,84 @@
 """Decide whether a named study's winner replaces its champion."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from prefect.states import State
 
-from assay.analyses.base import Analysis
-from assay.analyses.records import Model
-from assay.blocks import Text
+from assay.analyses import analysis_for
+from assay.analyses.fitted import Model
+from assay.analyses.scoring import Scoring
+from assay.blocks import Block, Text
 from assay.data.rows import Rows
 from assay.errors import InputError
-from assay.language import say
+from assay.frameworks import tracking
+from assay.language import paragraph, say
 from assay.study import Study
-from assay.tasks.job import Job, Outputs, stage
-from assay.workspace.outputs import Output
+from assay.tasks.acquire import Acquired
+from assay.tasks.evaluate import Evaluated
+from assay.tasks.split import Divided
+from assay.tasks.stage import SCORING_SETTINGS, stage
+from assay.workspace.entries import CHAMPION
+from assay.workspace.home import Workspace
+from assay.workspace.outputs import Outputs, Stored
 from assay.workspace.runs import find_run
 
 _LEAST_ROWS = 10
 
 
-class Champion(NamedTuple):
+@dataclass
+class Promotion(Stored):
+    promoted: bool
+    champion: str | None
+    """The run that held the alias when the two were compared."""
+    blocks: list[Block]
+
+    def summary(self) -> str:
+        return paragraph(*(block.text for block in self.blocks if isinstance(block, Text)))
+
+
+@dataclass(frozen=True)
+class Champion:
     run: str
-    model: Model
-    learned: Rows
+    model: Model = field(repr=False)
+    learned: Rows = field(repr=False)
 
 
-@stage("promote")
-def promote(job: Job, inputs: Outputs, champion_run: str | None) -> State:
-    def compute() -> dict[str, Any]:
-        winner = job.store.load(inputs["evaluate"], "facts")["winner"]
-        challenger = job.store.load(inputs[f"train:{winner}"], "trained").model
-        holdout = Rows(job.data(inputs), job.study, job.store.load(inputs["split"], "split").holdout)
-        champion = None if champion_run is None else _champion(job, champion_run)
-        promoted, reason = challenge(job.analysis, challenger, holdout, champion)
-        return {"facts": {"promoted": promoted, "champion": champion_run}, "blocks": [Text(reason)]}
-
-    return job.produce("promote", inputs, champion_run, compute)
-
-
-def _champion(job: Job, run_id: str) -> Champion:
-    run = find_run(job.workspace, run_id)
-    outputs = {name: Output(**fields) for name, fields in run.outputs.items()}
-    if any(job.store.seconds(outputs[task].key) is None for task in ("acquire", "split", "evaluate")):
+def _champion(workspace: Workspace, study: Study) -> Champion | None:
+    if (run_id := tracking.aliased_run(workspace, str(study.name), CHAMPION)) is None:
+        return None
+    run = find_run(workspace, run_id)
+    outputs = Outputs.of_run(workspace, run)
+    if any(
+        outputs.store.seconds(outputs.references[task].key) is None
+        for task in ("acquire", "split", "evaluate")
+    ):
         raise InputError(f"The stored outputs of the champion, run {run_id}, are damaged.")
-    study, split = Study.model_validate(run.study), job.store.load(outputs["split"], "split")
-    positions = np.append(split.training, split.holdout) if study.refit else split.training
-    saved = job.store.load(outputs["evaluate"], "model/model")
-    return Champion(
-        run_id,
-        saved.model,
-        Rows(job.data(outputs), study.model_copy(update={"kind": run.result.kind}), positions),
+    before, split = Study.model_validate(run.study | {"kind": run.result.kind}), outputs.get(Divided).split
+    rows = outputs.get(Acquired).take(before, split.all_rows if before.refit else split.training)
+    return Champion(run_id, outputs.get(Evaluated).saved.model, rows)
+
+
+@stage(
+    [*SCORING_SETTINGS, "name"],
+    lookups={"champion": _champion},
+    applies=lambda study: study.name is not None,
+    may_fail=True,
+)
+def promote(
+    study: Study, table: Acquired, division: Divided, evaluated: Evaluated, champion: Champion | None
+) -> Promotion:
+    challenger = (
+        evaluated.fold_models[-1] if evaluated.fold_models else evaluated.tested or evaluated.saved.model
     )
+    holdout = table.take(study, division.split.holdout)
+    promoted, reason = challenge(analysis_for(study).scoring, challenger, holdout, champion)
+    return Promotion(promoted, champion.run if champion else None, [Text(reason)])
 
 
 def challenge(
-    analysis: Analysis, challenger: Model, holdout: Rows, champion: Champion | None
+    scoring: Scoring, challenger: Any, holdout: Rows, champion: Champion | None
 ) -> tuple[bool, str]:
     """Compare the two on the held-out rows that the champion did not learn from either."""
     if champion is None:
@@ -83,11 +105,11 @@ def challenge(
         )
     as_before = replace(unseen, data=replace(unseen.data, columns=before.data.columns))
     old, new = (
-        analysis.score(*pair).get(analysis.metric, np.nan)
+        scoring.score(*pair).get(scoring.metric, np.nan)
         for pair in [(champion.model, as_before), (challenger, unseen)]
     )
-    details = {"run": champion.run, "rows": len(unseen), "metric": analysis.metric, "new": new, "old": old}
-    if analysis.merit(new) > analysis.merit(old):
+    details = {"run": champion.run, "rows": len(unseen), "metric": scoring.metric, "new": new, "old": old}
+    if scoring.merit(new) > scoring.merit(old):
         return True, say(
             "This model becomes the champion: on {rows:,} rows that neither learned from, its {metric} is "
             "{new:.4g}, against {old:.4g} for run {run}.",

@@ -3,7 +3,7 @@
 import logging
 import math
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
@@ -13,18 +13,27 @@ from typing import Any
 from prefect import get_client
 from prefect.runtime import flow_run
 
+from assay.analyses import analysis_for
 from assay.analyses.records import Standing
-from assay.blocks import Finding, Text
-from assay.errors import DataCheckError, InputError, TrackingError
+from assay.analyses.registry import BLEND
+from assay.blocks import Finding
+from assay.errors import DataCheckError, TrackingError
 from assay.frameworks import tracking
 from assay.language import paragraph, say
 from assay.services import notices, recovery
 from assay.tasks import summary
+from assay.tasks.acquire import Acquired
+from assay.tasks.blend import Blended
 from assay.tasks.contracts import write_contract
+from assay.tasks.evaluate import Evaluated
 from assay.tasks.job import Job
+from assay.tasks.promote import Promotion
+from assay.tasks.report import DATE_MARK, RUN_MARK, Reported
+from assay.tasks.train import Fitted
+from assay.tasks.validate import Validated
 from assay.workspace import live
-from assay.workspace.entries import CHAMPION, Child, Entry
-from assay.workspace.outputs import Output, release_tables
+from assay.workspace.entries import Child, Entry
+from assay.workspace.outputs import Output, Outputs, release_tables
 from assay.workspace.runs import Result, Run, new_run_id, save_run
 
 progress = logging.getLogger("assay.progress")
@@ -55,34 +64,28 @@ class Recorder:
     """As they were given, before the kind was inferred."""
     run: str = field(default_factory=new_run_id)
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
-    outputs: dict[str, Output] = field(default_factory=dict)
+    references: dict[str, Output] = field(default_factory=dict)
+    """By task, in the order in which they finished."""
     experiment: str | None = None
 
-    def add(self, outcome: Any) -> Output:
-        output: Output = outcome if isinstance(outcome, Output) else outcome.result()
-        self.outputs[output.task] = output
+    @property
+    def outputs(self) -> Outputs:
+        """In the order of the stages and of the candidates."""
+        names = [task.name for task in self.job.graph.tasks if task.name in self.references]
+        return Outputs(self.job.store, {name: self.references[name] for name in names})
+
+    def add(self, output: Output) -> None:
+        self.references[output.task] = output
         progress.info(
             "%-32s %s", output.task, f"{output.seconds:.1f} s" if output.state == "ran" else output.state
         )
-        return output
-
-    def put_in_order(self, place: Callable[[str], Any]) -> None:
-        for task in sorted(self.outputs, key=place):
-            self.outputs[task] = self.outputs.pop(task)
 
     def stopped_by_checks(self) -> list[Finding]:
-        checked = self.outputs["validate"]
-        found = self.job.store.load(checked, "findings") if checked.key else []
-        return [finding for finding in found if finding.severity == "critical"]
-
-    def challenge(self, promote: Callable[[str | None], Any]) -> None:
-        try:
-            self.add(promote(tracking.aliased_run(self.job.workspace, str(self.job.study.name), CHAMPION)))
-        except (TrackingError, InputError) as error:  # The study's own results stand without the comparison.
-            self.add(Output("promote", "failed", reason=str(error)))
+        validated = self.outputs.find(Validated)
+        return validated.critical if validated else []
 
     def finish(self) -> Result:
-        job, standings = self.job, summary.leaderboard(self.job, self.outputs)
+        job, standings = self.job, summary.leaderboard(self.job.study, self.outputs)
         result = self._result(standings)
         try:
             result = self._track(result, standings)
@@ -91,8 +94,7 @@ class Recorder:
                 "The run is kept. When MLflow is back, `assay rerun {run} report` records it.", run=self.run
             )
             result.findings.insert(0, asdict(Finding("tracking_failed", str(error), remedy)))
-        outputs = {task: asdict(output) for task, output in self.outputs.items()}
-        run = save_run(job.workspace, Run(result, self.settings, outputs))
+        run = self._save(result)
         result = run.result
         notices.show_in_prefect(job.workspace, result, self.experiment)
         if critical := self.stopped_by_checks():
@@ -103,85 +105,87 @@ class Recorder:
             write_contract(job.workspace, run)
         return result
 
+    def _save(self, result: Result) -> Run:
+        outputs = {task: asdict(output) for task, output in self.outputs.references.items()}
+        return save_run(self.job.workspace, Run(result, self.settings, outputs, str(flow_run.id)))
+
     def _result(self, standings: list[Standing]) -> Result:
-        job, outputs, metric = self.job, self.outputs, self.job.analysis.metric
-        current = {task: output for task, output in outputs.items() if output.key}
-        evaluation = job.store.load(current["evaluate"], "facts") if "evaluate" in current else {}
-        verdict = [
-            block
-            for task in ("evaluate", "promote")
-            if task in current
-            for block in job.store.load(current[task], "blocks")
-        ]
-        folder = job.workspace.runs / self.run
-        for source in self._file_folders():
-            shutil.copytree(source, folder, ignore=shutil.ignore_patterns("figures"), dirs_exist_ok=True)
+        study, outputs, analysis = self.job.study, self.outputs, analysis_for(self.job.study)
+        metric, evaluated, reported = analysis.scoring.metric, outputs.find(Evaluated), outputs.find(Reported)
+        verdict = [each.summary() for each in (evaluated, outputs.find(Promotion)) if each]
         return Result(
             run=self.run,
-            status="stopped" if self.stopped_by_checks() else "done" if "report" in current else "partial",
+            status="stopped" if self.stopped_by_checks() else "done" if reported else "partial",
             created=self.created,
-            name=job.study.name,
-            source=job.study.source,
-            target=job.study.target,
-            kind=str(job.study.kind),
-            rows=job.store.load(outputs["acquire"], "facts")["rows"],
+            name=study.name,
+            source=study.source,
+            target=study.target,
+            kind=str(study.kind),
+            rows=outputs.get(Acquired).rows,
             metric=metric,
-            winner=evaluation.get("winner"),
-            holdout={name: _finite(score) for name, score in evaluation.get("holdout", {}).items()},
-            verdict=paragraph(*(block.text for block in verdict if isinstance(block, Text))),
+            winner=evaluated.winner if evaluated else None,
+            holdout={name: _finite(score) for name, score in evaluated.holdout.items()} if evaluated else {},
+            verdict=paragraph(*verdict),
             leaderboard=[
                 {
                     "model": standing.model,
                     "status": standing.status,
                     "cv_mean": _finite(standing.mean(metric)),
                     "cv_std": _finite(standing.deviation(metric)),
+                    **{name: _finite(standing.mean(name)) for name in analysis.judging.companion_metrics},
                     "seconds": round(standing.seconds, 3),
                     "reason": standing.reason or None,
                 }
                 for standing in standings
             ],
-            findings=[asdict(finding) for finding in summary.findings(job, outputs)],
+            findings=[asdict(finding) for finding in summary.findings(outputs)],
             tasks=[
                 {"name": task, "state": output.state}
-                for task, output in outputs.items()
+                for task, output in outputs.references.items()
                 if output.state in ("ran", "reused", "failed")
             ],
-            report="report.html" if "report" in current else None,
-            files=sorted(path.name for path in folder.glob("*.*") if path.name != "report.html"),
+            report="report.html" if reported else None,
+            files=self._copy_files(),
         )
 
+    def _copy_files(self) -> list[str]:
+        """Put the outputs' files in the run's folder, and name those that stand beside the report."""
+        folder = self.job.workspace.runs / self.run
+        for source in self._file_folders():
+            shutil.copytree(source, folder, ignore=shutil.ignore_patterns("figures"), dirs_exist_ok=True)
+        if (page := folder / "report.html").exists():
+            date = f"{datetime.fromisoformat(self.created):%Y-%m-%d %H:%M} UTC"
+            text = page.read_text(encoding="utf-8").replace(RUN_MARK, self.run).replace(DATE_MARK, date)
+            page.write_text(text, encoding="utf-8")
+        return sorted(path.name for path in folder.glob("*.*") if path != page)
+
     def _file_folders(self) -> list[Path]:
-        folders = [
-            self.job.store.folder(output.key) / "files" for output in self.outputs.values() if output.key
-        ]
-        return [folder for folder in folders if folder.exists()]
+        keys = [output.key for output in self.references.values() if output.key]
+        return [folder for key in keys if (folder := self.job.store.folder(key) / "files").exists()]
 
     def _track(self, result: Result, standings: list[Standing]) -> Result:
         job, outputs = self.job, self.outputs
         entry = Entry(
             result,
             job.study.model_dump(mode="json") | {"metric": result.metric},
-            job.store.load(outputs["acquire"], "facts")["digest"],
+            outputs.get(Acquired).digest,
             [self._child(standing, result.metric) for standing in standings],
-            self._file_folders(),
-            job.store.folder(outputs["evaluate"].key) / "model" if result.winner else None,
+            [*self._file_folders(), job.workspace.runs / self.run],  # The run's own report goes on top.
+            outputs.get(Evaluated).folder / "model" if result.winner else None,
             {"prefect.flow_run": str(flow_run.id)},
         )
         self.experiment, parent, model_id = tracking.record(job.workspace, entry)
         result = replace(result, mlflow_run_id=parent)
-        if model_id and "promote" in outputs and outputs["promote"].key:
-            decision = job.store.load(outputs["promote"], "facts")
-            # Saved first, so that the alias never names a run that a crash left unrecorded.
-            save_run(
-                job.workspace,
-                Run(result, self.settings, {task: asdict(output) for task, output in outputs.items()}),
-            )
-            tracking.register(job.workspace, result, model_id, decision["champion"], decision["promoted"])
+        if model_id and (promotion := outputs.find(Promotion)):
+            self._save(result)  # First, so that the alias never names a run that a crash left unrecorded.
+            tracking.register(job.workspace, result, model_id, promotion.champion, promotion.promoted)
         return result
 
     def _child(self, standing: Standing, metric: str) -> Child:
-        trained = self.outputs[f"train:{standing.model}"]
-        parameters = self.job.store.load(trained, "parameters") if trained.key else {}
+        fit, blended = self.outputs.each(Fitted).get(standing.model), self.outputs.find(Blended)
+        parameters: dict[str, Any] = fit.parameters if fit else {}
+        if blended and standing.model == BLEND:
+            parameters = {f"weight.{name}": weight for name, weight in blended.weights.items()}
         metrics = {
             f"fold_{name}": standing.scores(name).tolist()
             for fold in standing.folds[:1]

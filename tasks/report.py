@@ -1,83 +1,102 @@
 """Put the report together from what the other stages said."""
 
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import PurePath
 from typing import Any
 
 import pandas as pd
-from prefect.states import State
 
+from assay.analyses import analysis_for
 from assay.analyses.records import Standing
-from assay.analyses.registry import find_algorithm
+from assay.analyses.registry import BLEND, title_of
 from assay.blocks import Block, Finding, Listing, Section, Strips, Table, Text
 from assay.frameworks import page
 from assay.language import counted, paragraph, say
-from assay.tasks.job import Job, Outputs, stage
+from assay.study import Study
+from assay.tasks.acquire import Acquired
+from assay.tasks.blend import Blended
+from assay.tasks.evaluate import Evaluated
+from assay.tasks.preprocess import Preprocessed
+from assay.tasks.promote import Promotion
+from assay.tasks.split import Divided
+from assay.tasks.stage import stage
 from assay.tasks.summary import findings, leaderboard
+from assay.tasks.train import Fitted
+from assay.tasks.validate import Validated
+from assay.tasks.visualize import Visualized
+from assay.workspace.outputs import Outputs, Stored
+
+RUN_MARK, DATE_MARK = "\ue000run\ue000", "\ue000date\ue000"
+"""Runs share a stored report. The copy in each run's folder has its id and its date in these places."""
 
 
-@stage("report")
-def report(job: Job, inputs: Outputs) -> State:
-    return job.produce("report", inputs, job.study.model_dump(mode="json"), lambda: _render(job, inputs))
+@dataclass
+class Reported(Stored):
+    files: dict[str, Any]
+
+    def summary(self) -> str:
+        return f"The report and {len(self.files) - 1} files of figures."
 
 
-def _render(job: Job, inputs: Outputs) -> dict[str, Any]:
-    study, facts = job.study, job.store.load(inputs["acquire"], "facts")
-    table = PurePath(study.source or "DataFrame").name
-    strip = [(say("Source"), table), (say("Kind"), str(study.kind)), (say("Rows"), f"{facts['rows']:,}")]
-    strip += [(say("Target"), study.target)] if study.target else []
-    strip += [(say("Data digest"), facts["digest"][:12]), ("assay", version("assay"))]
-    files = page.render_report(study.name or table, strip, sections(job, inputs))
-    return {f"files/{name}": text for name, text in files.items()}
+@stage(list(Study.model_fields))
+def report(study: Study, outputs: Outputs) -> Reported:
+    table, source = outputs.get(Acquired), PurePath(study.source or "DataFrame").name
+    facts = [(say("Source"), source), (say("Kind"), str(study.kind)), (say("Rows"), f"{table.rows:,}")]
+    facts += [(say("Target"), study.target)] if study.target else []
+    facts += [(say("Run"), RUN_MARK), (say("Date"), DATE_MARK)]
+    facts += [(say("Data digest"), table.digest[:12]), ("assay", version("assay"))]
+    return Reported(page.render_report(study.name or source, facts, sections(study, outputs)))
 
 
-def sections(job: Job, inputs: Outputs) -> list[Section]:
-    def said(task: str, with_findings: bool = False) -> list[Block]:
+def sections(study: Study, outputs: Outputs) -> list[Section]:
+    def blocks_of(gives: Any) -> list[Block]:
         """Findings are said once: at the top, or beside the losing model that they concern."""
-        blocks = job.store.load(inputs[task], "blocks") if task in inputs and inputs[task].key else []
-        return [block for block in blocks if with_findings or not isinstance(block, Finding)]
+        output = outputs.find(gives)
+        return _without_findings(output.blocks) if output else []
 
-    data = Section(say("The data and its checks"), [_columns(job, inputs), *said("validate"), *said("split")])
-    if "evaluate" not in inputs:
+    columns = _columns(study, outputs.get(Acquired))
+    data = Section(say("The data and its checks"), [columns, *blocks_of(Validated), *blocks_of(Divided)])
+    if (evaluated := outputs.find(Evaluated)) is None:
         stopped = Text(say("A data check stopped this run before any model was trained."))
-        return [Section(say("Verdict"), [stopped, *findings(job, inputs)]), data]
-    standings = leaderboard(job, inputs)
-    explanations: list[Block] = [
-        Section(
-            f"{name}: {find_algorithm(str(job.study.kind), name).described()}",
-            said(f"train:{name}", with_findings=place > 0),
-            collapsed=place > 0,
-        )
-        for place, name in enumerate(standing.model for standing in standings if standing.status == "ok")
-    ]
-    losers = {f"train:{standing.model}" for standing in standings[1:] if standing.status == "ok"}
-    leading = findings(job, {task: output for task, output in inputs.items() if task not in losers})
-    settings = job.study.model_dump(mode="json", exclude_defaults=True, exclude={"source"}) | {
-        "seed": job.study.seed
-    }
+        return [Section(say("Verdict"), [stopped, *findings(outputs)]), data]
+    standings = leaderboard(study, outputs)
+    losers = {f"train:{standing.model}" for standing in standings[1:]}
+    settings = study.model_dump(mode="json", exclude_defaults=True, exclude={"source"}) | {"seed": study.seed}
+    changed = Listing(
+        say("Those that differ from the defaults"), [f"{key}: {value}" for key, value in settings.items()]
+    )
     return [
-        Section(say("Verdict"), [*said("evaluate"), *said("promote"), *leading]),
-        data,
-        Section(say("A look at the data"), said("visualize")),
-        Section(say("Leaderboard"), [_design(job, inputs), *_leaderboard(job, inputs, standings)]),
-        *job.store.load(inputs["evaluate"], "sections"),
-        Section(say("What each model learned"), explanations),
-        Section(say("Preparation"), said("preprocess"), collapsed=True),
+        Section(say("Verdict"), [*blocks_of(Evaluated), *blocks_of(Promotion), *findings(outputs, losers)]),
+        *evaluated.sections,
         Section(
-            say("Settings"),
-            [
-                Listing(
-                    say("Those that differ from the defaults"),
-                    [f"{key}: {value}" for key, value in settings.items()],
-                )
-            ],
-            collapsed=True,
+            say("Leaderboard"),
+            [_design(study, outputs.get(Divided)), *_leaderboard(study, outputs, standings)],
         ),
+        data,
+        Section(say("A look at the data"), blocks_of(Visualized)),
+        Section(say("What each model learned"), _explanations(study, outputs, standings)),
+        Section(say("Preparation"), blocks_of(Preprocessed), collapsed=True),
+        Section(say("Settings"), [changed], collapsed=True),
     ]
 
 
-def _columns(job: Job, inputs: Outputs) -> Table:
-    study = job.study
+def _without_findings(blocks: list[Block]) -> list[Block]:
+    return [block for block in blocks if not isinstance(block, Finding)]
+
+
+def _explanations(study: Study, outputs: Outputs, standings: list[Standing]) -> list[Block]:
+    fits, explanations = outputs.each(Fitted), []
+    for place, name in enumerate(standing.model for standing in standings if standing.status == "ok"):
+        blocks = outputs.get(Blended).blocks if name == BLEND else fits[name].blocks
+        title = f"{name}: {title_of(str(study.kind), name)}"
+        explanations.append(
+            Section(title, blocks if place else _without_findings(blocks), collapsed=place > 0)
+        )
+    return [*explanations]
+
+
+def _columns(study: Study, table: Acquired) -> Table:
     purposes = {study.split.group: say("group"), study.split.time: say("time"), study.target: say("target")}
     words = {"number": say("number"), "category": say("category"), "date": say("date"), "text": say("text")}
     words |= {"feature": say("feature"), "id": say("id"), "constant": say("constant"), "empty": say("empty")}
@@ -89,7 +108,7 @@ def _columns(job: Job, inputs: Outputs) -> Table:
             column.missing,
             column.summary,
         )
-        for column in job.store.load(inputs["acquire"], "columns")
+        for column in table.columns
     ]
     frame = pd.DataFrame(
         lines, columns=[say("Column"), say("Type"), say("Role"), say("Missing"), say("Summary")]
@@ -97,45 +116,64 @@ def _columns(job: Job, inputs: Outputs) -> Table:
     return Table(say("Columns"), frame, searchable=len(frame) > 40)
 
 
-def _design(job: Job, inputs: Outputs) -> Text:
-    split, rule = job.store.load(inputs["split"], "split"), job.study.split
-    sentences = [
-        say(
+def _design(study: Study, division: Divided) -> Text:
+    split = division.split
+    if not split.folds.count:
+        return Text(say("The table is too small for folds, so the candidates have no scores."))
+    design = {"rows": counted(len(split.training), "row"), "folds": counted(split.folds.count, "fold")}
+    if len(split.holdout):
+        first = say(
             "The hold-out has {held}. On the other {rows}, every candidate was scored on the same {folds}.",
             held=counted(len(split.holdout), "row"),
-            rows=counted(len(split.training), "row"),
-            folds=counted(split.folds.scored_in.max() + 1, "fold"),
+            **design,
         )
-    ]
-    if rule.group:
-        sentences.append(say("The rows of one {column!r} always stay together.", column=rule.group))
+    else:
+        first = say("On all {rows}, every candidate was scored on the same {folds}.", **design)
+    sentences = [first]
+    if study.split.group:
+        sentences.append(say("The rows of one {column!r} always stay together.", column=study.split.group))
     if split.folds.in_time_order:
         sentences.append(say("Every model is scored only on rows later than those it learned from."))
-    return Text(paragraph(*sentences, *job.analysis.method_notes(len(split.training))))
+    return Text(paragraph(*sentences, *analysis_for(study).judging.method_notes(len(split.training))))
 
 
-def _leaderboard(job: Job, inputs: Outputs, standings: list[Standing]) -> list[Block]:
-    metric = job.analysis.metric
-    words = {"ok": "", "skipped": say("Skipped:"), "failed": say("Failed:")}
+def _leaderboard(study: Study, outputs: Outputs, standings: list[Standing]) -> list[Block]:
+    analysis, fits = analysis_for(study), outputs.each(Fitted)
+    metric, tried = (
+        analysis.scoring.metric,
+        [standing for standing in standings if standing.status != "skipped"],
+    )
 
     def remark(standing: Standing) -> str:
-        if standing.status != "ok":
-            return paragraph(words[standing.status], standing.reason)
-        found = job.store.load(inputs[f"train:{standing.model}"], "findings")
+        if standing.status == "failed":
+            return paragraph(say("Failed:"), standing.reason)
+        found = fits[standing.model].findings if standing.model in fits else []
         return paragraph(*(finding.message for finding in found if finding.code == "sampled"))
 
-    frame = pd.DataFrame(
-        {
-            say("Mean {metric}", metric=metric): [standing.mean(metric) for standing in standings],
-            say("Standard deviation"): [standing.deviation(metric) for standing in standings],
-            say("Seconds"): [
-                round(standing.seconds, 2) if standing.folds else None for standing in standings
-            ],
-            say("Remarks"): [remark(standing) for standing in standings],
-        },
-        pd.Index([standing.model for standing in standings], name=say("Model")),
-    )
-    if not frame[say("Remarks")].str.len().any():
-        del frame[say("Remarks")]
-    spread = {standing.model: standing.scores(metric) for standing in standings if standing.folds}
-    return [Table(say("Cross-validation"), frame), Strips(say("Scores over the folds"), metric, spread)]
+    columns: dict[str, list[Any]] = {
+        say("Mean {metric}", metric=metric): [standing.mean(metric) for standing in tried],
+        say("Standard deviation"): [standing.deviation(metric) for standing in tried],
+    }
+    for other in analysis.judging.companion_metrics:
+        if other != metric and other in tried[0].metrics:
+            columns[other] = [standing.mean(other) for standing in tried]
+    columns[say("Seconds")] = [
+        round(standing.seconds, 2) if standing.status == "ok" else None for standing in tried
+    ]
+    if any(remarks := [remark(standing) for standing in tried]):
+        columns[say("Remarks")] = remarks
+    frame = pd.DataFrame(columns, pd.Index([standing.model for standing in tried], name=say("Model")))
+    blocks: list[Block] = [Table(say("Cross-validation"), frame, _skipped(standings))]
+    if spread := {standing.model: standing.scores(metric) for standing in tried if standing.folds}:
+        blocks.append(Strips(say("Scores over the folds"), metric, spread))
+    return blocks
+
+
+def _skipped(standings: list[Standing]) -> str:
+    """The methods that do not apply, together by reason."""
+    by_reason: dict[str, list[str]] = {}
+    for standing in standings:
+        if standing.status == "skipped":
+            by_reason.setdefault(standing.reason, []).append(standing.model)
+    sentences = [f"{say(', ').join(names)}: {reason}" for reason, names in by_reason.items()]
+    return paragraph(say("Skipped:"), *sentences) if sentences else ""

@@ -1,16 +1,27 @@
 """Set the hold-out aside, and fix the folds that every candidate is scored on."""
 
-from typing import Any
+from dataclasses import dataclass
 
-from prefect.states import State
+from assay.analyses import analysis_for
+from assay.blocks import Block
+from assay.data.splitting import Split
+from assay.study import Study
+from assay.tasks.acquire import Acquired
+from assay.tasks.stage import ROW_SETTINGS, generator, stage
+from assay.tasks.validate import validate
+from assay.workspace.outputs import Stored
 
-from assay.tasks.job import Job, Outputs, stage
+
+@dataclass
+class Divided(Stored):
+    split: Split
+    blocks: list[Block]
+
+    def summary(self) -> str:
+        training, holdout = len(self.split.training), len(self.split.holdout)
+        return f"{training:,} training rows in {self.split.folds.count} folds, and {holdout:,} held out."
 
 
-@stage("split")
-def split(job: Job, inputs: Outputs) -> State:
-    def compute() -> dict[str, Any]:
-        division, blocks = job.analysis.split(job.data(inputs), job.rng("split"))
-        return {"split": division, "blocks": blocks}
-
-    return job.produce("split", inputs, job.settings("split", "folds", "seed", "loss"), compute)
+@stage([*ROW_SETTINGS, "split", "folds", "loss", "decide.positive"], after=(validate,))
+def split(study: Study, table: Acquired) -> Divided:
+    return Divided(*analysis_for(study).split(table.data, generator(study, "split")))

@@ -1,38 +1,56 @@
 """The leaderboard and the findings, gathered from a run's outputs."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
+from assay.analyses import analysis_for
 from assay.analyses.records import Standing
+from assay.analyses.registry import BLEND
 from assay.blocks import Finding
 from assay.language import listed, say
-from assay.tasks.job import Job, Outputs, only
+from assay.study import Study
+from assay.tasks.blend import Blended
+from assay.tasks.cross_validate import CrossValidated
+from assay.tasks.evaluate import Evaluated
+from assay.workspace.outputs import Output, Outputs
 
 _SEVERITIES = ["critical", "warning", "note"]
 
 
-def leaderboard(job: Job, outputs: Outputs) -> list[Standing]:
+def candidate_of(task: str) -> str:
+    """Empty for a task that belongs to no candidate."""
+    return BLEND if task == BLEND else task.partition(":")[2]
+
+
+def leaderboard(study: Study, outputs: Outputs) -> list[Standing]:
     """Those that were scored, best first, then the rest."""
-    scored, others = [], []
-    for task, trained in only(outputs, "train").items():
-        name = task.removeprefix("train:")
-        last = outputs.get(f"cross-validate:{name}", trained)
-        if last.key:
-            scored.append(
-                Standing(name, "ok", "", job.store.load(last, "folds"), trained.seconds + last.seconds)
-            )
-        else:
-            others.append(Standing(name, last.state, last.reason))
-    return [*job.analysis.rank(scored), *others]
+    folds = {name: validated.folds for name, validated in outputs.each(CrossValidated).items()}
+    if blended := outputs.find(Blended):
+        folds[BLEND] = blended.folds
+    tasks: dict[str, list[Output]] = {}
+    for task, output in outputs.references.items():
+        if name := candidate_of(task):
+            tasks.setdefault(name, []).append(output)
+    scored = [
+        Standing(name, "ok", "", folds[name], sum(output.seconds for output in own))
+        for name, own in tasks.items()
+        if name in folds
+    ]
+    others = [
+        Standing(name, own[-1].state, own[-1].reason)
+        for name, own in tasks.items()
+        if name not in folds and not own[-1].key
+    ]
+    return [*analysis_for(study).judging.rank(scored), *others]
 
 
-def findings(job: Job, outputs: Outputs) -> list[Finding]:
-    """The gravest first. What concerns a candidate that lost is only a note."""
-    evaluated = outputs.get("evaluate")
-    winner = job.store.load(evaluated, "facts")["winner"] if evaluated and evaluated.key else None
+def findings(outputs: Outputs, without: Collection[str] = ()) -> list[Finding]:
+    """The gravest first. What concerns a candidate that lost is only a note. `without` names tasks."""
+    evaluated = outputs.find(Evaluated)
     found: list[Finding] = []
     of_losers: list[Finding] = []
-    for task, output in outputs.items():
-        candidate = task.partition(":")[2]
+    for task, output in outputs.references.items():
+        candidate = candidate_of(task)
         if output.state == "failed" and candidate:
             message = say("{name} failed: {reason}", name=candidate, reason=output.reason)
             found.append(Finding("model_failed", message, say("The other candidates are unaffected.")))
@@ -40,16 +58,13 @@ def findings(job: Job, outputs: Outputs) -> list[Finding]:
             message = say("This model was not compared with the champion: {reason}", reason=output.reason)
             remedy = say("Rerun the task `promote`, or move the alias in MLflow.")
             found.append(Finding("promotion_failed", message, remedy))
-        for finding in job.store.load(output, "findings") if output.key else []:
-            if not candidate:
-                found.append(finding)
-                continue
-            named = replace(finding, message=f"{candidate}: {finding.message}")
-            if candidate == winner:
+        for finding in [] if task in without else outputs.findings(task):
+            named = replace(finding, message=f"{candidate}: {finding.message}") if candidate else finding
+            if not candidate or (evaluated and candidate == evaluated.winner):
                 found.append(named)
             elif finding.code != "sampled":
                 of_losers.append(replace(named, severity="note"))
-    if stale := [task for task, output in outputs.items() if output.state == "stale"]:
+    if stale := [task for task, output in outputs.references.items() if output.state == "stale"]:
         message = say(
             "The inputs of {tasks} have changed, so this run shows no result of theirs.", tasks=listed(stale)
         )

@@ -1,20 +1,50 @@
 """Tune one candidate by inner validation, and fit it on the training rows."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass
 
-from prefect.states import State
+from assay.analyses import analysis_for
+from assay.analyses.fitted import Model
+from assay.analyses.records import Trained
+from assay.analyses.registry import Settings
+from assay.analyses.tuning import describe_settings
+from assay.blocks import Block
+from assay.study import Study
+from assay.tasks.acquire import Acquired
+from assay.tasks.preprocess import Preprocessed
+from assay.tasks.split import Divided
+from assay.tasks.stage import FITTING_SETTINGS, candidate_stage
+from assay.workspace.outputs import Stored
 
-from assay.tasks.job import Job, Outputs, stage
+
+@dataclass
+class Fitted(Stored):
+    model: Model
+    settings: Settings
+    """What tuning chose."""
+    parameters: dict[str, str]
+    """All of the estimator's, as text."""
+    blocks: list[Block]
+
+    @property
+    def trained(self) -> Trained:
+        return Trained(self.model, self.settings, [])
+
+    def summary(self) -> str:
+        return f"Fitted with {describe_settings(self.settings)}."
 
 
-@stage("train:{candidate}")
-def train(job: Job, inputs: Outputs, candidate: str) -> State:
-    def compute() -> dict[str, Any]:
-        trained = job.analysis.train(job.candidate(inputs, candidate), job.training_rows(inputs))
-        parameters = {name: str(value) for name, value in trained.model.estimator.get_params().items()}
-        return {"trained": replace(trained, blocks=[]), "blocks": trained.blocks, "parameters": parameters}
+def _skip_reason(
+    study: Study, table: Acquired, division: Divided, preparation: Preprocessed, candidate: str
+) -> str | None:
+    rows = table.take(study, division.split.training)
+    return analysis_for(study).fitting.skip_reason(preparation.candidate(study, candidate), rows)
 
-    study = job.study
-    own = [study.models.get(candidate, {}), study.search.get(candidate), study.sample.get(candidate)]
-    return job.produce(f"train:{candidate}", inputs, [job.settings("tune", "metric"), own], compute)
+
+@candidate_stage(FITTING_SETTINGS, skip=_skip_reason)
+def train(
+    study: Study, table: Acquired, division: Divided, preparation: Preprocessed, candidate: str
+) -> Fitted:
+    rows = table.take(study, division.split.training)
+    trained = analysis_for(study).fitting.train(preparation.candidate(study, candidate), rows)
+    parameters = {name: str(value) for name, value in trained.model.estimator.get_params().items()}
+    return Fitted(trained.model, trained.settings, parameters, trained.blocks)

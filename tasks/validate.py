@@ -1,35 +1,55 @@
 """Check the table against the kind's suite and, for a named study, its contract."""
 
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from prefect.states import State
 
-from assay.analyses.base import Analysis
-from assay.blocks import Block, Section, Table
-from assay.data.reading import Dataset
+from assay.analyses import analysis_for
+from assay.blocks import Block, Finding, Section, Table
 from assay.expectations.check import Outcome
-from assay.expectations.contract import Contract, read_contract
+from assay.expectations.contract import read_contract
 from assay.expectations.profile import drift
 from assay.frameworks import validation
 from assay.language import say
-from assay.tasks.job import Job, Outputs, stage
+from assay.study import Study
+from assay.tasks.acquire import Acquired
+from assay.tasks.stage import stage
+from assay.workspace.home import Workspace
+from assay.workspace.outputs import Stored
 
 
-@stage("validate")
-def validate(job: Job, inputs: Outputs) -> State:
-    path = job.workspace.contract(job.study.name) if job.study.name else None
-    agreed = path.read_bytes() if path and path.exists() else None
+@dataclass
+class Validated(Stored):
+    blocks: list[Block]
+    files: dict[str, Any]
 
-    def compute() -> dict[str, Any]:
-        return check_table(job.analysis, job.data(inputs), read_contract(path) if path and agreed else None)
+    @property
+    def critical(self) -> list[Finding]:
+        """The failed checks that stop the run."""
+        return [finding for finding in self.findings if finding.severity == "critical"]
 
-    return job.produce("validate", inputs, [job.settings("split"), agreed], compute)
+    def summary(self) -> str:
+        return "A data check stopped the run." if self.critical else "No data check stops the run."
 
 
-def check_table(analysis: Analysis, data: Dataset, contract: Contract | None) -> dict[str, Any]:
-    checks = [*analysis.checks(data), *(contract.checks_for(data.frame) if contract else [])]
-    outcomes, suite, results = validation.validate(data.frame, checks, str(analysis.study.kind))
+@dataclass(frozen=True)
+class ContractFile:
+    contents: bytes
+    path: Path = field(repr=False)
+
+
+def _contract_file(workspace: Workspace, study: Study) -> ContractFile | None:
+    path = workspace.contract(study.name) if study.name else None
+    return ContractFile(path.read_bytes(), path) if path and path.exists() else None
+
+
+@stage(["kind", "target", "language", "split", "layout"], lookups={"contract_file": _contract_file})
+def validate(study: Study, table: Acquired, contract_file: ContractFile | None) -> Validated:
+    data, contract = table.data, read_contract(contract_file.path) if contract_file else None
+    checks = [*analysis_for(study).checks(data), *(contract.checks_for(data.frame) if contract else [])]
+    outcomes, suite, results = validation.validate(data.frame, checks, str(study.kind))
     changes: list[Block] = []
     if contract:
         types = contract.changed_types(data)
@@ -43,7 +63,7 @@ def check_table(analysis: Analysis, data: Dataset, contract: Contract | None) ->
         changes = drift(contract.reference, counts)
     failures = [outcome.finding() for outcome in outcomes if not outcome.passed]
     blocks = [*failures, *_outcome_tables(outcomes), *changes]
-    return {"blocks": blocks, "files/checks/suite.json": suite, "files/checks/results.json": results}
+    return Validated(blocks, {"checks/suite.json": suite, "checks/results.json": results})
 
 
 def _outcome_tables(outcomes: list[Outcome]) -> list[Block]:

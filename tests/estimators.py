@@ -14,7 +14,7 @@ def example(algorithm):
         return [[name for name, value in row.items() if value > 1] for _, row in X.iterrows()], None
     if algorithm.kind == "network":
         return (X > 2).replace({True: "high", False: "low"}).astype("category"), None
-    if algorithm.takes == "table":
+    if algorithm.takes in ("table", "encoded"):
         X["d"] = pd.Categorical(np.where(X["d"] > 2, "高", "low"))
         X.loc[::17, ["a", "d"]] = np.nan
     if algorithm.kind == "regress":

@@ -1,110 +1,134 @@
-"""A study's stages in the flow's order, through the Analysis's pure methods: no Prefect, MLflow or files."""
+"""A study's real stages, run one after another without Prefect or MLflow."""
 
+import tempfile
 from functools import cached_property
 
-import numpy as np
+import pandas as pd
 
+from assay import tasks
 from assay.analyses import analysis_for
-from assay.analyses.records import Candidate, Evidence, SavedModel, Standing
-from assay.analyses.registry import find_algorithm
 from assay.blocks import Finding, Section
-from assay.data.rows import Rows
-from assay.models.inputs import seen_levels
 from assay.models.threads import one_blas_thread
+from assay.services.secrets import set_aside
 from assay.study import build_study
+from assay.tasks.graph import Task
+from assay.tasks.job import Job
+from assay.tasks.summary import leaderboard
+from assay.workspace.home import Workspace
+from assay.workspace.outputs import Outputs
 
-
-def stage(method):
-    """Run once, with BLAS on one thread as in the flow."""
-    return cached_property(one_blas_thread()(method))
+TEMPORARY = tempfile.TemporaryDirectory(prefix="assay-stages-")
 
 
 class Stages:
     """Reads and splits at once. Each later stage runs when its result is first asked for."""
 
-    def __init__(self, source, **settings):
-        study = build_study(None, settings)
-        self.data = analysis_for(study).read(source)
-        kind, self.kind_blocks = analysis_for(study).kind(self.data)
-        self.study = study.model_copy(update={"kind": kind})
+    def __init__(self, source, workspace=None, **settings):
+        frame = source if isinstance(source, pd.DataFrame) else None
+        home = Workspace.at(workspace or tempfile.mkdtemp(dir=TEMPORARY.name)).create()
+        self.done = {}
+        with set_aside(build_study(source if frame is None else None, settings), frame) as study:
+            self.job = Job(home, study)
+            self.table = self.run(tasks.acquire)
+        self.job = self.job.for_table(self.table)
+        self.study, self.data = self.job.study, self.table.data
         self.analysis = analysis_for(self.study)
-        self.split, self.split_blocks = self.analysis.split(self.data, self.rng(1))
-        self.training = Rows(self.data, self.study, self.split.training)
-        self.holdout = Rows(self.data, self.study, self.split.holdout)
+        self.division = self.run(tasks.split)
+        self.split = self.division.split
+        self.training = self.table.take(self.study, self.split.training)
+        self.holdout = self.table.take(self.study, self.split.holdout)
         self.folds = self.split.folds.pairs(self.training)
 
-    def rng(self, stage):
-        return np.random.default_rng([self.study.seed, stage])
+    @one_blas_thread()
+    def run(self, stage):
+        """With the tasks whose outputs it takes. The data checks, which are slow, are not among them."""
+        for task in self.job.graph.of_stage(stage):
+            self._produce(task)
+        return self.outputs.each(stage.gives) if stage.for_each_candidate else self.outputs.find(stage.gives)
 
-    @stage
+    def _produce(self, task: Task):
+        if task.name not in self.done:
+            for needed in self.job.graph.inputs(task):
+                self._produce(needed)
+            if not self.job.follows_a_loss(task, self.done):
+                self.done[task.name] = self.job.skipped(task, self.done) or self.job.produce(task, self.done)
+
+    @property
+    def outputs(self):
+        names = [task.name for task in self.job.graph.tasks if task.name in self.done]
+        return Outputs(self.job.store, {name: self.done[name] for name in names})
+
+    @cached_property
     def explored(self):
-        return self.analysis.explore(self.training, self.rng(2))
+        return self.run(tasks.visualize).blocks
 
-    @stage
+    @cached_property
     def preprocessed(self):
-        return self.analysis.recipe(self.training, self.rng(3))
+        return self.run(tasks.preprocess)
 
-    @stage
-    def candidates(self):
-        named = {
-            name: Candidate(find_algorithm(self.study.kind, name), self.preprocessed[0], self.study.seed)
-            for name in self.analysis.candidates()
-        }
-        return {name: one for name, one in named.items() if not self.analysis.plan(one, self.training).skip}
-
-    @stage
+    @cached_property
     def trained(self):
-        return {name: self.analysis.train(one, self.training) for name, one in self.candidates.items()}
+        return self.run(tasks.train)
 
-    @stage
+    @cached_property
     def standings(self):
-        return self.analysis.rank(
-            [
-                Standing(name, "ok", folds=self.analysis.cross_validate(one, self.trained[name], self.folds))
-                for name, one in self.candidates.items()
-            ]
-        )
+        self.run(tasks.cross_validate)
+        self.run(tasks.blend)
+        return [standing for standing in leaderboard(self.study, self.outputs) if standing.status == "ok"]
 
     @property
     def winner(self):
+        """As it was fitted on the training rows."""
         return self.trained[self.standings[0].model].model
 
-    @stage
+    @cached_property
     def evaluation(self):
-        rows, winner = (self.training, self.holdout, self.split.folds), self.candidates[self.winner.name]
-        evidence = Evidence(*rows, self.standings, winner, self.trained.get, self.winner, self.rng(4))
-        return self.analysis.evaluate(evidence)
+        return self.run(tasks.evaluate)
 
     @property
     def saved(self):
-        settings = self.study.model_dump(mode="json", include={"kind", "target", "split", "layout", "loss"})
-        categories = [column.name for column in self.training.features if column.type == "category"]
-        levels = {name: seen_levels(self.training.column(name)) for name in categories}
-        return SavedModel(self.winner, self.data.columns, settings, levels)
+        return self.evaluation.saved
+
+    @property
+    def notes(self):
+        return [finding.message for finding in self.table.findings if finding.code == "reading"]
 
     @property
     def data_findings(self):
-        """By code: what is found before any model is trained."""
-        return findings([*self.kind_blocks, *self.split_blocks, *self.explored])
+        """By code: what is found before any model is trained, beyond the reader's notes."""
+        found = findings([*self.table.findings, *self.division.blocks, *self.explored])
+        return {code: finding for code, finding in found.items() if code != "reading"}
 
     @property
     def verdict_findings(self):
-        return findings(self.evaluation.verdict)
+        return findings(self.evaluation.blocks)
 
     @property
     def sections(self):
         """Everything that the stages said, ready to be rendered."""
         return [
-            Section("Verdict", self.evaluation.verdict),
-            Section("Data", [*self.split_blocks, *self.explored, *self.preprocessed[1]]),
+            Section("Verdict", self.evaluation.blocks),
+            Section("Data", [*self.division.blocks, *self.explored, *self.preprocessed.blocks]),
             *self.evaluation.sections,
             *(Section(name, trained.blocks) for name, trained in self.trained.items()),
         ]
 
     def block(self, title):
         """The evaluation's table or figure of this title."""
-        blocks = (block for section in self.evaluation.sections for block in section.blocks)
-        return next(block for block in blocks if getattr(block, "title", None) == title)
+        return next(
+            block for block in nested(self.evaluation.sections) if getattr(block, "title", None) == title
+        )
+
+
+def table_in(evaluation, name):
+    """A table that the evaluation puts beside the report."""
+    return pd.read_csv(evaluation.files[name], encoding="utf-8-sig", keep_default_na=False, na_values=[""])
+
+
+def nested(blocks):
+    for block in blocks:
+        yield block
+        yield from nested(getattr(block, "blocks", []))
 
 
 def findings(blocks):

@@ -4,6 +4,7 @@ Nothing is pickled. Loading builds only classes marked `@storable`, and runs non
 stored by its name and attributes, so renaming either one needs an entry in `assay.migrations`.
 """
 
+import hashlib
 import inspect
 import json
 import math
@@ -45,6 +46,21 @@ def save(value: object, path: Path) -> None:
     if arrays:
         np.savez(path.with_suffix(".npz"), allow_pickle=False, **arrays)
     path.write_text(json.dumps(document, ensure_ascii=False, allow_nan=False), encoding="utf-8")
+
+
+def size(value: object) -> int:
+    """About how many bytes `save` would write."""
+    arrays: dict[str, Any] = {}
+    return len(json.dumps(_encode(value, arrays))) + sum(array.nbytes for array in arrays.values())
+
+
+def checksum(value: object) -> str:
+    """Equal for values that would be stored alike."""
+    arrays: dict[str, Any] = {}
+    total = hashlib.sha256(json.dumps(_encode(value, arrays)).encode())
+    for array in arrays.values():
+        total.update(array.tobytes())
+    return total.hexdigest()
 
 
 def load(path: Path) -> Any:

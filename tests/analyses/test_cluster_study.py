@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from shared_data import shared_table
 from sklearn import datasets, metrics
-from stages import Stages
+from stages import Stages, table_in
 
 from assay import codec
 from assay.analyses import analysis_for
@@ -19,7 +19,7 @@ from assay.study import build_study
 class Outcome(Stages):
     def __init__(self, frame, **settings):
         super().__init__(frame, **{"kind": "cluster"} | settings)
-        self.listing, self.codes = self.evaluation.files["clusters.csv"], set(self.verdict_findings)
+        self.listing, self.codes = table_in(self.evaluation, "clusters.csv"), set(self.verdict_findings)
 
 
 def table(X):
@@ -79,7 +79,7 @@ def test_a_stable_cut_without_a_gap_is_reported_and_compared_with_the_reference(
     expected = metrics.adjusted_rand_score(groups, outcome.listing["segment"])
     assert expected > 0.5
     assert_allclose(outcome.block("External indices").frame["adjusted_rand"], expected)
-    summary = outcome.evaluation.verdict[1].text
+    summary = outcome.evaluation.blocks[1].text
     assert f"{expected:.2f}" in summary
     assert "may be groups that overlap" in summary
 
@@ -117,7 +117,8 @@ def test_mixed_columns_with_gaps_are_profiled_in_their_own_units_and_assigned_al
     assert profile.loc["island", gentoo] == "Biscoe (100%)"
     assert "high flipper_length_mm" in outcome.block("The clusters").frame.loc[gentoo, "What sets it apart"]
     codec.save(
-        [SavedModel(outcome.winner, outcome.data.columns, {}), outcome.evaluation], tmp_path / "x.json"
+        [SavedModel(outcome.winner, outcome.data.columns, {}), outcome.evaluation.sections],
+        tmp_path / "x.json",
     )
     predicted = outcome.analysis.predict(codec.load(tmp_path / "x.json")[0], outcome.data.frame)
     assert_array_equal(predicted["prediction"], labels)

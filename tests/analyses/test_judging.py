@@ -1,5 +1,7 @@
 """Metrics, their intervals, the paired test, and the experiments on the winner."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,10 +9,11 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn import metrics
 from sklearn.linear_model import LinearRegression
-from stages import Stages
+from stages import Stages, findings
 
+from assay.analyses.comparing import corrected_t_test
 from assay.analyses.metrics import METRICS, Outcomes, interval
-from assay.analyses.supervised.verdict import corrected_t_test
+from assay.analyses.supervised import comparison
 from assay.data.reading import Dataset
 from assay.data.rows import Rows
 from assay.study import build_study
@@ -64,7 +67,8 @@ def test_a_regression_studys_scores_are_those_of_scikit_learn_on_the_same_rows()
         functions = [metrics.root_mean_squared_error, metrics.mean_absolute_error, metrics.r2_score]
         return pytest.approx(dict(zip(["rmse", "mae", "r2"], [f(*pair) for f in functions], strict=True)))
 
-    assert stages.evaluation.holdout == scores(stages.training, stages.holdout)
+    holdout = {name: stages.evaluation.holdout[name] for name in ("rmse", "mae", "r2")}
+    assert holdout == scores(stages.training, stages.holdout)
     assert [fold.validation for fold in stages.standings[0].folds] == [scores(*fold) for fold in stages.folds]
 
 
@@ -119,7 +123,7 @@ def test_one_row_more_in_each_of_three_tiny_folds_is_not_significant():
 
 def test_fits_are_called_overfit_underfit_or_balanced():
     loose = {"cart": {"min_samples_leaf": 1, "ccp_share": 0.0}, "ridge": {"alpha": 1e6}}
-    stages = Stages(line(), target="y", candidates=["ols", "ridge", "cart"], models=loose, tune=False)
+    stages = Stages(line(600), target="y", candidates=["ols", "ridge", "cart"], models=loose, tune=False)
     table = stages.block("Training against validation").frame
     assert table["Fit"].to_dict() == {
         "ols": "balanced",
@@ -135,17 +139,22 @@ def test_a_winner_that_overfits_or_has_a_simpler_equal_is_pointed_out():
     stages = Stages(line(100, 1.5, columns=40), target="y", candidates=["ols"])
     assert "overfit" in stages.verdict_findings
     twins = Stages(line(), target="y", candidates=["ols", "ridge"], models={"ridge": {"alpha": 0.01}})
-    twins.standings = sorted(twins.standings, key=lambda standing: standing.model != "ridge")
-    assert "'ols'" in twins.verdict_findings["simpler_model_as_good"].message
+    assert "'ols'" in doubts_about(twins, "ridge")[1]["simpler_model_as_good"].message
+
+
+def doubts_about(stages, winner):
+    standings = sorted(stages.standings, key=lambda standing: standing.model != winner)
+    evidence = SimpleNamespace(standings=standings, folds=stages.split.folds, training=stages.training)
+    compared = comparison.compare(stages.analysis.scoring, evidence)
+    return compared, findings(comparison.doubts(stages.analysis.scoring, compared))
 
 
 def test_an_erratic_model_is_not_offered_as_the_winners_equal():
     stages = Stages(line(), target="y", candidates=["ols", "ridge"], tune=False)
     ols = next(standing for standing in stages.standings if standing.model == "ols")
     ols.folds[0].validation["rmse"] = 12.0
-    stages.standings = stages.analysis.rank(stages.standings)
-    assert stages.block("Training against validation").frame.at["ols", "p_value"] > 0.05
-    assert stages.verdict_findings == {}
+    compared, doubts = doubts_about(stages, "ridge")
+    assert compared.at["ols", "p_value"] > 0.05 and doubts == {}
 
 
 def test_the_learning_curve_closes_on_the_noise_from_both_sides():
@@ -169,5 +178,5 @@ def test_the_verdict_gives_large_scores_without_an_exponent():
     frame = line().assign(y=lambda frame: 50_000 * frame["y"])
     stages = Stages(frame, target="y", candidates=["ols"])
     assert (
-        f"rmse is {stages.evaluation.holdout['rmse']:,.0f} (95% interval" in stages.evaluation.verdict[0].text
+        f"rmse is {stages.evaluation.holdout['rmse']:,.0f} (95% interval" in stages.evaluation.blocks[0].text
     )

@@ -1,11 +1,13 @@
 """Nothing that is scored plays a part in what is learned."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from stages import Stages
 
-from assay import codec
+from assay import codec, tasks
 from assay.data.reading import Dataset
 from assay.data.rows import Rows
 
@@ -47,6 +49,14 @@ def spoiled(rows, positions):
     return Rows(Dataset(frame, rows.data.columns, []), rows.study, rows.positions)
 
 
+def spoil_table(stages, positions):
+    """Later stages then read a table in which these rows have changed."""
+    frame, table = spoiled(stages.training, positions).data.frame, stages.table
+    changed = tasks.Acquired(frame, table.columns, table.rows, table.digest, table.inferred, [])
+    key = stages.job.store.write(table.reference.key, changed, 0.0)
+    stages.done["acquire"] = replace(table.reference, key=key)
+
+
 def stored(value, folder):
     """The bytes of everything that the value holds."""
     folder.mkdir()
@@ -64,11 +74,14 @@ def stored(value, folder):
 @pytest.mark.parametrize("prepare", [{}, *EVERY_STEP])
 def test_changing_held_out_rows_changes_nothing_learned(prepare, tmp_path):
     def learned(name, positions):
-        settings = {"candidates": ["logistic", "naive_bayes"], "folds": 2, "tune": not prepare}
+        settings = {"candidates": ["logistic", "naive_bayes", "blend"], "folds": 2, "tune": not prepare}
         stages = Stages(mixed_table(), target="y", prepare=prepare, **settings)
-        stages.training = spoiled(stages.training, positions(stages.split))
-        stages.folds = stages.split.folds.pairs(stages.training)
-        return stored([stages.preprocessed, stages.trained, stages.standings], tmp_path / name)
+        spoil_table(stages, positions(stages.split))
+        trained = [(fit.model, fit.blocks) for fit in stages.trained.values()]
+        validated = [(each.folds, each.predictions) for each in stages.run(tasks.cross_validate).values()]
+        blended = stages.run(tasks.blend)
+        everything = [stages.preprocessed.blocks, trained, validated, blended.weights, blended.folds]
+        return stored(everything, tmp_path / name)
 
     intact = learned("intact", lambda split: [])
     assert learned("holdout", lambda split: split.holdout) == intact
@@ -78,22 +91,20 @@ def test_changing_held_out_rows_changes_nothing_learned(prepare, tmp_path):
 
 def test_held_out_rows_are_in_no_figure(tmp_path):
     stages = Stages(mixed_table(), target="y")
-    changed = stages.analysis.explore(spoiled(stages.training, stages.split.holdout), stages.rng(2))
-    assert stored(changed, tmp_path / "changed") == stored(stages.explored, tmp_path / "intact")
+    intact = stored(stages.explored, tmp_path / "intact")
+    stages = Stages(mixed_table(), target="y")
+    spoil_table(stages, stages.split.holdout)
+    assert stored(stages.explored, tmp_path / "changed") == intact
 
 
 @pytest.mark.parametrize("prepare", [{}, *EVERY_STEP])
-def test_changing_a_folds_scored_rows_changes_nothing_that_the_fold_learns(prepare, tmp_path, monkeypatch):
+def test_changing_a_folds_scored_rows_changes_nothing_that_the_fold_learns(prepare, tmp_path):
     results = []
     for name in ("intact", "changed"):
         stages = Stages(mixed_table(), target="y", candidates=["logistic"], search=SEARCH, prepare=prepare)
         if name == "changed":
-            stages.training = spoiled(stages.training, stages.folds[0][1].positions)
-        fold, candidate = stages.split.folds.pairs(stages.training)[0], stages.candidates["logistic"]
-        trained, models = stages.trained["logistic"], []
-        monkeypatch.setattr(stages.analysis, "score", lambda model, *_, kept=models: kept.append(model))
-        stages.analysis.score_fold(candidate, trained, *fold)
-        results.append(stored(models[0], tmp_path / name))
+            spoil_table(stages, stages.folds[0][1].positions)
+        results.append(stored(stages.run(tasks.cross_validate)["logistic"].models[0], tmp_path / name))
     assert results[0] == results[1]
 
 
@@ -106,7 +117,11 @@ def test_random_labels_score_as_chance_even_when_features_are_picked_by_the_targ
         frame = pd.DataFrame(rng.normal(size=(100, 100))).add_prefix("x").assign(y=["a", "b"] * 50)
         stages = Stages(frame, target="y", candidates=["lda"], prepare=prepare, tune=False, seed=seed)
         folds += [standing.mean("accuracy") for standing in stages.standings if standing.model == "lda"]
-        holdouts.append(stages.analysis.score(stages.trained["lda"].model, stages.holdout)["accuracy"])
+        holdouts.append(
+            stages.analysis.scoring.score(stages.trained["lda"].model, stages.holdout, ["accuracy"])[
+                "accuracy"
+            ]
+        )
         doubted += "no_better_than_baseline" in stages.verdict_findings
     assert abs(np.mean(folds) - 0.5) < 0.08
     assert abs(np.mean(holdouts) - 0.5) < 0.15

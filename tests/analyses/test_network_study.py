@@ -28,7 +28,7 @@ def run_study(frame, **settings):
 
 
 def codes(evaluation):
-    return {block.code for block in evaluation.verdict if isinstance(block, Finding)}
+    return {block.code for block in evaluation.blocks if isinstance(block, Finding)}
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def penguins():
 
 def test_the_holdout_score_is_that_of_the_written_network_on_intervals_cut_in_training(penguins, tmp_path):
     evidence, evaluation, saved = penguins
-    (tmp_path / "network.bif").write_text(evaluation.files["network.bif"])
+    (tmp_path / "network.bif").write_text(evaluation.files["network.bif"].read_text())
     network, rows = BayesianNetwork.read_bif(tmp_path / "network.bif"), evidence.holdout.X
     cuts = saved.model.preparation.steps[-1].cuts_
     for name, own in cuts.items():
@@ -89,7 +89,7 @@ def test_a_target_is_a_variable_and_the_arcs_given_bind_all_but_the_baseline():
     assert evidence.trained["baseline"].model.estimator.arcs_ == []
     assert set(evaluation.holdout) == {"log_likelihood", "accuracy"}
     assert "too_few_rows" in {finding.code for finding in evidence.split_blocks}
-    assert "nan" not in evaluation.verdict[0].text
+    assert "nan" not in evaluation.blocks[0].text
 
 
 def test_noise_is_no_better_than_the_baseline_and_samples_share_their_intervals():
@@ -153,7 +153,7 @@ def test_query_prints_a_table_or_one_json_document(ask):
 
 
 def test_query_finds_the_interval_of_a_number(ask, penguins, tmp_path):
-    (tmp_path / "network.bif").write_text(penguins[1].files["network.bif"])
+    (tmp_path / "network.bif").write_text(penguins[1].files["network.bif"].read_text())
     document = json.loads(
         ask(tmp_path / "network.bif", "species", "--given", "flipper_length_mm=228", "--json")
     )

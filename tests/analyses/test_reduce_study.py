@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from shared_data import shared_table
 from sklearn import decomposition
-from stages import Stages
+from stages import Stages, table_in
 
 from assay import codec
 from assay.analyses.records import SavedModel
@@ -17,7 +17,7 @@ from assay.errors import InputError
 class Outcome(Stages):
     def __init__(self, frame, **settings):
         super().__init__(frame, **{"kind": "reduce", "folds": 3} | settings)
-        self.scores, self.codes = self.evaluation.files["scores.csv"], set(self.verdict_findings)
+        self.scores, self.codes = table_in(self.evaluation, "scores.csv"), set(self.verdict_findings)
 
 
 def test_rank_error_and_scores_are_those_of_pca_on_the_training_rows_alone():

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from scipy.stats import fisher_exact
 from shared_data import shared_path
-from stages import Stages
+from stages import Stages, table_in
 
-from assay.analyses.rules import verdict
+from assay.analyses.rules import fitting, verdict
 from assay.blocks import Finding
 from assay.models import FPGrowth, PopularItems
 from assay.models.rules.baskets import as_baskets
@@ -21,7 +21,7 @@ def studied(source, settings=None):
 
 
 def codes(evaluation):
-    return {block.code for block in evaluation.verdict if isinstance(block, Finding)}
+    return {block.code for block in evaluation.blocks if isinstance(block, Finding)}
 
 
 def noise(rows):
@@ -30,7 +30,7 @@ def noise(rows):
 
 def test_groceries_give_readable_rules_that_hold_and_recommend(tmp_path):
     analysis, saved, evaluation = studied(str(shared_path("baskets/groceries.csv")))
-    rules = evaluation.files["rules.csv"]
+    rules = table_in(evaluation, "rules.csv")
     assert saved.model.name == "fpgrowth"
     assert 100 <= len(rules) < 200
     assert (rules["status"] == "holds").mean() > 0.7
@@ -55,7 +55,7 @@ def test_a_rule_that_stops_being_true_is_flagged():
     _, _, evaluation = studied(
         table, {"split.time": "day", "rules.min_confidence": 0.9, "rules.min_support": 0.3}
     )
-    status = evaluation.files["rules.csv"].set_index(["antecedent", "consequent"])["status"]
+    status = table_in(evaluation, "rules.csv").set_index(["antecedent", "consequent"])["status"]
     assert status.to_dict() == {("a", "b"): "holds", ("c", "d"): "fails"}
 
 
@@ -66,13 +66,13 @@ def test_no_rules_is_a_finding_and_the_baseline_is_saved():
 
 @pytest.mark.parametrize("key", ["rules.min_support", "models.apriori.min_support"])
 def test_a_count_is_scaled_to_the_training_baskets(key):
-    _, saved, _ = studied(noise(500).assign(m=lambda table: table["a"]), {key: 100})
+    _, saved, _ = studied(noise(500).assign(m=lambda table: table["a"]), {key: 100, "refit": False})
     assert saved.model.estimator.min_count_ == 80
 
 
 def test_measurements_are_cut_into_items_and_a_blank_is_filled():
     analysis, saved, evaluation = studied(str(shared_path("tables/iris.csv")))
-    assert evaluation.files["rules.csv"]["antecedent"].str.contains(r"=\(-inf").any()
+    assert table_in(evaluation, "rules.csv")["antecedent"].str.contains(r"=\(-inf").any()
     new = pd.read_csv(shared_path("tables/iris.csv")).iloc[[1, 117]].assign(species=None)
     (batch,) = analysis.read_new(saved, new)
     assert analysis.predict(saved, batch.frame)["prediction"].tolist() == [
@@ -91,4 +91,4 @@ def test_the_p_value_is_fishers():
 def test_the_hit_rate_counts_hidden_items_that_are_recommended():
     model = PopularItems().fit([["a", "b"], ["a", "b"], ["c"]])
     baskets = as_baskets([["a", "b"], ["c", "d"], ["c", "d"], ["b", "a"], ["a"]])
-    assert verdict.hit_rate(model, baskets, 1, np.random.default_rng(0)) == 0.5
+    assert fitting.hit_rate(model, baskets, 1, np.random.default_rng(0)) == 0.5

@@ -72,11 +72,14 @@ def test_a_studys_rnn_beats_the_last_value_on_later_sunspots():
     stages = forecast(source, 24, target="Sunspots", split={"time": "Month"}, candidates=["rnn"], tune=False)
     model = stages.trained["rnn"].model
     changes = shared_table("tables/sunspots_monthly.csv")["Sunspots"].diff()[-len(stages.holdout) :]
-    assert stages.analysis.score(model, stages.holdout)["rmse"] < 0.95 * (changes**2).mean() ** 0.5
+    assert stages.analysis.scoring.score(model, stages.holdout)["rmse"] < 0.95 * (changes**2).mean() ** 0.5
 
 
 @pytest.mark.parametrize(("name", "layout"), [("cnn", {"image": [8, 8]}), ("rnn", {"sequence": 8})])
 def test_a_declared_layout_keeps_its_constant_columns_and_reads_digits(name, layout):
     source = str(shared_path("tables/digits.csv"))
     stages = Stages(source, target="digit", layout=layout, candidates=[name], tune=False)
-    assert stages.analysis.score(stages.trained[name].model, stages.holdout)["accuracy"] > 0.95
+    assert (
+        stages.analysis.scoring.score(stages.trained[name].model, stages.holdout, ["accuracy"])["accuracy"]
+        > 0.95
+    )

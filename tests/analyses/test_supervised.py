@@ -47,8 +47,8 @@ def test_seventeen_rows_run_with_fewer_folds_and_a_warning(name):
 @pytest.mark.parametrize("measured", [False, True])
 def test_the_smallest_table_that_passes_the_checks_runs(measured):
     stages = study(table(8, measured), candidates=REGRESSORS if measured else CLASSIFIERS, tune=True)
-    assert np.isfinite([standing.mean(stages.analysis.metric) for standing in stages.standings]).all()
-    assert " nan" not in stages.evaluation.verdict[0].text
+    assert np.isfinite([standing.mean(stages.analysis.scoring.metric) for standing in stages.standings]).all()
+    assert " nan" not in stages.evaluation.blocks[0].text
     assert page(stages)
 
 
@@ -94,8 +94,8 @@ def test_an_unusable_target_fails_a_critical_check(rows, change, code):
     ],
 )
 def test_the_kind_is_inferred_and_a_doubtful_guess_is_stated(values, kind, stated):
-    stages = study(table().assign(y=np.resize(values, 120)))
-    assert (stages.study.kind, bool(stages.kind_blocks)) == (kind, stated)
+    stages = study(table().assign(y=np.resize(values, 120)), candidates=["cart"])
+    assert (stages.study.kind, "kind_inferred" in findings(stages.table.findings)) == (kind, stated)
 
 
 @pytest.mark.parametrize("labels", [[1, 2], [0.5, 1.5], [False, True], ["是", "否"]])
@@ -104,7 +104,7 @@ def test_predictions_come_in_the_users_own_labels(labels):
     frame["y"] = frame["y"].map(dict(zip(["no", "yes"], labels, strict=True)))
     predictions = Predictor(study(frame.assign(y=frame["y"].where(frame.index > 0))).saved).predict(frame)
     assert (predictions["prediction"].astype(str) == frame["y"].astype(str)).mean() > 0.8
-    assert set(predictions) == {"prediction", *(f"probability_{label}" for label in labels)}
+    assert set(predictions) == {"prediction", "problem", *(f"probability_{label}" for label in labels)}
 
 
 def test_the_kind_can_be_overridden():
@@ -127,13 +127,13 @@ def test_ids_free_text_and_columns_without_variation_are_not_features_and_names_
     extra["remark"] = [
         f"The caller asked about order {n} and hung up after {n % 7} minutes" for n in range(120)
     ]
-    stages = study(pd.DataFrame(extra).join(frame), candidates=["ols"])
+    stages = study(pd.DataFrame(extra).join(frame), candidates=["ols"], columns={"remark": {"role": "text"}})
     estimator = stages.winner.estimator
     assert stages.winner.preparation.features == ["a", "b", "c"]
     slopes = dict(zip(estimator.feature_names_in_, estimator.coef_, strict=True))
     assert slopes == pytest.approx({"a": 2, "b": 0, "c=q": -1, "c=r": -1}, abs=0.3)
-    said = " ".join([*stages.data.notes, *(finding.message for finding in stages.data_findings.values())])
-    assert all(repr(name) in said for name in extra)
+    said = " ".join([*stages.notes, *(finding.message for finding in stages.data_findings.values())])
+    assert all(repr(name) in said for name in extra if name != "remark")
 
 
 def test_markup_in_names_and_values_stays_text():
@@ -141,7 +141,8 @@ def test_markup_in_names_and_values_stays_text():
     frame = table().replace({"p": "<script>", "yes": "<b>yes", "no": "{no}"}).rename(columns=names)
     html = page(study(frame, target="<i>{y}", candidates=CLASSIFIERS))
     assert "&lt;b&gt;cost&lt;/b&gt; [$, %]" in html and "&lt;b&gt;yes" in html
-    assert "<b>" not in html and "<i>" not in html and html.count("<script>") == 1
+    assert "<b>cost" not in html and "<b>yes" not in html and "<i>{y}" not in html
+    assert html.count("<script>") == page(study(table())).count("<script>")
 
 
 @pytest.mark.parametrize("change", ["a = 1e9 + a * 1e-3", "a = a * 1e300"])
@@ -156,7 +157,7 @@ def test_infinite_values_are_named_and_do_not_reach_a_model():
     frame = table()
     frame.loc[[3, 4, 50], "b"] = [np.inf, -np.inf, np.inf]
     stages = study(frame)
-    assert any("'b'" in note for note in stages.data.notes)
+    assert any("'b'" in note for note in stages.notes)
     assert stages.evaluation.holdout["accuracy"] > 0.8
 
 
@@ -200,7 +201,7 @@ def test_every_step_runs_on_any_mix_of_columns_and_is_saved_with_the_model(prepa
     codec.save(model, tmp_path / "model.json")
     assert codec.load(tmp_path / "model.json").prepare(stages.holdout).equals(model.prepare(stages.holdout))
     assert stages.block("Confusion matrix").frame.sum(axis=None) == 24
-    assert "tests_after_preparation" in findings(stages.preprocessed[1])
+    assert "tests_after_preparation" in findings(stages.preprocessed.blocks)
     assert stages.explored
 
 
@@ -227,7 +228,7 @@ def test_a_split_that_leaves_one_class_to_learn_from_is_refused():
 def test_a_metric_that_the_hold_out_cannot_give_is_said_to_be_undefined():
     frame = table().assign(t=np.arange(120))
     frame.loc[90:, "y"] = "no"
-    assert "undefined" in study(frame, split={"time": "t"}, metric="roc_auc").evaluation.verdict[0].text
+    assert "undefined" in study(frame, split={"time": "t"}, metric="roc_auc").evaluation.blocks[0].text
 
 
 def test_a_loss_matrix_moves_the_threshold_and_picks_by_cost():
@@ -246,7 +247,7 @@ def test_prediction_matches_columns_by_name_and_counts_unseen_categories():
     with pytest.raises(InputError, match="'b'"):
         predictor.predict(frame.drop(columns="b"))
     frame.loc[:2, "c"] = "new"
-    assert predictor.predict(frame).notna().all(axis=None)
+    assert predictor.predict(frame).drop(columns="problem").notna().all(axis=None)
     assert "3 rows" in findings(predictor.findings)["new_categories"].message
 
 

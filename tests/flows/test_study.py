@@ -54,15 +54,17 @@ def test_a_run_is_printed_tracked_and_usable(workspace, command, monkeypatch):
     (flow_run,) = flow_runs(workspace)
     every_task = {task["name"]: "Completed" for task in result["tasks"]}
     until(lambda: task_states(flow_run) == every_task, "Prefect to hold every task")
-    (page,) = prefect("artifacts/filter", {"artifacts": {"flow_run_id": {"any_": [flow_run["id"]]}}})
+    artifacts = prefect("artifacts/filter", {"artifacts": {"flow_run_id": {"any_": [flow_run["id"]]}}})
+    (page,) = [each for each in artifacts if each["key"] == "leaderboard"]
+    assert {each["description"] for each in artifacts if each["task_run_id"]} == set(every_task)
     assert result["mlflow_run_id"] in page["data"] and "| naive_bayes | ok |" in page["data"]
 
     client, runs = mlflow_client(workspace), {run.info.run_name: run for run in mlflow_runs(workspace)}
-    parent, child = runs[result["run"]], runs["naive_bayes"]
+    parent, child = runs[result["run"]], runs[f"naive_bayes {result['run']}"]
     assert parent.data.metrics["holdout_accuracy"] == result["holdout"]["accuracy"]
     assert parent.data.params["folds"] == "2" and parent.inputs.dataset_inputs[0].dataset.digest
     assert child.data.tags["mlflow.parentRunId"] == result["mlflow_run_id"]
-    folds = [metric.value for metric in client.get_metric_history(child.info.run_id, "fold_accuracy")]
+    folds = [metric.value for metric in client.get_metric_history(child.info.run_id, "fold_log_loss")]
     assert len(folds) == 2 and np.mean(folds) == pytest.approx(result["leaderboard"][0]["cv_mean"])
     assert {each.path for each in client.list_artifacts(parent.info.run_id)} >= {"report.html", "figures"}
 
@@ -70,7 +72,7 @@ def test_a_run_is_printed_tracked_and_usable(workspace, command, monkeypatch):
     fresh.loc[0, "plan"] = "unheard of"
     scored = command("predict", result["run"], saved(fresh, "new.csv"), "--output", "out.xlsx", "--json")
     predictions = pd.read_excel("out.xlsx", engine="calamine")
-    assert list(predictions) == ["customer_id", "prediction", "probability_no", "probability_yes"]
+    assert list(predictions) == ["customer_id", "prediction", "probability_no", "probability_yes", "problem"]
     assert predictions["customer_id"].tolist() == fresh["customer_id"].tolist()
     assert "new_categories" in codes(scored.json["findings"])
     monkeypatch.setenv("MLFLOW_TRACKING_URI", client.tracking_uri)
@@ -159,3 +161,33 @@ def test_a_critical_check_stops_the_run_and_is_recorded(workspace, command):
 def test_a_wrong_call_names_its_remedy(workspace, command, flags, message):
     refused = command("run", saved(customers()), *flags)
     assert refused.status == 2 and message in refused.err and "Traceback" not in refused.err
+
+
+def test_prefect_shows_each_tasks_direct_dependencies(workspace):
+    result = assay.run(customers(), **PAIR | {"models": ["naive_bayes", "blend"], "name": "churn"})
+    wanted = {"flow_runs": {"id": {"any_": [flow_runs(workspace)[0]["id"]]}}}
+    until(lambda: len(prefect("task_runs/filter", wanted)) == len(result.tasks), "Prefect to hold every task")
+    names = {task["id"]: task["name"] for task in prefect("task_runs/filter", wanted)}
+    upstream = {
+        task["name"]: {names[each["id"]] for inputs in task["task_inputs"].values() for each in inputs}
+        for task in prefect("task_runs/filter", wanted)
+    }
+    assert upstream == {
+        "acquire": set(),
+        "validate": {"acquire"},
+        "split": {"validate"},
+        "visualize": {"split"},
+        "preprocess": {"split"},
+        "train:baseline": {"preprocess"},
+        "train:naive_bayes": {"preprocess"},
+        "cross-validate:baseline": {"train:baseline"},
+        "cross-validate:naive_bayes": {"train:naive_bayes"},
+        "blend": {"cross-validate:baseline", "cross-validate:naive_bayes"},
+        "evaluate": {"blend"},
+        "promote": {"evaluate"},
+        "report": {"promote", "visualize"},
+    }
+    assert assay.rerun(result.run, "train:naive_bayes").status == "done"
+
+    assay.rerun(result.run, "split", seed=5)
+    until(lambda: task_states(flow_runs(workspace)[-1]).get("report") == "Stale", "a stale task in Prefect")

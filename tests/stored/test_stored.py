@@ -68,6 +68,7 @@ def test_a_workspace_opens_predicts_and_reruns(stored, workspace, command):
     assert {run["run"] for run in command("runs", "--json").json} == set(expected)
     for run, then in expected.items():
         now = assay.load(run).predict(stored / "rows.csv")
+        now = now.drop(columns="problem", errors="ignore")
         assert list(now) == then["columns"]
         assert_same(json.loads(now.to_json(orient="values", double_precision=15)), then["data"], run)
         again = assay.rerun(run, "report")

@@ -10,6 +10,6 @@ if TYPE_CHECKING:
 
 
 def analysis_for(study: Study) -> "Analysis":
-    """The class `Cluster` of the module `cluster`, and so on. Until the kind is known, `Supervised`."""
+    """`ClusterAnalysis` of the package `cluster`, and so on. Until the kind is known, the supervised one."""
     kind = study.kind or "supervised"
-    return getattr(import_module(f"{__name__}.{kind}.analysis"), kind.capitalize())(study)
+    return getattr(import_module(f"{__name__}.{kind}.analysis"), f"{kind.capitalize()}Analysis")(study)

@@ -5,7 +5,6 @@ from assay.expectations.check import Check
 from assay.language import say
 from assay.study import Study
 
-LEAST_ROWS = 8
 # Squares of larger numbers overflow.
 LARGEST_NUMBER = 1e150
 _MOST_CLASSES = 500
@@ -14,10 +13,15 @@ _MOST_COLUMN_CHECKS = 25
 _NOT_NULL = "expect_column_values_to_not_be_null"
 
 
+def least_rows(study: Study) -> int:
+    """A hold-out and folds need some rows. Describing the whole table needs hardly any."""
+    return 8 if study.split.holdout else 2
+
+
 def table_checks(rows: Rows) -> list[Check]:
     """Enough rows, something to learn from, complete split columns, and features that are mostly filled."""
-    checks = [enough_rows()]
-    if len(rows) < LEAST_ROWS:
+    checks = [enough_rows(least_rows(rows.study))]
+    if len(rows) < least_rows(rows.study):
         return checks
     unusable = len(rows.data.columns) - len(rows.features)
     checks.append(
@@ -44,10 +48,10 @@ def table_checks(rows: Rows) -> list[Check]:
     return checks
 
 
-def enough_rows() -> Check:
-    rule = say("The table has at least {count} rows.", count=LEAST_ROWS)
+def enough_rows(least: int) -> Check:
+    rule = say("The table has at least {count} rows.", count=least)
     remedy = say("Add rows, or look at how the file is read with `assay inspect`.")
-    return Check("expect_table_row_count_to_be_between", {"min_value": LEAST_ROWS}, "no_rows", rule, remedy)
+    return Check("expect_table_row_count_to_be_between", {"min_value": least}, "no_rows", rule, remedy)
 
 
 def split_columns_are_filled(study: Study) -> list[Check]:
@@ -63,11 +67,9 @@ def split_columns_are_filled(study: Study) -> list[Check]:
     ]
 
 
-def target_is_known(target: str, rows: int) -> Check:
-    rule = say(
-        "At least {count} rows have a value of the target {column!r}.", count=LEAST_ROWS, column=target
-    )
-    arguments = {"column": target, "mostly": (LEAST_ROWS - 0.5) / rows}
+def target_is_known(target: str, rows: int, least: int) -> Check:
+    rule = say("At least {count} rows have a value of the target {column!r}.", count=least, column=target)
+    arguments = {"column": target, "mostly": (least - 0.5) / rows}
     return Check(
         _NOT_NULL, arguments, "no_target", rule, say("Fill in the target, or choose another column.")
     )

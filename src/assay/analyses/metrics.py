@@ -14,7 +14,7 @@ _RESAMPLES = 400
 _RESAMPLE_ROWS = 2_000
 _LEAST_UNITS = 5
 _ROW_SHARES = ("accuracy", "error_rate")
-_CLASS_SHARES = ("balanced_accuracy", "f1_macro", "roc_auc")
+_CLASS_SHARES = ("balanced_accuracy", "f1_macro", "roc_auc", "average_precision", "precision", "recall", "f1")
 
 
 class Outcomes(NamedTuple):
@@ -24,9 +24,11 @@ class Outcomes(NamedTuple):
     predicted: np.ndarray
     probabilities: np.ndarray | None = None
     costs: np.ndarray | None = None
+    positive: int | None = None
+    """The class that precision, recall and F1 concern. Without one, they are means over the classes."""
 
     def take(self, places: np.ndarray) -> "Outcomes":
-        return Outcomes._make(None if part is None else part[places] for part in self)
+        return Outcomes._make(part[places] if isinstance(part, np.ndarray) else part for part in self)
 
 
 Metric = Callable[[Outcomes], float]
@@ -36,11 +38,8 @@ def _accuracy(outcomes: Outcomes) -> float:
     return float(np.mean(outcomes.truth == outcomes.predicted))
 
 
-def _f1_macro(outcomes: Outcomes) -> float:
-    """Over the classes that occur or are predicted."""
-    both = np.bincount(np.concatenate([outcomes.truth, outcomes.predicted]))
-    right = np.bincount(outcomes.truth, outcomes.truth == outcomes.predicted, len(both))
-    return float(np.mean(2 * right[both > 0] / both[both > 0]))
+def _f1(outcomes: Outcomes) -> float:
+    return _share_right(outcomes, [outcomes.truth, outcomes.predicted])
 
 
 def _balanced_accuracy(outcomes: Outcomes) -> float:
@@ -49,17 +48,63 @@ def _balanced_accuracy(outcomes: Outcomes) -> float:
     return float(np.mean(right[sizes > 0] / sizes[sizes > 0]))
 
 
+def _share_right(outcomes: Outcomes, among: list[np.ndarray]) -> float:
+    """Of the rows that are of a class, or were predicted as it, or both: recall, precision or F1."""
+    size = max(outcomes.truth.max(), outcomes.predicted.max(), outcomes.positive or 0) + 1
+    right = np.bincount(outcomes.truth, outcomes.truth == outcomes.predicted, size)
+    totals = np.mean([np.bincount(classes, minlength=size) for classes in among], axis=0)
+    shares = np.divide(right, totals, out=np.zeros(size), where=totals > 0)
+    if outcomes.positive is not None:
+        return float(shares[outcomes.positive])
+    return float(shares[np.union1d(outcomes.truth, outcomes.predicted)].mean())
+
+
+def flagging_curve(scores: np.ndarray, is_positive: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each distinct score, falling; how many rows reach it; and how many of those are positive."""
+    order = np.argsort(-scores)
+    ends = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)  # Ties move together.
+    return scores[order[ends]], ends + 1, np.cumsum(is_positive[order])[ends]
+
+
+def _average_precision(outcomes: Outcomes) -> float:
+    present = np.flatnonzero(np.bincount(outcomes.truth))
+    if outcomes.probabilities is None or outcomes.positive not in (None, *present):
+        return math.nan
+    areas = []
+    for place in present if outcomes.positive is None else [outcomes.positive]:
+        _, flagged, caught = flagging_curve(outcomes.probabilities[:, place], outcomes.truth == place)
+        areas.append(np.diff(caught, prepend=0) @ (caught / flagged) / caught[-1])
+    return float(np.mean(areas))
+
+
+def _brier(outcomes: Outcomes) -> float:
+    """Summed over the classes, and halved for two, as scikit-learn's is."""
+    if outcomes.probabilities is None:
+        return math.nan
+    given = outcomes.probabilities[np.arange(len(outcomes.truth)), outcomes.truth]
+    total = float(np.mean(np.square(outcomes.probabilities).sum(axis=1) - 2 * given + 1))
+    return total / 2 if outcomes.probabilities.shape[1] == 2 else total
+
+
+def _mape(outcomes: Outcomes) -> float:
+    """As a share, not in per cent. Undefined where a true value is 0."""
+    return float(np.abs(1 - outcomes.predicted / outcomes.truth).mean()) if outcomes.truth.all() else math.nan
+
+
+def _rmsle(outcomes: Outcomes) -> float:
+    if outcomes.truth.min() < 0:
+        return math.nan
+    return _rmse(Outcomes(np.log1p(outcomes.truth), np.log1p(outcomes.predicted.clip(0))))
+
+
 def roc_curves(outcomes: Outcomes) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """Each class that occurs against the rest: its place, and its false and true positive rates."""
     present = np.flatnonzero(np.bincount(outcomes.truth))
     if outcomes.probabilities is None or len(present) < 2:
         return
     for place in present[1:] if outcomes.probabilities.shape[1] == 2 else present:
-        shares = outcomes.probabilities[:, place]
-        order = np.argsort(-shares)
-        ends = np.append(np.flatnonzero(np.diff(shares[order])), len(order) - 1)  # Ties move together.
-        true = np.cumsum(outcomes.truth[order] == place)[ends]
-        false = ends + 1 - true
+        _, flagged, true = flagging_curve(outcomes.probabilities[:, place], outcomes.truth == place)
+        false = flagged - true
         yield place, np.append(0, false / false[-1]), np.append(0, true / true[-1])
 
 
@@ -89,13 +134,20 @@ METRICS: dict[str, Metric] = {
     "accuracy": _accuracy,
     "error_rate": lambda outcomes: float(np.mean(outcomes.truth != outcomes.predicted)),
     "balanced_accuracy": _balanced_accuracy,
-    "f1_macro": _f1_macro,
+    "precision": lambda outcomes: _share_right(outcomes, [outcomes.predicted]),
+    "recall": lambda outcomes: _share_right(outcomes, [outcomes.truth]),
+    "f1": _f1,
+    "f1_macro": lambda outcomes: _f1(outcomes._replace(positive=None)),
+    "average_precision": _average_precision,
+    "brier": _brier,
     "roc_auc": _roc_auc,
     "log_loss": _log_loss,
     "expected_cost": lambda outcomes: math.nan if outcomes.costs is None else float(outcomes.costs.mean()),
     "rmse": _rmse,
     "mae": lambda outcomes: float(np.abs(outcomes.truth - outcomes.predicted).mean()),
     "r2": _r2,
+    "mape": _mape,
+    "rmsle": _rmsle,
 }
 
 

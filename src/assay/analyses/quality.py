@@ -186,7 +186,7 @@ def _collinear(X: pd.DataFrame) -> list[Finding]:
 
 def few_rows(split: Split) -> list[Finding]:
     rows = len(split.training) + len(split.holdout)
-    if rows >= _FEW_ROWS:
+    if rows >= _FEW_ROWS or not len(split.holdout):
         return []
     message = say(
         "With {rows:,} rows, of which {held:,} are held out, the scores mean little: another seed can change "

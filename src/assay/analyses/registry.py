@@ -12,6 +12,8 @@ from assay.language import say
 from assay.study.settings import KINDS, Effort
 
 BASELINE = "baseline"
+BLEND = "blend"
+"""A candidate without an entry: it has no estimator of its own, and mixes the others."""
 
 Settings = dict[str, Any]
 
@@ -41,6 +43,8 @@ class Plan:
     """Fit on a sample of this size when there are more rows."""
     skip: str | None = None
     """Why it is not run on this table unless the user names it."""
+    varies_with_seed: bool = False
+    """Whether the mean of fits with other seeds is better than one. A saved blend then has several."""
 
 
 def _default_plan(shape: Shape) -> Plan:
@@ -89,3 +93,9 @@ def find_algorithm(kind: str, name: str) -> Algorithm:
     if name not in algorithms:
         raise unknown(f"model for kind {kind}:", name, algorithms)
     return algorithms[name]
+
+
+def title_of(kind: str, name: str) -> str:
+    return (
+        say("A weighted mix of the other models") if name == BLEND else find_algorithm(kind, name).described()
+    )

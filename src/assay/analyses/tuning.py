@@ -46,13 +46,15 @@ def race(
 ) -> tuple[int, pd.DataFrame]:
     """The place of the best setting, and every setting's score in the rounds that it took part in."""
     scores = pd.DataFrame(np.nan, range(len(space)), range(len(splits)))
-    alive, scored_rows = list(range(len(space))), 0
-    for turn, (learned, scored) in enumerate(splits):
-        scores.iloc[alive, turn] = score_each([space[place] for place in alive], learned, scored)
+    alive, validation_rows = list(range(len(space))), 0
+    for turn, (train, validation) in enumerate(splits):
+        scores.iloc[alive, turn] = score_each([space[place] for place in alive], train, validation)
         means = scores.mean(axis=1).round(12)
         ranked = sorted(alive, key=lambda place: -merit(means[place]))
-        scored_rows += len(scored)
-        alive = sorted(ranked[: max(2, (len(ranked) + 1) // 2)]) if scored_rows >= _DROPPING_ROWS else alive
+        validation_rows += len(validation)
+        alive = (
+            sorted(ranked[: max(2, (len(ranked) + 1) // 2)]) if validation_rows >= _DROPPING_ROWS else alive
+        )
     return ranked[0], scores
 
 

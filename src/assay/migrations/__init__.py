@@ -8,6 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from assay.migrations import linear_and_neural, reading, records, steps, trees, unsupervised
+from assay.migrations.records import OUTPUT_FIELDS, output_reference, run_to_rerun
+
+__all__ = ["OUTPUT_FIELDS", "class_name", "output_reference", "run_to_rerun", "upgrade_state"]
 
 State = dict[str, Any]
 

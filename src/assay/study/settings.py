@@ -5,6 +5,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field, FiniteFloat, JsonValue, NonNegativeInt, PositiveInt
 
 from assay.study.cluster import Clustering
+from assay.study.deciding import Deciding
 from assay.study.network import Networking
 from assay.study.preparing import Layout, Preparing, Splitting
 from assay.study.reading import ColumnChoice, Reading
@@ -39,7 +40,7 @@ class Study(Section):
     sample: dict[str, Annotated[PositiveInt, Field(ge=10)]] = Field(default_factory=dict)
     """The most rows that one fit uses, as sample.NAME. Unset: a limit that suits the method."""
     metric: str | None = None
-    """What picks the winner. Unset: accuracy, or expected_cost under a loss matrix; rmse for regression."""
+    """What picks the winner. Unset: log_loss, or expected_cost under a loss matrix; rmse for regression."""
     loss: dict[str, dict[str, FiniteFloat]] | None = None
     """The cost of each mistake, as loss.TRUE.PREDICTED. Mistakes that are not listed cost 1."""
     seed: NonNegativeInt = 0
@@ -48,8 +49,12 @@ class Study(Section):
     """The number of cross-validation folds."""
     tune: bool = True
     """Search each model's parameters by inner validation."""
-    refit: bool = False
-    """After the evaluation, fit the winner again on all rows and save that model."""
+    effort: Effort = "standard"
+    """How much work the search for a model gets: quick, standard or thorough."""
+    refit: bool = True
+    """Once the hold-out is scored, fit the winner again on all rows and save that model."""
+    interval: Annotated[float, Field(ge=0.5, lt=1)] = 0.9
+    """The share of a regression's true values that should fall between `lower` and `upper`."""
     language: Literal["en", "zh"] = "en"
     """The language of the report and the findings."""
     notify: Annotated[str, Field(pattern=r"^(https?://|\$\{)")] | None = None
@@ -61,7 +66,8 @@ class Study(Section):
     split: Splitting = Splitting()
     prepare: Preparing = Preparing()
     layout: Layout = Layout()
-    # A kind with settings of its own has a section of the same name. Every stage depends on it.
+    decide: Deciding = Deciding()
+    # A kind with settings of its own has a section of the same name.
     rules: Mining = Mining()
     cluster: Clustering = Clustering()
     reduce: Reducing = Reducing()

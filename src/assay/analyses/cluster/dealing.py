@@ -17,9 +17,9 @@ def deal_evenly(X: np.ndarray, like: Split, rng: np.random.Generator) -> Split:
     tour, held = _tour(X, int(rng.integers(len(X)))), len(like.holdout)
     places = ((np.arange(held) + rng.random()) * len(X) / held).astype(np.intp)
     training = np.delete(tour, places)
-    scored_in = np.arange(len(training)) % (int(like.folds.scored_in.max()) + 1)
+    fold_of_row = np.arange(len(training)) % (int(like.folds.fold_of_row.max()) + 1)
     order = np.argsort(training)
-    return Split(training[order], np.sort(tour[places]), Folds(scored_in[order].astype(np.int8)))
+    return Split(training[order], np.sort(tour[places]), Folds(fold_of_row[order].astype(np.int8)))
 
 
 def _tour(X: np.ndarray, start: int) -> np.ndarray:

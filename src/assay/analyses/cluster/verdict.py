@@ -2,14 +2,18 @@
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from assay.analyses.cluster import profile, scoring
+from assay.analyses.cluster.choice import COUNTS
+from assay.analyses.cluster.fitting import ClusterFitting
+from assay.analyses.cluster.scoring import STABLE
+from assay.analyses.fitted import Model
+from assay.analyses.judging import Judging
 from assay.analyses.listing import listing
-from assay.analyses.records import Evaluation, Evidence, Model, Scores, Standing
+from assay.analyses.records import Evaluation, Evidence, Scores, Standing
 from assay.analyses.registry import BASELINE
 from assay.blocks import Block, Finding, Heatmap, Line, Lines, Section, Table, Text
 from assay.data.rows import Rows
@@ -18,26 +22,62 @@ from assay.models.cluster.external import label_codes
 from assay.models.cluster.pairs import summarise_pairs
 from assay.models.threads import row_blocks
 
-if TYPE_CHECKING:
-    from assay.analyses.cluster.analysis import Cluster
-
 _BATCH_CELLS, _PROFILE_ROWS, _CSV_ROWS = 2_000_000, 50_000, 200_000
 _SEGMENTER = "kmeans"
 _MUCH_NOISE, _FEW_ROWS = 0.2, 100
 
+_FEW_BITS = 0.25
+"""What it is worth to set one row in twenty-five apart."""
+_CUTS = (*COUNTS, "distance_threshold", "eps")
+"""The parameters that decide how finely a method cuts."""
 
-def evaluate(analysis: "Cluster", evidence: Evidence) -> Evaluation:
+
+class ClusterJudging(Judging[ClusterFitting]):
+    def rank(self, standings: list[Standing]) -> list[Standing]:
+        """Where nothing beats one cluster it wins, unless the user has asked for a cut or a method."""
+        ranked = super().rank(standings)
+        if self.scoring.metric not in ("structure", "separation"):
+            return ranked
+        names = [standing.model for standing in standings if standing.model != BASELINE]
+        asked = [*filter(self.is_dictated, names), *(names if self.study.candidates else ())]
+        gaining = [standing for standing in ranked if standing.mean(self.scoring.metric) > 0]
+        found = [standing.model for standing in gaining if asked or not self._may_be_chance(standing)]
+        winner = [*found, *asked, BASELINE][0]
+        return sorted(ranked, key=lambda standing: standing.model != winner)
+
+    def _may_be_chance(self, standing: Standing) -> bool:
+        """Rows in a thin tail clump by chance. Such clusters are small, and change from fit to fit."""
+        return standing.mean(self.scoring.metric) < _FEW_BITS and not standing.mean("stability") >= STABLE
+
+    def is_dictated(self, name: str) -> bool:
+        given = {*self.study.models.get(name, {}), *self.study.search.get(name, {})}
+        return name != BASELINE and bool(self.study.cluster.n_clusters or given.intersection(_CUTS))
+
+    def method_notes(self, training_rows: int) -> list[str]:
+        return [
+            say("Each method's number of clusters, or its ε, was chosen once, on the training rows."),
+            say("Structure is separation times stability. One cluster scores 0, and arbitrary cuts less."),
+            say("Clusters that are both tiny and unstable may be chance, and do not beat one cluster."),
+        ]
+
+    def evaluate(self, evidence: Evidence) -> Evaluation:
+        return _evaluate(self, evidence)
+
+
+def _evaluate(judging: ClusterJudging, evidence: Evidence) -> Evaluation:
     trained, holdout = evidence.trained(evidence.winner.algorithm.name), evidence.holdout
     everything = replace(holdout, positions=np.union1d(evidence.training.positions, holdout.positions))
-    informed = analysis.fit(evidence.winner, trained.settings, everything)[0]
-    scores = analysis.judge(trained.model, informed, evidence.training, holdout)
+    informed = judging.fitting.fit(evidence.winner, trained.settings, everything)[0]
+    scores = judging.scoring.judge(trained.model, informed, evidence.training, holdout)
     scores = {
-        name: score for name, score in scores.items() if name == analysis.metric or not math.isnan(score)
+        name: score
+        for name, score in scores.items()
+        if name == judging.scoring.metric or not math.isnan(score)
     }
     labels = _assign(evidence.final, everything)
     sections = [Section(say("How the methods compare"), [_comparison(evidence.standings, scores)])]
     columns = {"cluster": labels}
-    target = analysis.study.target
+    target = judging.study.target
     reference = everything.column(target) if target and everything.column(target).count() > 1 else None
     verdict: list[Block] = [_summary(evidence, labels, scores)]
     segmenter = next((standing for standing in evidence.standings if standing.model == _SEGMENTER), None)
@@ -51,7 +91,7 @@ def evaluate(analysis: "Cluster", evidence: Evidence) -> Evaluation:
             verdict.append(_segment_summary(segmenter, segments, reference))
             portrait = _portrait(model, everything, segments, evidence.rng)
             sections.insert(0, Section(say("The segments of k-means"), portrait))
-    verdict += _doubts(analysis, evidence, labels)
+    verdict += _doubts(judging, evidence, labels)
     if reference is not None:
         agreement = _agreement(reference, columns.get("segment", labels))
         sections.append(Section(say("Against the reference labels"), agreement))
@@ -126,8 +166,8 @@ def _matching(index: float) -> str:
     return say("Its adjusted Rand index with the reference labels is {index:.2f}.", index=index)
 
 
-def _doubts(analysis: "Cluster", evidence: Evidence, labels: np.ndarray) -> list[Block]:
-    winner, settings = evidence.standings[0], analysis.study.cluster
+def _doubts(judging: ClusterJudging, evidence: Evidence, labels: np.ndarray) -> list[Block]:
+    winner, settings = evidence.standings[0], judging.study.cluster
     doubts: list[Block] = []
     if scoring.cluster_count(labels) < 2:
         message = say(
@@ -154,7 +194,7 @@ def _doubts(analysis: "Cluster", evidence: Evidence, labels: np.ndarray) -> list
     if (noise := float(np.mean(labels < 0))) > _MUCH_NOISE:
         message = say("{share:.0%} of the rows are noise, and belong to no cluster.", share=noise)
         doubts.append(Finding("much_noise", message, say("Raise models.dbscan.eps to take more of them in.")))
-    if scoring.cluster_count(labels) == settings.max_clusters and not analysis.is_dictated(winner.model):
+    if scoring.cluster_count(labels) == settings.max_clusters and not judging.is_dictated(winner.model):
         message = say("The winner has as many clusters as were tried, and there may be more.")
         doubts.append(Finding("cluster_limit", message, say("Raise cluster.max_clusters."), "note"))
     if len(labels) < _FEW_ROWS:

@@ -2,35 +2,47 @@
 
 import math
 import warnings
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from assay.analyses import tuning
+from assay.analyses.comparing import LEVEL, corrected_t_test, validation_share, winner_and_score
+from assay.analyses.judging import Judging
 from assay.analyses.metrics import Outcomes, interval
+from assay.analyses.network.fitting import NetworkFitting, NetworkScoring
 from assay.analyses.records import Evaluation, Evidence
 from assay.analyses.registry import BASELINE
-from assay.analyses.supervised.verdict import LEVEL, corrected_t_test, scored_per_learned, winner_and_score
 from assay.blocks import Block, Finding, Section, Table, Text
 from assay.language import counted, paragraph, say
 from assay.models.network.estimator import BayesianNetwork
 from assay.models.network.inference import ApproximationWarning
 
-if TYPE_CHECKING:
-    from assay.analyses.network.analysis import Network
-
 _PREDICTED_ROWS = 5_000
 _PREDICTED_COLUMNS = 40
 
 
-def judge(analysis: "Network", evidence: Evidence) -> Evaluation:
-    holdout, metric, target = evidence.holdout, analysis.metric, analysis.study.target
+class NetworkJudging(Judging[NetworkFitting]):
+    def method_notes(self, training_rows: int) -> list[str]:
+        meaning = say(
+            "log_likelihood is the mean natural logarithm of the probability that a network gives to a "
+            "row's known cells. Nearer zero is better. It compares networks over the same states only: "
+            "more intervals always lower it."
+        )
+        return [meaning, *tuning.notes(self.study, nested=False), *super().method_notes(training_rows)]
+
+    def evaluate(self, evidence: Evidence) -> Evaluation:
+        return _judge(self.scoring, evidence)
+
+
+def _judge(scoring: NetworkScoring, evidence: Evidence) -> Evaluation:
+    holdout, metric, target = evidence.holdout, scoring.metric, scoring.study.target
     model, baseline = evidence.trained(evidence.winner.algorithm.name).model, evidence.trained(BASELINE).model
-    states = analysis.states(model, holdout)
+    states = scoring.states(model, holdout)
     with warnings.catch_warnings(record=True, action="always", category=ApproximationWarning) as caught:
         by_row = model.estimator.score_samples(states)
     score, independent = float(by_row.mean()), baseline.estimator.score(states)
-    comparison = _comparison(analysis, evidence)
+    comparison = _comparison(scoring, evidence)
     sample = states.take(evidence.rng.permutation(len(states))[:_PREDICTED_ROWS])
     accuracies = _accuracies(model.estimator, baseline.estimator, sample, target)
 
@@ -99,18 +111,18 @@ def _impossible_rows(by_row: np.ndarray) -> list[Finding]:
     return []
 
 
-def _comparison(analysis: "Network", evidence: Evidence) -> pd.DataFrame:
-    best, ratio = evidence.standings[0], scored_per_learned(evidence)
+def _comparison(scoring: NetworkScoring, evidence: Evidence) -> pd.DataFrame:
+    best, ratio = evidence.standings[0], validation_share(evidence)
     lines = {}
     for standing in evidence.standings:
         network = evidence.trained(standing.model).model.estimator
-        own, winning = standing.scores(analysis.metric), best.scores(analysis.metric)
+        own, winning = standing.scores(scoring.metric), best.scores(scoring.metric)
         testable = standing is not best and np.isfinite([own, winning]).all()
         p_value = corrected_t_test(winning - own, ratio) if testable else math.nan
         lines[standing.model] = (
             len(network.arcs_),
             network.n_parameters_,
-            standing.mean(analysis.metric),
+            standing.mean(scoring.metric),
             p_value,
         )
     return pd.DataFrame.from_dict(lines, "index", columns=["arcs", "parameters", "validation", "p_value"])

@@ -5,8 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from assay.analyses.fitted import Model
+from assay.analyses.judging import Judging
 from assay.analyses.listing import listing
-from assay.analyses.records import Evaluation, Evidence, Model, Scores
+from assay.analyses.records import Evaluation, Evidence, Scores
+from assay.analyses.reduce.fitting import (
+    BATCH_CELLS,
+    FOLD_ROWS,
+    ReduceFitting,
+    reconstruction_scores,
+    scored_sample,
+    squared_errors,
+)
 from assay.analyses.registry import BASELINE
 from assay.blocks import Bars, Block, Finding, Line, Lines, Section, Table, Text
 from assay.data.rows import Rows
@@ -14,28 +24,29 @@ from assay.data.steps.base import unused_name
 from assay.language import counted, say
 from assay.models.threads import row_blocks
 
-_BATCH_CELLS = 4_000_000
 _CSV_CELLS = 2_000_000
 _MOST_BARS, _MOST_ROWS = 15, 10
 _LITTLE_REDUCTION = 0.8
 _OVERFIT_GAP = 0.1
 
 
-def scored_sample(model: Model, rows: Rows) -> Rows:
-    """Seeded by the study alone, so that every candidate is scored on the same rows."""
-    most = max(2000, _BATCH_CELLS // len(model.preparation.features))
-    return rows.sample(most, np.random.default_rng(rows.study.seed))
+class ReduceJudging(Judging[ReduceFitting]):
+    def method_notes(self, training_rows: int) -> list[str]:
+        note = say(
+            "The reconstruction error is the mean squared difference between the prepared columns of unseen "
+            "rows and the same rows rebuilt from their scores. PCA minimises it. LDA aims to separate "
+            "classes instead, so give --models lda to save that projection."
+        )
+        sampled = say("Each fold learns from at most {rows:,} of its rows.", rows=FOLD_ROWS)
+        return [note, sampled] if training_rows > FOLD_ROWS else [note]
 
-
-def reconstruction_scores(model: Model, prepared: pd.DataFrame) -> Scores:
-    squares, lost = _squares(model, prepared)
-    total = squares.sum()
-    # At full rank only rounding is left, and that must not pick the winner.
-    error = 0.0 if lost.sum() < 1e-20 * total else float(lost.sum())
-    return {
-        "reconstruction_error": error / lost.size,
-        "explained_variance": float(1 - error / total) if total else np.nan,
-    }
+    def evaluate(self, evidence: Evidence) -> Evaluation:
+        trained = evidence.trained(evidence.winner.algorithm.name)
+        further, rank = trained.model, trained.model.estimator.n_components_
+        if further.name != BASELINE:
+            settings = trained.settings | {"n_components": max(rank + 5, rank * 3 // 2)}
+            further = self.fitting.fit(evidence.winner, settings, evidence.training)[0]
+        return _judge(evidence, further)
 
 
 def project_rows(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
@@ -43,7 +54,7 @@ def project_rows(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(scores, columns=model.estimator.get_feature_names_out(), copy=False)
 
 
-def judge(evidence: Evidence, further: Model) -> Evaluation:
+def _judge(evidence: Evidence, further: Model) -> Evaluation:
     """`further` is the winner with more components, to show what they would add."""
     model = evidence.trained(evidence.winner.algorithm.name).model
     held, learned = scored_sample(model, evidence.holdout), scored_sample(model, evidence.training)
@@ -82,13 +93,6 @@ def judge(evidence: Evidence, further: Model) -> Evaluation:
     return Evaluation(scores, [Text(text), *doubts], [section], {name: every_row})
 
 
-def _squares(model: Model, prepared: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's squared distance from its column's mean, and from its rebuilt value."""
-    X = prepared.to_numpy(np.float64)
-    rebuilt = model.estimator.inverse_transform(model.estimator.transform(prepared))
-    return (X - X.mean(axis=0)) ** 2, (X - rebuilt) ** 2
-
-
 def _error_by_rank(name: str, model: Model, prepared: pd.DataFrame) -> Line:
     """‖X - SP‖² for the first k scores S and patterns P, expanded so that all k cost one product."""
     projection = model.estimator
@@ -101,7 +105,7 @@ def _error_by_rank(name: str, model: Model, prepared: pd.DataFrame) -> Line:
 
 
 def _what_is_lost(model: Model, prepared: pd.DataFrame, rows: Rows) -> list[Block]:
-    squares, lost = _squares(model, prepared)
+    squares, lost = squared_errors(model, prepared)
     if lost.sum() < 1e-20 * squares.sum():
         return []
     totals = pd.Series(squares.sum(axis=0), prepared.columns)
@@ -148,7 +152,7 @@ def _every_rows_scores(evidence: Evidence) -> tuple[str, pd.DataFrame]:
     rows, model = Rows.all(evidence.training.data, evidence.training.study), evidence.final
     names, target = model.estimator.get_feature_names_out(), rows.study.target
     scores = np.empty((len(rows), len(names)), order="F")
-    for block in row_blocks(len(rows), max(1, _BATCH_CELLS // model.estimator.n_features_in_)):
+    for block in row_blocks(len(rows), max(1, BATCH_CELLS // model.estimator.n_features_in_)):
         scores[block] = project_rows(model, rows.take(np.arange(block.start, block.stop)).X)
     results: dict[str, Any] = {target: rows.column(target).array} if target else {}
     used = set(results)

@@ -1,22 +1,20 @@
 """Association rules: mined from the training baskets, and measured again on the others."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from numbers import Integral
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from assay.analyses.base import Analysis
 from assay.analyses.checks import split_columns_are_filled
-from assay.analyses.records import Candidate, Evaluation, Evidence, Model, SavedModel, Scores
-from assay.analyses.registry import BASELINE, Plan, Settings
-from assay.analyses.rules import findings, verdict
+from assay.analyses.records import SavedModel
+from assay.analyses.rules import findings
+from assay.analyses.rules.fitting import RulesFitting, RulesScoring
+from assay.analyses.rules.verdict import RulesJudging, as_text
 from assay.blocks import Block, Finding, Text
 from assay.data.basket_tables import Learned
 from assay.data.baskets import read_baskets
-from assay.data.prepared import Form, TrainingRows
+from assay.data.prepared import Form
 from assay.data.reading import Dataset
 from assay.data.recipe import Recipe
 from assay.data.rows import Rows
@@ -33,12 +31,10 @@ FEW_BASKETS = 100
 _LOOKED_AT = 100_000
 
 
-class Rules(Analysis):
-    metrics: ClassVar[dict[str, bool]] = {"lift": True, "confidence": True, "support": True, "hit_rate": True}
-
-    def default_candidates(self) -> list[str]:
-        """Every miner finds the same itemsets, so one is enough: the one whose parameters were set."""
-        return [name for name in self.study.models if name != BASELINE][:1] or ["fpgrowth"]
+class RulesAnalysis(Analysis):
+    scoring_class = RulesScoring
+    fitting_class = RulesFitting
+    judging_class = RulesJudging
 
     def read(self, source: str | pd.DataFrame) -> Dataset:
         study = self.study
@@ -119,32 +115,6 @@ class Rules(Analysis):
         recipe.widths["table"] = round(prepared.X[ITEMS].list.len().mean())
         return recipe, [Text(text), *preparation.describe()]
 
-    def plan(self, candidate: Candidate, rows: Rows) -> Plan:
-        plan, name = super().plan(candidate, rows), candidate.algorithm.name
-        shared = self.study.rules.model_dump(include={"min_support", "min_confidence"}, exclude_none=True)
-        return plan if name == BASELINE else replace(plan, settings=shared | plan.settings, skip=None)
-
-    def fit(self, candidate: Candidate, settings: Settings, rows: Rows) -> tuple[Model, TrainingRows]:
-        """A support given as a count is a count of all the baskets, so a part of them gets its share."""
-        name, count = candidate.algorithm.name, settings.get("min_support")
-        if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < 1:
-            return super().fit(candidate, settings, rows)
-        share = -(-int(count) * len(self.sample(candidate, rows)) // len(rows.data.frame))
-        own = {name: self.study.models.get(name, {}) | {"min_support": share}}
-        return Analysis(self.study.model_copy(update={"models": own})).fit(candidate, settings, rows)
-
-    def score(self, model: Model, rows: Rows) -> Scores:
-        return verdict.scores(model.estimator, model.prepare(self.scored_sample(rows)), self.study)
-
-    def method_notes(self, training_rows: int) -> list[str]:
-        note = say(
-            "Each fold mines its own rules. The baseline's rules have no condition, so their lift is 1."
-        )
-        return [note, *super().method_notes(training_rows)]
-
-    def evaluate(self, evidence: Evidence) -> Evaluation:
-        return verdict.judge(evidence, self.study)
-
     def read_new(self, saved: SavedModel, source: str | pd.DataFrame) -> Iterator[Dataset]:
         known = set(saved.model.estimator.items_)
         learned = Learned(known, [name for name in saved.model.preparation.features if name != ITEMS])
@@ -168,7 +138,7 @@ class Rules(Analysis):
         """The best item, how confident its rule is and that rule's conditions; then the next best items."""
         most = self.study.rules.recommendations
         offers = saved.model.estimator.recommend(saved.model.preparation.apply(frame), most)
-        offers = offers.assign(item=offers["item"].astype("str"), because=verdict.as_text(offers["because"]))
+        offers = offers.assign(item=offers["item"].astype("str"), because=as_text(offers["because"]))
         columns = {}
         for rank in range(1, most + 1):
             offer = offers[offers["rank"] == rank].set_index("basket").reindex(range(len(frame)))

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 from scipy.special import bdtr
 
+from assay.analyses.judging import Judging
 from assay.analyses.records import Evaluation, Evidence, Scores
 from assay.analyses.registry import BASELINE
+from assay.analyses.rules.fitting import RulesFitting, rule_scores
 from assay.blocks import Block, Finding, Graph, Scatter, Section, Table, Text
 from assay.language import paragraph, say
-from assay.models.rules.baskets import Baskets, as_baskets
 from assay.study import Study
 
 LEVEL = 0.05
@@ -22,34 +22,15 @@ LISTED_RULES, DRAWN_RULES, DRAWN_FOR_ONE_ITEM = 1_000, 20, 6
 HOLDS, UNCONFIRMED, FAILS = "holds", "unconfirmed", "fails"
 
 
-def scores(estimator: Any, prepared: pd.DataFrame, study: Study) -> Scores:
-    """Confidence and lift are pooled over the rules, so that a rule that seldom applies has little say."""
-    baskets = as_baskets(prepared)
-    rules = estimator.measure(baskets)
-    found, applied = rules["count"].sum(), rules["antecedent_count"].sum()
-    by_chance = (rules["antecedent_count"] * rules["consequent_count"]).sum() / len(prepared)
-    return {
-        "lift": float(found / by_chance) if by_chance else math.nan,
-        "confidence": float(found / applied) if applied else math.nan,
-        "support": float(rules["support"].mean()),
-        "hit_rate": hit_rate(
-            estimator, baskets, study.rules.recommendations, np.random.default_rng(study.seed)
-        ),
-    }
+class RulesJudging(Judging[RulesFitting]):
+    def method_notes(self, training_rows: int) -> list[str]:
+        note = say(
+            "Each fold mines its own rules. The baseline's rules have no condition, so their lift is 1."
+        )
+        return [note, *super().method_notes(training_rows)]
 
-
-def hit_rate(estimator: Any, baskets: Baskets, offered: int, rng: np.random.Generator) -> float:
-    """Hide one item of each basket that has several: how often is it among those recommended?"""
-    matrix = baskets.matrix.tocsr()
-    matrix = matrix[np.flatnonzero(np.diff(matrix.indptr) > 1)]
-    if not matrix.shape[0]:
-        return math.nan
-    places = matrix.indptr[:-1] + rng.integers(np.diff(matrix.indptr))
-    hidden = baskets.items.to_numpy(zero_copy_only=False)[matrix.indices[places]]
-    matrix.data[places] = False
-    matrix.eliminate_zeros()
-    offers = estimator.recommend(Baskets(sparse.csc_array(matrix), baskets.items), offered)
-    return float((offers["item"].to_numpy(object) == hidden[offers["basket"]]).sum() / len(hidden))
+    def evaluate(self, evidence: Evidence) -> Evaluation:
+        return _judge(evidence, self.study)
 
 
 def tested_rules(miner: Any, holdout: pd.DataFrame) -> pd.DataFrame:
@@ -71,14 +52,14 @@ def tested_rules(miner: Any, holdout: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def judge(evidence: Evidence, study: Study) -> Evaluation:
+def _judge(evidence: Evidence, study: Study) -> Evaluation:
     models = {standing.model: evidence.trained(standing.model).model for standing in evidence.standings}
     winner = evidence.winner.algorithm.name
     # The rules are reported even where the baseline wins.
     name = next((name for name in models if name != BASELINE), BASELINE)
     holdout = models[name].prepare(evidence.holdout)
     measured = {
-        key: scores(models[key].estimator, models[key].prepare(evidence.holdout), study)
+        key: rule_scores(models[key].estimator, models[key].prepare(evidence.holdout), study)
         for key in dict.fromkeys([name, BASELINE])
     }
     note = say(

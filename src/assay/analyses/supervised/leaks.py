@@ -70,6 +70,8 @@ def _by_typical_target(column: pd.Series, y: np.ndarray, has_classes: bool) -> n
 
 def duplicates(data: Dataset, study: Study, split: Split, rng: np.random.Generator) -> list[Finding]:
     """Held-out rows that training also has, beyond the number that few distinct values would explain."""
+    if not len(split.holdout):
+        return []
     features = [column.name for column in Rows.all(data, study).features]
     positions = np.concatenate([split.training, split.holdout])
     mixed = rng.permutation(len(positions))

@@ -53,3 +53,9 @@ def with_measured_target(data: Dataset, study: Study) -> Dataset:
     columns = [replace(other, type="number") if other is column else other for other in data.columns]
     note = say("The target {column!r} is stored as text, and was read as the numbers it spells.", column=name)
     return Dataset(frame, columns, [*data.notes, note])
+
+
+def rarer_class(labels: np.ndarray) -> str:
+    """Of two. In a tie it is the later in sorted order, as 1 and yes are."""
+    sizes = pd.Series(labels).value_counts().sort_index(ascending=False)
+    return str(sizes.idxmin())

@@ -1,212 +1,139 @@
 """The verdict on a supervised study's winner."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
 
-from assay.analyses.metrics import METRICS, interval, shown
-from assay.analyses.records import Evaluation, Evidence, Standing
-from assay.analyses.registry import BASELINE, algorithms_for
-from assay.analyses.supervised import probing
+from assay.analyses import tuning
+from assay.analyses.comparing import LEVEL, winner_and_score
+from assay.analyses.judging import Judging
+from assay.analyses.metrics import Outcomes, interval, shown
+from assay.analyses.records import Evaluation, Evidence, Scores, Standing
+from assay.analyses.registry import BASELINE, title_of
+from assay.analyses.supervised import comparison, probing
+from assay.analyses.supervised.fitting import SupervisedFitting, estimate_rows
+from assay.analyses.supervised.scoring import SupervisedScoring
 from assay.blocks import Block, Finding, Section, Table, Text
-from assay.language import counted, listed, paragraph, say
+from assay.data.rows import Rows
+from assay.language import paragraph, say
 
-if TYPE_CHECKING:
-    from assay.analyses.supervised.analysis import Supervised
-
-LEVEL = 0.05
-_EQUAL_GAIN = 0.75
 _DECISIVE_ROWS = 20
-_COUNTED = ("accuracy", "error_rate", "balanced_accuracy", "f1_macro")
-# As shares of the baseline's error.
-_OVERFIT_GAP, _UNDERFIT_GAP = 0.25, 0.15
 
 
-def judge(analysis: "Supervised", evidence: Evidence) -> Evaluation:
-    metric, holdout, rng = analysis.metric, evidence.holdout, evidence.rng
-    model = evidence.trained(evidence.winner.algorithm.name).model
-    outcomes = analysis.outcomes(model, model.prepare(holdout), holdout.labels)
-    scores = {name: METRICS[name](outcomes) for name in analysis.metrics}
-    scores = {name: score for name, score in scores.items() if name == metric or not math.isnan(score)}
-    baseline = analysis.score(evidence.trained(BASELINE).model, holdout, list(scores))
-    low, high = interval(metric, outcomes, holdout, rng)
-    comparison = _compare(analysis, evidence)
+class SupervisedJudging(Judging[SupervisedFitting]):
+    scoring: SupervisedScoring
 
-    # The folds chose the winner, which flatters it there. So they count only if the hold-out agrees.
-    merits = [analysis.merit(value) for value in (baseline[metric], scores[metric], low, high)]
-    by_folds = comparison.at[BASELINE, "p_value"] <= LEVEL and (
-        merits[1] > merits[0] or math.isnan(scores[metric])
-    )
-    by_holdout = len(holdout) >= _DECISIVE_ROWS and min(merits[2:]) > merits[0]
-    better = model.name != BASELINE and (by_folds or by_holdout)
-    verdict = _verdict(evidence, metric, scores[metric], (low, high), baseline[metric])
-    table = pd.DataFrame({model.name: scores, BASELINE: baseline}).rename_axis(say("Metric"))
-    return Evaluation(
-        scores,
-        [verdict, *_doubts(analysis, evidence, comparison, better)],
-        [
+    def describe_use(self, evidence: Evidence, outcomes: Outcomes | None) -> list[Block]:
+        """How the winner's estimates become decisions. The outcomes are those of the hold-out."""
+        return []
+
+    def diagnose(self, evidence: Evidence, outcomes: Outcomes, rows: Rows) -> list[Block]:
+        """Where the winner goes wrong on rows that it did not see."""
+        raise NotImplementedError
+
+    def rank(self, standings: list[Standing]) -> list[Standing]:
+        """A study that names one model yields that model."""
+        ranked, named = super().rank(standings), set(self.study.candidates or ()) - {BASELINE}
+        return sorted(ranked, key=lambda standing: standing.model not in named) if len(named) == 1 else ranked
+
+    def method_notes(self, training_rows: int) -> list[str]:
+        return tuning.notes(self.study, nested=training_rows <= tuning.NESTED_ROWS)
+
+    def evaluate(self, evidence: Evidence) -> Evaluation:
+        name, training, holdout = evidence.tested.name, evidence.training, evidence.holdout
+        out_of_fold = evidence.validation(name).predictions
+        if out_of_fold is None:
+            text = say(
+                "{name} ({title}) was fitted to all {rows:,} rows. They are too few to test it, so no "
+                "score is given.",
+                name=name,
+                title=title_of(str(self.study.kind), name),
+                rows=len(training),
+            )
+            return Evaluation({}, [Text(text)], [])
+        predictions = np.full((len(training.data.frame), *out_of_fold.shape[1:]), np.nan)
+        predictions[training.positions] = out_of_fold
+        if len(holdout):
+            predictions[holdout.positions] = estimate_rows(evidence.tested, holdout)
+        rows = holdout if len(holdout) else training.take(np.flatnonzero(evidence.folds.validated))
+        outcomes = self.scoring.outcomes(evidence.tested, predictions[rows.positions], rows.labels)
+        compared = comparison.compare(self.scoring, evidence)
+        better = name != BASELINE and compared.at[BASELINE, "p_value"] <= LEVEL
+        scores: Scores = {}
+        details = self.diagnose(evidence, outcomes, rows)
+        if len(holdout):
+            scores, summary, table, better = self._on_the_holdout(evidence, outcomes, better)
+            details.insert(0, table)
+        else:
+            summary = self._from_the_folds(evidence)
+        verdict = [
+            summary,
+            *self.describe_use(evidence, outcomes if len(holdout) else None),
+            *comparison.alternatives(self.scoring, evidence),
+        ]
+        if better:
+            verdict += comparison.doubts(self.scoring, compared)
+        elif len(compared) > 1:
+            verdict.append(self._no_gain())
+        sections = [
+            Section(
+                say("The winner on the hold-out") if len(holdout) else say("The winner in cross-validation"),
+                [*details, *probing.importance(self.scoring, evidence)],
+            ),
             Section(
                 say("Fit and significance"),
-                [_comparison_table(comparison), *probing.learning_curve(analysis, evidence)],
+                [comparison.comparison_table(compared), *probing.learning_curve(self.fitting, evidence)],
             ),
-            Section(
-                say("The winner on the hold-out"),
-                [
-                    Table(say("Hold-out scores"), table),
-                    *analysis.diagnose(model, outcomes, holdout, rng),
-                    *probing.importance(analysis, model, evidence),
-                ],
-            ),
-        ],
-    )
+        ]
+        return Evaluation(scores, verdict, sections, predictions=predictions)
 
+    def _on_the_holdout(
+        self, evidence: Evidence, outcomes: Outcomes, better_in_folds: bool
+    ) -> tuple[Scores, Text, Table, bool]:
+        """The scores, also as a sentence and a table; and whether the winner beats the baseline."""
+        scoring, metric, name = self.scoring, self.scoring.metric, evidence.tested.name
+        scores = scoring.scores(outcomes, list(scoring.metrics))
+        scores = {each: score for each, score in scores.items() if each == metric or not math.isnan(score)}
+        reference = self.fitting.carried_over(
+            evidence.trained(BASELINE).model, evidence.validation(BASELINE), evidence.training
+        )
+        baseline = scoring.score(reference, evidence.holdout, list(scores))
+        ends = interval(metric, outcomes, evidence.holdout, evidence.rng)
+        sentences = winner_and_score(evidence, metric, scores[metric], ends)
+        if name != BASELINE and not math.isnan(scores[metric]):
+            sentences.append(
+                say(
+                    "The baseline, which ignores the features, scores {baseline}.",
+                    baseline=shown(baseline[metric]),
+                )
+            )
+        # The folds chose the winner, which flatters it there. So they count only if the hold-out agrees.
+        to_beat = scoring.merit(baseline[metric])
+        agrees = scoring.merit(scores[metric]) > to_beat or math.isnan(scores[metric])
+        decisive = len(evidence.holdout) >= _DECISIVE_ROWS and min(map(scoring.merit, ends)) > to_beat
+        better = name != BASELINE and ((better_in_folds and agrees) or decisive)
+        table = pd.DataFrame({name: scores, BASELINE: baseline}).rename_axis(say("Metric"))
+        return scores, Text(paragraph(*sentences)), Table(say("Hold-out scores"), table), better
 
-def winner_and_score(evidence: Evidence, metric: str, score: float, ends: tuple[float, float]) -> list[str]:
-    algorithm = evidence.winner.algorithm
-    values = {"rows": counted(len(evidence.holdout), "held-out row"), "metric": metric, "score": shown(score)}
-    sentences = [say("The winner is {name} ({title}).", name=algorithm.name, title=algorithm.described())]
-    if math.isnan(score):
-        sentences.append(say("Its {metric} is undefined on {rows}, whose target does not vary.", **values))
-    elif math.isnan(ends[0]):
-        sentences.append(say("On {rows}, its {metric} is {score}. No interval can be given.", **values))
-    else:
-        sentences.append(
+    def _from_the_folds(self, evidence: Evidence) -> Text:
+        winner = evidence.standings[0]
+        return Text(
             say(
-                "On {rows}, which played no part in training or in choosing it, its {metric} is {score} "
-                "(95% interval {low} to {high}).",
-                low=shown(ends[0]),
-                high=shown(ends[1]),
-                **values,
+                "{name} ({title}) was fitted to all {rows:,} rows, with none held out. Its {metric} in "
+                "cross-validation is {score}, which is flattered if that chose it among several models.",
+                name=winner.model,
+                title=title_of(str(self.study.kind), winner.model),
+                rows=len(evidence.training),
+                metric=self.scoring.metric,
+                score=shown(winner.mean(self.scoring.metric)),
             )
         )
-    return sentences
 
-
-def _verdict(
-    evidence: Evidence, metric: str, score: float, ends: tuple[float, float], baseline: float
-) -> Text:
-    sentences = winner_and_score(evidence, metric, score, ends)
-    if evidence.winner.algorithm.name != BASELINE and not math.isnan(score):
-        sentences.append(
-            say(
-                "The baseline, which ignores the features, scores {baseline}: a difference of {gain}.",
-                baseline=shown(baseline),
-                gain=shown(score - baseline, "+"),
-            )
-        )
-    return Text(paragraph(*sentences))
-
-
-def scored_per_learned(evidence: Evidence) -> float:
-    pairs = evidence.folds.pairs(evidence.training)
-    return float(np.mean([len(scored) / len(learned) for learned, scored in pairs]))
-
-
-def corrected_t_test(differences: np.ndarray, ratio: float, step: float = 0.0) -> float:
-    """Nadeau and Bengio's two-sided p-value, which allows for the folds sharing their training rows.
-
-    `ratio` is that of scored to learned rows. Scores that move by a `step` of one row often differ by the
-    same amount in every fold. Their variance is then taken as that of rounding to the step, not as zero.
-
-    >>> round(corrected_t_test(np.array([0.02, 0.01, 0.03, 0.0, 0.04]), 0.25), 4)
-    0.1324
-    """
-    differences = differences[~np.isnan(differences)]
-    if len(differences) < 2 or not differences.any():
-        return 1.0
-    variance = max(differences.var(ddof=1), step**2 / 12)
-    error = math.sqrt(variance * (1 / len(differences) + ratio))
-    return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / error)) if error else 0.0
-
-
-def _compare(analysis: "Supervised", evidence: Evidence) -> pd.DataFrame:
-    """For each candidate: its two scores, a verdict on its fit, and the test against the winner."""
-    metric, standings, folds = analysis.metric, evidence.standings, evidence.folds.pairs(evidence.training)
-    ratio = scored_per_learned(evidence)
-    step = 1 / min(len(scored) for _, scored in folds) if metric in _COUNTED else 0.0
-
-    def error(score: float) -> float:
-        return 1 - score if analysis.metrics[metric] else score
-
-    def training(standing: Standing) -> float:
-        return float(pd.Series([fold.training[metric] for fold in standing.folds]).mean())
-
-    trivial = error(next(standing for standing in standings if standing.model == BASELINE).mean(metric))
-    lines = {}
-    for standing in standings:
-        seen, unseen = error(training(standing)), error(standing.mean(metric))
-        underfit = seen - error(standings[0].mean(metric)) > _UNDERFIT_GAP * trivial or seen > 0.95 * trivial
-        fit = "overfit" if unseen - seen > _OVERFIT_GAP * trivial else "underfit" if underfit else "balanced"
-        p_value = corrected_t_test(standings[0].scores(metric) - standing.scores(metric), ratio, step)
-        lines[standing.model] = (
-            training(standing),
-            standing.mean(metric),
-            fit,
-            math.nan if standing is standings[0] else p_value,
-        )
-    return pd.DataFrame.from_dict(lines, "index", columns=["training", "validation", "fit", "p_value"])
-
-
-def _comparison_table(comparison: pd.DataFrame) -> Table:
-    words = {"overfit": say("overfit"), "underfit": say("underfit"), "balanced": say("balanced")}
-    frame = comparison.replace({"fit": words}).rename_axis(say("Model"))
-    names = {"training": say("Training"), "validation": say("Validation"), "fit": say("Fit")}
-    note = say(
-        "Overfit: validation error exceeds training error by over a quarter of the baseline's error. "
-        "Underfit: even the training error is well above the winner's validation error, or near the "
-        "baseline's. p is from the corrected paired t test against the winner, over the folds."
-    )
-    return Table(say("Training against validation"), frame.rename(columns=names), note)
-
-
-def _doubts(
-    analysis: "Supervised", evidence: Evidence, comparison: pd.DataFrame, better: bool
-) -> list[Block]:
-    winner = comparison.index[0]
-    if len(comparison) == 1:
-        return []
-    if not better:
+    def _no_gain(self) -> Finding:
         message = say(
             "No model is clearly better than the baseline in {metric}, over the folds and on the hold-out.",
-            metric=analysis.metric,
+            metric=self.scoring.metric,
         )
         remedy = say("Do not rely on this model. Look for more telling features or more rows.")
-        return [Finding("no_better_than_baseline", message, remedy)]
-    doubts: list[Block] = []
-    by_simplicity = list(algorithms_for(evidence.winner.algorithm.kind))
-    # An erratic model escapes the test however poor it is, so it must also keep most of the winner's gain.
-    gains = (comparison["validation"] - comparison.at[BASELINE, "validation"]).map(analysis.merit)
-    close = comparison.index[(comparison["p_value"] > LEVEL) & (gains > _EQUAL_GAIN * gains[winner])]
-    rivals = [name for name in by_simplicity[: by_simplicity.index(winner)] if name in close]
-    if rivals:
-        message = say(
-            "The folds cannot tell the winner from these simpler models: {names}.", names=listed(rivals)
-        )
-        doubts.append(
-            Finding(
-                "simpler_model_as_good",
-                message,
-                say("The simplest is named first. Prefer it if the model must be explained."),
-                "note",
-            )
-        )
-    if comparison.at[winner, "fit"] == "overfit":
-        message = say(
-            "The winner overfits: its {metric} is {training} on the rows it learned from and {validation} on "
-            "others.",
-            metric=analysis.metric,
-            training=shown(comparison.at[winner, "training"]),
-            validation=shown(comparison.at[winner, "validation"]),
-        )
-        doubts.append(
-            Finding(
-                "overfit",
-                message,
-                say("The hold-out score allows for this. More rows would probably improve it."),
-                "note",
-            )
-        )
-    return doubts
+        return Finding("no_better_than_baseline", message, remedy)

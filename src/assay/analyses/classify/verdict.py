@@ -1,0 +1,58 @@
+"""Where a classifier goes wrong, and what its decisions deliver."""
+
+import numpy as np
+import pandas as pd
+
+from assay.analyses.classify import decisions
+from assay.analyses.classify.fitting import ClassifyScoring, out_of_fold_scores
+from assay.analyses.metrics import Outcomes
+from assay.analyses.records import Evidence
+from assay.analyses.supervised.verdict import SupervisedJudging
+from assay.blocks import Block, Heatmap, Table
+from assay.data.rows import Rows
+from assay.language import say
+
+_MATRIX_CLASSES = 40
+
+
+class ClassifyJudging(SupervisedJudging):
+    scoring: ClassifyScoring
+    companion_metrics = ("log_loss", "accuracy", "roc_auc")
+
+    def describe_use(self, evidence: Evidence, outcomes: Outcomes | None) -> list[Block]:
+        decision, wish = evidence.tested.decision, self.study.decide
+        if decision is None or decision.positive is None:
+            return []
+        label = str(evidence.tested.classes[decision.positive])
+        blocks: list[Block] = [decisions.describe_decision(decision, label, wish, outcomes)]
+        scores = out_of_fold_scores(self.scoring, evidence, decision.positive)
+        if not decisions.threshold_for(*scores, wish)[1]:
+            blocks.append(decisions.unreachable_precision(wish))
+        return blocks
+
+    def diagnose(self, evidence: Evidence, outcomes: Outcomes, rows: Rows) -> list[Block]:
+        labels = pd.Index(
+            [str(label) for label in self.scoring.classes_with(evidence.tested, rows.labels)[0]]
+        )
+        counts = np.zeros((len(labels), len(labels)), np.int64)
+        np.add.at(counts, (outcomes.truth, outcomes.predicted), 1)
+        matrix = pd.DataFrame(counts, labels.rename(say("True class")), labels.rename(say("Predicted class")))
+        right, true, predicted = np.diag(counts), matrix.sum(axis=1), matrix.sum(axis=0).to_numpy()
+        by_class = pd.DataFrame(
+            {
+                say("Rows"): true,
+                say("Precision"): pd.Series(right, true.index) / predicted,
+                say("Recall"): right / true,
+                "F1": 2 * right / (true + predicted),
+            }
+        )
+        shown = np.sort(np.argsort(-true.to_numpy(), kind="stable")[:_MATRIX_CLASSES])
+        note = say("The {count} commonest classes.", count=len(shown)) if len(shown) < len(labels) else ""
+        positive = None if outcomes.positive is None else labels[outcomes.positive]
+        return [
+            Heatmap(say("Confusion matrix"), matrix.iloc[shown, shown], note=note),
+            *decisions.roc_figure(outcomes, labels.tolist()),
+            *(decisions.flagging_figures(outcomes, positive) if positive is not None else []),
+            *decisions.reliability_figure(outcomes, positive),
+            Table(say("Scores by class"), by_class),
+        ]

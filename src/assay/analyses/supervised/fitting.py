@@ -1,0 +1,270 @@
+"""Fit and cross-validate candidates that have a target, and keep their out-of-fold predictions."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from assay import codec
+from assay.analyses import tuning
+from assay.analyses.adjustments import PositiveTarget
+from assay.analyses.fitted import Blend, Model
+from assay.analyses.fitting import Fitting
+from assay.analyses.records import Candidate, Contest, Evidence, FoldScores, Trained, Validation
+from assay.analyses.registry import BASELINE, BLEND, Settings, Shape
+from assay.analyses.supervised import blending
+from assay.analyses.supervised.scoring import SupervisedScoring
+from assay.data.prepared import TrainingRows
+from assay.data.rows import Rows
+from assay.data.splitting import Folds
+from assay.models.threads import parallel_map, row_blocks
+
+_TRAINING_SCORE_ROWS = 2_000
+_ADJUSTING_ROWS = 50_000
+_BATCH_ROWS = 100_000
+_MOST_KEPT_BYTES = 30_000_000
+"""Larger fold models, such as a forest's, would fill the disk. They are fitted again if needed."""
+_BLEND_FITS = {"quick": 1, "standard": 8, "thorough": 20}
+"""The saved blend shares about this many fits among its members. Fits with other seeds average out luck."""
+
+AnyModel = TypeVar("AnyModel", Model, Blend)
+
+
+class _Fold(NamedTuple):
+    model: Model
+    estimates: np.ndarray
+    seen: Rows
+    """Some of the rows that it learned from."""
+    seen_estimates: np.ndarray
+
+
+class SupervisedFitting(Fitting[SupervisedScoring]):
+    def candidates(self) -> list[str]:
+        """The blend is a default candidate. Named alone, it mixes the other defaults."""
+        named = self.study.candidates
+        others = tuple(name for name in named or () if name != BLEND) or None
+        single = Fitting(
+            type(self.scoring)(self.study.model_copy(update={"candidates": others}))
+        ).candidates()
+        return [*single, BLEND] if named is None or BLEND in named else single
+
+    def shape(self, candidate: Candidate, rows: Rows) -> Shape:
+        shape, layout = super().shape(candidate, rows), self.study.layout
+        classes = rows.column(str(self.study.target)).nunique() if self.scoring.has_classes else 0
+        if layout.image:
+            return shape._replace(classes=classes, layout=(*layout.image, 1)[:3])
+        steps = layout.sequence or layout.window
+        return shape._replace(
+            classes=classes, layout=(steps, max(1, shape.columns // steps)) if steps else None
+        )
+
+    def target_scale(self, candidate: Candidate, rows: Rows) -> PositiveTarget | None:
+        return None
+
+    def fit_each(
+        self, candidate: Candidate, settings: Settings, space: list[Settings], rows: Rows
+    ) -> Iterator[tuple[Model, TrainingRows]]:
+        """A model for each change to the settings. They share one preparation, and what work they can."""
+        estimator, sample = self.estimator(candidate, settings), self.sample(candidate, rows)
+        preparation, prepared = self.prepare(candidate, sample)
+        if scale := self.target_scale(candidate, rows):
+            prepared = prepared._replace(y=scale.forward(np.asarray(prepared.y)))
+        X, y, weights = prepared.X, np.asarray(prepared.y), prepared.sample_weight
+        options: dict[str, Any] = {} if weights is None else {"sample_weight": weights}
+        if weights is not None and not has_fit_parameter(estimator, "sample_weight"):
+            drawn = np.random.default_rng(candidate.seed).choice(len(y), len(y), p=weights / weights.sum())
+            X, y, options = X.take(drawn), y[drawn], {}
+        if space and hasattr(estimator, "fit_each"):
+            fits = estimator.fit_each(space, X, y, **options)
+        else:
+            fits = (clone(estimator).set_params(**each).fit(X, y, **options) for each in space or [{}])
+        name = candidate.algorithm.name
+        return ((Model(name, preparation, fit, len(sample), target_scale=scale), prepared) for fit in fits)
+
+    def fit(self, candidate: Candidate, settings: Settings, rows: Rows) -> tuple[Model, TrainingRows]:
+        return next(self.fit_each(candidate, settings, [], rows))
+
+    def score_each(
+        self, candidate: Candidate, settings: Settings, changes: list[Settings], train: Rows, validation: Rows
+    ) -> list[float]:
+        scores, X, y = [], None, validation.labels
+        for model, _ in self.fit_each(candidate, settings, changes, train):
+            X = model.prepare(validation) if X is None else X
+            # As the folds will, or a method would be tuned for a fault that calibration mends.
+            model, estimates = self.adjusted(model, model.estimate_prepared(X), y)
+            scores.append(
+                self.scoring.scores(self.scoring.outcomes(model, estimates, y))[self.scoring.metric]
+            )
+        return scores
+
+    def adjusted(self, model: AnyModel, estimates: np.ndarray, y: np.ndarray) -> tuple[AnyModel, np.ndarray]:
+        """The model with the calibration and the decision that these estimates teach; and its new ones."""
+        some = slice(None, None, 1 + len(y) // _ADJUSTING_ROWS)
+        calibration = self.scoring.calibrate(model, estimates[some], y[some])
+        calibrated = calibration.apply(estimates) if calibration else estimates
+        decision = self.scoring.decide(model, calibrated[some], y[some])
+        return replace(model, calibration=calibration, decision=decision), calibrated
+
+    def widened(self, model: Model, rows: Rows) -> Model:
+        """Giving a probability for each class of these rows, although it may have seen fewer."""
+        return model
+
+    def fit_folds(self, candidate: Candidate, trained: Trained, rows: Rows, folds: Folds) -> list[Model]:
+        def fit(train: Rows) -> Model:
+            nested = len(rows) <= tuning.NESTED_ROWS
+            settings = self.choose_settings(candidate, train)[0] if nested else trained.settings
+            return self.widened(self.fit(candidate, settings, train)[0], rows)
+
+        return parallel_map(fit, [train for train, _ in folds.pairs(rows)])
+
+    def cross_validate(self, candidate: Candidate, trained: Trained, rows: Rows, folds: Folds) -> Validation:
+        if not folds.count:
+            return Validation([])
+        models, pairs = self.fit_folds(candidate, trained, rows, folds), folds.pairs(rows)
+
+        def predict(fold: int) -> _Fold:
+            model, (train, validation) = models[fold], pairs[fold]
+            rng = np.random.default_rng(self.study.seed)
+            seen = self.sample(candidate, train).sample(_TRAINING_SCORE_ROWS, rng)
+            return _Fold(model, estimate_rows(model, validation), seen, model.estimate(seen.X))
+
+        results = parallel_map(predict, range(folds.count))
+        estimates = folds.gather([result.estimates for result in results])
+        validation, adjusted = self.validate(models[0], [estimates] * folds.count, rows, folds)
+        for scores, model, result in zip(validation.folds, adjusted, results, strict=True):
+            seen = (
+                model.calibration.apply(result.seen_estimates) if model.calibration else result.seen_estimates
+            )
+            scores.training.update(
+                self.scoring.scores(self.scoring.outcomes(model, seen, result.seen.labels))
+            )
+        whole, _ = self.adjusted(models[0], estimates[folds.validated], rows.labels[folds.validated])
+        kept = models if codec.size(models) <= _MOST_KEPT_BYTES else None
+        return replace(validation, models=kept, calibration=whole.calibration, decision=whole.decision)
+
+    def validate(
+        self, model: AnyModel, estimates: list[np.ndarray], rows: Rows, folds: Folds
+    ) -> tuple[Validation, list[AnyModel]]:
+        """Score each fold after adjustments that were learned from the other folds alone.
+
+        `estimates` holds, for each fold, the out-of-fold estimates of all the rows.
+        """
+        y, metrics = rows.labels, list(dict.fromkeys([self.scoring.metric, *self.scoring.fold_metrics]))
+        scores, predictions, adjusted = [], [], []
+        for fold, values in enumerate(estimates):
+            own = folds.fold_of_row == fold
+            others = folds.validated & ~own
+            fitted = self.adjusted(model, values[others], y[others])[0] if others.any() else model
+            predictions.append(fitted.calibration.apply(values[own]) if fitted.calibration else values[own])
+            outcomes = self.scoring.outcomes(fitted, predictions[-1], y[own])
+            scores.append(FoldScores(self.scoring.scores(outcomes, metrics), {}))
+            adjusted.append(fitted)
+        return Validation(scores, folds.gather(predictions)), adjusted
+
+    def blend(
+        self, predictions: dict[str, np.ndarray], baseline: Model, rows: Rows, folds: Folds
+    ) -> Validation:
+        """Each fold is scored with weights that were chosen on the other folds, so they flatter no score."""
+        model = Blend.of([(1.0, self.widened(baseline, rows))], len(rows))
+        members = {name: values for name, values in predictions.items() if name != BASELINE} or predictions
+
+        def weights_on(chosen: np.ndarray) -> dict[str, float]:
+            places = np.flatnonzero(chosen)
+            places = places[:: 1 + len(places) // _ADJUSTING_ROWS]
+            outcomes = {
+                name: self.scoring.outcomes(model, values[places], rows.labels[places])
+                for name, values in members.items()
+            }
+            return blending.choose_weights(
+                outcomes, self.scoring.metric, np.random.default_rng(self.study.seed)
+            )
+
+        def mixed(weights: dict[str, float]) -> np.ndarray:
+            return np.sum([weight * members[name] for name, weight in weights.items()], axis=0)
+
+        others = [folds.validated & (folds.fold_of_row != fold) for fold in range(folds.count)]
+        choices = [chosen if chosen.any() else folds.validated for chosen in [*others, folds.validated]]
+        *by_fold, weights = parallel_map(weights_on, choices)
+        validation, _ = self.validate(model, [mixed(each) for each in by_fold], rows, folds)
+        whole, _ = self.adjusted(model, mixed(weights)[folds.validated], rows.labels[folds.validated])
+        return replace(validation, weights=weights, calibration=whole.calibration, decision=whole.decision)
+
+    def finish(self, contest: Contest) -> Evidence:
+        name, rows = contest.standings[0].model, contest.all_rows if contest.refits else contest.training
+        validation = contest.validation(name)
+        tested: Model | Blend
+        final: Model | Blend
+        fold_models: list[Any]
+        if name == BLEND:
+            tested, final, fold_models = self._finish_blend(contest, validation)
+        else:
+            tested = final = self.carried_over(contest.trained(name).model, validation, contest.training)
+            fold_models = self._fold_models(contest, name)
+            if contest.refits:
+                final = self._refitted(contest, name, 0, rows)
+        return Evidence(**vars(contest), tested=tested, final=final, fold_models=fold_models)
+
+    def _finish_blend(self, contest: Contest, validation: Validation) -> tuple[Blend, Blend, list[Blend]]:
+        def blend(models: dict[str, list[Model]], rows: Rows) -> Blend:
+            members = [
+                (weight / len(models[name]), model)
+                for name, weight in validation.weights.items()
+                for model in models[name]
+            ]
+            return self.carried_over(Blend.of(members, len(rows)), validation, contest.training)
+
+        by_member = {name: self._fold_models(contest, name) for name in validation.weights}
+        fold_models = [
+            blend({name: [models[fold]] for name, models in by_member.items()}, train)
+            for fold, (train, _) in enumerate(contest.folds.pairs(contest.training))
+        ]
+        if contest.folds.in_time_order:  # The early folds are out of date, and none has seen the latest rows.
+            by_member = {
+                name: [
+                    self.carried_over(contest.trained(name).model, contest.validation(name), contest.training)
+                ]
+                for name in by_member
+            }
+        tested = blend(by_member, contest.training)
+        if not contest.refits:
+            return tested, tested, fold_models
+        rows, fits = contest.all_rows, _BLEND_FITS[self.study.effort]
+        jobs = [
+            (name, copy)
+            for name, weight in validation.weights.items()
+            for copy in range(max(1, round(weight * fits)) if self._is_random(contest, name) else 1)
+        ]
+        refitted: dict[str, list[Model]] = {name: [] for name in validation.weights}
+        for model in parallel_map(lambda job: self._refitted(contest, *job, rows), jobs):
+            refitted[model.name].append(model)
+        return tested, blend(refitted, rows), fold_models
+
+    def _is_random(self, contest: Contest, name: str) -> bool:
+        return self.plan(contest.candidate(name), contest.training).varies_with_seed
+
+    def _refitted(self, contest: Contest, name: str, copy: int, rows: Rows) -> Model:
+        candidate, validation = contest.candidate(name), contest.validation(name)
+        model = self.fit(
+            candidate._replace(seed=candidate.seed + copy), contest.trained(name).settings, rows
+        )[0]
+        return self.carried_over(model, validation, contest.training)
+
+    def _fold_models(self, contest: Contest, name: str) -> list[Model]:
+        validation = contest.validation(name)
+        models = validation.models or self.fit_folds(
+            contest.candidate(name), contest.trained(name), contest.training, contest.folds
+        )
+        return [self.carried_over(model, validation, contest.training) for model in models]
+
+    def carried_over(self, model: AnyModel, validation: Validation, rows: Rows) -> AnyModel:
+        """With the adjustments that cross-validation learned on these rows."""
+        return replace(model, calibration=validation.calibration, decision=validation.decision)
+
+
+def estimate_rows(model: Model | Blend, rows: Rows) -> np.ndarray:
+    """A batch at a time, since prepared rows can be far larger than the table."""
+    batches = (rows.take(np.arange(len(rows))[block]) for block in row_blocks(len(rows), _BATCH_ROWS))
+    return np.concatenate([model.estimate(batch.X) for batch in batches])

@@ -1,0 +1,37 @@
+"""Scores of a model that has a target."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from assay.analyses.adjustments import Decision, PlattScaling, Smearing
+from assay.analyses.fitted import Blend, Model
+from assay.analyses.metrics import METRICS, Outcomes
+from assay.analyses.records import Scores
+from assay.analyses.scoring import Scoring
+from assay.data.rows import Rows
+
+
+class SupervisedScoring(Scoring):
+    fold_metrics: ClassVar[tuple[str, ...]]
+    """The scores that every fold reports beside the study's metric."""
+
+    def outcomes(self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray) -> Outcomes:
+        """The model's estimates and decisions, beside the truth."""
+        raise NotImplementedError
+
+    def calibrate(
+        self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray
+    ) -> PlattScaling | Smearing | None:
+        """From the model's estimates for rows that it did not see. None where nothing would be gained."""
+        return None
+
+    def decide(self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray) -> Decision | None:
+        """The default rule for choosing a class, learned from such estimates too."""
+        return None
+
+    def scores(self, outcomes: Outcomes, metrics: list[str] | None = None) -> Scores:
+        return {name: METRICS[name](outcomes) for name in metrics or [self.metric]}
+
+    def score(self, model: Model | Blend, rows: Rows, metrics: list[str] | None = None) -> Scores:
+        return self.scores(self.outcomes(model, model.estimate(rows.X), rows.labels), metrics)
