@@ -13,7 +13,7 @@ from typing import Any, TextIO
 from assay import cli, telemetry
 from assay.cli.options import shared
 from assay.cli.warm import process_setup
-from assay.services.imports import QUICK_IMPORTS, without_garbage_collection
+from assay.services.imports import QUICK_IMPORTS
 from assay.workspace.home import Workspace
 
 
@@ -66,11 +66,10 @@ def _follow_signals(messages: TextIO) -> None:
 def main(workspace: Workspace, address: str) -> None:
     setup = process_setup()  # Before loading, so that a change meanwhile is not missed.
     os.environ.update(QUICK_IMPORTS)
-    with without_garbage_collection():
-        from assay.services.startup import load_for_forking
+    from assay.services.startup import ready_for_forking
 
-        load_for_forking(workspace, "assay.api", "assay.flows.study", "rich.table")
-    with _Server(address, _Command) as server:
+    modules = ("assay.api", "assay.flows.study", "rich.table")
+    with ready_for_forking(workspace, *modules), _Server(address, _Command) as server:
         server.setup = setup
         server.serve_forever()
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 from assay.errors import AssayError, InputError
@@ -117,6 +117,13 @@ def published(workspace: Workspace) -> dict[str, Any]:
     return read_json(note) if note.exists() and is_held(workspace.lock("ui").lock_file) else {}
 
 
+def running_server(workspace: Workspace) -> dict[str, str]:
+    """What a client needs for the user's server or that of `assay ui`, or nothing."""
+    names = ("PREFECT_API_URL", "PREFECT_API_AUTH_STRING", "PREFECT_API_KEY")
+    given = {name: os.environ[name] for name in names if os.environ.get(name)}
+    return given if "PREFECT_API_URL" in given else published(workspace).get("prefect", {})
+
+
 def uses_own_server(workspace: Workspace) -> bool:
     """The worker of `assay ui` is given that server's address, as a user would give theirs."""
     given = os.environ.get("PREFECT_API_URL")
@@ -131,19 +138,14 @@ def prefect_server(workspace: Workspace, meanwhile: Callable[[], object] | None 
     """
     workspace.require_space(MEGABYTES_TO_START)
     with ExitStack() as stack:
-        given = {
-            name: os.environ[name]
-            for name in ("PREFECT_API_URL", "PREFECT_API_AUTH_STRING", "PREFECT_API_KEY")
-            if os.environ.get(name)
-        }
-        settings = given if "PREFECT_API_URL" in given else published(workspace).get("prefect")
+        settings = running_server(workspace)
         server = None if settings else Server(workspace)
         if server:
             stack.callback(server.stop)
         import_prefect(workspace)
         if meanwhile:
             meanwhile()
-        addresses = server.settings() if server else settings or {}
+        addresses = server.settings() if server else settings
         try:
             with _connected(workspace, addresses):
                 yield
@@ -172,24 +174,27 @@ def import_prefect(workspace: Workspace) -> None:
             del os.environ[name]
 
 
+def client_settings(workspace: Workspace, addresses: dict[str, str]) -> AbstractContextManager[object]:
+    from prefect import settings
+
+    folders = {"PREFECT_HOME": workspace.prefect, "PREFECT_LOCAL_STORAGE_PATH": workspace.prefect / "storage"}
+    wanted = {getattr(settings, name): str(value) for name, value in (addresses | folders).items()}
+    # Prefect takes a tenth of a second to build new settings.
+    is_current = all(str(setting.value()) == value for setting, value in wanted.items())
+    return nullcontext() if is_current else settings.temporary_settings(wanted)
+
+
 @contextmanager
 def _connected(workspace: Workspace, addresses: dict[str, str]) -> Iterator[None]:
     import httpx
-    from prefect import settings
     from prefect.context import SyncClientContext
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
     from assay.data.reading.sources import without_secrets
 
-    values = addresses | {
-        "PREFECT_HOME": str(workspace.prefect),
-        "PREFECT_LOCAL_STORAGE_PATH": str(workspace.prefect / "storage"),
-    }
     with ExitStack() as stack:
-        stack.enter_context(
-            settings.temporary_settings({getattr(settings, name): value for name, value in values.items()})
-        )
+        stack.enter_context(client_settings(workspace, addresses))
         try:
             # The flow and its tasks share this client. Each new one would read every certificate again.
             stack.enter_context(SyncClientContext.get_or_create()).client.hello()

@@ -9,8 +9,10 @@ from importlib import import_module
 from assay.errors import TrackingError
 from assay.frameworks import page, tracking, validation
 from assay.services.imports import without_garbage_collection
-from assay.services.servers import import_prefect, prefect_server
+from assay.services.servers import client_settings, import_prefect, prefect_server, running_server
 from assay.workspace.home import Workspace
+
+_LOADED_BY_A_FLOW = ("prefect.flow_engine", "prefect.task_engine", "prefect.utilities.visualization")
 
 
 @contextmanager
@@ -39,11 +41,27 @@ def load_frameworks(workspace: Workspace, *modules: str) -> None:
         tracking.warm_up(workspace)
 
 
-def load_for_forking(workspace: Workspace, *modules: str) -> None:
-    """Also do what a run does only once. A fork must not inherit an open database."""
+@contextmanager
+def ready_for_forking(workspace: Workspace, *modules: str) -> Iterator[None]:
+    """Also do all that a run does only on first use. Within the block, no connection is open."""
+    import_prefect(workspace)
+    with client_settings(workspace, running_server(workspace)):
+        with without_garbage_collection():
+            load_frameworks(workspace, *modules, *_LOADED_BY_A_FLOW)
+            _rehearse(workspace)
+        yield
+
+
+def _rehearse(workspace: Workspace) -> None:
+    import numba
+
+    from assay.analyses.registry import all_algorithms
     from assay.workspace.code import code_version
     from assay.workspace.mlflow_client import close_connections
 
-    load_frameworks(workspace, *modules)
+    all_algorithms()
     code_version()
+    numba.njit(lambda: None)()  # Numba loads most of itself for its first kernel.
+    with prefect_server(workspace):
+        pass
     close_connections()
