@@ -116,7 +116,7 @@ def read_table(
         columns.append(column)
         values[name] = cells
         # The flag of a target would give it away.
-        signs = column.limits if column.role in ("feature", "constant") and name not in keep else ""
+        signs = column.limits if column.role == "feature" and name not in keep else ""
         for flag, marks in limit_flags(name, found, signs).items():
             if flag in names:
                 raise InputError(f"The limits in {name!r} need a column named {flag!r}. Rename yours.")

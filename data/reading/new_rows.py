@@ -39,7 +39,7 @@ def read_as(
     request = Request(
         reading,
         expected=names,
-        verbatim=set(names),
+        verbatim={column.name for column in own if column.type != "number"},
         predicting=True,
         headerless=any(column.position is not None for column in own),
     )

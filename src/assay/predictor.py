@@ -15,7 +15,7 @@ from assay import codec, telemetry
 from assay.analyses import analysis_for
 from assay.analyses.records import SavedModel
 from assay.blocks import Finding
-from assay.data.frames import assembled, values_of
+from assay.data.frames import values_of
 from assay.data.prediction_files import PROBLEM, refuse_other_file, refuse_own_input
 from assay.data.reading import Dataset
 from assay.data.reading.values.copies import copied
@@ -132,8 +132,7 @@ class Predictor:
                     cells, learned.get(name), as_text
                 )
             columns = copies | outputs
-            parts = [(values.copy(), [place]) for place, values in enumerate(columns.values())]
-            yield assembled(parts, pd.RangeIndex(rows), list(columns)), batch
+            yield pd.DataFrame(columns, pd.RangeIndex(rows)), batch
 
 
 def _kept_names(keep: Keep, given: list[str]) -> list[str]:
@@ -176,7 +175,8 @@ def _joined(batches: list[pd.DataFrame]) -> pd.DataFrame:
 
 def load_predictor(workspace: Workspace, model: str) -> Predictor:
     name, at, alias = model.rpartition("@")
-    run = find_run(workspace, _aliased_run(workspace, name, alias) if at else model)
+    run_id, version = _aliased_version(workspace, name, alias) if at else (model, None)
+    run = find_run(workspace, run_id)
     if run.result.winner is None:
         remedy = (
             f"`assay rerun {run.result.run} evaluate --downstream` makes one."
@@ -195,19 +195,19 @@ def load_predictor(workspace: Workspace, model: str) -> Predictor:
         codec.load(store.folder(key) / "model" / "model.json"),
         read_contract(path) if path and path.exists() else None,
         run.result.run,
+        version,
     )
 
 
-def _aliased_run(workspace: Workspace, name: str, alias: str) -> str:
+def _aliased_version(workspace: Workspace, name: str, alias: str) -> tuple[str, str]:
     telemetry.switch_off()
-    from assay.workspace.registry import aliased_run
+    from assay.workspace.registry import aliased_version
 
-    run_id = aliased_run(workspace, name, alias)
-    if run_id is None:
+    if (found := aliased_version(workspace, name, alias)) is None:
         raise InputError(
             f"There is no model {name}@{alias}. A study registers one when it is run with name={name}."
         )
-    return run_id
+    return found
 
 
 def _load_pyfunc(data_path: str) -> Served:

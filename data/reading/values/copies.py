@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.data.columns import Column
-from assay.data.reading.parts import EXACT, Cells
+from assay.data.reading.parts import EXACT, Cells, spelled
 from assay.data.reading.values.records import matches
 
 _WHOLE = r"^(?:0|-?[1-9]\d{0,17})?$"
@@ -22,16 +22,21 @@ def copied(cells: Any, learned: Column | None, as_text: bool = False) -> Any:
     >>> [copied(pa.array(cells), None).tolist() for cells in (["1001", ""], ["1001", "12E3"])]
     [[1001, <NA>], ['1001', '12E3']]
     """
+    # A gap turns whole numbers into floats, and 1001 into 1001.0.
+    wholly = as_text or (learned is not None and learned.role == "id")
     if not isinstance(cells, Cells):
-        is_float = isinstance(cells, np.ndarray) and cells.dtype.kind == "f"
-        return _from_arrow(pa.array(cells, from_pandas=True)) if is_float else cells
+        if wholly and isinstance(cells, np.ndarray) and cells.dtype.kind == "f":
+            return _for_pandas(_whole(pa.array(cells, from_pandas=True)))
+        return _as_text(cells.tolist()) if cells.dtype == object and _is_mixed(cells) else cells
+    if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
+        return _as_text(cells.to_pylist())
     if pa.types.is_dictionary(cells.type):
         cells = cells.cast(cells.type.value_type)
     if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
         kind = None if as_text else _number_type(cells, learned)
         cells = pc.if_else(pc.equal(cells, ""), None, cells)
         cells = cells.cast(kind) if kind else cells
-    return _from_arrow(cells)
+    return _for_pandas(_whole(cells) if wholly and pa.types.is_floating(cells.type) else cells)
 
 
 def _number_type(texts: Cells, learned: Column | None) -> pa.DataType | None:
@@ -45,11 +50,20 @@ def _number_type(texts: Cells, learned: Column | None) -> pa.DataType | None:
     return pa.float64() if measured and matches(texts, _DECIMAL).all() else None
 
 
-def _from_arrow(cells: Cells) -> Any:
-    if pa.types.is_floating(cells.type):
-        # A gap turns whole numbers into floats, and 1001 into 1001.0.
-        known = cells.drop_null().to_numpy()
-        if (np.abs(known) < EXACT).all() and (known % 1 == 0).all():
-            cells = cells.cast(pa.int64())
+def _is_mixed(cells: np.ndarray) -> bool:
+    return pd.api.types.infer_dtype(cells) in ("mixed", "mixed-integer", "bytes")
+
+
+def _as_text(values: list[Any]) -> Any:
+    """For what a column of a file cannot hold, such as lists, or numbers beside words."""
+    return pd.array([spelled(value) or None for value in values], "str")
+
+
+def _whole(floats: Cells) -> Cells:
+    known = floats.drop_null().to_numpy()
+    return floats.cast(pa.int64()) if (np.abs(known) < EXACT).all() and (known % 1 == 0).all() else floats
+
+
+def _for_pandas(cells: Cells) -> Any:
     column = cells.to_pandas(types_mapper=_NULLABLE.get if cells.null_count else None)
     return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
