@@ -10,10 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.datasets import make_classification
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import assay.models
@@ -87,13 +84,25 @@ def synthetic(rows, columns, levels=None):
     )
 
 
-def entropy_tree(X, y, *_):
-    model = DecisionTreeClassifier(criterion="entropy", random_state=0)
-    if len(X.select_dtypes("category").columns):
-        encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
-        categories = make_column_selector(dtype_include="category")
-        model = make_pipeline(make_column_transformer((encoder, categories), remainder="passthrough"), model)
-    return model.fit(X, y)
+def as_codes(X):
+    """scikit-learn's natural input. Like Weka's and ours, it is made before the clock starts."""
+    codes = {name: X[name].cat.codes.where(X[name].notna()) for name in X.select_dtypes("category")}
+    return X.assign(**codes).to_numpy(np.float32)
+
+
+class EntropyTree:
+    def __init__(self, X, y, X_new, y_new):
+        self.y, self.codes, self.new_codes = y, as_codes(X), as_codes(X_new)
+
+    def fit(self):
+        self.tree = DecisionTreeClassifier(criterion="entropy", random_state=0).fit(self.codes, self.y)
+        return self
+
+    def predict(self, _):
+        return self.tree.predict(self.new_codes)
+
+    def score(self, *_):
+        return self.tree.score(self.codes, self.y)
 
 
 def check_predictions(ours, theirs, X, y, X_new, y_new, allowed):
@@ -113,7 +122,8 @@ def fit_and_predict(estimator, learner, name, make):
     data, models = cache(make), {}
     weka = cache(lambda: Weka(learner, *data()))
     fitters = {"Weka": lambda *_: weka().fit()} if HAS_WEKA and learner else {}
-    fitters["scikit-learn"] = entropy_tree
+    entropy_tree = cache(lambda: EntropyTree(*data()))
+    fitters["scikit-learn"] = lambda *_: entropy_tree().fit()
     peers = list(fitters)
     fitters["assay"] = lambda X, y, *_: getattr(assay.models, estimator)().fit(X, y)
 
@@ -124,7 +134,8 @@ def fit_and_predict(estimator, learner, name, make):
     def predict(library, X, y, X_new, y_new):
         return models[library].predict(X_new)
 
-    def with_weka():
+    def with_peers():
+        entropy_tree()
         if "Weka" in fitters:
             weka()
         return data()
@@ -144,7 +155,7 @@ def fit_and_predict(estimator, learner, name, make):
     checks = [partial(check, allowed=allowed) for check in (check_models, check_predictions)]
     for action, rows, run, check in zip(
         ("fit", "predict"),
-        (with_weka, with_models),
+        (with_peers, with_models),
         (fit, predict),
         checks if learner else (check_training_fit, check_same_rows),
         strict=True,

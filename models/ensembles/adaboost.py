@@ -6,28 +6,54 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 
+from assay.errors import InputError
 from assay.models.checks import check_limit, check_positive, generator
+from assay.models.docstrings import with_inherited_docs
+from assay.models.ensembles.member_list import MemberList
 from assay.models.ensembles.members import Members, sure_rows
-from assay.models.ensembles.rounds import Booster
+from assay.models.ensembles.rounds import BoostedClassifier
 from assay.models.trees.cart import DecisionTreeClassifier
 from assay.models.trees.growing import grow_trees
+from assay.models.trees.pruning import shortened
 from assay.models.trees.ranking import rank_columns
-from assay.models.trees.settings import growth_settings, read_target, sorts_once
-from assay.models.trees.structure import Tree, shares
+from assay.models.trees.settings import growth_settings, read_target, refuse_unless, size_limits, sorts_once
+from assay.models.trees.structure import shares
 
-_ROUNDS_SHOWN = 10
 _LIGHTEST_ROW = np.finfo(float).eps
 
 
-class AdaBoostClassifier(ClassifierMixin, Booster):
+@with_inherited_docs
+class AdaBoostClassifier(BoostedClassifier):
     """Let small trees vote, each grown with more weight on the rows that the one before got wrong.
 
     Among K classes, a tree of weighted error ε gets the vote α = `learning_rate`·ln((K − 1)(1 − ε)/ε), and
-    the weights of its wrong rows are multiplied by e^α. The trees are CART's, with the Gini index: stumps,
-    unless `max_depth` says otherwise. Boosting ends at a tree that is perfect or no better than chance.
+    the weights of its wrong rows are multiplied by e^α. Boosting ends at a tree that is perfect or no
+    better than chance.
 
+    Parameters
+    ----------
+    estimator
+        A `DecisionTreeClassifier`, ours or scikit-learn's, whose parameters the trees take.
+    n_estimators
+        The most rounds.
+    learning_rate
+        Scales each vote.
+    max_depth, min_samples_leaf, max_features
+        The trees' parameters where there is no `estimator`. By default they are stumps.
+    random_state
+        Seeds the draws of columns.
+
+    Attributes
+    ----------
+    estimators_
+        The trees. Each gives the class of its leaf a probability of 1.
+    estimator_errors_, estimator_weights_
+        Each tree's ε and α.
+
+    Examples
+    --------
     >>> model = AdaBoostClassifier(n_estimators=3).fit([[x] for x in range(10)], list("aaabbbaaab"))
     >>> model.estimator_errors_.round(4).tolist(), "".join(model.predict([[x] for x in range(10)]))
     ([0.3, 0.2143, 0.1818], 'aaabbbaaab')
@@ -37,6 +63,7 @@ class AdaBoostClassifier(ClassifierMixin, Booster):
 
     def __init__(
         self,
+        estimator: Any = None,
         *,
         n_estimators: int = 50,
         learning_rate: float = 1.0,
@@ -45,6 +72,7 @@ class AdaBoostClassifier(ClassifierMixin, Booster):
         max_features: float | str | None = None,
         random_state: Any = None,
     ) -> None:
+        self.estimator = estimator
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
         self.max_depth = max_depth
@@ -57,18 +85,16 @@ class AdaBoostClassifier(ClassifierMixin, Booster):
         target = read_target(self, y, sample_weight, len(matrix))
         rounds = check_limit("n_estimators", self.n_estimators)
         rate = check_positive("learning_rate", self.learning_rate)
-        template = DecisionTreeClassifier(
-            max_depth=self.max_depth, min_samples_leaf=self.min_samples_leaf, max_features=self.max_features
-        )
+        template = self._template()
         growth = growth_settings(template, target, self.n_features_in_)
         table = rank_columns(matrix, self.levels_, sorts_once(growth, self.n_features_in_))
         weights, floor = shares(target.weights), _LIGHTEST_ROW * (target.weights > 0)
         rng, classes = generator(self.random_state), target.classes
         parts: list[Members] = []
         errors, votes = [], []
-        self.first_trees_: list[Tree] = []
         while len(parts) < rounds:
             tree, root = grow_trees(table, target.values, weights[None], growth, int(rng.integers(2**63)))
+            tree = shortened(tree, *size_limits(template, target))
             labels = tree.value.argmax(axis=1)
             wrong = labels[tree.apply(matrix)] != target.values
             error = float(weights @ wrong)
@@ -81,8 +107,6 @@ class AdaBoostClassifier(ClassifierMixin, Booster):
             parts.append(Members.of(tree, root, vote * ballots, rows, vote * shares(tree.gains())))
             errors.append(error)
             votes.append(vote)
-            if len(parts) <= _ROUNDS_SHOWN and self.max_depth == 1:
-                self.first_trees_.append(tree)
             if is_last:
                 break
             # Shrinking the right rows is the same after scaling, and cannot overflow.
@@ -92,29 +116,40 @@ class AdaBoostClassifier(ClassifierMixin, Booster):
         self.initial_scores_ = np.zeros(classes)
         return self._keep(len(parts))
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """The mean vote: 1 for a tree's class, −1/(K − 1) for the rest. For two classes, the difference."""
-        margins = self._margins(X)
-        return margins[:, 1] - margins[:, 0] if len(self.classes_) == 2 else margins
+    @property
+    def estimators_(self) -> MemberList:
+        return MemberList(self)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The softmax of the mean votes over K − 1. It ranks rows well, but stays close to 1/K."""
-        return softmax(self._margins(X) / max(len(self.classes_) - 1, 1), axis=1)
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        return (accuracy_score(y, labels, sample_weight=sample_weight) for labels in self.staged_predict(X))
 
-    def predict(self, X: Any) -> np.ndarray:
-        best = self._scores(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """The predictions after each round."""
-        return (self.classes_[scores.argmax(axis=1)] for scores in self.staged_scores(X))
+    def _template(self) -> DecisionTreeClassifier:
+        own = {name: getattr(self, name) for name in ("max_depth", "min_samples_leaf", "max_features")}
+        if self.estimator is None:
+            return DecisionTreeClassifier(**own)
+        if type(self.estimator).__name__ != "DecisionTreeClassifier":
+            raise InputError(f"estimator={self.estimator!r} is not supported. Give a DecisionTreeClassifier.")
+        if own != {"max_depth": 1, "min_samples_leaf": 1, "max_features": None}:
+            raise InputError("With an estimator, set max_depth, min_samples_leaf and max_features on it.")
+        template = DecisionTreeClassifier(**self.estimator.get_params())
+        refuse_unless(template, "class_weight", None, "Give sample_weight to fit instead.")
+        refuse_unless(template, "ccp_share", 0.0, "Use ccp_alpha.")
+        return template
 
     def _keep(self, rounds: int) -> Self:
         self.estimator_errors_ = self.estimator_errors_[:rounds]
         self.estimator_weights_ = self.estimator_weights_[:rounds]
-        self.first_trees_ = self.first_trees_[:rounds]
         return super()._keep(rounds)
 
-    def _margins(self, X: Any) -> np.ndarray:
-        support = self._scores(X) / self.estimator_weights_.sum()
+    def _margins(self, scores: np.ndarray) -> np.ndarray:
+        support = scores / scores.sum(axis=1, keepdims=True)
         return support - (1 - support) / max(len(self.classes_) - 1, 1)
+
+    def _decision(self, scores: np.ndarray) -> np.ndarray:
+        """The mean vote: 1 for a tree's class, −1/(K − 1) for the rest. For two classes, the difference."""
+        margins = self._margins(scores)
+        return margins[:, 1] - margins[:, 0] if len(self.classes_) == 2 else margins
+
+    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """The softmax of the mean votes over K − 1. It ranks rows well, but stays close to 1/K."""
+        return softmax(self._margins(scores) / max(len(self.classes_) - 1, 1), axis=1)

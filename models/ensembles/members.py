@@ -82,6 +82,10 @@ class Members(NamedTuple):
             value[parents] = left_share * value[left] + (1 - left_share) * value[left + 1]
         return tree
 
+    def importances_in(self, number: int, columns: int) -> np.ndarray:
+        own = slice(self.roots[number], self._end_of(number))
+        return self._replace(nodes=self.nodes[own], gains=self.gains[own]).importances(columns)
+
     def _end_of(self, tree: int) -> int:
         return self.roots[tree + 1] if tree + 1 < len(self.roots) else len(self.nodes)
 

@@ -10,9 +10,28 @@ from sklearn.base import clone
 from assay.models.checks import check_limit
 from assay.models.ensembles.members import Members
 from assay.models.inputs import TableEstimator
+from assay.models.trees.base import ProbabilityClassifier
 
 
 class Booster(TableEstimator):
+    """A sum of trees, grown in rounds.
+
+    Attributes
+    ----------
+    members_
+        All the trees, in the order of growth. `members_.tree(number)` gives one.
+    n_iter_, n_trees_per_iteration_
+        The number of rounds, and of trees in each.
+    initial_scores_
+        The scores before the first round.
+    feature_importances_
+        Each column's share of what the splits gained.
+    levels_
+        For each column, the categories seen in training, or None for a number.
+    n_features_in_, feature_names_in_
+        The number of columns, and their names if they had any.
+    """
+
     _rounds_parameter: ClassVar[str]
     members_: Members
     n_iter_: int
@@ -52,3 +71,36 @@ class Booster(TableEstimator):
             trees = rounds * self.n_trees_per_iteration_
             yield self.members_.add_to(scores, matrix, slice(done, trees))
             done = trees
+
+
+class BoostedClassifier(ProbabilityClassifier, Booster):
+    """Each `staged_` method yields its answer after each round."""
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self._decision(self._scores(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._probabilities(self._scores(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._labels(self._scores(X))
+
+    def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
+        return map(self._decision, self.staged_scores(X))
+
+    def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+        return map(self._probabilities, self.staged_scores(X))
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        return map(self._labels, self.staged_scores(X))
+
+    def _labels(self, scores: np.ndarray) -> np.ndarray:
+        """A single score is the second class's lead over the first."""
+        is_lead = scores.shape[1] < len(self.classes_)
+        return self.classes_[(scores[:, 0] > 0).astype(np.intp) if is_lead else scores.argmax(axis=1)]
+
+    def _decision(self, scores: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
+        raise NotImplementedError

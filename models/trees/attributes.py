@@ -32,7 +32,10 @@ class InductionSettings(NamedTuple):
     raises: bool = False
 
 
-SCORE = np.dtype([("gain", "f8"), ("ratio", "f8"), ("below", "i4"), ("above", "i4"), ("in_average", "i8")])
+SCORE = np.dtype(
+    [(name, "f8") for name in ("gain", "split_information", "ratio")]
+    + [("below", "i4"), ("above", "i4"), ("in_average", "i8")]
+)
 """A column's best split at the node in hand; `below` and `above` are the ranks around a threshold."""
 
 
@@ -135,7 +138,8 @@ def _score_column(
         branch_logs = x_log_x(left_at_last, logs) + x_log_x(known[classes] - left_at_last, logs)
     gain = 0.0 if gain < 0 else gain
     score.gain = gain / weight
-    score.ratio = gain / (x_log_x(weight, logs) - branch_logs - x_log_x(missing, logs))
+    information = x_log_x(weight, logs) - branch_logs - x_log_x(missing, logs)
+    score.split_information, score.ratio = information / weight, gain / information
 
 
 @inner_kernel

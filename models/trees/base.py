@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_matrix
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -12,12 +13,37 @@ from assay.models.trees.structure import LEAF, Tree
 
 
 class TreeEstimator(TableEstimator):
+    """One tree.
+
+    Attributes
+    ----------
+    tree_
+        The nodes, with their tests, values, training weights and impurities.
+    feature_importances_
+        Each column's share of the fall in impurity.
+    levels_
+        For each column, the categories seen in training, or None for a number.
+    n_features_in_, feature_names_in_
+        The number of columns, and their names if they had any.
+    """
+
     tree_: Tree
+    n_outputs_ = 1
 
     def apply(self, X: Any) -> np.ndarray:
         """The node at which each row stops."""
         matrix = self._code_tested(X)
         return self.tree_.apply(matrix)
+
+    def decision_path(self, X: Any) -> csr_matrix:
+        """(rows, nodes): 1 where the row passes through the node."""
+        nodes, parents = self.apply(X), self.tree_.parents()
+        shape, rows, steps = (len(nodes), len(parents)), np.arange(len(nodes)), []
+        while len(rows):
+            steps.append([rows, nodes])
+            rows, nodes = rows[nodes > 0], parents[nodes[nodes > 0]]
+        rows, nodes = np.hstack(steps)
+        return csr_matrix((np.ones(len(rows), np.int64), (rows, nodes)), shape)
 
     def get_depth(self) -> int:
         check_is_fitted(self)
@@ -36,12 +62,31 @@ class TreeEstimator(TableEstimator):
         return np.bincount(self.tree_.nodes["feature"] - LEAF)[1:].nonzero()[0].tolist()
 
     def _code_tested(self, X: Any) -> np.ndarray:
+        """Coding a column of categories takes longer than the walk, so only those tested are coded."""
         return self._code_table(X, needed=self._tested_columns)
 
 
-class TreeClassifier(ClassifierMixin, TreeEstimator):
+class ProbabilityClassifier(ClassifierMixin):
+    """What the classifiers of this family share.
+
+    Attributes
+    ----------
+    classes_, n_classes_
+        The sorted classes, and their number.
+    """
+
     classes_: np.ndarray
 
+    @property
+    def n_classes_(self) -> int:
+        return len(self.classes_)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+
+class TreeClassifier(ProbabilityClassifier, TreeEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         matrix = self._code_tested(X)
         return self.tree_.predict(matrix)

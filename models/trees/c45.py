@@ -3,17 +3,31 @@
 from scipy.special import ndtri
 
 from assay.models.checks import check_flag, check_number, check_positive
+from assay.models.docstrings import with_inherited_docs
 from assay.models.trees.attributes import C45, InductionSettings
 from assay.models.trees.induction import MultiwayTree
 
 
+@with_inherited_docs
 class C45Classifier(MultiwayTree):
     """Among the columns of at least average gain, test the one with the highest gain ratio. Then prune.
 
-    The ratio divides the gain by the entropy of the branches' sizes. A split needs two branches that weigh
-    `min_samples_leaf`. Pruning works up from the leaves: a subtree is replaced by a leaf, or by its largest
-    branch (raising), if that does not add to the upper `confidence` limit of its errors.
+    The ratio divides the gain by the entropy of the branches' sizes. Pruning works up from the leaves: a
+    subtree is replaced by a leaf, or by its largest branch, if that does not add to its estimated errors.
 
+    Parameters
+    ----------
+    confidence
+        Errors are estimated by their upper limit at this level. A lower level prunes more.
+    min_samples_leaf
+        A split needs two branches of this weight.
+    prune
+        Whether to prune at all.
+    subtree_raising
+        Whether the largest branch may replace a subtree.
+
+    Examples
+    --------
     >>> X = [[1], [2], [3], [7], [8], [9], [float("nan")]]
     >>> C45Classifier().fit(X, list("aaabbbb")).rules()
     ['IF x0 ≤ 3 THEN y = a  (86% of 3.5 rows)', 'IF x0 > 3 THEN y = b  (100% of 3.5 rows)']

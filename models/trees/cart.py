@@ -9,23 +9,81 @@ from sklearn.base import RegressorMixin, clone
 from sklearn.utils import Bunch
 
 from assay.models.checks import check_number, generator
+from assay.models.docstrings import with_inherited_docs
 from assay.models.trees.base import TreeClassifier, TreeEstimator
 from assay.models.trees.growing import grow_trees
-from assay.models.trees.pruning import WeakestLinks, best_first, weakest_links
+from assay.models.trees.pruning import WeakestLinks, best_first, pruned_at, weakest_links
 from assay.models.trees.ranking import rank_columns
-from assay.models.trees.settings import Target, growth_settings, optional_limit, read_target, sorts_once
+from assay.models.trees.settings import (
+    Target,
+    feature_count,
+    growth_settings,
+    read_target,
+    size_limits,
+    sorts_once,
+)
 from assay.models.trees.structure import Tree
 
 _PRUNING = {"ccp_alpha", "ccp_share"}
 _MOST_PATH_POINTS = 200
 
 
-class _CART(TreeEstimator):
+class GrowthParameters:
+    """The parameters that CART and its forests share.
+
+    Parameters
+    ----------
+    criterion
+        For classes "gini" (1 − Σ p²), "entropy" or "log_loss" (−Σ p log₂ p), or "phi", which maximises
+        Φ = 2 P_L P_R Σ |P(class | left) − P(class | right)|. For numbers, "squared_error".
+    splitter
+        "best" tries every threshold of a column, and "random" draws one.
+    max_depth, max_leaf_nodes
+        Limits on a tree's size, or None. Under `max_leaf_nodes` the splits that gain most are kept.
+    min_samples_split, min_samples_leaf
+        The fewest rows of a node that splits, and of a leaf. A float is a share of the rows.
+    min_weight_fraction_leaf
+        The least share of the total weight in a leaf.
+    max_features
+        How many columns a node draws and searches: a count, a share, "sqrt", "log2", or None for all.
+    min_impurity_decrease
+        The least fall in the tree's impurity for which a node splits.
+    ccp_alpha
+        The α of pruning, which minimises impurity + α·leaves.
+    random_state
+        Seeds every draw.
+    monotonic_cst
+        Only None: constraints are refused.
+    """
+
     criterion: str
-    max_leaf_nodes: int | None
+    splitter: str
+    max_features: float | str | None
     random_state: Any
+
+
+class _CART(GrowthParameters, TreeEstimator):
+    """What CART's classifier and regressor share.
+
+    Parameters
+    ----------
+    ccp_share
+        The α of pruning as a share of the root's impurity. The larger of this and `ccp_alpha` applies.
+
+    Attributes
+    ----------
+    max_features_
+        The number of columns that a node searches.
+    pruning_path_
+        The leaves of the best subtrees, and the share of the root's impurity in each. None if not pruned.
+    """
+
     ccp_alpha: float
     ccp_share: float
+
+    @property
+    def max_features_(self) -> int:
+        return feature_count(self.max_features, self.n_features_in_)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         grown, target = self._grow(X, y, sample_weight)
@@ -51,13 +109,6 @@ class _CART(TreeEstimator):
             ccp_alphas=links.alphas * area, impurities=links.impurities * area, n_leaves=links.leaves
         )
 
-    def _ancestry(self) -> np.ndarray:
-        """(nodes, nodes): whether the way to each node passes through each."""
-        passes = np.eye(self.tree_.node_count, dtype=bool)
-        for node in np.flatnonzero(self.tree_.branches):
-            passes[self.tree_.children(np.array([node]))] |= passes[node]
-        return passes
-
     def _prunes(self) -> bool:
         alpha = check_number("ccp_alpha", self.ccp_alpha)
         return max(alpha, check_number("ccp_share", self.ccp_share, most=1)) > 0
@@ -66,14 +117,12 @@ class _CART(TreeEstimator):
         matrix = self._learn_table(X)
         target = read_target(self, y, sample_weight, len(matrix))
         growth = growth_settings(self, target, self.n_features_in_)
-        leaves = optional_limit("max_leaf_nodes", self.max_leaf_nodes, 2)
-        growth = growth._replace(max_depth=min(growth.max_depth, leaves - 1))
         seed = 0
         if growth.shuffle_columns or growth.random_splits:
             seed = int(generator(self.random_state).integers(2**63))
         table = rank_columns(matrix, self.levels_, sorts_once(growth, self.n_features_in_))
         tree, _ = grow_trees(table, target.values, target.weights[None], growth, seed)
-        return best_first(tree, leaves) if tree.n_leaves > leaves else tree, target
+        return best_first(tree, size_limits(self, target)[0]), target
 
     def _finish(self, tree: Tree, target: Target, links: WeakestLinks | None) -> Self:
         """Prune, and return to the user's units."""
@@ -82,8 +131,8 @@ class _CART(TreeEstimator):
             shown = np.unique(np.geomspace(1, len(links.leaves), _MOST_PATH_POINTS).round().astype(int))
             left = links.impurities[-shown] / (tree.impurity[0] or 1.0)
             self.pruning_path_ = (links.leaves[-shown], left)
-            alpha = max(self.ccp_alpha / target.unit / target.unit, self.ccp_share * tree.impurity[0])
-            tree = tree.pruned(links.node_alphas <= alpha * (1 + 1e-12))
+            alpha = max(size_limits(self, target)[1], self.ccp_share * tree.impurity[0])
+            tree = pruned_at(tree, links, alpha)
         self.feature_importances_ = tree.importances(self.n_features_in_)
         with np.errstate(over="ignore"):  # The variance of values near 1e300 is beyond any float.
             impurity = tree.impurity * target.unit * target.unit
@@ -101,7 +150,7 @@ class _CART(TreeEstimator):
         target = read_target(copy(self), y, sample_weight, len(matrix))
         growth = growth_settings(self, target, 1)._replace(max_depth=1, min_gain=0.0, random_splits=False)
         splits = np.flatnonzero(tree.branches)
-        weights = self._ancestry()[:, splits][tree.apply(matrix)].T * target.weights
+        weights = self.decision_path(X)[:, splits].toarray().T * target.weights
         scores = np.full((len(splits), self.n_features_in_), np.nan)
         for column, levels in enumerate(self.levels_):
             table = rank_columns(matrix[:, [column]], [levels])
@@ -120,16 +169,20 @@ class _CART(TreeEstimator):
         return gains / weights / (tree.impurity[nodes] if self.criterion == "squared_error" else 1)
 
 
+@with_inherited_docs
 class DecisionTreeClassifier(_CART, TreeClassifier):
     """Split each node in two, at a midpoint or by a subset of a category's levels, to part the classes.
 
-    `criterion` is "gini" (1 − Σ p²), "entropy" (−Σ p log₂ p), or "phi", which maximises
-    Φ = 2 P_L P_R Σ |P(class | left) − P(class | right)|. A tie goes to the earlier column, then to the lower
-    threshold. Missing values take the branch that gains most, or the heavier one where training saw none.
+    A tie goes to the earlier column, then to the lower threshold. Missing values take the branch that gains
+    most, or the heavier one where training saw none.
 
-    Pruning minimises impurity + α·leaves. α is `ccp_alpha`, or `ccp_share` times the root's impurity if that
-    is larger.
+    Parameters
+    ----------
+    class_weight
+        A weight for each class, or "balanced" to give the classes equal total weight.
 
+    Examples
+    --------
     >>> stump = DecisionTreeClassifier(criterion="entropy", max_depth=1)
     >>> stump.fit([[1], [3], [5], [7], [9]], [0, 1, 0, 1, 0]).rules()
     ['IF x0 ≤ 2 THEN y = 0  (100% of 1 row)', 'IF x0 > 2 THEN y = 0  (50% of 4 rows)']
@@ -151,6 +204,7 @@ class DecisionTreeClassifier(_CART, TreeClassifier):
         ccp_alpha: float = 0.0,
         ccp_share: float = 0.0,
         random_state: Any = None,
+        monotonic_cst: None = None,
     ) -> None:
         self.criterion = criterion
         self.splitter = splitter
@@ -165,14 +219,17 @@ class DecisionTreeClassifier(_CART, TreeClassifier):
         self.ccp_alpha = ccp_alpha
         self.ccp_share = ccp_share
         self.random_state = random_state
+        self.monotonic_cst = monotonic_cst
 
 
+@with_inherited_docs
 class DecisionTreeRegressor(RegressorMixin, _CART):
     """Split each node in two to lower the squared error, and predict the mean of each leaf.
 
-    Ties, missing values and pruning are as in `DecisionTreeClassifier`. `ccp_share` does not depend on the
-    target's units.
+    Ties and missing values are as in `DecisionTreeClassifier`.
 
+    Examples
+    --------
     >>> DecisionTreeRegressor(max_depth=1).fit([[1], [2], [8], [9]], [1, 3, 10, 12]).predict([[0], [7]])
     array([ 2., 11.])
     """
@@ -192,6 +249,7 @@ class DecisionTreeRegressor(RegressorMixin, _CART):
         ccp_alpha: float = 0.0,
         ccp_share: float = 0.0,
         random_state: Any = None,
+        monotonic_cst: None = None,
     ) -> None:
         self.criterion = criterion
         self.splitter = splitter
@@ -205,6 +263,7 @@ class DecisionTreeRegressor(RegressorMixin, _CART):
         self.ccp_alpha = ccp_alpha
         self.ccp_share = ccp_share
         self.random_state = random_state
+        self.monotonic_cst = monotonic_cst
 
     def predict(self, X: Any) -> np.ndarray:
         matrix = self._code_tested(X)

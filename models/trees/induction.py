@@ -27,7 +27,13 @@ _NO_LEVEL = -1
 
 
 class MultiwayTree(TreeClassifier):
-    """A branch for each level of a category, two for a number, and all of them for a missing value."""
+    """A branch for each level of a category, two for a number, and all of them for a missing value.
+
+    Parameters
+    ----------
+    max_depth
+        The most tests on the way to a leaf, or None.
+    """
 
     max_depth: int | None
 
@@ -56,9 +62,9 @@ class MultiwayTree(TreeClassifier):
         return int(np.count_nonzero(ends_at_split.predict(matrix)))
 
     def split_scores(self, X: Any, y: Any, sample_weight: Any = None) -> dict[int, np.ndarray]:
-        """For each node that splits, each column's "gain" and "ratio" on the training rows that reach it.
+        """For each node that splits, each column's "gain", "split_information" and "ratio".
 
-        A score is NaN where the column offers no admissible split. The work suits a small tree only.
+        Give the training rows. A gain is NaN where the column cannot split. The work suits a small tree only.
         """
         tree, matrix = self.tree_, self._code_table(X)
         policy = self._policy()._replace(max_depth=1, confidence=0.0)

@@ -50,8 +50,20 @@ def weakest_links(tree: Tree) -> WeakestLinks:
     return WeakestLinks(node_alphas, np.abs(steps[:, 0]), whole + steps[:, 1].cumsum(), leaves)
 
 
+def pruned_at(tree: Tree, links: WeakestLinks, alpha: float) -> Tree:
+    return tree.pruned(links.node_alphas <= alpha * (1 + 1e-12))
+
+
+def shortened(tree: Tree, leaves: int, alpha: float) -> Tree:
+    """Apply `max_leaf_nodes` and `ccp_alpha` to a member of an ensemble."""
+    tree = best_first(tree, leaves)
+    return pruned_at(tree, weakest_links(tree), alpha) if alpha else tree
+
+
 def best_first(tree: Tree, leaves: int) -> Tree:
     """Keep what would have grown by always splitting the leaf that gains most, up to this many leaves."""
+    if tree.n_leaves <= leaves:
+        return tree
     gains, cut = tree.gains(), np.ones(tree.node_count, bool)
     ready = [(-gains[0], 0)] if tree.branches[0] else []
     while ready and leaves > 1:

@@ -46,9 +46,7 @@ class RuleWriter:
 
     def paths(self, nodes: list[int]) -> dict[int, Path]:
         """The way from the root to each of the nodes."""
-        tree, splits = self.tree, np.flatnonzero(self.tree.branches)
-        parents = np.zeros(tree.node_count, np.intp)
-        parents[tree.children(splits)] = np.repeat(splits, tree.branches[splits])
+        tree, parents = self.tree, self.tree.parents()
         paths: dict[int, Path] = {}
         for node in nodes:
             steps, at = [], node

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import is_classifier
 
+from assay.errors import InputError
 from assay.models.checks import UNLIMITED, check_choice, check_limit, check_number, check_share
 from assay.models.inputs import check_class_weight, check_classes, check_numbers, check_weights
 from assay.models.trees.growing import GrowthSettings
@@ -45,6 +46,7 @@ def read_target(model: Any, y: Any, sample_weight: Any, rows: int) -> Target:
 
 def growth_settings(model: Any, target: Target, columns: int) -> GrowthSettings:
     """Read scikit-learn's parameters of a tree from a tree or a forest."""
+    refuse_unless(model, "monotonic_cst", None, "Leave it out: our trees take no constraints.")
     rows = len(target.values)
     criteria = _CLASS_CRITERIA if target.classes else {"squared_error": MOMENTS}
     criterion = criteria[check_choice("criterion", model.criterion, criteria)]
@@ -54,7 +56,7 @@ def growth_settings(model: Any, target: Target, columns: int) -> GrowthSettings:
     return GrowthSettings(
         criterion=MOMENTS if criterion == GINI and target.classes == 2 else criterion,
         classes=target.classes,
-        max_depth=optional_limit("max_depth", model.max_depth),
+        max_depth=min(optional_limit("max_depth", model.max_depth), size_limits(model, target)[0] - 1),
         min_rows_to_split=max(
             count_or_share("min_samples_split", model.min_samples_split, rows, 2), 2 * min_rows
         ),
@@ -65,6 +67,23 @@ def growth_settings(model: Any, target: Target, columns: int) -> GrowthSettings:
         min_weight=check_number("min_weight_fraction_leaf", model.min_weight_fraction_leaf, most=0.5),
         min_gain=min_gain / target.unit / target.unit,
     )
+
+
+def size_limits(model: Any, target: Target) -> tuple[int, float]:
+    """The most leaves, and the cost of a leaf in the engine's units."""
+    alpha = check_number("ccp_alpha", model.ccp_alpha) / target.unit / target.unit
+    return optional_limit("max_leaf_nodes", model.max_leaf_nodes, 2), alpha
+
+
+def refuse_unless(model: Any, name: str, supported: object, remedy: str) -> None:
+    """For a parameter of scikit-learn's whose other values would change the answer."""
+    value = getattr(model, name)
+    if type(value) is not type(supported) or value != supported:
+        raise InputError(f"{name}={value!r} is not supported. {remedy}")
+
+
+def check_verbose(value: Any) -> None:
+    check_limit("verbose", int(value) if isinstance(value, bool) else value, 0)
 
 
 def sorts_once(growth: GrowthSettings, columns: int) -> bool:

@@ -71,6 +71,31 @@ class Tree(NamedTuple):
     def max_depth(self) -> int:
         return sum(1 for _ in self.generations()) - 1
 
+    @property
+    def feature(self) -> np.ndarray:
+        """The column that each node tests. As in scikit-learn, this and `threshold` are -2 at a leaf."""
+        return np.where(self.branches > 0, self.nodes["feature"], -2)
+
+    @property
+    def threshold(self) -> np.ndarray:
+        return np.where(self.branches > 0, self.nodes["threshold"], -2)
+
+    @property
+    def children_left(self) -> np.ndarray:
+        """Each node's first child, or -1 at a leaf."""
+        return np.where(self.branches > 0, self.nodes["child"], -1)
+
+    @property
+    def children_right(self) -> np.ndarray:
+        """Each node's last child, or -1 at a leaf."""
+        return np.where(self.branches > 0, self.nodes["child"] + self.branches - 1, -1)
+
+    def parents(self) -> np.ndarray:
+        """Each node's parent, or -1 at the root."""
+        splits, parents = np.flatnonzero(self.branches), np.full(self.node_count, -1)
+        parents[self.children(splits)] = np.repeat(splits, self.branches[splits])
+        return parents
+
     def children(self, parents: np.ndarray) -> np.ndarray:
         """The children of each of the nodes in turn."""
         counts = self.branches[parents]

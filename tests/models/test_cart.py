@@ -100,6 +100,20 @@ def test_grows_scikit_learns_tree_from_weighted_rows(classes, criterion, setting
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-9)
 
 
+@pytest.mark.parametrize("classes", [0, 3])
+def test_has_scikit_learns_parameters_nodes_and_paths(classes):
+    X, y = rows(classes)
+    ours, theirs = (model.fit(X, y) for model in pair(classes, max_depth=2))
+    assert type(theirs)().get_params().items() <= type(ours)().get_params().items()
+    order = [0, 1, 4, 2, 3, 5, 6]  # Our siblings are adjacent.
+    np.testing.assert_array_equal(
+        ours.decision_path(X).toarray(), theirs.decision_path(X).toarray()[:, order]
+    )
+    np.testing.assert_array_equal(ours.tree_.feature, theirs.tree_.feature[order])
+    np.testing.assert_allclose(ours.tree_.threshold, theirs.tree_.threshold[order])
+    np.testing.assert_array_equal(np.take(order, ours.tree_.children_right[:3]), [4, 3, 6])
+
+
 def test_balanced_class_weights_match_scikit_learn():
     X, y = rows(4)
     y = np.minimum(y, 1)

@@ -110,13 +110,27 @@ def test_the_soybean_tree_needs_raising():
 
 def test_reports_show_the_textbooks_gains_and_ratios():
     X, y, _ = weka_set("play_tennis")
-    (gains,) = tables_of(ID3Classifier(), X, y)
+    gains = tables_of(ID3Classifier(), X, y)[0]
     assert gains.loc["All rows", X.columns].tolist() == pytest.approx([0.247, 0.029, 0.152, 0.048], abs=1e-3)
     assert gains.loc["outlook = sunny", X.columns[1:]].tolist() == pytest.approx(
         [0.571, 0.971, 0.02], abs=1e-3
     )
     ratios = tables_of(C45Classifier(), X, y)[1]
     assert ratios.loc["All rows", X.columns].tolist() == pytest.approx([0.156, 0.019, 0.152, 0.049], abs=1e-3)
+
+
+def test_worked_steps_on_the_watermelons_are_the_textbooks():
+    X, y, _ = weka_set("watermelon_2.0")
+    _, steps, pruning = tables_of(ID3Classifier(), X, y)
+    root = steps.loc["All rows"].set_index("Column")
+    assert root["Ent(D)"].tolist() == pytest.approx([0.998] * 6, abs=1e-3)
+    assert root.loc[["纹理", "色泽"], "Information gain"].tolist() == pytest.approx([0.381, 0.108], abs=1e-3)
+    assert root.loc[["触感", "色泽"], "Split information"].tolist() == pytest.approx([0.874, 1.580], abs=1e-3)
+    assert root.index[root["Chosen"] == "✓"].tolist() == ["纹理"]
+    # The root has 8 good melons of 17, over 8 leaves. The clear ones have 2 bad of 9, over 5 leaves.
+    assert pruning.loc[["All rows", "纹理 = 清晰"], "α"].tolist() == pytest.approx(
+        [8 / (17 * 7), 2 / (17 * 4)]
+    )
 
 
 def test_gains_are_scaled_by_the_share_of_known_values():

@@ -11,13 +11,16 @@ def _pruning_path_as_pair(state: dict[str, Any]) -> None:
         state["pruning_path_"] = (line.x, line.y)
 
 
-def _unknown_node_weights(state: dict[str, Any]) -> None:
+def _unknown_node_statistics(state: dict[str, Any]) -> None:
     state["weights"] = np.full(len(state["nodes"]), np.nan, np.float32)
+    if not len(state["gains"]):  # Forests kept only their overall importances.
+        state["gains"] = np.full(len(state["nodes"]), np.nan)
 
 
 CLASSES: dict[str, str] = {}
 STATES: dict[str, Callable[[dict[str, Any]], object]] = {
-    "Members": _unknown_node_weights,
+    "AdaBoostClassifier": lambda state: state.pop("first_trees_", None),
+    "Members": _unknown_node_statistics,
     "DecisionTreeClassifier": _pruning_path_as_pair,
     "DecisionTreeRegressor": _pruning_path_as_pair,
 }

@@ -1,6 +1,7 @@
 """Ensembles of trees in a study."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -82,7 +83,19 @@ def explain_boosting(model: Boosting, rows: TrainingRows) -> list[Block]:
     if len(model.validation_loss_):
         lines.append(Line(say("Validation rows"), curve.x, model.validation_loss_[curve.x]))
     figure = Lines(say("Loss as trees are added"), say("Round"), y_label, lines)
-    return [Text(summary), figure, *importance_bars(model, say("Share of the fall in loss"))]
+    sentences = [summary]
+    if model.splitter == "random":
+        sentences.append(say("Each split chose among thresholds that were drawn at random."))
+    if model.grow_policy == "symmetric":
+        sentences.append(say("All the nodes at one depth of a tree make the same test."))
+    if model.do_early_stopping_ and model.validation_folds > 1:
+        sentences.append(
+            say(
+                "It averages {count} boosters, each of which held out some rows to decide when to stop.",
+                count=model.validation_folds,
+            )
+        )
+    return [Text(paragraph(*sentences)), figure, *importance_bars(model, say("Share of the fall in loss"))]
 
 
 def _training_curve(
@@ -105,8 +118,9 @@ def _first_rounds(model: AdaBoostClassifier) -> Table:
             say("Vote α"): model.estimator_weights_[:_ROUNDS_SHOWN],
         }
     )
-    if model.first_trees_:
-        frame.insert(0, say("Stump"), [TreeWording(model, tree).one_line() for tree in model.first_trees_])
+    trees = [member.tree_ for member in model.estimators_[:_ROUNDS_SHOWN]]
+    if all(tree.n_leaves <= 2 for tree in trees):
+        frame.insert(0, say("Stump"), [TreeWording(model, tree).one_line() for tree in trees])
     frame.index = pd.RangeIndex(1, len(frame) + 1, name=say("Round"))
     note = say(
         "α = ln((1 − ε) / ε) + ln(classes − 1), times the learning rate. For two classes, many textbooks "
@@ -116,10 +130,15 @@ def _first_rounds(model: AdaBoostClassifier) -> Table:
 
 
 def _entries(kind: str, forest: type[Forest], boosting: type[Boosting]) -> list[Algorithm]:
+    as_forest = partial(Algorithm, kind, estimator=forest, takes="encoded", explain=explain_forest)
+    as_boosting = partial(Algorithm, kind, estimator=boosting, takes="encoded", explain=explain_boosting)
     return [
-        Algorithm(kind, "forest", "Random forest", forest, "table", plans.forest_plan, explain_forest),
-        Algorithm(
-            kind, "boosting", "Gradient boosting", boosting, "table", plans.boosting_plan, explain_boosting
+        as_forest("forest", "Random forest", plan=plans.forest_plan),
+        as_forest("extra_trees", "Extremely randomised trees", plan=plans.extra_trees_plan),
+        as_boosting("boosting", "Gradient boosting", plan=plans.boosting_plan),
+        as_boosting("boosting_shallow", "Gradient boosting, shallow trees", plan=plans.shallow_boosting_plan),
+        as_boosting(
+            "boosting_symmetric", "Gradient boosting, symmetric trees", plan=plans.symmetric_boosting_plan
         ),
     ]
 

@@ -1,100 +1,150 @@
-"""How a study sizes and tunes forests and gradient boosting, from the table's shape alone.
+"""How a study sizes forests and boosters, from the table's shape and the effort alone.
 
-Work is counted in steps of about a nanosecond, by formulas that never read the clock.
+None is tuned: the blend gains more from unlike members than from the best of like ones. Work is counted in
+steps of about a nanosecond, by formulas that never read the clock.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from assay.analyses.registry import Plan, Settings, Shape
 from assay.language import say
 
-_WORK_OF_A_FIT = 4e9
-_WORK_OF_A_SMALL_FIT = 2e8  # Every fold of a small table tunes for itself, which multiplies the fits.
-_SMALL_ROWS = 2_000
-_STOPPING_ROWS = 50_000
-_FEWEST_ROWS = 5_000
-_FEWEST_TREES = 100
+_EFFORT = {"quick": 1, "standard": 1, "thorough": 4}
+_FOREST_WORK = 1.5e8
+_BOOSTING_WORK = 6e8
+_BOOSTING_WORK_OF_A_ROW = 2e4
+_FEWEST_ROUNDS = 120
+_FEWEST_ROWS_TO_STOP = 40
+_SMALL_ROWS = 3_000
+_LARGE_ROWS = 60_000
 _MOST_BOOSTED_CLASSES = 100
 
 
 def adaboost_plan(shape: Shape) -> Plan:
-    """Stumps, against trees with leaves enough for interactions and for every class."""
-    depth = min(math.ceil(math.log2(max(shape.classes, 2))) + 2, 8)
-    deeper = {"max_depth": depth, "max_features": "sqrt" if shape.columns > 50 else None}
-    return Plan(search=[deeper, {}], max_rows=max(3_000, 1_500_000 // max(shape.columns, 30)))
+    """Stumps for two classes. More classes need a leaf each."""
+    depth = 1 if shape.classes <= 2 else min(math.ceil(math.log2(shape.classes)) + 2, 8)
+    settings = {"max_depth": depth, "max_features": "sqrt" if depth > 1 and shape.columns > 50 else None}
+    return Plan(settings, max_rows=max(3_000, 600_000 * _EFFORT[shape.effort] // max(shape.columns, 30)))
 
 
 def forest_plan(shape: Shape) -> Plan:
-    """Breiman's forest against extremely randomised trees, which suit smooth boundaries and little noise."""
-    root = max(1, math.isqrt(shape.columns))
-    many = min(math.ceil(shape.columns * (0.4 if shape.classes else 0.6)), max(root, 24))
-    work_of_a_row = 130 * (many + 2 + shape.classes / 10)
-    most = _most_rows(work_of_a_row)
-    if shape.rows > 5 * most:  # On so small a part of the rows a forest seldom wins, so it is kept cheap.
-        most = _most_rows(2 * work_of_a_row)
-    rows = min(shape.rows, most)
-    trees = _count_trees(_WORK_OF_A_SMALL_FIT / (rows * work_of_a_row), 300)
-    # A measured target leaves no node pure, so larger leaves keep the forest of a large table small.
-    leaf = 1 if shape.classes else 1 + rows // 8_000
-    classic: Settings = {"splitter": "best", "bootstrap": True, "min_samples_leaf": leaf}
-    classic["max_features"] = root if shape.classes else many
-    extreme = {"splitter": "random", "bootstrap": False, "min_samples_leaf": leaf, "max_features": many}
-    smoother = extreme | ({"max_features": root} if shape.classes else {"min_samples_leaf": leaf + 3})
-    return Plan({"n_estimators": trees} | classic, [extreme, smoother, classic], max_rows=most)
+    """Breiman's forest."""
+    columns = max(1, math.isqrt(shape.columns)) if shape.classes else _many_columns(shape, 0.4)
+    return _forest(shape, columns, {"splitter": "best"})
+
+
+def extra_trees_plan(shape: Shape) -> Plan:
+    """Random thresholds suit smooth boundaries and little noise."""
+    return _forest(shape, _many_columns(shape, 0.4 if shape.classes else 0.7), {"splitter": "random"})
 
 
 def boosting_plan(shape: Shape) -> Plan:
-    """As many small steps as the work allows, with two kinds of tree. Validation chooses where to stop."""
-    outputs = shape.classes if shape.classes > 2 else 1
-    affordable = min(1.0, max(64, 640 // outputs) / max(shape.columns, 1))
-    # Trees that see different columns make different errors. A round of many trees can spare more of them.
-    varied = min(affordable, 1.0 if shape.columns < 6 else 0.65 if outputs == 1 else 0.5)
-    work_of_a_row = outputs * (3.5 * varied * shape.columns + 45)
-    most = _most_rows(work_of_a_row)
-    rows = min(shape.rows, most)
-    is_small = rows <= _SMALL_ROWS
-    work = _WORK_OF_A_SMALL_FIT if is_small else _WORK_OF_A_FIT
-    # Classes are soon fitted exactly, and then further rounds change little.
-    rounds = _count_trees(work / (rows * work_of_a_row), 300 if shape.classes and rows < 20_000 else 800)
-
-    common: Settings = {
-        "learning_rate": round(float(np.clip(20 / rounds, 0.08 if is_small else 0.05, 0.2)), 2),
-        "max_iter": rounds,
-        "l2_regularization": 1.0 if outputs == 1 else 0.1,
-        "subsample": 0.8,
-        "max_bins": 63 if affordable < 1 or (is_small and shape.columns > 24) else 255,
-        "early_stopping": rows > _STOPPING_ROWS,
+    """Random thresholds smooth the fit. A large table has too few rounds for them, and less need."""
+    if shape.rows > _LARGE_ROWS:
+        leaves = int(np.clip(shape.rows // 4_000, 47, 127))
+        return _boosting(shape, {"max_leaf_nodes": leaves, "min_samples_leaf": 20, "max_features": 0.5})
+    trees = {
+        "splitter": "random",
+        "max_leaf_nodes": int(np.clip(shape.rows // 120, 8, 31)),
+        "min_samples_leaf": 3,
+        "max_features": 0.4 if shape.rows <= _SMALL_ROWS else 0.8,
     }
-    leaf = int(np.clip(rows // 10, 1, 5 if is_small else 10))
-    if is_small:
-        kinds = [_trees("best", 6, leaf, affordable), _trees("random", 16, min(leaf, 3), varied)]
-    else:
-        large = int(np.clip(rows // 250, 16, 63 if outputs == 1 else 31))
-        kinds = [_trees("best", large, leaf, varied), _trees("best", large // 2, leaf // 2, affordable)]
-    stages = [rounds] if rows > _STOPPING_ROWS else [rounds, rounds // 2, rounds // 4, rounds // 8]
-    search = [kind | {"max_iter": stage} for kind in kinds for stage in stages]
+    return _boosting(shape, trees)
+
+
+def shallow_boosting_plan(shape: Shape) -> Plan:
+    """Exact thresholds in small trees suit steps, and effects that mostly add up."""
+    leaves = int(np.clip(shape.rows // 400, 6, 16))
+    return _second_booster(shape, {"max_leaf_nodes": leaves, "min_samples_leaf": 5, "max_features": 0.3})
+
+
+def symmetric_boosting_plan(shape: Shape) -> Plan:
+    """Deep symmetric trees suit smooth interactions of many columns."""
+    is_small = shape.rows <= _SMALL_ROWS
+    trees = {
+        "grow_policy": "symmetric",
+        "splitter": "random",
+        "max_leaf_nodes": 32 if is_small else 128,
+        "min_samples_leaf": 1,
+        "max_features": 0.4 if is_small else 0.7,
+        "max_bins": 63 if is_small else 100,
+    }
+    return _second_booster(shape, trees)
+
+
+def _many_columns(shape: Shape, share: float) -> int:
+    return max(1, min(math.ceil(share * shape.columns), max(math.isqrt(shape.columns), 24)))
+
+
+def _forest(shape: Shape, columns: int, settings: Settings) -> Plan:
+    """Where the work does not allow each tree all the rows, each draws its own sample of them."""
+    effort = _EFFORT[shape.effort]
+    affordable = _FOREST_WORK * effort / (45 * (columns + 2 + shape.classes / 10))
+    # Forests seldom lead the boosters, except among many classes.
+    enough_rows = effort * (10_000 if shape.classes > 2 else 5_000)
+    rows = max(1, min(shape.rows, max(enough_rows, int(affordable / 100))))
+    settings = settings | {
+        "n_estimators": int(np.clip(round(affordable / rows, -1), 80, 150 * min(effort, 2))),
+        "max_features": columns,
+        "min_samples_leaf": 1 if shape.classes > 2 or rows < 200 else 2,
+        "bootstrap": settings["splitter"] == "best",
+    }
+    if rows < shape.rows:
+        settings["max_samples"] = rows
+    return Plan(settings, max_rows=50_000 * effort, skip=_quick_skip(shape))
+
+
+def _second_booster(shape: Shape, trees: Settings) -> Plan:
+    """It adds variety to the blend, which is worth less than the first booster's rows and rounds."""
+    most = 100_000 * _EFFORT[shape.effort]
+    plan = _boosting(shape._replace(rows=min(shape.rows, most)), trees, share_of_work=0.6)
+    return replace(plan, max_rows=most, skip=plan.skip or _quick_skip(shape))
+
+
+def _boosting(shape: Shape, trees: Settings, share_of_work: float = 1.0) -> Plan:
+    """As many small steps as the work allows. Held-out rows choose where to stop."""
+    effort, outputs = _EFFORT[shape.effort], shape.classes if shape.classes > 2 else 1
+    columns = min(shape.columns, max(48, 240 // outputs))
+    bins = trees.get("max_bins", 63 if shape.rows <= _SMALL_ROWS or columns < shape.columns else 255)
+    tree_work = shape.rows * (20 + 0.6 * columns) + trees["max_leaf_nodes"] * columns * bins
+    work = (
+        share_of_work
+        * effort
+        * math.sqrt(outputs)
+        * max(_BOOSTING_WORK, _BOOSTING_WORK_OF_A_ROW * shape.rows)
+    )
+    affordable = work / (outputs * max(tree_work, 1))
+    # One hold-out of a small table stops at a noisy point, and its rows are missed.
+    folds = 5 if shape.rows <= _SMALL_ROWS * effort and affordable >= 5 * _FEWEST_ROUNDS else 1
+    rounds = int(np.clip(round(affordable / folds, -1), _FEWEST_ROUNDS, 1_500 * min(effort, 2)))
+    rate = float(np.clip(50 / rounds, 0.06 / min(effort, 2), 0.2))
+    settings = trees | {
+        "learning_rate": round(rate, 3),
+        "max_iter": rounds,
+        "l2_regularization": 2.0 if outputs == 1 else 1.0,
+        "subsample": 0.6,
+        "colsample_bytree": float(f"{columns / shape.columns:.2g}") if shape.columns else 1.0,
+        "category_penalty": 1.0,
+        "max_bins": bins,
+        "early_stopping": True,
+        "validation_folds": folds,
+        "validation_fraction": float(f"{min(0.1, 20_000 / max(shape.rows, 1)):.2g}"),
+        "n_iter_no_change": round((1.5 if folds > 1 else 3) / rate),
+    }
+    if shape.rows < max(_FEWEST_ROWS_TO_STOP, 8 * shape.classes):
+        settings |= {"early_stopping": False, "max_iter": _FEWEST_ROUNDS, "min_samples_leaf": 1}
     skip = None
     if outputs > _MOST_BOOSTED_CLASSES:
         skip = say("Every round would grow a tree for each of {classes:,} classes.", classes=outputs)
-    return Plan(common | kinds[0], search, most, skip)
+    return Plan(settings, skip=skip, varies_with_seed=True)
 
 
-def _most_rows(work_of_a_row: float) -> int:
-    return max(_FEWEST_ROWS, int(round(_WORK_OF_A_FIT / _FEWEST_TREES / work_of_a_row, -3)))
-
-
-def _count_trees(affordable: float, most: int) -> int:
-    return int(np.clip(round(affordable, -2), _FEWEST_TREES, most))
-
-
-def _trees(splitter: str, leaves: int, min_rows: int, columns: float) -> Settings:
-    """Where a tree sees every column, each of its splits draws half of them instead."""
-    return {
-        "splitter": splitter,
-        "max_leaf_nodes": leaves,
-        "min_samples_leaf": min_rows,
-        "colsample_bytree": float(f"{columns:.2g}"),
-        "max_features": 0.5 if columns == 1 else 1.0,
-    }
+def _quick_skip(shape: Shape) -> str | None:
+    return (
+        say("With effort=quick, one booster stands for the ensembles of trees.")
+        if shape.effort == "quick"
+        else None
+    )

@@ -4,8 +4,14 @@ import numpy as np
 import pandas as pd
 
 from assay.analyses.registry import Algorithm, Plan, Shape
+from assay.analyses.supervised.families.trees_steps import (
+    criterion_table,
+    entropy_steps,
+    gain_tables,
+    pruning_index,
+)
 from assay.analyses.supervised.families.trees_wording import TreeWording, importance_bars
-from assay.blocks import Block, Line, Lines, Table
+from assay.blocks import Block, Line, Lines
 from assay.data.prepared import TrainingRows
 from assay.language import say
 from assay.models.trees.c45 import C45Classifier
@@ -54,7 +60,12 @@ def explain_multiway(model: MultiwayTree, rows: TrainingRows) -> list[Block]:
     wording = TreeWording(model, model.tree_, rows.target)
     blocks = wording.blocks()
     if wording.is_small():
-        blocks += _gain_tables(model, wording, rows)
+        scores = model.split_scores(rows.X, rows.y, rows.sample_weight)
+        blocks += [
+            *gain_tables(model, wording, scores),
+            entropy_steps(wording, scores),
+            pruning_index(wording),
+        ]
     return blocks + importance_bars(model, say("Share of the fall in entropy"))
 
 
@@ -62,47 +73,12 @@ def explain_cart(model: CART, rows: TrainingRows) -> list[Block]:
     wording = TreeWording(model, model.tree_, rows.target)
     blocks = wording.blocks(incomplete=np.asarray(pd.isna(rows.X)).any(axis=0))
     if wording.is_small():
-        blocks.append(_criterion_table(model, wording, rows))
+        blocks.append(
+            criterion_table(model.criterion, wording, model.split_scores(rows.X, rows.y, rows.sample_weight))
+        )
+        if isinstance(model, DecisionTreeClassifier):
+            blocks.append(pruning_index(wording))
     return blocks + importance_bars(model, say("Share of the fall in impurity")) + _pruning_curve(model)
-
-
-def _gain_tables(model: MultiwayTree, wording: TreeWording, rows: TrainingRows) -> list[Block]:
-    scores = model.split_scores(rows.X, rows.y, rows.sample_weight)
-    gains, ratios = ({node: score[name] for node, score in scores.items()} for name in ("gain", "ratio"))
-    title = say("Information gain of each column, in bits")
-    if isinstance(model, CLSClassifier):
-        note = say(
-            "CLS takes the columns in turn and ignores these gains. A dash marks one that cannot split."
-        )
-        return [wording.score_table(title, gains, note)]
-    if isinstance(model, ID3Classifier):
-        note = say(
-            "The highest gain wins, and the earlier column in a tie. A dash marks one that cannot split."
-        )
-        return [wording.score_table(title, gains, note)]
-    gain_note = say(
-        "Scaled by the share of known values. A number pays for its choice of threshold. "
-        "A dash marks a column with no admissible split."
-    )
-    ratio_note = say(
-        "The highest ratio wins among the columns of at least average gain. "
-        "A subtree that pruning raised keeps the tests that it chose on fewer rows."
-    )
-    return [
-        wording.score_table(title, gains, gain_note),
-        wording.score_table(say("Gain ratio of each column"), ratios, ratio_note),
-    ]
-
-
-def _criterion_table(model: CART, wording: TreeWording, rows: TrainingRows) -> Table:
-    titles = {
-        "gini": say("Gini index after each column's best split (the lowest wins)"),
-        "phi": say("Φ of each column's best split (the highest wins)"),
-        "squared_error": say("Share of the squared error that each column's best split removes"),
-    }
-    title = titles.get(model.criterion) or say("Information gain of each column's best split, in bits")
-    note = say("A dash marks a column that cannot split the node. The earlier column wins a tie.")
-    return wording.score_table(title, model.split_scores(rows.X, rows.y, rows.sample_weight), note)
 
 
 def _pruning_curve(model: CART) -> list[Block]:
