@@ -51,6 +51,13 @@ def test_a_new_row_without_a_target_is_forecast_from_the_rows_before_it():
     assert stages.analysis.predict(stages.saved, batch.frame)["prediction"][0] == pytest.approx(152.5)
 
 
+def test_an_unreadable_new_row_keeps_its_problem():
+    stages = forecast(ramp())
+    new = pd.DataFrame({"day": [50, 51, 52], "sales": ["150.5", "lots", "152.5"], "price": [25, 25.5, 26]})
+    (batch,) = stages.analysis.read_new(stages.saved, new)
+    assert list(batch.problems) == [1]
+
+
 @pytest.mark.parametrize(
     ("frame", "settings", "message"),
     [

@@ -10,8 +10,8 @@ from assay.study.section import Section
 class Splitting(Section):
     """How rows are divided between training, the folds and the hold-out."""
 
-    holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.2
-    """The share of rows that is kept back and scored once."""
+    holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.2
+    """The share of rows that is kept back and scored once. 0 describes the whole table."""
     group: str | None = None
     """A column, such as a patient, whose rows stay together on one side of every split."""
     time: str | None = None

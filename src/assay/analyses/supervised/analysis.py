@@ -1,6 +1,7 @@
 """What classification and regression share: reading and dividing a table that has a target."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
@@ -14,6 +15,7 @@ from assay.blocks import Block, Finding
 from assay.data.columns import Column
 from assay.data.prepared import Form
 from assay.data.reading import Dataset
+from assay.data.reading.new_rows import joined_batches
 from assay.data.recipe import Recipe, steps_for
 from assay.data.rows import Rows
 from assay.data.splitting import Split, split_rows
@@ -137,13 +139,10 @@ class SupervisedAnalysis(Analysis):
         features, time = saved.model.features, self.study.split.time
         names = [column.name for column in saved.columns if series.lag_name(column.name, 1) in features]
         names.sort(key=lambda name: features.index(series.lag_name(name, 1)))
-        batches = list(self.read_columns(saved, source, [*names, time] if time else names))
-        frame = pd.concat([batch.frame for batch in batches], ignore_index=True)
-        notes = [note for batch in batches for note in batch.notes]
-        notes.append(
-            say(
-                "The earliest {rows} lack a whole window of history, so their predictions mean little.",
-                rows=counted(min(self.study.layout.window, len(frame)), "row"),
-            )
+        data = joined_batches(self.read_columns(saved, source, [*names, time] if time else names))
+        note = say(
+            "The earliest {rows} lack a whole window of history, so their predictions mean little.",
+            rows=counted(min(self.study.layout.window, len(data.frame)), "row"),
         )
-        return iter([Dataset(series.with_lags(frame, names, self.study), batches[0].columns, notes)])
+        frame = series.with_lags(data.frame, names, self.study)
+        return iter([replace(data, frame=frame, notes=[*data.notes, note])])
