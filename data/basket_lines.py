@@ -20,6 +20,8 @@ _DECIMAL = re.compile(r"[-+]?\d*[.,]\d+")
 def are_baskets(head: list[Row], known: Collection[str]) -> bool:
     """Whether these first rows are baskets. `known` holds the items that a model has learned."""
     head = [row for row in head if row.filled]
+    # In a folder, the lines of the first file show the form.
+    head = head[: next((at for at in range(1, len(head)) if head[at].line <= head[at - 1].line), None)]
     rows = [["" if cell in MISSING else cell for cell in row.cells] for row in head]
     header = _header(head)
     if header and sum(bool(NUMBERED_ITEM.fullmatch(cell)) for cell in header.cells) > 1:
@@ -95,7 +97,8 @@ def _header(rows: list[Row]) -> Row | None:
         headings = set(row.filled if _counts_columns(row.cells) else filter(HEADING.fullmatch, row.cells))
         if headings and (place == 0 or len(headings) == len(row.filled) > 1):
             first_column = 0 if row.cells[0] else 1  # An index has no heading.
-            if all(headings.isdisjoint(later.cells[first_column:]) for later in rows[place + 1 :]):
+            later_rows = (later for later in rows[place + 1 :] if later.cells != row.cells)
+            if all(headings.isdisjoint(later.cells[first_column:]) for later in later_rows):
                 return row
     return None
 

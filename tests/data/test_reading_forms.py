@@ -85,17 +85,17 @@ def typed_rows(frame):
     return [list(frame), *frame.astype(object).to_numpy(na_value=None).tolist()]
 
 
-def xlsx(frame, path, dressed=False):
+def xlsx(frame, path, as_report=False):
     book = openpyxl.Workbook()
     sheet = book.active
-    if dressed:
+    if as_report:
         sheet.append(["Read me first"])
         sheet = book.create_sheet("数据")
         sheet.append([None, "Quarterly report"])
         sheet.append([])
     for row in typed_rows(frame):
-        sheet.append([None] * dressed + row)
-    if dressed:
+        sheet.append([None] * as_report + row)
+    if as_report:
         sheet.append([None, "Note: provisional figures"])
     book.save(path)
 
@@ -202,7 +202,7 @@ FORMS = {
     "code page": lambda frame, path: encoded("gbk" if "品种" in frame else "cp1252")(frame, path),
     "gzip": lambda frame, path: path.write_bytes(gzip.compress(plain(frame).encode())),
     "xlsx": xlsx,
-    "xlsx report": lambda frame, path: xlsx(frame, path, dressed=True),
+    "xlsx report": lambda frame, path: xlsx(frame, path, as_report=True),
     "xls": xls,
     "Parquet": lambda frame, path: frame.to_parquet(path),
 }

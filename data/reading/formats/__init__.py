@@ -12,6 +12,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from assay.data.reading.formats.files import File, opened_file
+from assay.data.reading.formats.folders import Folder, find_folder, folder_parts
 from assay.data.reading.formats.frames import frame_part
 from assay.data.reading.formats.lists import array_rows, item_text
 from assay.data.reading.layout.profile import Row
@@ -20,7 +21,7 @@ from assay.data.reading.sources import is_url, is_web
 from assay.data.samples import PREFIX, load_sample
 from assay.errors import InputError
 
-Source: TypeAlias = str | Path | pd.DataFrame | File
+Source: TypeAlias = str | Path | pd.DataFrame | File | Folder
 
 _BATCH_ROWS = 2_000
 _MODULES = {
@@ -30,14 +31,17 @@ _MODULES = {
     "json": "documents",
     "jsonl": "documents",
     "arff": "arff",
+    "stata": "statistical",
+    "spss": "statistical",
+    "sas": "statistical",
     "sqlite": "database",
 }
 
 
 @contextmanager
-def opened(source: Source, request: Request) -> Iterator[pd.DataFrame | File | str]:
-    """A frame, a file that can be read again and again, or the URL of a database."""
-    if isinstance(source, pd.DataFrame):
+def opened(source: Source, request: Request) -> Iterator[pd.DataFrame | File | Folder | str]:
+    """A frame, a file or folder that can be read again and again, or the URL of a database."""
+    if isinstance(source, pd.DataFrame | Folder):
         yield source
     elif isinstance(source, File):
         yield replace(source, request=request)
@@ -45,6 +49,8 @@ def opened(source: Source, request: Request) -> Iterator[pd.DataFrame | File | s
         yield load_sample(source.removeprefix(PREFIX))
     elif is_url(str(source)) and not is_web(str(source)):
         yield str(source)
+    elif not is_web(str(source)) and (folder := find_folder(str(source))):
+        yield folder
     else:
         with opened_file(str(source), request) as file:
             yield file
@@ -55,6 +61,8 @@ def source_parts(source: Source, request: Request) -> Generator[Part, None, None
     with opened(source, request) as found:
         if isinstance(found, pd.DataFrame):
             yield frame_part(found, request)
+        elif isinstance(found, Folder):
+            yield from folder_parts(found, request, source_parts)
         elif isinstance(found, File):
             if request.reading.sheet is not None and found.format != "excel" and not request.predicting:
                 raise InputError(
@@ -70,7 +78,10 @@ def source_parts(source: Source, request: Request) -> Generator[Part, None, None
 def source_rows(source: Source, request: Request) -> Generator[Row, None, None]:
     """Every row as it stands, whatever its length. Names that the source stores come first, as line 0."""
     with opened(source, request) as found:
-        if isinstance(found, File) and found.format in ("csv", "excel"):
+        if isinstance(found, Folder) and found.files(request)[0].format == "csv":
+            for file in found.files(request):
+                yield from source_rows(file, request)
+        elif isinstance(found, File) and found.format in ("csv", "excel"):
             yield from _module(found).rows(found)
         elif isinstance(found, File) and (arrays := array_rows(found)):
             yield from arrays

@@ -2,45 +2,129 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from assay.data.reading.formats.files import File
 from assay.data.reading.parts import Part, clean_name
+from assay.data.reading.words import MISSING, kind_of
 from assay.errors import InputError
+from assay.language import counted, say
 
 # As in Weka, commas and spaces both separate values, and a comment may end any line.
 _TOKEN = re.compile(r"""%.*|('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[{}]|[^\s,{}]+)""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_JAVA_FIELD = re.compile(r"'[^']*'|([A-Za-z])\1*|%")
+_STRPTIME_FIELDS = {
+    "y{3,}|y": "%Y",
+    "yy": "%y",
+    "MM?": "%m",
+    "MMM": "%b",
+    "M{4,}": "%B",
+    "dd?": "%d",
+    "D+": "%j",
+    "E{1,3}": "%a",
+    "E{4,}": "%A",
+    "HH?": "%H",
+    "hh?": "%I",
+    "a+": "%p",
+    "mm?": "%M",
+    "ss?": "%S",
+    "S+": "%f",
+    "Z+|X+": "%z",
+    "z+": "%Z",
+    "%": "%%",
+    "''": "'",
+}
+
+
+class _Attribute(NamedTuple):
+    name: str
+    levels: list[str]
+    """Of a nominal attribute."""
+    date_format: str | None
 
 
 def parts(file: File) -> Iterator[Part]:
     tokens = ([*filter(None, _TOKEN.findall(line))] for line in file.text().split("\n"))
     lines = ((number, line) for number, line in enumerate(tokens, 1) if line)
-    names: list[str] = []
-    first_levels = []
+    attributes: list[_Attribute] = []
     for _, line in lines:
-        if line[0].lower() == "@data" and names:
+        if line[0].lower() == "@data" and attributes:
             break
         if line[0].lower() == "@attribute" and len(line) > 2:
-            names.append(clean_name(_value(line[1])))
-            first_levels.append(line[3] if line[2] == "{" and len(line) > 3 else None)
+            attributes.append(_attribute(*line[1:]))
     else:
         raise InputError(f"{file.name} lacks @attribute or @data, so it is not ARFF. Set read.format.")
-    file.request.check_size(columns=len(names))
-    zeros = [level or "0" for level in first_levels]
-    rows = {number: _dense(line, zeros) if line[0] == "{" else line for number, line in lines}
-    if broken := [number for number, row in rows.items() if len(row) != len(names)]:
-        raise InputError(
-            f"Line {broken[0]} of {file.name} does not match its {len(names)} attributes. Correct it, and "
-            "quote any value that holds a space."
+    file.request.check_size(columns=len(attributes))
+    rows = _rows(lines, attributes, file)
+    columns, declared = [], {}
+    for place, attribute in enumerate(attributes):
+        texts = {number: _value(row[place]) for number, row in rows.items()}
+        if attribute.date_format:
+            columns.append(_dates(texts, attribute.date_format, file))
+            continue
+        cells = pa.array(texts.values(), pa.string())
+        columns.append(cells.dictionary_encode() if attribute.levels else cells)
+        declared[attribute.name] = tuple(sorted(MISSING.intersection(map(_value, attribute.levels)) - {""}))
+    names = [attribute.name for attribute in attributes]
+    yield Part(names, columns, np.array(list(rows), np.int64), declared=declared)
+
+
+def _attribute(name: str, kind: str, *details: str) -> _Attribute:
+    levels = list(details[:-1]) if kind == "{" else []
+    date_format = " ".join(map(_value, details)) if kind.lower() == "date" else None
+    return _Attribute(clean_name(_value(name)), levels, date_format)
+
+
+def _rows(
+    lines: Iterator[tuple[int, list[str]]], attributes: list[_Attribute], file: File
+) -> dict[int, list[str]]:
+    """The cells of each line, by its number."""
+    zeros = [attribute.levels[0] if attribute.levels else "0" for attribute in attributes]
+    rows, weighted = {}, 0
+    for number, line in lines:
+        cells = line
+        if len(line) > 3 and (line[-3], line[-1]) == ("{", "}") and kind_of(line[-2]) == "number":
+            cells = line[:-3]
+            weighted += line[-2] not in ("1", "1.0")
+        rows[number] = _dense(cells, zeros) if cells[0] == "{" else cells
+        if len(rows[number]) != len(attributes):
+            raise InputError(
+                f"Line {number} of {file.name} does not match its {len(attributes)} attributes. Correct it, "
+                "and quote any value that holds a space."
+            )
+    if weighted and not file.request.predicting:
+        # Repeating a row by its weight would put its copies on both sides of the split.
+        note = say(
+            "Counted once, although the file gives them a weight: {rows}.", rows=counted(weighted, "row")
         )
-    columns = []
-    for place, nominal in enumerate(first_levels):
-        cells = pa.array([_value(row[place]) for row in rows.values()], pa.string())
-        columns.append(cells.dictionary_encode() if nominal else cells)
-    yield Part(names, columns, np.array(list(rows), np.int64))
+        file.request.notes.tell(note)
+    return rows
+
+
+def _dates(texts: dict[int, str], java_format: str, file: File) -> pa.Array:
+    pattern = _JAVA_FIELD.sub(lambda field: _strptime_field(field[0]), java_format)
+    dates = []
+    for number, text in texts.items():
+        try:
+            dates.append(datetime.strptime(text, pattern) if text else None)
+        except (ValueError, re.error):
+            raise InputError(
+                f"{text!r} on line {number} of {file.name} does not have the declared date format "
+                f"{java_format!r}. Correct one of them, or remove the format."
+            ) from None
+    return pa.array(dates) if any(dates) else pa.nulls(len(dates), pa.timestamp("us"))
+
+
+def _strptime_field(field: str) -> str:
+    for java, python in _STRPTIME_FIELDS.items():
+        if re.fullmatch(java, field):
+            return python
+    return field.strip("'").replace("%", "%%")
 
 
 def _dense(line: list[str], zeros: list[str]) -> list[str]:

@@ -16,7 +16,7 @@ from assay.errors import InputError, SourceUnavailableError, quoted, unknown
 
 _BATCH_ROWS = 20_000
 _QUERY = re.compile(r"(?:\s|\(|--.*+|/\*(?s:.*?)\*/)*+(?:select|with|values|table)[\s(*]", re.I)
-_LASTING = re.compile(r"authentication|password|does not exist|denied|unknown database|pg_hba|invalid", re.I)
+_PERMANENT_FAULT = re.compile(r"authentication|password|does not exist|denied|unknown database|pg_hba|invalid", re.I)
 
 
 def parts(file: File) -> Iterator[Part]:
@@ -53,7 +53,7 @@ def _query_parts(source: str, request: Request, drivers: list[Any]) -> Generator
     except SQLAlchemyError as error:
         cause = scrubbed(" ".join(str(getattr(error, "orig", None) or error).split()), source)
         # The driver's own error may quote the URL, so it is not chained.
-        if _may_pass(error, engine.name, connected):
+        if _is_temporary(error, engine.name, connected):
             raise SourceUnavailableError(f"{name} is not available: {cause}. Try again later.") from None
         remedy = "Check read.query, which may only read." if connected else "Check the URL and its password."
         raise InputError(f"Cannot read {name}: {cause}. {remedy}") from None
@@ -64,7 +64,10 @@ def _query_parts(source: str, request: Request, drivers: list[Any]) -> Generator
 def _engine(source: str) -> sa.Engine:
     name, address = without_secrets(source), filled(source)
     try:
-        url = sa.make_url(address)
+        path = address.removeprefix("sqlite:///")
+        # A file's name may hold % or ?, which mean something else in a URL.
+        is_file = path != address and Path(path).is_file()
+        url = sa.URL.create("sqlite", database=path) if is_file else sa.make_url(address)
         if url.drivername in ("postgres", "postgresql"):
             url = url.set(drivername="postgresql+psycopg")
         # SQLite would create the file.
@@ -115,6 +118,8 @@ def _run(connection: sa.Connection, query: str | None, name: str) -> sa.CursorRe
         return connection.exec_driver_sql(query.strip().removesuffix(";"), execution_options=options)
     inspector = sa.inspect(connection)
     tables = [*inspector.get_table_names(), *inspector.get_view_names()]
+    if connection.dialect.name == "postgresql":
+        tables += inspector.get_materialized_view_names()
     if not query and len(tables) != 1:
         raise InputError(
             f"Set read.query to a SELECT statement or a table. {name} has {quoted(tables, 20) or 'none'}."
@@ -130,12 +135,12 @@ def _run(connection: sa.Connection, query: str | None, name: str) -> sa.CursorRe
     return connection.execute(everything, execution_options={"stream_results": True})
 
 
-def _may_pass(error: SQLAlchemyError, backend: str, connected: bool) -> bool:
+def _is_temporary(error: SQLAlchemyError, backend: str, connected: bool) -> bool:
     if not isinstance(error, DBAPIError):
         return False
     if backend == "sqlite":
         return "locked" in str(error.orig)
     lost = error.connection_invalidated
     return lost or (
-        not connected and isinstance(error, OperationalError) and not _LASTING.search(str(error.orig))
+        not connected and isinstance(error, OperationalError) and not _PERMANENT_FAULT.search(str(error.orig))
     )

@@ -20,7 +20,7 @@ from assay.data.reading.words import plain_type
 from assay.errors import InputError
 from assay.study.reading import ALIGNED
 
-_UNIT = "\x1f"
+_STAND_IN = "\x1f"
 """Stands in for a separator that Arrow cannot take."""
 _JUDGED_BYTES = 1 << 16
 _JUDGED_LINES = 2_000
@@ -88,22 +88,22 @@ class _Dialect:
 
     @property
     def mark(self) -> str:
-        return self.separator if len(self.separator.encode()) == 1 else _UNIT
+        return self.separator if len(self.separator.encode()) == 1 else _STAND_IN
 
     def standard(self, text: bytes) -> bytes:
         """The same lines, in the one form that both parsers read alike."""
         if self.split:
             rows = (self.split(line) for line in text.decode().split("\n"))
             quoted = ([_quoted(cell) for cell in cells] for cells in rows)
-            return "\n".join(map(_UNIT.join, quoted)).encode()
+            return "\n".join(map(_STAND_IN.join, quoted)).encode()
         mark = re.escape(self.separator.encode())
         # Quoted cells are matched whole, so that nothing within them is changed.
         cell = rb'"(?:[^"]++|"")*+"'
         if self.separator != self.mark:
             pattern = rb"(?:^|(?<=" + mark + rb"))( *" + cell + rb")|" + mark
             text, mark = (
-                re.sub(pattern, lambda found: found[1] or _UNIT.encode(), text, flags=re.M),
-                _UNIT.encode(),
+                re.sub(pattern, lambda found: found[1] or _STAND_IN.encode(), text, flags=re.M),
+                _STAND_IN.encode(),
             )
         if self.mark != " " and b'"' in text and self.mark.encode() + b" " in text and b' "' in text:
             text = re.sub(rb"(?<![^\n" + mark + rb"]) *+(" + cell + rb")", rb"\1", text)
@@ -111,15 +111,15 @@ class _Dialect:
 
 
 def _quoted(cell: str) -> str:
-    return '"' + cell.replace('"', '""') + '"' if '"' in cell or _UNIT in cell else cell
+    return '"' + cell.replace('"', '""') + '"' if '"' in cell or _STAND_IN in cell else cell
 
 
 def _dialect(sample: str, request: Request, declared: str | None) -> _Dialect:
     table = sample.split("\n", max(int(request.reading.header or 0) - 1, 0))[-1]
     table = table if table.strip() else sample
-    separator = request.reading.separator or declared or find_separator(table) or _UNIT
+    separator = request.reading.separator or declared or find_separator(table) or _STAND_IN
     if request.predicting and len(request.expected) == 1 and table.split("\n")[0].strip() in request.expected:
-        separator = request.reading.separator or _UNIT
+        separator = request.reading.separator or _STAND_IN
     return _Dialect(separator, aligned_splitter(table) if separator == ALIGNED else None)
 
 

@@ -19,11 +19,11 @@ def parts(file: File) -> Iterator[Part]:
             path.open("rb") as stream,
             pq.ParquetFile(stream, pre_buffer=False) as parquet,
         ):
-            facts = parquet.metadata
-            size = sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups))
-            file.request.check_size(facts.num_rows, facts.num_columns, size)
-            batches = parquet.iter_batches(max(_BATCH_CELLS // max(facts.num_columns, 1), 1))
-            for batch in batches if facts.num_rows else [parquet.schema_arrow.empty_table()]:
+            metadata = parquet.metadata
+            size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+            file.request.check_size(metadata.num_rows, metadata.num_columns, size)
+            batches = parquet.iter_batches(max(_BATCH_CELLS // max(metadata.num_columns, 1), 1))
+            for batch in batches if metadata.num_rows else [parquet.schema_arrow.empty_table()]:
                 table = pa.table(batch).flatten()
                 places = [
                     at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")

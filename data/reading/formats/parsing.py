@@ -44,14 +44,14 @@ class Parser:
     """Whether an empty line must be told from a row of empty cells, which Arrow does not do."""
 
     def blocks(self, texts: Iterator[bytes], line: int) -> Iterator[Block]:
-        for text, (block, count, multiline) in self._ahead(texts):
-            if multiline:
+        for text, (block, count, spans_lines) in self._parsed_ahead(texts):
+            if spans_lines:
                 refuse_open_quote(text, self.mark, line)
             misfits = [row._replace(line=row.line + line) for row in block.misfits]
             yield Block(block.columns, block.lines + line, misfits)
             line += count
 
-    def _ahead(self, texts: Iterator[bytes]) -> Iterator[tuple[bytes, tuple[Block, int, bool]]]:
+    def _parsed_ahead(self, texts: Iterator[bytes]) -> Iterator[tuple[bytes, tuple[Block, int, bool]]]:
         threads = pa.cpu_count()
         waiting: deque[tuple[bytes, Future]] = deque()
         with ThreadPoolExecutor(threads) as pool:
@@ -70,9 +70,9 @@ class Parser:
         text = text if text.endswith(b"\n") else text + b"\n"
         with suppress(pa.ArrowInvalid):
             return self._parse_as(text, self.types)
-        block, count, multiline = self._parse_as(text, [pa.string()] * len(self.types))
+        block, count, spans_lines = self._parse_as(text, [pa.string()] * len(self.types))
         # Only the columns that hold a word stay text, since that turns their other blocks into text too.
-        return block._replace(columns=list(map(_converted, block.columns, self.types))), count, multiline
+        return block._replace(columns=list(map(_converted, block.columns, self.types))), count, spans_lines
 
     def _parse_as(self, text: bytes, types: list[pa.DataType]) -> tuple[Block, int, bool]:
         misfits: list[arrow_csv.InvalidRow] = []
@@ -91,14 +91,14 @@ class Parser:
             ),
         )
         heights = np.ones(len(table) + len(misfits), np.int64)
-        odd = np.array([row.number - 1 for row in misfits], np.int64)
-        fitting = np.delete(np.arange(len(heights)), odd)
+        misfit_places = np.array([row.number - 1 for row in misfits], np.int64)
+        fitting = np.delete(np.arange(len(heights)), misfit_places)
         ends = np.frombuffer(text, np.uint8) == ord("\n") if b'"' in text else heights
         # An open quote on the last line swallows only that line's end.
         open_end = text.count(b'"', text.rfind(b"\n", 0, -1) + 1) % 2 == 1
-        multiline = open_end or np.count_nonzero(ends) != len(heights)
-        if multiline:
-            heights[odd] += np.array([row.text.count("\n") for row in misfits], np.int64)
+        spans_lines = open_end or np.count_nonzero(ends) != len(heights)
+        if spans_lines:
+            heights[misfit_places] += np.array([row.text.count("\n") for row in misfits], np.int64)
             for column in table.columns:
                 if column.type == pa.string():
                     heights[fitting] += pc.count_substring(column, "\n").to_numpy()
@@ -118,7 +118,7 @@ class Parser:
             block = block.take(np.flatnonzero(~empty))._replace(
                 misfits=rows + [Row(int(line), []) for line in inner]
             )
-        return block, int(heights.sum()), bool(multiline)
+        return block, int(heights.sum()), bool(spans_lines)
 
 
 def _converted(texts: Cells, kind: pa.DataType) -> Cells:

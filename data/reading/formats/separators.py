@@ -28,10 +28,11 @@ def find_separator(text: str) -> str | None:
     ';'
     """
     lines = [line for line in (_QUOTED.sub("q", text) if '"' in text else text).split("\n") if line.strip()]
-    if lines[1:] and "," not in lines[0] and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in lines[1:]):
+    only_numbers_below = all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in lines[1:])
+    if len(lines) > 1 and "," not in lines[0] and only_numbers_below:
         return None  # One name above one column of decimal commas.
     lines = list(map(_without_decimal_commas, lines))
-    mark, table = max(((mark, _alike(lines, mark)) for mark in _MARKS), key=lambda found: len(found[1]))
+    mark, table = max(((mark, _lines_alike(lines, mark)) for mark in _MARKS), key=lambda found: len(found[1]))
     if _is_aligned(lines, table):
         return ALIGNED
     # A few lines with a mark are a table only if no more follow them than notes would.
@@ -47,7 +48,7 @@ def _without_decimal_commas(line: str) -> str:
     return re.sub(r"[^\t;|]+", lambda cell: "0" if kind_of(cell[0].strip()) == "number" else cell[0], line)
 
 
-def _alike(lines: list[str], mark: str) -> list[str]:
+def _lines_alike(lines: list[str], mark: str) -> list[str]:
     """The most lines that hold the mark equally often. Titles and notes are not among them."""
     counts = [line.count(mark) for line in lines]
     tally = Counter(filter(None, counts))
@@ -69,11 +70,11 @@ def _is_ragged(lines: list[str], mark: str) -> bool:
 def _is_aligned(lines: list[str], table: list[str]) -> bool:
     # Commas between digits, below a line without any, are decimal or thousands marks.
     in_numbers = all(not re.search(r"[\t;|，]|(?<!\d),|,(?!\d)", line) for line in table)
-    spaced = _alike([" ".join(line.split()) for line in lines], " ")
-    marked = len(table) >= len(lines) / 2 or (len(table) > 2 and _is_short_table(lines, table))
+    spaced = _lines_alike([" ".join(line.split()) for line in lines], " ")
+    has_separator = len(table) >= len(lines) / 2 or (len(table) > 2 and _is_short_table(lines, table))
     # Some files align their numbers with spaces, and put a tab only before a last name.
-    tabbed = all(line.count("\t") == 1 and re.search(r"\d {2,}[-\d]", line) for line in table)
-    if marked and not tabbed and not (in_numbers and spaced and "," not in spaced[0]):
+    tab_before_last = all(line.count("\t") == 1 and re.search(r"\d {2,}[-\d]", line) for line in table)
+    if has_separator and not tab_before_last and not (in_numbers and spaced and "," not in spaced[0]):
         return False
     if sum("  " in line.strip() for line in lines) > len(lines) / 2:
         return True
@@ -87,20 +88,20 @@ def aligned_splitter(text: str) -> Splitter:
     """Split at any space, at wide gaps only, or at the positions that all the lines leave blank."""
     lines = [line for line in text.split("\n") if line.strip() and not RULE.fullmatch(line)]
     if not lines:
-        return _words
+        return _split_at_spaces
     usual = float(np.median([len(line.rstrip()) for line in lines]))
     wide = [at for at, line in enumerate(lines) if len(line.rstrip()) > 0.6 * usual and len(line.split()) > 1]
     table = lines[wide[0] : wide[-1] + 1] if wide else lines
-    for split in (_words, _phrases):
+    for split in (_split_at_spaces, _split_at_gaps):
         counts = {len(split(line)) for line in table}
         if len(counts) == 1 and counts != {1}:
             return split
     # A long title or note crosses the gaps, so a few lines at each end may be set aside.
-    tried = [(above, below) for above in range(4) for below in range(4) if above + below < len(table) / 2]
-    cuts = max((_cuts(table[above : len(table) - below]) for above, below in tried), key=len)
-    fewest = float(np.median([len(_phrases(line)) for line in table]))
+    trims = [(above, below) for above in range(4) for below in range(4) if above + below < len(table) / 2]
+    cuts = max((_column_starts(table[above : len(table) - below]) for above, below in trims), key=len)
+    fewest = float(np.median([len(_split_at_gaps(line)) for line in table]))
     if len(cuts) + 1 < max(fewest, 2):
-        return max((_words, _phrases), key=lambda split: _agreement(table, split))
+        return max((_split_at_spaces, _split_at_gaps), key=lambda split: _lines_in_agreement(table, split))
 
     def split_at_cuts(line: str) -> list[str]:
         if any(len(line[cut - 1 : cut + 1].replace(" ", "")) == 2 for cut in cuts):
@@ -110,37 +111,37 @@ def aligned_splitter(text: str) -> Splitter:
     return split_at_cuts
 
 
-def _words(line: str) -> list[str]:
+def _split_at_spaces(line: str) -> list[str]:
     if '"' not in line:
         return line.split()
     return [bare or quoted.replace('""', '"') for quoted, bare in _WORD.findall(line)]
 
 
-def _phrases(line: str) -> list[str]:
+def _split_at_gaps(line: str) -> list[str]:
     return re.split(r"\s{2,}", line.strip())
 
 
-def _agreement(lines: list[str], split: Splitter) -> int:
+def _lines_in_agreement(lines: list[str], split: Splitter) -> int:
     return max(
         (count for width, count in Counter(len(split(line)) for line in lines).items() if width > 1),
         default=0,
     )
 
 
-def _cuts(lines: list[str]) -> list[int]:
+def _column_starts(lines: list[str]) -> list[int]:
     """Where columns start. A stretch needs both a name and values, or it belongs to its neighbour."""
     width = max(map(len, lines))
-    ink = np.array([line.ljust(width) for line in lines]).view(np.uint32).reshape(len(lines), -1) != ord(" ")
-    edges = np.flatnonzero(np.diff(ink.any(axis=0), prepend=False, append=False)).reshape(-1, 2).tolist()
+    is_written = np.array([line.ljust(width) for line in lines]).view(np.uint32).reshape(len(lines), -1) != ord(" ")
+    edges = np.flatnonzero(np.diff(is_written.any(axis=0), prepend=False, append=False)).reshape(-1, 2).tolist()
     spans: list[list[int]] = []
-    flush_right = ink[:, -1].all()
+    flush_right = is_written[:, -1].all()
     for place, (start, end) in enumerate(edges):
-        whole = ink[0, start:end].any() and ink[1:, start:end].any()
+        is_column = is_written[0, start:end].any() and is_written[1:, start:end].any()
         before = start - spans[-1][1] if spans else width
         after = edges[place + 1][0] - end if place + 1 < len(edges) else width
-        if spans and not whole and before == 1 and (after > 1 or not flush_right):
+        if spans and not is_column and before == 1 and (after > 1 or not flush_right):
             spans[-1][1] = end
-        elif not whole and after == 1 and place + 1 < len(edges) and (spans or ink[0, start:end].any()):
+        elif not is_column and after == 1 and place + 1 < len(edges) and (spans or is_written[0, start:end].any()):
             edges[place + 1][0] = start
         else:
             spans.append([start, end])

@@ -78,26 +78,26 @@ def _first_table(book: CalamineWorkbook, request: Request) -> _Sheet:
     wanted = request.reading.sheet
     if wanted is not None and wanted not in book.sheet_names:
         raise unknown("sheet", wanted, book.sheet_names)
-    shown = [
+    visible = [
         sheet.name
         for sheet in book.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]
     sheets = {}
-    for name in shown if wanted is None else [wanted]:
+    for name in visible if wanted is None else [wanted]:
         sheets[name] = _cells(book.get_sheet_by_name(name, load_merged_cells=True), request)
         if _table_cells(sheets[name].rows) > _COVER_CELLS:
             break
     if not sheets:
         return _Sheet([], [])
     name = max(sheets, key=lambda name: (_table_cells(sheets[name].rows), len(sheets[name].rows)))
-    others = (book.get_sheet_by_name(other, load_merged_cells=False) for other in shown if other != name)
+    others = (book.get_sheet_by_name(other, load_merged_cells=False) for other in visible if other != name)
     if wanted is None and any(other.start for other in others):
         request.notes.tell(
             say(
                 "The sheet {sheet!r} was read, out of {sheets}. read.sheet names another.",
                 sheet=name,
-                sheets=listed(shown),
+                sheets=listed(visible),
             )
         )
     return sheets[name]

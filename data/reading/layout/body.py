@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.data.reading.layout.footer import is_foot
+from assay.data.reading.layout.footer import is_footer
 from assay.data.reading.layout.header import HEAD_ROWS, Top, find_top
 from assay.data.reading.layout.profile import Row
 from assay.data.reading.parts import Cells, Part, Request, joined, spelled, with_last
@@ -16,7 +16,7 @@ from assay.data.reading.words import RULE, kind_of
 from assay.errors import InputError
 from assay.language import counted, speaking
 
-_FOOT_ROWS = 50
+_FOOTER_ROWS = 50
 _FEW_BROKEN, _BROKEN_SHARE = 2, 0.05
 
 
@@ -69,13 +69,13 @@ def table_parts(blocks: Iterable[Block], top: Top, request: Request, separator: 
     kept, held = 0, None
     for block, last in with_last(blocks):
         block = _with_ends_mended(block, top)
-        block = block if held is None else _together(held, block)
+        block = block if held is None else _concatenated(held, block)
         if not last:
             # The notes below the table may begin in this block and end in the next.
-            block, held = _split(block, len(block.lines) - _FOOT_ROWS)
+            block, held = _split(block, len(block.lines) - _FOOTER_ROWS)
         elif request.reading.last_line is None:
-            block = _without_foot(block, top, request)
-        block = _without_misfits(_without_filler(block, top, request, last), top, request)
+            block = _without_footer(block, top, request)
+        block = _without_misfits(_without_blanks_and_repeats(block, top, request, last), top, request)
         kept += len(block.lines)
         request.check_size(rows=kept)
         _refuse_broken(top, request, kept, last)
@@ -83,7 +83,7 @@ def table_parts(blocks: Iterable[Block], top: Top, request: Request, separator: 
             yield Part(top.names, block.columns, block.lines, not top.header, separator)
 
 
-def _together(first: Block, second: Block) -> Block:
+def _concatenated(first: Block, second: Block) -> Block:
     columns = [joined(pair) for pair in zip(first.columns, second.columns, strict=True)]
     return Block(columns, np.concatenate([first.lines, second.lines]), first.misfits + second.misfits)
 
@@ -120,7 +120,7 @@ def _matching(block: Block, cells: list[str]) -> np.ndarray:
     return places
 
 
-def _without_filler(block: Block, top: Top, request: Request, last: bool) -> Block:
+def _without_blanks_and_repeats(block: Block, top: Top, request: Request, last: bool) -> Block:
     width, count = len(top.names), len(block.lines)
     blank = _matching(block, [""] * width)
     trailing = int((blank == np.arange(count - len(blank), count)).sum()) if last else 0
@@ -174,7 +174,7 @@ def _with_fitted(block: Block, misfits: list[Row], width: int) -> Block:
     lines = {row.line for row in misfits}
     block = block._replace(misfits=[row for row in block.misfits if row.line not in lines])
     rows = [Row(row.line, (row.cells + [""] * width)[:width]) for row in misfits]
-    block = _together(block, block_of(rows, width))
+    block = _concatenated(block, block_of(rows, width))
     return block.take(np.argsort(block.lines))
 
 
@@ -193,29 +193,29 @@ def _refuse_broken(top: Top, request: Request, kept: int, last: bool) -> None:
         )
 
 
-def _without_foot(block: Block, top: Top, request: Request) -> Block:
+def _without_footer(block: Block, top: Top, request: Request) -> Block:
     count = len(block.lines)
     blank = set(_matching(block, [""] * len(top.names)).tolist())
-    last = range(max(count - len(blank) - _FOOT_ROWS, 0), count)
+    last = range(max(count - len(blank) - _FOOTER_ROWS, 0), count)
     fitting = {int(block.lines[place]): place for place in last if place not in blank}
-    misfits = {row.line: row for row in block.misfits[-_FOOT_ROWS:] if row.filled}
+    misfits = {row.line: row for row in block.misfits[-_FOOTER_ROWS:] if row.filled}
     gaps = {int(block.lines[place]) for place in blank} | {
         row.line for row in block.misfits if not row.filled
     }
-    foot: list[Row] = []
+    footer: list[Row] = []
     doubtful: list[Row] = []
     for line in sorted([*fitting, *misfits], reverse=True):
         row = misfits[line] if line in misfits else block.row(fitting[line])
         above = [column[: int(np.searchsorted(block.lines, line))] for column in block.columns]
-        verdict = is_foot(row, above, top)
+        verdict = is_footer(row, above, top)
         if verdict is False:
             break
         doubtful.append(row)
         if verdict or line - 1 in gaps:
-            foot, doubtful = foot + doubtful, []
-    if not foot:
+            footer, doubtful = footer + doubtful, []
+    if not footer:
         return block
-    request.notes.add("below", len(foot), (row.shown for row in reversed(foot)))
-    end = foot[-1].line
+    request.notes.add("below", len(footer), (row.shown for row in reversed(footer)))
+    end = footer[-1].line
     block = block.take(np.flatnonzero(block.lines < end))
     return block._replace(misfits=[row for row in block.misfits if row.line < end])

@@ -13,7 +13,7 @@ from assay.data.reading.words import NOTE, REMARK, RULE, TOTAL, kind_of
 _MEANS = {"mean", "average", "avg", "平均", "平均值", "均值"}
 
 
-def is_foot(row: Row, above: list[Cells], top: Top) -> bool | None:
+def is_footer(row: Row, above: list[Cells], top: Top) -> bool | None:
     """None where that depends on whether a blank line or a note sets the row off from the table."""
     width, filled = len(top.names), row.filled
     if not filled or not len(above[0]):
@@ -30,11 +30,11 @@ def is_foot(row: Row, above: list[Cells], top: Top) -> bool | None:
         return False
     if TOTAL.fullmatch(label) and width > 1:
         return all(kind_of(cell) != "word" or TOTAL.fullmatch(cell) for cell in filled)
-    values = sum(
+    fitting_values = sum(
         kind_of(row.cells[place]) == kind for place, kind in top.kinds.items() if place < len(row.cells)
     )
-    signed = top.kinds and not values and NOTE.match(label)  # Such as who made the table, and who checked it.
-    if fits and len(filled) > max(1, width / 2) and not signed:
+    is_signature = top.kinds and not fitting_values and NOTE.match(label)  # Such as who made the table, and who checked it.
+    if fits and len(filled) > max(1, width / 2) and not is_signature:
         return None if len(filled) == 2 and label.endswith((":", "：")) else False
     if width == 1 and at not in top.kinds:
         return False
@@ -47,8 +47,8 @@ def is_foot(row: Row, above: list[Cells], top: Top) -> bool | None:
         among_categories = width > 2 and len(earlier.unique()) < len(earlier) / 2
         if (misplaced and (" " in label or not label.isascii())) or (among_categories and _is_phrase(label)):
             return True
-    leading = not any(top.names[:at])
-    return None if leading and (not values or len(filled) <= 2) else False
+    is_first_column = not any(top.names[:at])
+    return None if is_first_column and (not fitting_values or len(filled) <= 2) else False
 
 
 def _is_phrase(text: str) -> bool:
