@@ -9,8 +9,9 @@ import pandas as pd
 
 from assay.data.basket_tables import FLAGS, HEADING, NUMBERED_ITEM, SERIAL, BasketRows, Cells
 from assay.data.reading.layout.profile import Row
-from assay.data.reading.words import MISSING, kind_of
-from assay.language import counted, say
+from assay.data.reading.parts import clean_name
+from assay.data.reading.words import MISSING, NOTE, kind_of
+from assay.language import counted, listed, say
 from assay.study.reading import Reading
 
 _MOST_TITLE_LINES = 10
@@ -125,7 +126,13 @@ def line_baskets(rows: list[Row], reading: Reading, known: Collection[str]) -> B
         notes.append(
             say("Line {line} is a header, and baskets start below it. Set read.header if not.", line=line)
         )
-    baskets, ids = [row.cells for row in rows], None
+    ends = rows[:_MOST_TITLE_LINES] + rows[_MOST_TITLE_LINES:][-_MOST_TITLE_LINES:]
+    if remarks := [
+        row for row in ends if row.cells and NOTE.match(row.cells[0]) and row.cells[0] not in known
+    ]:
+        rows = [row for row in rows if row not in remarks]
+        notes.append(say("Skipped as notes: {lines}.", lines=listed([row.cells[0] for row in remarks])))
+    baskets, ids = [_normalised(row.cells) for row in rows], None
     lines = list(filter(any, baskets))
     if lines and all(cells[0] == str(sum(map(bool, cells)) - 1) for cells in lines):
         baskets = [cells[1:] for cells in baskets]
@@ -144,6 +151,10 @@ def line_baskets(rows: list[Row], reading: Reading, known: Collection[str]) -> B
         baskets = list(filter(any, baskets))
         notes.append(say("Left out for holding no item: {lines}.", lines=counted(blank, "line")))
     return BasketRows(baskets, pd.DataFrame({"basket": ids} if ids else {}, range(len(baskets))), [], notes)
+
+
+def _normalised(items: list[str]) -> list[str]:
+    return items if "".join(items).isascii() else list(map(clean_name, items))
 
 
 def _start_with_ids(rows: Cells, known: Collection[str], headed: bool) -> bool:

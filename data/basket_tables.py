@@ -196,7 +196,11 @@ def _wide(table: Dataset, form: str | None, keep: Collection[str], learned: Lear
                 "the form that it learned from, or one on each line."
             )
     else:
-        names = [column.name for column in usable if column.role in ("feature", "constant")]
+        names = [
+            column.name
+            for column in usable
+            if column.role == "feature" or (column.role == "constant" and _is_flag(frame[column.name]))
+        ]
         if form == "matrix" or (form is None and _is_matrix(frame[names])):
             flags, measured = names, []
         else:

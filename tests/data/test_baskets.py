@@ -30,6 +30,8 @@ def lines(separator=",", start=lambda place: ""):
 TEXTS = {
     "commas": lines(),
     "spaced commas": lines(" , ").replace("\n", "\r\n"),
+    "notes above and below": "# Exported: 2024-03-09\n" + lines() + "Source: till 4\n",
+    "unbreakable spaces": lines().replace(" ", "\xa0"),
     "tabs": lines("\t"),
     "chinese commas": lines("，"),
     "ids": lines(start=lambda place: f"T{place},"),

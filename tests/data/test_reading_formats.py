@@ -92,7 +92,8 @@ def test_an_arff_date_of_another_format_is_named(read):
 
 def test_arff_keeps_declared_levels_and_weighted_rows(saved):
     path = saved(
-        "@relation r\n@attribute n real\n@attribute k {low,NA,'?'}\n@data\n" "1,NA,{2.5}\n2,?\n{0 3},{4}\n4,'?'\n"
+        "@relation r\n@attribute n real\n@attribute k {low,NA,'?'}\n@data\n"
+        "1,NA,{2.5}\n2,?\n{0 3},{4}\n4,'?'\n"
     )
     data = read_table(path)
     assert columns(data) == {"n": [1, 2, 3, 4], "k": ["NA", None, "low", "?"]}

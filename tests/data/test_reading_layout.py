@@ -36,6 +36,14 @@ HEADERS = {
         ANSWERS,
         ["ResponseId", "Q1 Swim?", "Q2 Run, or walk?", "Q3 Age"],
     ),
+    "options that are ticked by their label": (
+        "id,Swim?,Sports,\n,Response,Golf,Judo\n",
+        "".join(
+            f"{7001 + row},{'uv'[row % 2]},{'Golf' * (row % 3 < 2)},{'Judo' * (row % 4 < 1)}\n"
+            for row in range(30)
+        ),
+        ["id", "Swim? Response", "Sports Golf", "Sports Judo"],
+    ),
     "groups written once": ("town,2023,,2024,\n,in,out,in,out\n", AMOUNTS, BY_YEAR),
     "groups written out": (",2023,2023,2024,2024\ntown,in,out,in,out\n", AMOUNTS, BY_YEAR),
     "groups below titles": ("Trade,,,,\nUnit: t,,,,\ntown,2023,,2024,\n,in,out,in,out\n", AMOUNTS, BY_YEAR),

@@ -16,7 +16,9 @@ from assay.errors import InputError, SourceUnavailableError, quoted, unknown
 
 _BATCH_ROWS = 20_000
 _QUERY = re.compile(r"(?:\s|\(|--.*+|/\*(?s:.*?)\*/)*+(?:select|with|values|table)[\s(*]", re.I)
-_PERMANENT_FAULT = re.compile(r"authentication|password|does not exist|denied|unknown database|pg_hba|invalid", re.I)
+_PERMANENT_FAULT = re.compile(
+    r"authentication|password|does not exist|denied|unknown database|pg_hba|invalid", re.I
+)
 
 
 def parts(file: File) -> Iterator[Part]:

@@ -131,8 +131,12 @@ def _lines_in_agreement(lines: list[str], split: Splitter) -> int:
 def _column_starts(lines: list[str]) -> list[int]:
     """Where columns start. A stretch needs both a name and values, or it belongs to its neighbour."""
     width = max(map(len, lines))
-    is_written = np.array([line.ljust(width) for line in lines]).view(np.uint32).reshape(len(lines), -1) != ord(" ")
-    edges = np.flatnonzero(np.diff(is_written.any(axis=0), prepend=False, append=False)).reshape(-1, 2).tolist()
+    is_written = np.array([line.ljust(width) for line in lines]).view(np.uint32).reshape(
+        len(lines), -1
+    ) != ord(" ")
+    edges = (
+        np.flatnonzero(np.diff(is_written.any(axis=0), prepend=False, append=False)).reshape(-1, 2).tolist()
+    )
     spans: list[list[int]] = []
     flush_right = is_written[:, -1].all()
     for place, (start, end) in enumerate(edges):
@@ -141,7 +145,12 @@ def _column_starts(lines: list[str]) -> list[int]:
         after = edges[place + 1][0] - end if place + 1 < len(edges) else width
         if spans and not is_column and before == 1 and (after > 1 or not flush_right):
             spans[-1][1] = end
-        elif not is_column and after == 1 and place + 1 < len(edges) and (spans or is_written[0, start:end].any()):
+        elif (
+            not is_column
+            and after == 1
+            and place + 1 < len(edges)
+            and (spans or is_written[0, start:end].any())
+        ):
             edges[place + 1][0] = start
         else:
             spans.append([start, end])

@@ -33,7 +33,9 @@ def is_footer(row: Row, above: list[Cells], top: Top) -> bool | None:
     fitting_values = sum(
         kind_of(row.cells[place]) == kind for place, kind in top.kinds.items() if place < len(row.cells)
     )
-    is_signature = top.kinds and not fitting_values and NOTE.match(label)  # Such as who made the table, and who checked it.
+    is_signature = (
+        top.kinds and not fitting_values and NOTE.match(label)
+    )  # Such as who made the table, and who checked it.
     if fits and len(filled) > max(1, width / 2) and not is_signature:
         return None if len(filled) == 2 and label.endswith((":", "：")) else False
     if width == 1 and at not in top.kinds:

@@ -50,6 +50,10 @@ class Profile:
                 self.kinds[place] = kind
             elif kinds:
                 self.words[place] = Counter(cells[place] for cells in distinct_rows)
+        # A survey writes an option's label both above its column and wherever it was ticked.
+        varied = {at: seen for at, seen in self.words.items() if _is_varied(seen, self.rows[0][at])}
+        if varied or self.kinds:
+            self.words = varied
 
     def values_and_words(self, row: Row) -> tuple[int, int]:
         """In the columns of numbers and dates, how many cells fit, and how many do not."""
@@ -155,6 +159,10 @@ def holds_years(row: Row) -> bool:
     """Whether its numbers are all years."""
     numbers = [cell for cell in row.filled if kind_of(cell) == "number"]
     return len(numbers) > 1 and all(map(_YEAR.fullmatch, numbers))
+
+
+def _is_varied(words: Counter[str], top_word: str) -> bool:
+    return len(words.keys() - {"", top_word}) > 1 or (bool(top_word) and words[top_word] > 1)
 
 
 def _usual_width(rows: list[Row]) -> int:
