@@ -178,3 +178,9 @@ def test_a_stray_quote_in_tab_separated_text_is_a_character(read, cells):
     cells = ["u", *cells, *"uv" * 5]
     content = "n\ttext\tm\n" + "".join(f"{row}\t{cell}\t2.5\n" for row, cell in enumerate(cells))
     assert values(read(content + '99\t"a\tb\n""c"""\t1\n').frame["text"]) == [*cells, 'a\tb\n"c"']
+
+
+@pytest.mark.parametrize(("last", "rows"), [("not weighed,,", 61), ("Source: x,,", 60), ("Total,,9", 60)])
+def test_in_prediction_only_a_plain_note_or_total_is_taken_off_the_end(saved, last, rows):
+    columns = read_table(saved(TABLE)).columns
+    assert sum(len(batch.frame) for batch in read_as(saved(TABLE + last), columns)) == rows

@@ -207,7 +207,7 @@ def _without_footer(block: Block, top: Top, request: Request) -> Block:
     for line in sorted([*fitting, *misfits], reverse=True):
         row = misfits[line] if line in misfits else block.row(fitting[line])
         above = [column[: int(np.searchsorted(block.lines, line))] for column in block.columns]
-        verdict = is_footer(row, above, top)
+        verdict = is_footer(row, above, top, request.predicting)
         if verdict is False:
             break
         doubtful.append(row)

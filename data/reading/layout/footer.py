@@ -13,7 +13,7 @@ from assay.data.reading.words import NOTE, REMARK, RULE, TOTAL, kind_of
 _MEANS = {"mean", "average", "avg", "平均", "平均值", "均值"}
 
 
-def is_footer(row: Row, above: list[Cells], top: Top) -> bool | None:
+def is_footer(row: Row, above: list[Cells], top: Top, predicting: bool) -> bool | None:
     """None where that depends on whether a blank line or a note sets the row off from the table."""
     width, filled = len(top.names), row.filled
     if not filled or not len(above[0]):
@@ -30,6 +30,8 @@ def is_footer(row: Row, above: list[Cells], top: Top) -> bool | None:
         return False
     if TOTAL.fullmatch(label) and width > 1:
         return all(kind_of(cell) != "word" or TOTAL.fullmatch(cell) for cell in filled)
+    if predicting and fits:  # A doubtful row keeps its place, and its prediction names the problem.
+        return width > 1 and bool(NOTE.match(label)) and len(filled) <= max(1, width / 2)
     fitting_values = sum(
         kind_of(row.cells[place]) == kind for place, kind in top.kinds.items() if place < len(row.cells)
     )
