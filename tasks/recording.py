@@ -7,24 +7,27 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from prefect import get_client
+from markupsafe import escape
 from prefect.runtime import flow_run
 
 from assay.analyses import analysis_for
 from assay.analyses.records import Standing
 from assay.analyses.registry import BLEND
-from assay.blocks import Finding
+from assay.blocks import Finding, Text
 from assay.errors import DataCheckError, TrackingError
 from assay.frameworks import tracking
 from assay.language import paragraph, say
-from assay.services import notices, recovery
+from assay.services import notices, recovery, webhook
+from assay.services.secrets import given_webhook
 from assay.tasks import summary
 from assay.tasks.acquire import Acquired
 from assay.tasks.blend import Blended
 from assay.tasks.contracts import write_contract
+from assay.tasks.cross_validate import CrossValidated
 from assay.tasks.evaluate import Evaluated
 from assay.tasks.job import Job
 from assay.tasks.promote import Promotion
@@ -32,29 +35,38 @@ from assay.tasks.report import DATE_MARK, RUN_MARK, Reported
 from assay.tasks.train import Fitted
 from assay.tasks.validate import Validated
 from assay.workspace import live
-from assay.workspace.entries import Child, Entry
+from assay.workspace.entries import Child, Entry, Heading, Registration, given_tracking_uri
+from assay.workspace.home import write_text
 from assay.workspace.outputs import Output, Outputs, release_tables
-from assay.workspace.runs import Result, Run, new_run_id, save_run
+from assay.workspace.runs import Result, Run, new_run_id, save_run, split_rule
+
+if TYPE_CHECKING:
+    from assay.workspace.tracking import TrackedRun
 
 progress = logging.getLogger("assay.progress")
+
+_CANDIDATE_TASK_WEIGHT = 5
 
 
 @contextmanager
 def recording(job: Job) -> Iterator["Recorder"]:
-    recorder = Recorder(job, job.study.model_dump(mode="json"))
-    with get_client(sync_client=True) as client:  # One name in the workspace, in MLflow and in Prefect.
-        client.set_flow_run_name(flow_run.id, recorder.run)
-    try:
-        with live.in_progress(job.workspace, recorder.run, flow_run.id):
-            yield recorder
-    except Exception as error:
-        notices.notify_failure(job.study, recorder.run, error)
-        raise
-    else:
-        # Not at the start, when the last records of a run that was just killed may still be on their way.
-        recovery.close_abandoned_runs(job.workspace)
-    finally:
-        release_tables()
+    study, workspace = job.study, job.workspace
+    recorder = Recorder(job, study.model_dump(mode="json"))
+    contact = {"name": study.name, "source": study.source, "notify": given_webhook.get() or study.notify}
+    with webhook.reporting_failure(None, contact):
+        recovery.report_abandoned_runs(workspace)
+        notices.label_flow_run(study, recorder.run)
+        stored_contact = webhook.begin_run(workspace, recorder.run)
+        try:
+            with live.in_progress(workspace, recorder.run, flow_run.id, study=stored_contact):
+                yield recorder
+        except BaseException as error:
+            recorder.fail(error)
+            raise
+        finally:
+            release_tables()
+    # Not at the start, when the last records of a run that was just killed may still be on their way.
+    recovery.close_abandoned_runs(workspace)
 
 
 @dataclass
@@ -66,7 +78,14 @@ class Recorder:
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
     references: dict[str, Output] = field(default_factory=dict)
     """By task, in the order in which they finished."""
-    experiment: str | None = None
+    is_recorded: bool = False
+
+    @cached_property
+    def mlflow(self) -> "TrackedRun":
+        """First used once the table is read, since the study's kind has a say in its experiment."""
+        study, tags = self.job.study, {"prefect.flow_run": str(flow_run.id)}
+        heading = Heading(self.run, self.created, study.name, study.source, study.target, study.kind, tags)
+        return tracking.TrackedRun(self.job.workspace, heading)
 
     @property
     def outputs(self) -> Outputs:
@@ -76,27 +95,43 @@ class Recorder:
 
     def add(self, output: Output) -> None:
         self.references[output.task] = output
-        progress.info(
-            "%-32s %s", output.task, f"{output.seconds:.1f} s" if output.state == "ran" else output.state
-        )
+        outcome = f"{output.seconds:.1f} s" if output.state == "ran" else output.state
+        progress.info("%-32s %s", output.task, outcome, extra={"share_done": self._share_done()})
+        if output.task != Acquired.stage:
+            self.mlflow.show_progress(*self._finished_candidate(output))
+
+    def _share_done(self) -> float:
+        """Of the work, roughly: the candidates' tasks take most of the time."""
+        if not self.job.candidates:
+            return 0.0
+        lost = {summary.candidate_of(task) for task, output in self.references.items() if not output.key}
+        done = left = 0
+        for task in self.job.graph.tasks:
+            weight = _CANDIDATE_TASK_WEIGHT if task.candidate else 1
+            if task.name in self.references:
+                done += weight * (self.references[task.name].state == "ran")
+            elif task.candidate not in lost:
+                left += weight
+        return done / (done + left) if left else 1.0
 
     def stopped_by_checks(self) -> list[Finding]:
         validated = self.outputs.find(Validated)
         return validated.critical if validated else []
 
+    def fail(self, error: BaseException) -> None:
+        if self.is_recorded:
+            return
+        if not isinstance(error, Exception):
+            self.mlflow.fail("It was interrupted. Run it again to resume from the finished tasks.", "KILLED")
+            return
+        self.mlflow.fail(webhook.reason_for(error))
+        notices.show_failure(self.run, webhook.reason_for(error))
+
     def finish(self) -> Result:
         job, standings = self.job, summary.leaderboard(self.job.study, self.outputs)
-        result = self._result(standings)
-        try:
-            result = self._track(result, standings)
-        except TrackingError as error:
-            remedy = say(
-                "The run is kept. When MLflow is back, `assay rerun {run} report` records it.", run=self.run
-            )
-            result.findings.insert(0, asdict(Finding("tracking_failed", str(error), remedy)))
-        run = self._save(result)
-        result = run.result
-        notices.show_in_prefect(job.workspace, result, self.experiment)
+        run = self._save(self._tracked(self._result(standings), standings))
+        result, self.is_recorded = run.result, True
+        notices.show_in_prefect(job.workspace, result, self.mlflow.experiment)
         if critical := self.stopped_by_checks():
             stop = DataCheckError("\n".join(f"{finding.message} {finding.remedy}" for finding in critical))
             stop.result = result
@@ -107,7 +142,7 @@ class Recorder:
 
     def _save(self, result: Result) -> Run:
         outputs = {task: asdict(output) for task, output in self.outputs.references.items()}
-        return save_run(self.job.workspace, Run(result, self.settings, outputs, str(flow_run.id)))
+        return save_run(self.job.workspace, Run(result, self.settings, outputs, flow_run.id))
 
     def _result(self, standings: list[Standing]) -> Result:
         study, outputs, analysis = self.job.study, self.outputs, analysis_for(self.job.study)
@@ -146,6 +181,7 @@ class Recorder:
             ],
             report="report.html" if reported else None,
             files=self._copy_files(),
+            split=split_rule(study.model_dump(include={"split"})),
         )
 
     def _copy_files(self) -> list[str]:
@@ -163,44 +199,88 @@ class Recorder:
         keys = [output.key for output in self.references.values() if output.key]
         return [folder for key in keys if (folder := self.job.store.folder(key) / "files").exists()]
 
-    def _track(self, result: Result, standings: list[Standing]) -> Result:
-        job, outputs = self.job, self.outputs
-        entry = Entry(
-            result,
-            job.study.model_dump(mode="json") | {"metric": result.metric},
-            outputs.get(Acquired).digest,
-            [self._child(standing, result.metric) for standing in standings],
-            [*self._file_folders(), job.workspace.runs / self.run],  # The run's own report goes on top.
-            outputs.get(Evaluated).folder / "model" if result.winner else None,
-            {"prefect.flow_run": str(flow_run.id)},
-        )
-        self.experiment, parent, model_id = tracking.record(job.workspace, entry)
-        result = replace(result, mlflow_run_id=parent)
-        if model_id and (promotion := outputs.find(Promotion)):
-            self._save(result)  # First, so that the alias never names a run that a crash left unrecorded.
-            tracking.register(job.workspace, result, model_id, promotion.champion, promotion.promoted)
-        return result
+    def _tracked(self, result: Result, standings: list[Standing]) -> Result:
+        """Record the run in MLflow. The result says what MLflow and its registry really did."""
+        children = {standing.model: self._child(standing) for standing in standings}
+        promotion, registration = self.outputs.find(Promotion), None
+        try:
+            if result.winner:
+                saved_model = self.outputs.get(Evaluated).folder / "model"
+                parent, model_id = self.mlflow.log_model(saved_model, children[result.winner])
+                result = replace(result, mlflow_run_id=parent)
+                if result.name or given_tracking_uri():  # Its page can register an unnamed run's model.
+                    registration = self._register(result, model_id, promotion)
+            if promotion and promotion.promoted and registration and not registration.promoted:
+                outcome = say(
+                    "This model did not become the champion: while it was being compared, the alias moved to "
+                    "{run}. Rerun the task `promote` to compare the two.",
+                    run=registration.champion,
+                )
+                result = self._with_outcome(result, promotion, outcome)
+            return replace(result, mlflow_run_id=self.mlflow.finish(self._entry(result, children)))
+        except TrackingError as error:
+            self.mlflow.fail(str(error))
+            webhook.report_problem(str(error))
+            if promotion and promotion.promoted and not registration:
+                outcome = say("This model did not become the champion, because it could not be registered.")
+                result = self._with_outcome(result, promotion, outcome)
+            remedy = say(
+                "The run is kept. When MLflow is back, `assay rerun {run} report` records it.", run=self.run
+            )
+            finding = asdict(Finding("tracking_failed", str(error), remedy))
+            return replace(result, findings=[finding, *result.findings])
 
-    def _child(self, standing: Standing, metric: str) -> Child:
+    def _register(self, result: Result, model_id: str, promotion: Promotion | None) -> Registration | None:
+        workspace = self.job.workspace
+        self._save(result)  # First, so that the alias never names a run that a crash left unrecorded.
+        tracking.share(workspace, self.run, model_id)
+        if promotion is None:
+            return None
+        return tracking.register(workspace, result, model_id, promotion.champion, promotion.promoted)
+
+    def _with_outcome(self, result: Result, promotion: Promotion, outcome: str) -> Result:
+        """The report was written before the registry was asked, so its sentence is replaced there too."""
+        first, *others = (escape(block.text) for block in promotion.blocks if isinstance(block, Text))
+        if result.report:
+            page = self.job.workspace.runs / self.run / result.report
+            text = page.read_text(encoding="utf-8").replace(first, escape(outcome))
+            for sentence in others:
+                text = text.replace(sentence, "")
+            write_text(page, text)
+        return replace(result, verdict=result.verdict.replace(promotion.summary(), outcome))
+
+    def _entry(self, result: Result, children: dict[str, Child]) -> Entry:
+        self._save(result)  # The record is among the artifacts.
+        figures = [folder / "figures" for folder in self._file_folders() if (folder / "figures").exists()]
+        return Entry(
+            result,
+            self.job.study.model_dump(mode="json") | {"metric": result.metric},
+            self.outputs.get(Acquired).digest,
+            list(children.values()),
+            {self.job.workspace.runs / self.run: None} | dict.fromkeys(figures, "figures"),
+        )
+
+    def _finished_candidate(self, output: Output) -> list[Child]:
+        name = summary.candidate_of(output.task)
+        if name and output.state == "failed":
+            return [self._child(Standing(name, "failed", output.reason))]
+        if name and (validated := self.outputs.each(CrossValidated).get(name)):
+            own = [each for task, each in self.references.items() if summary.candidate_of(task) == name]
+            return [self._child(Standing(name, "ok", "", validated.folds, sum(each.seconds for each in own)))]
+        return []
+
+    def _child(self, standing: Standing) -> Child:
         fit, blended = self.outputs.each(Fitted).get(standing.model), self.outputs.find(Blended)
         parameters: dict[str, Any] = fit.parameters if fit else {}
         if blended and standing.model == BLEND:
             parameters = {f"weight.{name}": weight for name, weight in blended.weights.items()}
-        metrics = {
-            f"fold_{name}": standing.scores(name).tolist()
-            for fold in standing.folds[:1]
-            for name in fold.validation
-        }
-        metrics |= {
-            f"fold_training_{name}": [each.training[name] for each in standing.folds]
-            for fold in standing.folds[:1]
-            for name in fold.training
-        }
-        metrics |= {
-            "cv_mean": [standing.mean(metric)],
-            "cv_std": [standing.deviation(metric)],
-            "seconds": [standing.seconds],
-        }
+        metrics = {"seconds": [standing.seconds]}
+        for name in standing.metrics:
+            metrics[f"cv_{name}"] = [standing.mean(name)]
+            metrics[f"cv_std_{name}"] = [standing.deviation(name)]
+            metrics[f"fold_{name}"] = standing.scores(name).tolist()
+        for name in standing.folds[0].training if standing.folds else []:
+            metrics[f"fold_training_{name}"] = [fold.training.get(name, math.nan) for fold in standing.folds]
         return Child(standing.model, standing.status, standing.reason, parameters, metrics)
 
 

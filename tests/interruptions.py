@@ -7,21 +7,21 @@ from pathlib import Path
 
 
 def stall_while_writing(tasks, marker):
-    """Stop for good once the first task's output is partly on disk. The others may run beside it."""
+    """Stop for good before the first task's output is put in its place. The others may run beside it."""
     from prefect.runtime import task_run
 
     from assay.workspace import outputs
 
-    write = outputs._write_value
+    write = outputs._write_fields
 
-    def write_then_stall(path, value):
-        write(path, value)
+    def write_then_stall(folder, result):
+        write(folder, result)
         if task_run.name == tasks[0]:
             Path(marker).touch()
         if task_run.name in tasks:
             time.sleep(600)
 
-    outputs._write_value = write_then_stall
+    outputs._write_fields = write_then_stall
 
 
 def stall_while_tracking(marker):

@@ -1,7 +1,6 @@
 """Use the product as a user does: by commands and processes, and through the services' own interfaces."""
 
 import json
-import logging
 import multiprocessing
 import os
 import signal
@@ -51,7 +50,6 @@ def in_process(capfd, arguments):
             cli.dispatch()
         except SystemExit as ending:
             status = ending.code
-    logging.getLogger("assay.progress").handlers.clear()
     return Outcome(status, *capfd.readouterr())
 
 

@@ -21,8 +21,7 @@ _LISTED = (
 
 def runs(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
     """List the workspace's runs, the newest first."""
-    from pathlib import PurePath
-
+    from assay.workspace.entries import table_name
     from assay.workspace.home import Workspace
     from assay.workspace.runs import all_runs
 
@@ -37,16 +36,10 @@ def runs(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None
             ["run", "study", "kind", "rows", "status", "winner", "metric", "hold-out"],
             [
                 (
-                    r.run,
-                    r.name or PurePath(r.source or "DataFrame").name,
-                    r.kind,
-                    r.rows,
-                    r.status,
-                    r.winner,
-                    r.metric,
-                    r.holdout.get(r.metric),
+                    *(result.run, result.name or table_name(result.source), result.kind, result.rows),
+                    *(result.status, result.winner, result.metric, result.holdout.get(result.metric)),
                 )
-                for r in results
+                for result in results
             ],
         )
 
@@ -61,17 +54,18 @@ def show(run: RunArgument, workspace: WorkspaceOption = None, as_json: JsonOptio
 
 def models(kind: KindOption = None, workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
     """List the algorithms that --models can name."""
-    from assay.analyses.registry import all_algorithms
+    from assay.analyses.registry import BLEND, all_algorithms, title_of
 
     kinds = dict.fromkeys(algorithm.kind for algorithm in all_algorithms())
     if kind is not None and kind not in kinds:
         raise unknown("kind", kind, kinds)
     header = ("kind", "name", "class", "title")
-    lines = [
-        (each.kind, each.name, each.class_name, each.title)
-        for each in all_algorithms()
-        if kind in (None, each.kind)
-    ]
+    lines: list[tuple[str, str, str | None, str]] = []
+    for each_kind in [kind] if kind else kinds:
+        algorithms = [algorithm for algorithm in all_algorithms() if algorithm.kind == each_kind]
+        lines += [(each_kind, each.name, each.class_name, each.title) for each in algorithms]
+        if each_kind in ("classify", "regress"):
+            lines.append((each_kind, BLEND, None, title_of(each_kind, BLEND)))
     if as_json:
         print_json([dict(zip(header, line, strict=True)) for line in lines])
     else:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from assay.workspace.runs import Result
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_STANDARD_FIELDS = ("model", "status", "cv_mean", "cv_std", "seconds", "reason")
+"""Those of a line of the leaderboard. Any other is the mean of another metric."""
 _STYLES = {"critical": "bold red", "warning": "yellow", "note": "dim"}
 
 
@@ -61,23 +63,7 @@ def print_result(result: "Result") -> None:
     print_line(
         f"\nRun {result.run}: {result.kind}{target} on {result.rows:,} rows ({result.status})\n", "bold"
     )
-    if result.leaderboard:
-        print_table(
-            ["model", f"cv {result.metric}", "sd", "seconds", "status"],
-            [
-                (
-                    line["model"],
-                    line["cv_mean"],
-                    line["cv_std"],
-                    round(line["seconds"], 1) if line["status"] == "ok" else None,
-                    line["status"],
-                )
-                for line in result.leaderboard
-            ],
-        )
-    for line in result.leaderboard:
-        if line["reason"]:
-            print_line(f"{line['model']} ({line['status']}): {line['reason']}", "dim")
+    _print_leaderboard(result)
     if result.verdict:
         print_line(f"\n{result.verdict}")
     if result.findings:
@@ -93,6 +79,26 @@ def print_result(result: "Result") -> None:
     for title, pointer in pointers:
         if pointer:
             print_line(f"{title:<9}{pointer}")
+
+
+def _print_leaderboard(result: "Result") -> None:
+    scored = [line for line in result.leaderboard if line["status"] == "ok"]
+    if scored:
+        others = [name for name in scored[0] if name not in (*_STANDARD_FIELDS, result.metric)]
+        print_table(
+            ["model", f"cv {result.metric}", "sd", *others, "seconds"],
+            [
+                [*(line[name] for name in ("model", "cv_mean", "cv_std", *others)), round(line["seconds"], 1)]
+                for line in scored
+            ],
+        )
+    for status in ("skipped", "stale"):
+        if names := [line["model"] for line in result.leaderboard if line["status"] == status]:
+            where = " The report says why." if status == "skipped" and result.report else ""
+            print_line(f"{status.capitalize()}: {', '.join(names)}.{where}", "dim")
+    for line in result.leaderboard:
+        if line["status"] == "failed":
+            print_line(f"{line['model']} (failed): {line['reason']}", "dim")
 
 
 def fail(error: AssayError) -> NoReturn:

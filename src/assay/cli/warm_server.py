@@ -68,7 +68,7 @@ def main(workspace: Workspace, address: str) -> None:
     os.environ.update(QUICK_IMPORTS)
     from assay.services.startup import ready_for_forking
 
-    modules = ("assay.api", "assay.flows.study", "rich.table")
+    modules = ("assay.api", "assay.flows.study", "rich.table", "rich.progress")
     with ready_for_forking(workspace, *modules), _Server(address, _Command) as server:
         server.setup = setup
         server.serve_forever()

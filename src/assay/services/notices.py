@@ -3,7 +3,9 @@
 import re
 import textwrap
 from collections.abc import Iterable
+from contextlib import suppress
 
+import httpx
 from prefect import get_client
 from prefect.artifacts import create_markdown_artifact
 from prefect.runtime import flow_run
@@ -63,7 +65,8 @@ def show_in_prefect(workspace: Workspace, result: Result, experiment: str | None
 
 def show_failure(run_id: str, reason: str) -> None:
     text = "\n\n".join([f"Run `{run_id}`: failed.", *_section("Cause", [reason])])
-    create_markdown_artifact(text, description="Why the run failed")
+    with suppress(httpx.HTTPError):  # The server may be what failed.
+        create_markdown_artifact(text, description="Why the run failed")
 
 
 def _mlflow_address(workspace: Workspace) -> str:
@@ -94,10 +97,3 @@ def _section(title: str, paragraphs: Iterable[str]) -> list[str]:
         if text
     ]
     return [f"### {title}", *blocks] if blocks else []
-
-
-def notify_failure(study: Study, run_id: str, error: Exception) -> None:
-    from assay.services import webhook
-
-    notice = webhook.Notice(webhook.given_webhook.get() or study.notify, study.name, study.source, run_id)
-    notice.send(webhook.reason_for(error))

@@ -23,7 +23,7 @@ def close_abandoned_runs(workspace: Workspace) -> None:
     report_abandoned_runs(workspace)
     try:
         for run_id, note in live.abandoned_runs(workspace).items():
-            if "flow_run" in note:
+            if note.get("flow_run"):
                 _mark_crashed(note["flow_run"])
             tracking.close_abandoned(workspace, run_id, webhook.KILLED)
             live.forget(workspace, run_id)

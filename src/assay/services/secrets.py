@@ -8,11 +8,12 @@ from typing import Any
 import pandas as pd
 
 from assay.data.reading.sources import recordable
-from assay.services.webhook import given_webhook
 from assay.study import Study
 
 given_source: ContextVar[str | pd.DataFrame | None] = ContextVar("given_source", default=None)
 """A frame, or a URL with its password: neither may become a Prefect parameter."""
+given_webhook: ContextVar[str | None] = ContextVar("given_webhook", default=None)
+"""A webhook's address is itself a secret, so it travels beside the study and not in it."""
 
 
 @contextmanager

@@ -68,9 +68,6 @@ class Notice:
 _current: ContextVar[tuple[Notice, subprocess.Popen[str] | None] | None] = ContextVar("notice", default=None)
 
 
-given_webhook: ContextVar[str | None] = ContextVar("given_webhook", default=None)
-
-
 def notice_for(source: object, settings: Mapping[str, Any] | None = None) -> Notice:
     """`source` is a study file or a table. The file need not be valid: a typo in it is worth a message."""
     place = str(source) if isinstance(source, str | Path) else None

@@ -44,10 +44,8 @@ class Entry(NamedTuple):
     settings: Mapping[str, Any]
     data_digest: str
     children: list[Child]
-    artifacts: list[Path]
-    """Folders whose contents become the run's artifacts."""
-    model: Path | None
-    tags: Mapping[str, str] = {}
+    artifacts: Mapping[Path, str | None]
+    """Folders, each with its place among the run's artifacts."""
 
 
 class Registration(NamedTuple):

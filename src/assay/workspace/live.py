@@ -13,7 +13,9 @@ from assay.workspace.runs import RUN_ID
 
 
 @contextmanager
-def in_progress(workspace: Workspace, run_id: str, flow_run_id: str, **details: object) -> Iterator[None]:
+def in_progress(
+    workspace: Workspace, run_id: str, flow_run_id: str | None, **details: object
+) -> Iterator[None]:
     """The note outlasts an interruption, so that what the run left open can be closed."""
     note = workspace.running / f"{run_id}.json"
     lock = FileLock(note.with_suffix(".lock"))

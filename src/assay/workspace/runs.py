@@ -43,6 +43,8 @@ class Result:
     report: str | None = None
     files: list[str] = field(default_factory=list)
     mlflow_run_id: str | None = None
+    split: str = "random"
+    """How the rows were divided: random, group or time."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -60,6 +62,13 @@ class Run:
     def output_keys(self, tasks: Iterable[str] | None = None) -> set[str]:
         named = self.outputs.keys() if tasks is None else self.outputs.keys() & tasks
         return {self.outputs[task]["key"] for task in named} - {""}
+
+
+def split_rule(settings: dict[str, Any]) -> str:
+    split = settings.get("split", {})
+    if split.get("time") not in (None, "none"):
+        return "time"
+    return "group" if split.get("group") else "random"
 
 
 def new_run_id() -> str:
@@ -108,7 +117,8 @@ def record_files(workspace: Workspace) -> list[Path]:
 def read_run(record: Path) -> Run:
     document = read_json(record)
     try:
-        run = Run(**document | {"result": Result(**document["result"])})
+        split = {"split": split_rule(document["study"])}  # Earlier releases did not record it.
+        run = Run(**document | {"result": Result(**split | document["result"])})
         datetime.fromisoformat(run.result.created)
         run.output_keys()
         report = run.result.report and str(record.parent / run.result.report)

@@ -51,6 +51,7 @@ class TrackedRun:
     experiment: str | None = None
     parent: str | None = None
     _logged_children: set[str] = field(default_factory=set)
+    _model_id: str | None = None
     _is_reachable: bool = True
 
     def show_progress(self, *children: Child) -> None:
@@ -62,43 +63,49 @@ class TrackedRun:
             except TrackingError:
                 self._is_reachable = False
 
-    def finish(self, entry: Entry) -> str | None:
-        """Return the id of the logged model."""
+    def log_model(self, saved_model: Path, winner: Child) -> tuple[str, str]:
+        """Return the ids of the parent run and of the logged model."""
+        with self._opened() as (client, parent):
+            self._model_id = _log_model(client, str(self.experiment), parent, saved_model, winner)
+        return parent, self._model_id
+
+    def finish(self, entry: Entry) -> str:
+        """Return the id of the parent run."""
         result = entry.result
         with self._opened() as (client, parent):
             self._log_children(client, parent, entry.children)
-            winner = next((child for child in entry.children if child.name == result.winner), None)
             source = json.dumps({"uri": result.source or "DataFrame"}, ensure_ascii=False)
             data = Dataset(table_name(result.source), entry.data_digest, "local", source)
             client.log_inputs(parent, [DatasetInput(data, [InputTag("mlflow.data.context", "training")])])
-            for folder in entry.artifacts:
-                client.log_artifacts(parent, str(folder))
-            model_id = None
-            if entry.model and winner:
-                model_id = _log_model(client, str(self.experiment), parent, entry.model, winner)
+            for folder, place in entry.artifacts.items():
+                client.log_artifacts(parent, str(folder), place)
 
             scores = {
                 f"holdout_{name}": [score] for name, score in result.holdout.items() if score is not None
             }
-            if winner:
-                scores |= {name: values for name, values in winner.metrics.items() if name.startswith("cv_")}
-            tags = {"assay.status": result.status, "assay.kind": result.kind, **entry.tags}
+            for child in entry.children:
+                if child.name == result.winner:
+                    scores |= {
+                        name: values for name, values in child.metrics.items() if name.startswith("cv_")
+                    }
+            tags = {"assay.status": result.status, "assay.kind": result.kind}
             tags |= {"winner": result.winner or "", "data_digest": entry.data_digest}
             messages = [f"{finding['message']} {finding['remedy']}" for finding in result.findings]
             tags[_DESCRIPTION] = _as_code("\n\n".join([result.verdict, *messages]))
             client.log_batch(
                 parent,
-                _metrics(scores, model_id),
+                _metrics(scores, self._model_id),
                 _parameters(_flattened(entry.settings) | {"rows": result.rows}),
                 [RunTag(name, value) for name, value in tags.items()],
             )
             client.set_terminated(parent, "FAILED" if result.status == "stopped" else "FINISHED")
-        return model_id
+        return parent
 
-    def fail(self, reason: str) -> None:
+    def fail(self, reason: str, status: str = "FAILED") -> None:
         """Record why the run ended. If MLflow fails too, the run's own error matters more."""
-        with suppress(TrackingError), self._opened() as (client, parent):
-            _close(client, parent, "FAILED", reason)
+        if self._is_reachable or self.parent:
+            with suppress(TrackingError), self._opened() as (client, parent):
+                _close(client, parent, status, reason)
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[MlflowClient, str]]:
@@ -125,13 +132,6 @@ class TrackedRun:
             )
             client.set_terminated(run, "FAILED" if child.status == "failed" else "FINISHED")
             self._logged_children.add(child.name)
-
-
-def record(workspace: Workspace, entry: Entry) -> tuple[str, str, str | None]:
-    r = entry.result
-    tracked = TrackedRun(workspace, Heading(r.run, r.created, r.name, r.source, r.target, r.kind, {}))
-    model_id = tracked.finish(entry)
-    return str(tracked.experiment), str(tracked.parent), model_id
 
 
 def close_abandoned(workspace: Workspace, run_id: str, reason: str) -> None:
