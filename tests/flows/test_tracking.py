@@ -52,7 +52,7 @@ def test_a_registered_model_is_described_runs_anywhere_and_outlasts_its_table(wo
     (page,) = prefect("artifacts/filter", {"artifacts": only_its_own})
     assert "".join(result.verdict.split()) in "".join(page["data"].split())
 
-    folder = Path(client.download_artifacts(result.mlflow_run_id, "model", "."))
+    folder = workspace / "mlartifacts" / "models" / model.model_id / "artifacts"
     required = {line.partition("==")[0] for line in (folder / "requirements.txt").read_text().split()}
     left_out = {"prefect", "great_expectations", "altair", "vl_convert", "typer", "xlsxwriter", "pyreadstat"}
     distributions = packages_distributions()
