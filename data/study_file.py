@@ -16,7 +16,8 @@ _WRITTEN_APART = ("format", "name", "source", "columns")
 
 def study_name(study: Study) -> str:
     address = without_secrets(str(study.source)).removeprefix("sample:").partition("?")[0]
-    stem = PurePath(address).name.partition(".")[0]
+    named_parts = [part for part in PurePath(address).parts if not part.startswith("*")]
+    stem = named_parts[-1].partition(".")[0] if named_parts else ""
     return study.name or re.sub(r"[^\w-]+", "-", stem).strip("-")[:100] or "study"
 
 

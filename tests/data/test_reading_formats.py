@@ -13,7 +13,9 @@ from reading_tools import values
 
 from assay.data.baskets import read_baskets
 from assay.data.reading import read_as, read_table
+from assay.data.study_file import study_name
 from assay.errors import InputError
+from assay.study import build_study
 from assay.study.reading import Reading
 from assay.study.rules import Mining
 
@@ -138,6 +140,10 @@ def test_a_folder_or_a_pattern_is_one_table_in_the_order_of_its_names(months):
     assert "In '02.csv': Skipped above the table: 1 line" in data.notes[1]
     batches = list(read_as(months, data.columns))
     assert [number for batch in batches for number in batch.frame["n"]] == expected["n"]
+
+
+def test_a_pattern_names_its_study_after_its_folder():
+    assert study_name(build_study("sales/**/*.csv")) == "sales"
 
 
 def test_a_file_that_differs_or_is_broken_is_named(months):
