@@ -71,7 +71,8 @@ def joined_batches(batches: Iterable[Dataset]) -> Dataset:
     *earlier, last = batches
     if not earlier:
         return last
-    problems, done = {}, 0
+    problems: dict[int, str] = {}
+    done = 0
     for batch in (*earlier, last):
         problems |= {done + row: why for row, why in batch.problems.items()}
         done += len(batch.frame)
@@ -201,7 +202,7 @@ def _as_they_are(cells: Any, column: Column, reading: Reading) -> Any:
     if column.type == "category" and len(cells) <= _FEW_ROWS:
         texts = [None if type(text) is float and text != text else text for text in cells.tolist()]
         if set(map(type, texts)) <= {str, NoneType}:
-            levels = tuple(sorted(set(texts) - {None}))
+            levels = tuple(sorted({text for text in texts if text is not None}))
             if known_levels(column.levels).issuperset(levels):
                 codes = [-1 if text is None else levels.index(text) for text in texts]
                 return categorical(np.array(codes, np.int8), levels)

@@ -76,7 +76,8 @@ class Predictor:
 
         A file that holds anything but earlier predictions is replaced only with `overwrite`.
         """
-        output, sizes = Path(output).expanduser(), []
+        output = Path(output).expanduser()
+        sizes: list[int] = []
         if not isinstance(source, pd.DataFrame):
             refuse_own_input(str(source), output)
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,7 @@ class Watch:
         self.unseen.add({name: _unseen(arrays[name], known) for name, known in categories.items()}, self.rows)
         numbers = [column for column in batch.columns if column.bounds and column.role != "id"]
         self.far.add({column.name: column.far_outside(arrays[column.name]) for column in numbers}, self.rows)
-        estimator = getattr(self.saved.model, "estimator", None)
+        estimator: Any = getattr(self.saved.model, "estimator", None)
         if hasattr(estimator, "count_unrouted") and len(frame):
             self.unrouted += estimator.count_unrouted(self.saved.model.preparation.apply(frame))
         if self.contract and len(frame):
@@ -101,7 +102,7 @@ class Watch:
                 problem=self.first_problem[1],
             )
             remedy = say("The column `problem` gives each row's reason. Correct those cells, or empty them.")
-            severity = "critical" if self.problems == self.rows else "warning"
+            severity: Literal["critical", "warning"] = "critical" if self.problems == self.rows else "warning"
             findings.insert(0, Finding("unreadable_rows", message, remedy, severity))
         if self.far.count:
             message = say(

@@ -1,5 +1,6 @@
 """Dates in the usual spellings. One order of day and month holds for all that could be read either way."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -44,7 +45,7 @@ _CHINESE = {
 """How its weekdays and times become the Western ones."""
 _FIELDS = ("year", "month", "day", "first", "last", "hour", "minute", "second", "east", "zoned", "short")
 _CENTURY_PIVOT = 69
-_LAST_DAY = np.datetime64("9999-12-31")
+_FIRST_DAY, _LAST_DAY = np.datetime64("0001-01-01"), np.datetime64("9999-12-31")
 NO_DATE = np.datetime64("NaT", "us")
 VARIOUS = "various"
 """The zone of times whose offsets differ."""
@@ -62,6 +63,7 @@ def read_dates(words: Words, counts: np.ndarray, rules: Rules) -> Typed:
         texts[:20].cast(pa.timestamp("us"))  # Failing is slow, so it is tried on a few first.
         if len("2024-01-31 10") not in pc.binary_length(texts).unique().to_pylist():  # Only Arrow reads that.
             values = texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
+            values = np.where(values < _FIRST_DAY, NO_DATE, values)
             return Typed("date", _in_zone(values, np.zeros(len(values), bool), learned))
     if not flags(pc.string_is_ascii(texts)).all():
         for spelling, western in _CHINESE.items():
@@ -127,7 +129,7 @@ def stored_dates(cells: Cells, rules: Rules) -> Typed:
     zone = getattr(cells.type, "tz", None) or ""
     given = cells.to_numpy(zero_copy_only=False)
     days = given.astype("M8[D]")
-    infinite = (days > _LAST_DAY) | (days < np.datetime64("0001-01-01"))
+    infinite = (days > _LAST_DAY) | (days < _FIRST_DAY)
     given = np.where(infinite, NO_DATE, given.astype("M8[us]"))
     values = _in_zone(given, np.full(len(given), bool(zone)), rules.learned)
     events = [
@@ -270,10 +272,14 @@ def _among_dates(numbers: np.ndarray, learned: Column | None) -> np.ndarray:
 def _fields(texts: pa.Array) -> dict[str, np.ndarray]:
     field = {name: np.zeros(len(texts)) for name in _FIELDS}
     left = np.arange(len(texts))
-    for spelling in _SPELLINGS:
+    patterns = [f"^{_WEEKDAY}{spelling}{_TIME}$" for spelling in _SPELLINGS]
+    # Arrow compiles a pattern anew for each call, so the first text's own spelling is tried first.
+    for pattern in sorted(
+        patterns, key=lambda pattern: not (len(texts) and re.match(pattern, texts[0].as_py()))
+    ):
         if not len(left):
             break
-        found = pc.extract_regex(texts.take(left), f"^{_WEEKDAY}{spelling}{_TIME}$")
+        found = pc.extract_regex(texts.take(left), pattern)
         valid = found.is_valid().to_numpy(zero_copy_only=False)
         if not valid.any():
             continue

@@ -60,7 +60,7 @@ def describe(
             guess = number_role(rules.name, values, alone)
         role, summary = _chosen(guess or "feature", choice), _range_summary(known, ends)
         bounds = (float(ends[0]), float(ends[1])) if ends and kind == "number" else None
-        whole = bounds is not None and (known.dtype.kind == "i" or not (known % 1).any())
+        whole = bounds is not None and (known.dtype.kind == "i" or bool((np.floor(known) == known).all()))
     sides = () if found.limits is None else np.unique(found.limits)
     column = Column(
         rules.name,

@@ -12,7 +12,7 @@ from assay.data.reading.words import CLOCK
 HOURS_FIRST, MINUTES_FIRST = "h:mm", "m:ss"
 """The units of a column of durations, named for what 9:22 means in it. Both count seconds."""
 
-_SIZES = {
+_SIZES: dict[str, dict[str, float]] = {
     "mass": {
         "µg μg": 1,
         "mg": 1e3,
