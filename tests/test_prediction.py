@@ -255,6 +255,20 @@ def test_only_earlier_predictions_are_replaced_unasked(tmp_path, suffix):
     assert model().predict_to_file(rows, output, overwrite=True) == 1 and output.read_bytes() != before
 
 
+def test_the_command_keeps_columns_names_its_model_and_asks_before_replacing(command, tmp_path, monkeypatch):
+    loaded = Predictor(model().saved, run="20240131-run", version="3")
+    monkeypatch.setattr("assay.predictor.load_predictor", lambda workspace, name: loaded)
+    monkeypatch.chdir(tmp_path)
+    for name in "new.csv", "mine.csv":
+        pd.DataFrame([CLEAN]).to_csv(name, index=False)
+    printed = command("predict", "parcels@champion", "new.csv", "--keep", "rate,weight")
+    assert printed.out.splitlines()[1].startswith("1,20%,50 kg,")
+    assert "run 20240131-run, version 3 of parcels" in printed.err
+    assert command("predict", "latest", "new.csv", "--output", "mine.csv").status == 2
+    assert command("predict", "latest", "new.csv", "--output", "mine.csv", "--overwrite").status == 0
+    assert "prediction" in pd.read_csv("mine.csv")
+
+
 def test_neither_a_second_sheet_nor_the_input_is_replaced(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     pd.DataFrame([CLEAN]).to_csv(tmp_path / "new.csv", index=False)

@@ -1,9 +1,7 @@
 """What a source's address means, and how to show it without its secrets. Cheap to import."""
 
-import glob
 import os
 import re
-from pathlib import Path
 from urllib.parse import quote, quote_plus, unquote
 
 from assay.errors import InputError
@@ -36,14 +34,6 @@ def is_url(source: str) -> bool:
 
 def is_web(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
-
-
-def source_exists(source: str) -> bool:
-    """Whether it is worth trying to read: an address, a sample, a path, or a pattern that matches one."""
-    path = str(Path(source).expanduser()) if source.startswith("~/") else source
-    if is_url(source) or source.startswith("sample:") or os.path.exists(path):  # noqa: PTH110  It may be too long.
-        return True
-    return next(glob.iglob(path, recursive=True), None) is not None  # noqa: PTH207
 
 
 def without_secrets(source: str) -> str:
