@@ -58,7 +58,7 @@ class CNNClassifier(NetworkClassifier):
     learning_rate_init: float = 5e-3
     max_iter: int = 10
 
-    def _hidden_layers(self, builder: NetworkBuilder, activation: int) -> np.ndarray:
+    def _hidden_layers(self, builder: NetworkBuilder, activation: int, X: np.ndarray) -> np.ndarray:
         self.image_shape_ = self._image_shape(len(builder.inputs))
         size, window = check_count("kernel_size", self.kernel_size), check_count("pool_size", self.pool_size)
         pooling = POOLINGS[check_choice("pooling", self.pooling, POOLINGS)]

@@ -2,16 +2,21 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy.optimize import OptimizeResult, minimize
+from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 
 from assay.codec import storable
+from assay.errors import InputError
 from assay.models.checks import (
     check_choice,
     check_count,
+    check_flag,
     check_number,
     check_positive,
     scikit_learn_draws,
@@ -21,6 +26,8 @@ from assay.models.neural.descent import DescentSettings, NetworkLearner, Transfo
 from assay.models.neural.layers import ACTIVATIONS, NetworkBuilder
 from assay.models.neural.training import EpochEstimator
 from assay.models.threads import parallel_map
+
+_SCHEDULES = ("constant", "cosine", "invscaling", "adaptive")
 
 
 @storable
@@ -56,32 +63,51 @@ class NeuralNetwork(EpochEstimator):
 
     Parameters
     ----------
-    activation : {"relu", "tanh", "logistic", "sigmoid", "identity"}
-        The function f of the hidden units.
-    solver : {"adam", "sgd"}
-        The rule that turns gradients into steps.
+    activation : {"relu", "tanh", "logistic", "sigmoid", "silu", "identity"}
+        The function f of the hidden units. "silu" is x σ(x), a smooth "relu".
+    solver : {"adam", "sgd", "lbfgs"}
+        The rule that turns gradients into steps. "lbfgs" takes all the rows as one batch.
     alpha : float
         The strength α of the penalty on the weights. Biases have none.
     batch_size : int or "auto"
         The rows behind each step. "auto" is 200.
-    learning_rate : {"constant", "cosine"}
+    learning_rate : {"constant", "cosine", "invscaling", "adaptive"}
         "cosine" rises for 5% of `max_iter` epochs and falls to 0 at their end. A stalled training loss does
-        not stop it.
+        not stop it. With "sgd", "invscaling" divides by the rows seen to the `power_t`, and "adaptive"
+        divides by 5 whenever the loss stalls.
     learning_rate_init : float
         The size of a step, or its peak.
     momentum : float
-        Nesterov's momentum, for "sgd".
+        The momentum of "sgd".
     max_gradient_norm : float or None
         Longer gradients are shortened to this.
+    nesterovs_momentum : bool
+        Whether that momentum is Nesterov's.
+    beta_1, beta_2, epsilon : float
+        Adam's memory of the gradient and of its square, and what it adds before dividing.
+    weight_decay : float
+        Each step also shrinks the weights by this times the rate, as in AdamW.
+    averaging : float
+        The model is a running average of the weights, which keeps this share of itself at each step.
+    n_members : int
+        How many networks are trained from different starts. Their output layers are averaged.
+    power_t : float
+        The exponent of "invscaling".
+    max_fun : int
+        The most evaluations of the loss, for "lbfgs".
 
     Attributes
     ----------
     coefs_, intercepts_
         Each layer's weights (inputs by units) and biases.
     network_
-        The wiring and the weights, as the kernels read them.
+        The wiring and the weights, as the kernels read them. This and the curves are the last member's.
     input_scale_
         The mean and deviation of each channel of an image or a sequence; otherwise None.
+    other_members_
+        The weights of the other members.
+    n_layers_, n_outputs_, out_activation_
+        The layers, counting the input; the output units, and their function.
     """
 
     activation: str = "relu"
@@ -91,7 +117,16 @@ class NeuralNetwork(EpochEstimator):
     learning_rate: str = "constant"
     learning_rate_init: float = 1e-3
     momentum: float = 0.9
+    nesterovs_momentum: bool = True
+    beta_1: float = 0.9
+    beta_2: float = 0.999
+    epsilon: float = 1e-8
     max_gradient_norm: float | None = None
+    weight_decay: float = 0.0
+    averaging: float = 0.0
+    power_t: float = 0.5
+    max_fun: int = 15_000
+    n_members: int = 1
 
     unmet_checks: ClassVar[dict[str, str]] = {
         "check_sample_weight_equivalence_on_dense_data": "Repeated rows change the batches and the rounding."
@@ -102,9 +137,12 @@ class NeuralNetwork(EpochEstimator):
         models = [clone(self).set_params(**settings) for settings in search]
         yield from parallel_map(lambda model: model.fit(X, y, **fit), models)
 
-    def _hidden_layers(self, builder: NetworkBuilder, activation: int) -> np.ndarray:
-        """Stack the layers, and return the slots that feed the output layer."""
+    def _hidden_layers(self, builder: NetworkBuilder, activation: int, X: np.ndarray) -> np.ndarray:
+        """Stack the layers for the rows X, and return the slots that feed the output layer."""
         raise NotImplementedError
+
+    def _dropout(self) -> float:
+        return 0.0
 
     def _channels(self) -> int | None:
         """How many channels to standardise, or None to take the columns as they are."""
@@ -116,40 +154,114 @@ class NeuralNetwork(EpochEstimator):
         random = scikit_learn_draws(self.random_state)
         builder = NetworkBuilder(X.shape[1])
         activation = ACTIVATIONS[check_choice("activation", self.activation, ACTIVATIONS)]
-        self.network_ = builder.finish(self._hidden_layers(builder, activation), classes or 1, random)
-        rows, held_out = self._split_rows(targets if classes else np.zeros(len(X)), weights, random)
-        descent, channels = self._descent(len(rows)), self._channels()
+        features = self._hidden_layers(builder, activation, X if weights.all() else X[weights > 0])
+        channels = self._channels()
         self.input_scale_ = ChannelScale.learn(X, channels, weights) if channels else None
-        learner = NetworkLearner(self.network_, self._scaled(X), targets, weights, bool(classes), descent)
-        self._train(learner, rows, held_out, random)
+        scaled, members = self._scaled(X), []
+        for _ in range(check_count("n_members", self.n_members)):
+            self.network_ = deepcopy(builder).finish(features, classes or 1, random)
+            rows, held_out = self._split_rows(targets if classes else np.zeros(len(X)), weights, random)
+            settings = self._descent(len(rows))
+            learner = NetworkLearner(
+                self.network_,
+                scaled,
+                targets,
+                weights,
+                bool(classes),
+                settings,
+                random,
+            )
+            if self.solver == "lbfgs":
+                self._train_lbfgs(learner, rows)
+            else:
+                self._train(learner, rows, held_out, random)
+            members.append(self.network_.parameters)
+        self.other_members_ = members[:-1]
+
+    def _train_lbfgs(self, learner: NetworkLearner, rows: np.ndarray) -> None:
+        for name in ("early_stopping", "dropout", "weight_decay", "averaging"):
+            if getattr(self, name, False):
+                raise InputError(
+                    f"{name} needs batches, which 'lbfgs' has not. Set solver to 'adam' or 'sgd'."
+                )
+        self.loss_curve_, self.validation_loss_curve_ = [], []
+
+        def record(intermediate_result: OptimizeResult) -> None:
+            self.loss_curve_.append(float(intermediate_result.fun))
+
+        limits = {
+            "maxiter": self.max_iter,
+            "maxfun": check_count("max_fun", self.max_fun),
+            "gtol": self.tol or 0,
+        }
+        start = learner.parameters.astype(np.float64)
+        result = minimize(
+            learner.objective, start, (rows,), "L-BFGS-B", jac=True, callback=record, options=limits
+        )
+        learner.parameters[:] = result.x
+        self.loss_curve_ = self.loss_curve_ or [float(result.fun)]
+        # Status 1 is a limit. A failed line search, status 2, has used up single precision.
+        self.converged_ = result.status != 1
+        self._end_training(len(rows))
 
     def _descent(self, rows: int) -> DescentSettings:
         batch = 200 if self.batch_size == "auto" else check_count("batch_size", self.batch_size)
+        solver = check_choice("solver", self.solver, ("adam", "sgd", "lbfgs"))
+        schedule = check_choice("learning_rate", self.learning_rate, _SCHEDULES)
+        if solver != "sgd" and schedule != "cosine":
+            schedule = "constant"  # As in scikit-learn, the other two schedules are those of "sgd".
         clip = self.max_gradient_norm
         return DescentSettings(
-            adam=check_choice("solver", self.solver, ("adam", "sgd")) == "adam",
+            adam=solver == "adam",
             rate=check_positive("learning_rate_init", self.learning_rate_init),
-            cosine=check_choice("learning_rate", self.learning_rate, ("constant", "cosine")) == "cosine",
+            schedule=schedule,
+            power_t=check_number("power_t", self.power_t),
             momentum=check_number("momentum", self.momentum, below=1),
             alpha=check_number("alpha", self.alpha),
+            nesterov=check_flag("nesterovs_momentum", self.nesterovs_momentum),
+            beta_1=check_number("beta_1", self.beta_1, below=1),
+            beta_2=check_number("beta_2", self.beta_2, below=1),
+            epsilon=check_positive("epsilon", self.epsilon),
+            weight_decay=check_number("weight_decay", self.weight_decay),
+            averaging=check_number("averaging", self.averaging, below=1),
+            dropout=self._dropout(),
             batch=min(batch, rows),
             epochs=self.max_iter,
             clip=math.inf if clip is None else check_positive("max_gradient_norm", clip),
         )
 
     def _stops_when_stalled(self) -> bool:
-        return self.early_stopping or (self.tol is not None and self.learning_rate == "constant")
+        return self.early_stopping or (self.tol is not None and self.learning_rate != "cosine")
+
+    @property
+    def ran_out_of_epochs(self) -> bool:
+        # A cosine rate has fallen to 0 by the last epoch, as was meant.
+        return super().ran_out_of_epochs and self.learning_rate != "cosine"
 
     def _scaled(self, X: np.ndarray) -> np.ndarray:
         return X if self.input_scale_ is None else self.input_scale_.apply(X)
 
     def _outputs(self, X: Any, finish: Transform) -> np.ndarray:
         matrix = read_matrix(self, X, reset=False, single=True)
-        return network_outputs(self.network_, matrix, self._scaled, finish)
+        return network_outputs(self.network_, self.other_members_, matrix, self._scaled, finish)
 
     def _matrices(self) -> list[np.ndarray]:
         """For each layer, a row per input and then the biases, with a column per unit."""
         return [layer.view(self.network_.parameters).T.astype(np.float64) for layer in self.network_.layers]
+
+    @property
+    def n_layers_(self) -> int:
+        return len(self.network_.layers) - self.network_.embedding_layers + 1
+
+    @property
+    def n_outputs_(self) -> int:
+        return self.network_.layers[-1].units
+
+    @property
+    def out_activation_(self) -> str:
+        if not hasattr(self, "classes_"):
+            return "identity"
+        return "softmax" if len(self.classes_) > 2 else "logistic"
 
     @property
     def coefs_(self) -> list[np.ndarray]:
@@ -181,6 +293,9 @@ class NetworkClassifier(ClassifierMixin, NeuralNetwork):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._outputs(X, _probabilities).T
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        return self._outputs(X, lambda outputs: log_softmax(outputs.astype(np.float64), axis=0)).T
 
 
 class NetworkRegressor(RegressorMixin, NeuralNetwork):

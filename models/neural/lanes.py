@@ -137,6 +137,14 @@ def square_root(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def rounded(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"llvm.rint.v{LANES}f32", _FLOATS, *arguments)
+
+    return _LANES(_LANES), emit
+
+
+@intrinsic
 def larger(_: Any, left: Any, right: Any) -> Any:
     """The maximum in each lane. NaN on the left stays NaN."""
 

@@ -16,12 +16,21 @@ from assay.models.neural.lanes import LANES, aligned_zeros
 
 ZERO, ONE, FIRST_INPUT = range(3)
 """Slots that hold 0 (for padding), 1 (for biases) and the first column."""
-IDENTITY, RELU, SIGMOID, TANH, MAXIMUM, AVERAGE, BLEND = range(7)
-"""What a step does. The first four are the activations of a weighted sum."""
-ACTIVATIONS = {"relu": RELU, "logistic": SIGMOID, "sigmoid": SIGMOID, "tanh": TANH, "identity": IDENTITY}
+IDENTITY, RELU, SIGMOID, TANH, MAXIMUM, AVERAGE, BLEND, SILU, SINE = range(9)
+"""What a step does. MAXIMUM, AVERAGE and BLEND combine slots. The others activate a weighted sum."""
+ACTIVATIONS = {
+    "relu": RELU,
+    "logistic": SIGMOID,
+    "sigmoid": SIGMOID,
+    "tanh": TANH,
+    "identity": IDENTITY,
+    "silu": SILU,
+}
 POOLINGS = {"max": MAXIMUM, "average": AVERAGE}
 TILE = 4
 """Kernels take this many units at once. Layers are filled up with units whose weights stay 0."""
+EMBEDDING_SIZE, _WAVES = 4, 15
+"""Features for each embedded column, and the waves behind them. With the bias, these fill whole tiles."""
 
 STEP = np.dtype(
     [
@@ -65,11 +74,18 @@ class WiredNetwork(NamedTuple):
     layers: list[LayerWeights]
     parameters: np.ndarray
 
+    @property
+    def embedding_layers(self) -> int:
+        """They come first, two for each embedded column: its waves, and their weighted sums."""
+        return 2 * int((self.uses["operation"] == SINE).sum())
+
 
 @dataclass
 class _Layer:
     operation: int
     weights: LayerWeights | None = None
+    bound: float = 0.0
+    """The largest size of a weight at the start."""
     applied: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     """The slots read and written (a row per place), by the number of the step."""
 
@@ -93,6 +109,12 @@ class NetworkBuilder:
     def dense(self, sources: np.ndarray, units: int, activation: int) -> np.ndarray:
         """f(Wx + b), where x is the last axis. Other axes are places that share W and b."""
         return self._connect(self._weighted(sources.shape[-1], units, activation), sources)
+
+    def embed(self, source: int, frequency: float) -> np.ndarray:
+        """Features of one number: weighted sums of waves sin 2π(wx + b), with |w| < frequency at first."""
+        waves = self._weighted(1, _WAVES, SINE)
+        waves.bound = frequency
+        return self.dense(self._connect(waves, np.array([source])), EMBEDDING_SIZE, IDENTITY)
 
     def convolve(self, image: np.ndarray, filters: int, size: int, activation: int) -> np.ndarray:
         """Slide over (height, width, channels), with zeros around it so that the size is kept."""
@@ -143,7 +165,9 @@ class NetworkBuilder:
                 rows.append(np.hstack([reads, writes]).ravel())
                 length += len(rows[-1])
             if layer.weights:
-                _draw_weights(layer.weights.view(parameters), self._gain, random)
+                _draw_weights(
+                    layer.weights.view(parameters), self._gain * layer.bound, layer.operation, random
+                )
                 uses.append(steps[next(iter(layer.applied))].copy())
                 uses[-1]["places"] *= len(layer.applied)
         return WiredNetwork(
@@ -158,7 +182,8 @@ class NetworkBuilder:
         )
 
     def _weighted(self, inputs: int, units: int, activation: int) -> _Layer:
-        self._layers.append(_Layer(activation, LayerWeights(self._parameters, inputs, units)))
+        glorot_bound = np.sqrt(6 / (inputs + units))
+        self._layers.append(_Layer(activation, LayerWeights(self._parameters, inputs, units), glorot_bound))
         self._parameters += _filled(units) * _filled(inputs + 1)
         return self._layers[-1]
 
@@ -190,8 +215,8 @@ def _filled(count: int, multiple: int = TILE) -> int:
     return -(-count // multiple) * multiple
 
 
-def _draw_weights(matrix: np.ndarray, gain: float, random: np.random.RandomState) -> None:
-    """Glorot's uniform start, drawn in scikit-learn's order so that one seed gives both the same start."""
-    units, inputs = len(matrix), matrix.shape[1] - 1
-    bound = gain * np.sqrt(6 / (inputs + units))
-    matrix[:] = random.uniform(-bound, bound, (inputs + 1, units)).T
+def _draw_weights(matrix: np.ndarray, bound: float, operation: int, random: np.random.RandomState) -> None:
+    """Drawn in scikit-learn's order, so that one seed gives both the same start."""
+    matrix[:] = random.uniform(-bound, bound, matrix.T.shape).T
+    if operation == SINE:
+        matrix[:, -1] = random.uniform(-0.5, 0.5, len(matrix))  # The phases cover a whole turn.

@@ -106,6 +106,9 @@ class _Rule:
     def loss(self, rows: np.ndarray) -> float:
         return float(self._run(rows[None], 0.0, 1.0)[0])
 
+    def slow_down(self) -> bool:
+        return False
+
     def _run(self, orders: np.ndarray, rate: float, shrink: float) -> np.ndarray:
         losses = np.zeros(len(orders))
         settings = rate, shrink, self._bias_input

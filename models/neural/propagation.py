@@ -6,6 +6,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from assay.models.elementary import exp
 from assay.models.neural.lanes import (
@@ -15,16 +16,19 @@ from assay.models.neural.lanes import (
     larger,
     load,
     repeated,
+    rounded,
     store,
     total,
     zeros,
 )
-from assay.models.neural.layers import AVERAGE, BLEND, MAXIMUM, RELU, SIGMOID, TANH, TILE
+from assay.models.neural.layers import AVERAGE, BLEND, MAXIMUM, RELU, SIGMOID, SILU, SINE, TANH, TILE
 from assay.models.threads import inner_kernel
 
 # Weight gradients are summed in pieces of this many lanes by this many reads, which stay in the cache.
 _PIECE_LANES, _PIECE_READS = 32, 16
-_ONE = np.float32(1)  # A plain 1 would widen the sum to double precision.
+# sin 2πt for |t| <= 1/2, to 1e-6, by its odd powers.
+_SINE_CURVE = Chebyshev.interpolate(lambda turns: np.sin(2 * np.pi * turns), 11, [-0.5, 0.5])
+_SINE_SERIES = tuple(_SINE_CURVE.convert(kind=Polynomial).coef[1::2].tolist())
 
 
 @inner_kernel
@@ -63,27 +67,77 @@ def weighted_sums(
 
 
 @inner_kernel
-def finish_forward(step: Any, wiring: np.ndarray, values: np.ndarray, base: int) -> None:
-    """Apply the activation to the sums, or pool, or blend two slots by a gate."""
-    operation, row = step.operation, step.wiring
-    first, last = base + step.first_slot, base + step.first_slot + step.places * step.writes
-    if operation in (SIGMOID, TANH):
-        cells = values[first * LANES : last * LANES]
-        scale = np.float32(1 if operation == SIGMOID else 2)  # tanh(x) = 2 σ(2x) - 1
-        for cell in range(len(cells)):
-            cells[cell] = scale / (_ONE + single_exp(-scale * cells[cell])) - (scale - _ONE)
-        return
+def has_weights(step: Any) -> bool:
+    return step.operation not in (MAXIMUM, AVERAGE, BLEND)
+
+
+@inner_kernel
+def activate(step: Any, values: np.ndarray, slopes: np.ndarray, base: int) -> None:
+    """Apply the activation to a layer's sums, and keep its derivative in `slopes`, which has no `base`."""
+    operation, first, last = step.operation, step.first_slot, step.first_slot + step.places * step.writes
+    if operation in (SIGMOID, TANH, SILU):  # Until the loop below, `slopes` holds e^-x, or e^-2x for tanh.
+        sums, powers = values[(base + first) * LANES : (base + last) * LANES], slopes[first * LANES :]
+        factor = np.float32(-2 if operation == TANH else -1)
+        for cell in range(len(sums)):
+            powers[cell] = single_exp(factor * sums[cell])
     for slot in range(first, last):
-        value = load(values, slot)
+        value, slope = load(values, base + slot), zeros() + 1.0
         if operation == RELU:
-            value = larger(value, zeros())
-        elif operation == BLEND:
-            gate = load(values, base + wiring[np.uintp(row)])
+            value, slope = larger(value, zeros()), value > 0.0
+        elif operation == SIGMOID:
+            value = 1.0 / (1.0 + load(slopes, slot))
+            slope = value * (1.0 - value)
+        elif operation == TANH:
+            value = 2.0 / (1.0 + load(slopes, slot)) - 1.0
+            slope = 1.0 - value * value
+        elif operation == SILU:
+            gate = 1.0 / (1.0 + load(slopes, slot))
+            value = value * gate
+            slope = gate + value * (1.0 - gate)
+        elif operation == SINE:
+            value, slope = _sine(value), 2 * np.pi * _sine(value + 0.25)
+        store(values, base + slot, value)
+        store(slopes, slot, slope)
+
+
+@inner_kernel
+def _sine(turns: Any) -> Any:
+    """sin 2πt."""
+    near_zero = turns - rounded(turns)
+    square, c = near_zero * near_zero, _SINE_SERIES
+    return near_zero * (
+        c[0] + square * (c[1] + square * (c[2] + square * (c[3] + square * (c[4] + square * c[5]))))
+    )
+
+
+@inner_kernel
+def drop_units(
+    step: Any, values: np.ndarray, slopes: np.ndarray, base: int, draws: np.ndarray, share: float
+) -> None:
+    """Silence the units whose uniform draw is below `share`, and scale the rest to keep the mean."""
+    for unit in range(step.writes):
+        slot, mask = step.first_slot + unit, (load(draws, unit) >= share) * (1 / (1 - share))
+        store(values, base + slot, load(values, base + slot) * mask)
+        store(slopes, slot, load(slopes, slot) * mask)
+
+
+@inner_kernel
+def activate_backward(step: Any, slopes: np.ndarray, errors: np.ndarray, base: int) -> None:
+    for slot in range(step.first_slot, step.first_slot + step.places * step.writes):
+        store(errors, base + slot, load(errors, base + slot) * load(slopes, slot))
+
+
+@inner_kernel
+def combine(step: Any, wiring: np.ndarray, values: np.ndarray, base: int) -> None:
+    """Pool, or blend two slots by a gate."""
+    operation, row = step.operation, step.wiring
+    for slot in range(base + step.first_slot, base + step.first_slot + step.places):
+        value = load(values, base + wiring[np.uintp(row)])
+        if operation == BLEND:
             opened = load(values, base + wiring[np.uintp(row + 1)])
             closed = load(values, base + wiring[np.uintp(row + 2)])
-            value = closed + gate * (opened - closed)
-        elif operation >= MAXIMUM:
-            value = load(values, base + wiring[np.uintp(row)])
+            value = closed + value * (opened - closed)
+        else:
             for term in range(row + 1, row + step.reads):
                 other = load(values, base + wiring[np.uintp(term)])
                 value = larger(value, other) if operation == MAXIMUM else value + other
@@ -94,25 +148,21 @@ def finish_forward(step: Any, wiring: np.ndarray, values: np.ndarray, base: int)
 
 
 @inner_kernel
-def start_backward(step: Any, wiring: np.ndarray, values: np.ndarray, errors: np.ndarray, base: int) -> None:
-    """Carry the errors back through `finish_forward`."""
+def combine_backward(
+    step: Any, wiring: np.ndarray, values: np.ndarray, errors: np.ndarray, base: int
+) -> None:
+    """Carry the errors back through `combine`."""
     operation, row = step.operation, step.wiring
-    for slot in range(base + step.first_slot, base + step.first_slot + step.places * step.writes):
+    for slot in range(base + step.first_slot, base + step.first_slot + step.places):
         value, error = load(values, slot), load(errors, slot)
-        if operation == RELU:
-            store(errors, slot, error * (value > 0.0))
-        elif operation == SIGMOID:
-            store(errors, slot, error * value * (1.0 - value))
-        elif operation == TANH:
-            store(errors, slot, error * (1.0 - value * value))
-        elif operation == BLEND:
+        if operation == BLEND:
             gate = base + wiring[np.uintp(row)]
             opened, closed = base + wiring[np.uintp(row + 1)], base + wiring[np.uintp(row + 2)]
             passed = error * load(values, gate)
             store(errors, gate, load(errors, gate) + error * (load(values, opened) - load(values, closed)))
             store(errors, opened, load(errors, opened) + passed)
             store(errors, closed, load(errors, closed) + (error - passed))
-        elif operation >= MAXIMUM:
+        else:
             share = error * (1 / step.reads)
             for term in range(row, row + step.reads):
                 source = base + wiring[np.uintp(term)]

@@ -44,7 +44,7 @@ class RecurrentNetwork(NeuralNetwork):
     max_gradient_norm: float | None = 1.0
     max_iter: int = 30
 
-    def _hidden_layers(self, builder: NetworkBuilder, activation: int) -> np.ndarray:
+    def _hidden_layers(self, builder: NetworkBuilder, activation: int, X: np.ndarray) -> np.ndarray:
         self.sequence_shape_ = self._sequence_shape(len(builder.inputs))
         gated = check_choice("cell", self.cell, ("plain", "gated")) == "gated"
         recur = builder.recur_gated if gated else builder.recur

@@ -27,6 +27,9 @@ class Learner(Protocol):
     def loss(self, rows: np.ndarray) -> float:
         """The mean loss on these rows, without learning from them."""
 
+    def slow_down(self) -> bool:
+        """Answer a stalled loss with smaller steps, if the schedule does that. Return whether it did."""
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class EpochEstimator(Estimator):
@@ -48,6 +51,10 @@ class EpochEstimator(Estimator):
         Whether each epoch takes the rows in a new order.
     random_state : int, random state or None
         Draws the first weights, the held-out rows and the orders.
+    verbose : bool or int
+        Whether to print each epoch's loss.
+    warm_start : bool
+        Only false is accepted.
 
     Attributes
     ----------
@@ -57,6 +64,8 @@ class EpochEstimator(Estimator):
         The last training loss, the epochs run, and whether the loss had stopped falling.
     n_features_in_, feature_names_in_
         The number of columns seen in `fit`, and their names if they had any.
+    best_loss_, t_
+        The least training loss, and the rows seen over all epochs.
     """
 
     max_iter: int = 200
@@ -66,6 +75,8 @@ class EpochEstimator(Estimator):
     validation_fraction: float = 0.1
     shuffle: bool = True
     random_state: Any = None
+    verbose: bool | int = False
+    warm_start: bool = False
 
     def _split_rows(
         self, strata: np.ndarray, weights: np.ndarray, random: Random
@@ -77,6 +88,12 @@ class EpochEstimator(Estimator):
         check_number("validation_fraction", self.validation_fraction, zero=False, below=1)
         check_flag("shuffle", self.shuffle)
         check_flag("early_stopping", self.early_stopping)
+        if not isinstance(self.verbose, bool):
+            check_count("verbose", self.verbose, 0)
+        if check_flag("warm_start", self.warm_start):
+            raise InputError(
+                "warm_start is true, but every fit starts afresh. Raise max_iter to train longer."
+            )
         rows = np.flatnonzero(weights)
         if not self.early_stopping:
             return rows, rows[:0]
@@ -105,6 +122,9 @@ class EpochEstimator(Estimator):
                 for order in orders:
                     random.shuffle(order)
             self.loss_curve_ += learner.learn(orders, done).tolist()
+            if self.verbose:
+                for epoch, loss in enumerate(self.loss_curve_[done:], done + 1):
+                    print(f"Iteration {epoch}, loss = {loss:.8f}")
             if self.early_stopping:
                 watched.append(learner.loss(held_out))
                 if watched[-1] < best:
@@ -112,12 +132,22 @@ class EpochEstimator(Estimator):
             for loss in watched[done:]:
                 stalled = 0 if loss < best - (self.tol or 0) else stalled + 1
                 best = min(best, loss)
+            if stalled > patience and learner.slow_down():
+                stalled = 0
             self.converged_ = stalled > patience or self.loss_curve_[-1] == 0
         learner.parameters[:] = best_parameters
+        self._end_training(len(rows))
+
+    def _end_training(self, rows: int) -> None:
         self.n_iter_, self.loss_ = len(self.loss_curve_), self.loss_curve_[-1]
+        self.t_ = self.n_iter_ * rows
         if self.ran_out_of_epochs:
             message = f"The loss was still falling after max_iter={self.max_iter} epochs. Raise max_iter."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+    @property
+    def best_loss_(self) -> float:
+        return min(self.loss_curve_)
 
     def _stops_when_stalled(self) -> bool:
         return self.early_stopping or self.tol is not None

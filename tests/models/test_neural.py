@@ -13,6 +13,7 @@ from sklearn.preprocessing import scale
 from assay.analyses.registry import Shape
 from assay.analyses.supervised.families.neural import ALGORITHMS
 from assay.analyses.supervised.families.neural_explanation import explain_mlp
+from assay.analyses.supervised.families.neural_mlp import plan_deep_mlp, plan_mlp
 from assay.analyses.supervised.families.neural_perceptron import plan_perceptron
 from assay.blocks import Finding, Lines
 from assay.data.prepared import TrainingRows
@@ -23,6 +24,7 @@ from assay.models.neural import training
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 FUNCTIONS = {"relu": lambda x: np.maximum(x, 0), "logistic": expit, "tanh": np.tanh, "identity": lambda x: x}
+FUNCTIONS["silu"] = lambda x: x * expit(x)
 PLANS = {entry.estimator: entry.plan for entry in reversed(ALGORITHMS)}
 CORNERS, XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), [0, 1, 1, 0]
 
@@ -70,6 +72,9 @@ def textbook_outputs(model, matrices, X):
                 reset, keep = np.hsplit(expit(affine(first, x, h)), 2)
                 h = keep * h + (1 - keep) * f(affine(second, x, reset * h))
         X = h
+    else:
+        waves = (np.sin(2 * np.pi * affine(next(layers), X[:, [column]])) for column in model.embedded_)
+        X = np.hstack([X, *(affine(next(layers), wave) for wave in waves)])
     *hidden, output = layers
     for matrix in hidden:
         X = f(affine(matrix, X))
@@ -100,6 +105,7 @@ def small_cnn(**settings):
         *[(MLPClassifier((5, 3), activation=name), 18, 3) for name in FUNCTIONS],
         (MLPClassifier(()), 3, 2),
         (MLPRegressor((9,)), 4, 0),
+        (MLPRegressor((3,), activation="silu", n_embedded=2, embedding_frequency=1), 3, 0),
         (small_cnn(pooling="max"), 40, 3),
         (small_cnn(pooling="average"), 40, 2),
         (small_cnn(activation="relu", filters=(5,), kernel_size=2, pool_size=3), 40, 5),
@@ -119,12 +125,13 @@ def test_outputs_and_gradients_match_the_formulas_and_their_central_differences(
     y = y if classes else standardised(y, 1, weights)
 
     def loss(matrices):
-        outputs = textbook_outputs(model, matrices, X)
+        outputs = textbook_outputs(before, matrices, X)
         each = (
             -log_softmax(outputs, axis=1)[np.arange(len(y)), y] if classes else (outputs[:, 0] - y) ** 2 / 2
         )
         return (
-            weights @ each + alpha / 2 * sum((matrix[:-1] ** 2).sum() for matrix in matrices)
+            weights @ each
+            + alpha / 2 * sum((matrix[:-1] ** 2).sum() for matrix in matrices if len(matrix) > 2)
         ) / weights.sum()
 
     # One plain step of size 1 over all rows moves the weights by exactly the gradient.
@@ -133,7 +140,7 @@ def test_outputs_and_gradients_match_the_formulas_and_their_central_differences(
     before = clone(step).set_params(learning_rate_init=1e-30).fit(X, y, weights)
     after = step.set_params(learning_rate_init=1).fit(X, y, weights)
     matrices = matrices_of(before)
-    outputs = textbook_outputs(model, matrices, X)
+    outputs = textbook_outputs(before, matrices, X)
     answers = (
         (before.predict_proba(X), softmax(outputs, 1)) if classes else (before.predict(X), outputs[:, 0])
     )
@@ -165,6 +172,99 @@ def test_one_seed_follows_scikit_learns_path_on_any_shape(sizes, columns, classe
     )
     np.testing.assert_allclose(ours.loss_curve_, theirs.loss_curve_, rtol=1e-4)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"beta_1": 0.5, "beta_2": 0.9, "epsilon": 0.01, "learning_rate": "invscaling"},
+        {"solver": "sgd", "nesterovs_momentum": False},
+        {"solver": "sgd", "momentum": 0, "learning_rate": "invscaling", "power_t": 0.3},
+        {"solver": "sgd", "momentum": 0, "learning_rate": "adaptive", "tol": 0.01, "n_iter_no_change": 2},
+    ],
+)
+def test_the_solvers_settings_act_as_scikit_learns(settings):
+    settings = {"batch_size": 25, "shuffle": False, "learning_rate_init": 0.05, "max_iter": 60} | settings
+    ours, theirs = (
+        library((5,), activation="tanh", random_state=3, **settings).fit(*noisy(classes=3))
+        for library in (MLPClassifier, neural_network.MLPClassifier)
+    )
+    np.testing.assert_allclose(ours.loss_curve_, theirs.loss_curve_, rtol=1e-3)
+    for name in ("n_iter_", "t_", "n_layers_", "n_outputs_", "out_activation_"):
+        assert getattr(ours, name) == getattr(theirs, name)
+    assert ours.best_loss_ == pytest.approx(theirs.best_loss_, rel=1e-3)
+
+
+def test_lbfgs_reaches_scikit_learns_optimum():
+    X, y = noisy(300, classes=3)
+    weights = np.random.default_rng(0).uniform(1, 4, 300)
+    ours, theirs = (
+        library((), solver="lbfgs", alpha=20, random_state=0).fit(X, y, weights)
+        for library in (MLPClassifier, neural_network.MLPClassifier)
+    )
+    assert ours.loss_ == pytest.approx(theirs.loss_, rel=1e-5)
+    np.testing.assert_allclose(ours.predict_log_proba(X), theirs.predict_log_proba(X), atol=0.01)
+    with pytest.raises(InputError, match="dropout"):
+        ours.set_params(dropout=0.1).fit(X, y)
+
+
+def plain_steps(steps, **settings):
+    """The weights of a linear network after some steps over all the rows."""
+    plain = {"solver": "sgd", "momentum": 0, "alpha": 0, "learning_rate_init": 0.1, "random_state": 0}
+    return matrices_of(MLPClassifier((), max_iter=steps, **plain | settings).fit(*noisy()))[0]
+
+
+def test_weight_decay_shrinks_weights_and_not_biases():
+    shrunk_by = plain_steps(1) - plain_steps(1, weight_decay=2)
+    start = plain_steps(1, learning_rate_init=1e-30)
+    np.testing.assert_allclose(shrunk_by, np.vstack([0.1 * 2 * start[:-1], [0]]), atol=1e-6)
+
+
+def test_averaging_keeps_a_running_mean_of_the_steps():
+    mean = plain_steps(1)
+    for steps in (2, 3, 4):
+        mean = 0.2 * mean + 0.8 * plain_steps(steps)
+    np.testing.assert_allclose(plain_steps(4, averaging=0.2), mean, atol=1e-6)
+
+
+def test_dropout_adds_the_variance_of_its_masks_to_the_training_loss():
+    X, y = noisy(4000, classes=5)
+    model = MLPRegressor((20,), dropout=0.3, alpha=0, max_iter=1, learning_rate_init=1e-30, random_state=0)
+    model.fit(X, y := scale(y))
+    terms = np.maximum(X @ model.coefs_[0] + model.intercepts_[0], 0) * model.coefs_[1].T
+    expected = (model.predict(X) - y) ** 2 + 0.3 / 0.7 * (terms**2).sum(axis=1)
+    assert model.loss_ == pytest.approx(expected.mean() / 2, rel=0.02)
+    assert model.loss_ > 1.05 * np.mean((model.predict(X) - y) ** 2) / 2
+
+
+def test_members_are_networks_from_successive_draws_and_are_averaged():
+    X, y = noisy(classes=5)
+    draws = np.random.RandomState(0)
+    alone = [MLPRegressor(max_iter=3, random_state=draws).fit(X, y).predict(X) for _ in range(3)]
+    together = MLPRegressor(max_iter=3, n_members=3, random_state=0).fit(X, y).predict(X)
+    np.testing.assert_allclose(together, np.mean(alone, axis=0), atol=1e-5)
+
+
+def test_columns_of_many_values_are_embedded_first_and_flags_never():
+    X = np.arange(60)[:, None] % [2, 3, 60, 1, 10]
+    models = (MLPRegressor(n_embedded=count, max_iter=1).fit(X, X[:, 0]) for count in (2, 9))
+    assert [model.embedded_.tolist() for model in models] == [[2, 4], [1, 2, 4]]
+
+
+def test_embeddings_follow_waves_that_a_plain_network_misses():
+    X = np.random.default_rng(0).normal(size=(1500, 4))
+    y = np.sin(6 * X).sum(axis=1)
+    model = as_in_a_study(MLPRegressor, X[:1000]).set_params(n_members=1, embedding_frequency=1)
+    assert model.fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.9
+    assert model.set_params(n_embedded=0).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) < 0.5
+
+
+@pytest.mark.parametrize("plan", [plan_mlp, plan_deep_mlp])
+@pytest.mark.parametrize("rows", [100, 5000, 10**6])
+def test_more_effort_buys_more_training(plan, rows):
+    plans = [plan(Shape(rows, 30, 2, effort=effort)) for effort in ("quick", "standard", "thorough")]
+    visits = [min(rows, p.max_rows) * p.settings["max_iter"] * p.settings["n_members"] for p in plans]
+    assert visits[0] < visits[1] < visits[2]
 
 
 def test_the_regressor_stops_at_scikit_learns_epoch_with_its_answers():
@@ -319,7 +419,11 @@ def test_a_study_skips_the_perceptron_only_on_large_tables():
     [
         (MLPClassifier, "hidden_layer_sizes", (4, 0)),
         (MLPClassifier, "activation", "rellu"),
-        (MLPClassifier, "solver", "lbfgs"),
+        (MLPClassifier, "solver", "newton"),
+        (MLPClassifier, "dropout", 1),
+        (MLPClassifier, "n_members", 0),
+        (MLPClassifier, "warm_start", True),
+        (MLPRegressor, "loss", "poisson"),
         (MLPClassifier, "alpha", -1),
         (MLPClassifier, "batch_size", 2.5),
         (MLPClassifier, "early_stopping", "no"),

@@ -6,7 +6,7 @@ from sklearn.base import is_classifier
 
 from assay.blocks import Block, Finding, Line, Lines, Table, Text
 from assay.data.prepared import TrainingRows
-from assay.language import counted, say
+from assay.language import counted, paragraph, say
 from assay.models.neural.cnn import CNNClassifier
 from assay.models.neural.estimator import NeuralNetwork
 from assay.models.neural.mlp import MultilayerPerceptron
@@ -17,16 +17,34 @@ _CURVE_POINTS = 400
 
 
 def explain_mlp(model: MultilayerPerceptron, rows: TrainingRows) -> list[Block]:
-    hidden = len(model.network_.layers) - 1
-    paragraph = say(
-        "The network has {layers}. Each unit applies the {activation} function to a weighted sum of the "
-        "layer before. Back-propagation gives the gradient of the loss for every weight, and each batch "
-        "of rows moves the weights against it. Weight decay (alpha = {alpha:.3g}) keeps them small.",
-        layers=counted(hidden, "hidden layer"),
-        activation=model.activation,
-        alpha=model.alpha,
-    )
-    return [Text(paragraph), *_layers_and_training(model, [])]
+    sentences = [
+        say(
+            "The network has {layers}. Each unit applies the {activation} function to a weighted sum of the "
+            "layer before. Back-propagation gives the gradient of the loss for every weight, and each batch "
+            "of rows moves the weights against it.",
+            layers=counted(model.n_layers_ - 2, "hidden layer"),
+            activation=model.activation,
+        )
+    ]
+    if model.alpha or model.weight_decay:
+        sentences.append(say("Weight decay keeps the weights small."))
+    if model.dropout:
+        sentences.append(
+            say("In training, dropout silences {share:.0%} of the units for each row.", share=model.dropout)
+        )
+    if len(model.embedded_):
+        embedding = say(
+            "Learned waves of {columns} are further inputs, which let it follow bends and steps.",
+            columns=counted(len(model.embedded_), "column"),
+        )
+        sentences.append(embedding)
+    if model.other_members_:
+        members = say(
+            "The model averages {count} such networks. The last is shown.",
+            count=len(model.other_members_) + 1,
+        )
+        sentences.append(members)
+    return [Text(paragraph(*sentences)), *_layers_and_training(model, [])]
 
 
 def explain_cnn(model: CNNClassifier, rows: TrainingRows) -> list[Block]:
@@ -86,7 +104,8 @@ def explain_training(model: EpochEstimator, loss_label: str) -> list[Block]:
 
 def _layers_and_training(model: NeuralNetwork, first_names: list[str]) -> list[Block]:
     """`first_names` names the layers that come before the fully connected ones."""
-    sizes = [(*weights.shape, weights.size + weights.shape[1]) for weights in model.coefs_]
+    layers = model.coefs_[model.network_.embedding_layers :]
+    sizes = [(*weights.shape, weights.size + weights.shape[1]) for weights in layers]
     hidden = [
         say("Hidden layer {number}", number=number) for number in range(1, len(sizes) - len(first_names))
     ]
