@@ -1,17 +1,30 @@
 """Rosenblatt's perceptron. Its rule learns from one row at a time, so it has a kernel of its own."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from numbers import Integral
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, clone
 
 from assay.errors import InputError
 from assay.models.checks import check_choice, check_flag, check_number, check_positive, generator
 from assay.models.docstrings import with_inherited_docs
-from assay.models.inputs import check_classes, check_weights, read_matrix
+from assay.models.inputs import check_class_weight, check_classes, check_weights, read_matrix
 from assay.models.neural.training import EpochEstimator
 from assay.models.threads import vector_kernel
+
+
+class Update(NamedTuple):
+    """A unit's mistake: its y and w·x + b on the row, and its new w with b last. Epochs count from 1."""
+
+    epoch: int
+    row: int
+    unit: int
+    sign: int
+    score: float
+    parameters: np.ndarray
 
 
 @with_inherited_docs
@@ -32,6 +45,12 @@ class Perceptron(ClassifierMixin, EpochEstimator):
         The strength α of the penalty.
     fit_intercept : bool
         Whether b is learned. Otherwise it stays 0.
+    l1_ratio : float
+        Belongs to the "elasticnet" penalty, which is refused, as "l1" is.
+    class_weight : dict, "balanced" or None
+        Multiplies the steps on a class's rows. With three classes or more, only those of its own unit.
+    n_jobs : int or None
+        Picks only scikit-learn's route to the same answer. All the units share one pass over the rows.
 
     Attributes
     ----------
@@ -48,7 +67,10 @@ class Perceptron(ClassifierMixin, EpochEstimator):
     eta0: float = 1.0
     penalty: str | None = None
     alpha: float = 1e-4
+    l1_ratio: float = 0.15
     fit_intercept: bool = True
+    class_weight: Mapping[Any, float] | str | None = None
+    n_jobs: int | None = None
     max_iter: int = 1000
     tol: float | None = 1e-3
     n_iter_no_change: int = 5
@@ -59,6 +81,14 @@ class Perceptron(ClassifierMixin, EpochEstimator):
     }
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._fit(_Rule, X, y, sample_weight)
+        return self
+
+    def updates(self, X: Any, y: Any, sample_weight: Any = None) -> list[Update]:
+        """Fit a copy, and list each correction that it makes. This is slow, and meant for a few rows."""
+        return clone(self)._fit(_RecordedRule, X, y, sample_weight).updates
+
+    def _fit(self, rule: type["_Rule"], X: Any, y: Any, sample_weight: Any) -> "_Rule":
         matrix = np.ascontiguousarray(read_matrix(self, X))
         self.classes_, codes = check_classes(y, len(matrix))
         weights, random = check_weights(sample_weight, len(matrix)), generator(self.random_state)
@@ -67,10 +97,14 @@ class Perceptron(ClassifierMixin, EpochEstimator):
             check_choice("penalty", self.penalty, ["l2"])
             shrink -= rate * check_number("alpha", self.alpha, below=1 / rate)
         check_flag("fit_intercept", self.fit_intercept)
-        learner = _Rule(matrix, codes, weights, len(self.classes_), rate, shrink, self.fit_intercept)
+        check_number("l1_ratio", self.l1_ratio, most=1)
+        if not (self.n_jobs is None or (isinstance(self.n_jobs, Integral) and self.n_jobs != 0)):
+            raise InputError(f"n_jobs is {self.n_jobs!r}. Give a whole number other than 0, or None.")
+        class_weights = check_class_weight(self.class_weight, self.classes_, np.bincount(codes))
+        learner = rule(matrix, codes, weights, class_weights, rate, shrink, self.fit_intercept)
         self._train(learner, *self._split_rows(codes, weights, random), random)
         self.coef_, self.intercept_ = learner.parameters[:, :-1].copy(), learner.parameters[:, -1].copy()
-        return self
+        return learner
 
     def decision_function(self, X: Any) -> np.ndarray:
         scores = read_matrix(self, X, reset=False) @ self.coef_.T + self.intercept_
@@ -89,11 +123,17 @@ class _Rule:
         X: np.ndarray,
         codes: np.ndarray,
         weights: np.ndarray,
-        classes: int,
+        class_weights: np.ndarray,
         rate: float,
         shrink: float,
         biased: bool,
     ) -> None:
+        classes = len(class_weights)
+        self.updates: list[Update] = []
+        # For each unit, what multiplies a step towards its own rows and one away from the others' rows.
+        self._gains = np.array(
+            [class_weights[::-1]] if classes == 2 else [[own, 1.0] for own in class_weights]
+        )
         self.parameters = np.zeros((1 if classes == 2 else classes, X.shape[1] + 1))
         self._X = X.view()
         self._X.flags.writeable = False  # One kind of array, so that the kernel compiles once.
@@ -112,10 +152,34 @@ class _Rule:
     def _run(self, orders: np.ndarray, rate: float, shrink: float) -> np.ndarray:
         losses = np.zeros(len(orders))
         settings = rate, shrink, self._bias_input
-        epochs = _apply_rule(self._X, self._units, self._weights, orders, *settings, self.parameters, losses)
+        epochs = _apply_rule(
+            self._X, self._units, self._weights, self._gains, orders, *settings, self.parameters, losses
+        )
         if not np.isfinite(losses).all():
             raise InputError("Training overflowed. Scale the columns to about unit size, or lower eta0.")
         return losses[:epochs]
+
+
+class _RecordedRule(_Rule):
+    """Rehearses each epoch a row at a time, to see its updates, and then runs it as usual."""
+
+    def learn(self, orders: np.ndarray, epochs_done: int) -> np.ndarray:
+        start = self.parameters.copy()
+        for epoch, order in enumerate(orders, epochs_done + 1):
+            updates_before = len(self.updates)
+            for row in order.tolist():
+                scores = self.parameters @ np.append(self._X[row], 1)
+                signs = np.where(np.arange(len(scores)) == self._units[row], 1, -1)
+                super().learn(np.array([[row]]), epochs_done)
+                for unit in np.flatnonzero(signs * scores <= 0).tolist():
+                    after = self.parameters[unit].copy()
+                    self.updates.append(
+                        Update(epoch, row, unit, int(signs[unit]), float(scores[unit]), after)
+                    )
+            if len(self.updates) == updates_before:
+                break
+        self.parameters[:] = start
+        return super().learn(orders, epochs_done)
 
 
 @vector_kernel
@@ -123,6 +187,7 @@ def _apply_rule(
     X: np.ndarray,
     units: np.ndarray,
     weights: np.ndarray,
+    gains: np.ndarray,
     orders: np.ndarray,
     rate: float,
     shrink: float,
@@ -140,7 +205,9 @@ def _apply_rule(
                 sign, score = 1.0 if units[row] == unit else -1.0, parameters[unit, columns]
                 for column in range(columns):
                     score += parameters[unit, column] * X[row, column]
-                step = rate * weights[row] * sign if sign * score <= 0 else 0.0
+                step = 0.0
+                if sign * score <= 0:
+                    step = rate * weights[row] * (gains[unit, 0] if sign > 0 else -gains[unit, 1])
                 if step != 0 or shrink != 1:
                     for column in range(columns):
                         parameters[unit, column] = shrink * parameters[unit, column] + step * X[row, column]

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from assay.errors import InputError
 from assay.models.base import Estimator
-from assay.models.checks import check_choice, check_count, check_positive
+from assay.models.checks import check_choice, check_count, check_flag, check_positive
 from assay.models.inputs import read_matrix
 from assay.models.svm.cache import KernelMatrix
 from assay.models.svm.kernels import (
@@ -56,6 +56,10 @@ class SupportVectorMachine(Estimator):
         The megabytes of one cache of kernel values.
     max_iter : int, default=-1
         The most SMO steps. -1 means ten million, or 100 a row if that is more.
+    shrinking : bool, default=True
+        Picks only LIBSVM's route to the same answer. This solver always narrows the rows that it works on.
+    verbose : bool or int, default=False
+        Whether to print each machine's steps and objective.
 
     Attributes
     ----------
@@ -71,10 +75,12 @@ class SupportVectorMachine(Estimator):
         Each machine's steps and objective; 1 if any stopped at `max_iter`, or else 0.
     n_features_in_, feature_names_in_
         The number of columns seen in `fit`, and their names if they had any.
+    shape_fit_
+        The shape of the training rows.
     """
 
     unmet_checks: ClassVar[dict[str, str]] = {
-        "check_sample_weight_equivalence_on_dense_data": "SMO stops at `tol`, and the check asks for 1e-7."
+        "check_sample_weight_equivalence_on_dense_data": "As in scikit-learn, `gamma` ignores weights."
     }
 
     C: float
@@ -84,7 +90,9 @@ class SupportVectorMachine(Estimator):
     gamma_factor: float
     coef0: float
     tol: float
+    shrinking: bool
     cache_size: float
+    verbose: bool | int
     max_iter: int
 
     kernel_: Kernel
@@ -92,6 +100,7 @@ class SupportVectorMachine(Estimator):
     support_vectors_: np.ndarray
     dual_coef_: np.ndarray
     bias_: np.ndarray
+    n_iter_: Any
 
     @property
     def coef_(self) -> np.ndarray:
@@ -118,20 +127,23 @@ class SupportVectorMachine(Estimator):
             raise InputError(f"gamma is {self.gamma!r}. Give a positive number, 'scale' or 'auto'.")
         for name in ("gamma_factor", "tol", "cache_size"):
             check_positive(name, getattr(self, name))
+        check_flag("shrinking", self.shrinking)
+        if not isinstance(self.verbose, bool):
+            check_count("verbose", self.verbose, 0)
         check_count("degree", self.degree, 0)
         if not (isinstance(self.coef0, Real) and math.isfinite(self.coef0)):
             raise InputError(f"coef0 is {self.coef0!r}. Give a finite number.")
         if not (isinstance(self.max_iter, Integral) and (self.max_iter > 0 or self.max_iter == -1)):
             raise InputError(f"max_iter is {self.max_iter!r}. Give a positive whole number, or -1.")
 
-    def _kernel_matrix(self, X: np.ndarray, weights: np.ndarray) -> KernelMatrix:
-        """Learn `kernel_` and `origin_`."""
+    def _kernel_matrix(self, X: np.ndarray) -> KernelMatrix:
+        """Learn `kernel_`, `origin_` and `shape_fit_`."""
         kind, gamma = KERNEL_NAMES.index(self.kernel), self.gamma
-        self.origin_ = choose_origin(X, kind)
+        self.shape_fit_, self.origin_ = X.shape, choose_origin(X, kind)
         points = points_about(X, self.origin_)
         if isinstance(gamma, str):
-            variance = np.cov(X.ravel(), aweights=weights.repeat(X.shape[1]), bias=True)
-            spread = X.shape[1] * ((variance or 1.0) if gamma == "scale" else 1.0)
+            # As in scikit-learn, the variance takes no notice of the rows' weights.
+            spread = X.shape[1] * ((X.var() or 1.0) if gamma == "scale" else 1.0)
             # The Laplacian kernel multiplies a distance, and the others a square.
             gamma = self.gamma_factor / (math.sqrt(spread) if kind == LAPLACIAN else spread)
         self.kernel_ = Kernel(kind, float(gamma), float(self.coef0), int(self.degree))
@@ -158,6 +170,9 @@ class SupportVectorMachine(Estimator):
         self.fit_status_ = int(not all(solution.outcome.converged for solution in solutions))
         if not np.isfinite(self.dual_objective_).all():
             raise InputError("The solution grew without limit. Give a smaller C, or scale the columns.")
+        if self.verbose:
+            for steps, objective in zip(self.n_iter_, self.dual_objective_, strict=True):
+                print(f"SMO took {steps} steps to a dual objective of {objective:.6g}.")
         if self.fit_status_:
             remedy = "No hard margin may exist: give a finite C" if math.isinf(self.C) else "Lower C"
             message = f"SMO stopped at its cap of {self.n_iter_.max():,} steps. {remedy}, scale the columns"

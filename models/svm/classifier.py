@@ -45,11 +45,14 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     probability : bool, default=False
         Whether to fit `predict_proba`: a softmax of the margins of held-out rows.
     class_weight : dict, "balanced" or None, default=None
-        Multiplies C for each class's rows. "balanced" is inverse to the classes' sizes.
+        Multiplies C for each class's rows. "balanced" is inverse to their counts, whatever their weights.
     multi_class : {"ovo", "ovr"}, default="ovo"
         A machine for each pair of classes, or for each class against the rest.
-    decision_function_shape : {"ovr", "ovo"}, default="ovr"
-        Whether `decision_function` has a column for each class, or for each pair.
+    decision_function_shape : {"ovr", "ovo", "margin"}, default="ovr"
+        The columns of `decision_function` for three classes or more: each class's votes, each pair's value,
+        or each class's value against its strongest rival.
+    break_ties : bool, default=False
+        Whether a tie in votes goes to the larger sum of decision values. Otherwise the earlier class wins.
     random_state : int, random state or None, default=None
         Draws the rows that `probability` holds out.
 
@@ -82,11 +85,14 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         coef0: float = 0.0,
         probability: bool = False,
         tol: float = 1e-3,
+        shrinking: bool = True,
         cache_size: float = 200,
+        verbose: bool | int = False,
         class_weight: Mapping[Any, float] | str | None = None,
         max_iter: int = -1,
         multi_class: str = "ovo",
         decision_function_shape: str = "ovr",
+        break_ties: bool = False,
         random_state: Any = None,
     ) -> None:
         self.C = C
@@ -97,26 +103,26 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         self.coef0 = coef0
         self.probability = probability
         self.tol = tol
+        self.shrinking = shrinking
         self.cache_size = cache_size
+        self.verbose = verbose
         self.class_weight = class_weight
         self.max_iter = max_iter
         self.multi_class = multi_class
         self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
         X = read_matrix(self, X)
         self.classes_, codes = check_classes(y, len(X))
-        row_weights = check_weights(sample_weight, len(X))
-        self.class_weight_ = check_class_weight(
-            self.class_weight, self.classes_, np.bincount(codes, row_weights)
-        )
-        weights = row_weights * self.class_weight_[codes]
+        self.class_weight_ = check_class_weight(self.class_weight, self.classes_, np.bincount(codes))
+        weights = check_weights(sample_weight, len(X)) * self.class_weight_[codes]
         if np.count_nonzero(np.bincount(codes, weights)) < 2:
             raise InputError("The rows of positive weight hold only one class. A margin needs two classes.")
         self.pairwise_ = self.multi_class == "ovo" and len(self.classes_) > 2
-        matrix = self._kernel_matrix(X, row_weights)
+        matrix = self._kernel_matrix(X)
         machines, self.support_, solutions = self._train(matrix, codes, weights, self.tol)
         self._record(solutions)
         self.support_vectors_, self.n_support_ = X[self.support_], machines.sizes
@@ -127,17 +133,22 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     def decision_function(self, X: Any) -> np.ndarray:
         """One value for two classes, positive for the second; otherwise one for each class, or each pair."""
         points, machines = self._points(X), self._machines()
-        as_votes = machines.pairwise and self.decision_function_shape == "ovr"
-        values = machines.evaluate(points, machines.votes if as_votes else np.asarray)
+        summaries: dict[str, Any] = {"ovr": machines.votes, "margin": machines.margins, "ovo": np.asarray}
+        values = machines.evaluate(
+            points, summaries[self.decision_function_shape if machines.pairwise else "ovo"]
+        )
         return values[:, 0] if len(self.classes_) == 2 else values
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class if there are probabilities, or else the one with the most votes."""
         points, machines = self._points(X), self._machines()
-        if self.calibration_ is None:
-            scores = machines.evaluate(points, machines.votes if machines.pairwise else machines.margins)
-        else:
+        if self.calibration_ is not None:
             scores = self.calibration_.probabilities(machines.evaluate(points, machines.margins))
+        elif machines.pairwise:
+            votes = machines.evaluate(points, machines.votes)
+            scores = votes if self.break_ties else votes.round()
+        else:
+            scores = machines.evaluate(points, machines.margins)
         return self.classes_[scores.argmax(axis=1)]
 
     @available_if(lambda self: self.probability)
@@ -147,6 +158,10 @@ class SVC(ClassifierMixin, SupportVectorMachine):
             raise InputError("This model was fitted without probabilities. Fit it with probability=True.")
         return self.calibration_.probabilities(margins)
 
+    @available_if(lambda self: self.probability)
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        return np.log(self.predict_proba(X))
+
     def margins(self, X: Any) -> np.ndarray:
         """For each class, the decision value against its strongest rival. The margin's edge is at 1."""
         points, machines = self._points(X), self._machines()
@@ -154,8 +169,9 @@ class SVC(ClassifierMixin, SupportVectorMachine):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        for name in ("multi_class", "decision_function_shape"):
-            check_choice(name, getattr(self, name), ("ovo", "ovr"))
+        check_choice("multi_class", self.multi_class, ("ovo", "ovr"))
+        check_choice("decision_function_shape", self.decision_function_shape, ("ovo", "ovr", "margin"))
+        check_flag("break_ties", self.break_ties)
         if self.multi_class == "ovr" and self.decision_function_shape == "ovo":
             raise InputError("One-vs-rest has no values for pairs. Set decision_function_shape to 'ovr'.")
         check_flag("probability", self.probability)

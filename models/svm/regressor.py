@@ -53,7 +53,9 @@ class SVR(RegressorMixin, SupportVectorMachine):
         C: float = 1.0,
         epsilon: float = 0.1,
         scale_target: bool = False,
+        shrinking: bool = True,
         cache_size: float = 200,
+        verbose: bool | int = False,
         max_iter: int = -1,
     ) -> None:
         self.kernel = kernel
@@ -65,7 +67,9 @@ class SVR(RegressorMixin, SupportVectorMachine):
         self.C = C
         self.epsilon = epsilon
         self.scale_target = scale_target
+        self.shrinking = shrinking
         self.cache_size = cache_size
+        self.verbose = verbose
         self.max_iter = max_iter
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -79,9 +83,10 @@ class SVR(RegressorMixin, SupportVectorMachine):
         target = (y - centre) / unit
         if np.abs(target).max() > 1e100:
             raise InputError("The target's values are too large to square. Set scale_target=True.")
-        solver, limits = Solver(self._kernel_matrix(X, all_weights), rows), self.C * weights
+        solver, limits = Solver(self._kernel_matrix(X), rows), self.C * weights
         solution = self._solve(solver, target, -limits, limits, self.epsilon, self.tol)
         self._record([solution])
+        self.n_iter_ = solution.outcome.steps  # One number, as in scikit-learn.
         support = np.flatnonzero(solution.beta)
         self.epsilon_ = self.epsilon * unit
         self.support_, self.support_vectors_ = rows[support], X[rows[support]]

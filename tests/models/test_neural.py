@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,7 +15,7 @@ from assay.analyses.registry import Shape
 from assay.analyses.supervised.families.neural import ALGORITHMS
 from assay.analyses.supervised.families.neural_explanation import explain_mlp
 from assay.analyses.supervised.families.neural_mlp import plan_deep_mlp, plan_mlp
-from assay.analyses.supervised.families.neural_perceptron import plan_perceptron
+from assay.analyses.supervised.families.neural_perceptron import explain_perceptron, plan_perceptron
 from assay.blocks import Finding, Lines
 from assay.data.prepared import TrainingRows
 from assay.errors import InputError
@@ -294,14 +295,30 @@ def test_the_perceptron_learns_and_but_not_xor():
 
 @given(st.integers(0, 99), st.integers(2, 4), st.sampled_from([None, "l2"]), st.booleans())
 def test_the_perceptron_makes_scikit_learns_updates(seed, classes, penalty, biased):
-    X, y = noisy(60, 3, classes, seed)
-    weights = np.random.default_rng(seed).uniform(0.5, 2, 60)
+    X, y = noisy(61, 3, classes, seed)
+    weights = np.random.default_rng(seed).uniform(0.5, 2, 61)
     settings = {"penalty": penalty, "fit_intercept": biased, "eta0": 0.3, "alpha": 0.01, "tol": None}
+    settings["class_weight"] = [None, "balanced", {0: 3}][seed % 3]
     ours, theirs = (
         library(shuffle=False, max_iter=5, **settings).fit(X, y, sample_weight=weights)
         for library in (Perceptron, linear_model.Perceptron)
     )
     np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-9)
+
+
+def test_the_perceptrons_worked_steps_are_those_of_the_three_point_example():
+    X, y = pd.DataFrame([[3, 3], [4, 3], [1, 1]], ["p", "q", "r"], ["u", "v"]), np.array([1, 1, -1])
+    steps = explain_perceptron(Perceptron(shuffle=False).fit(X, y), TrainingRows(X, y))[2].frame
+    assert "".join(steps["Row"]) == "prrrprr"
+    assert steps["w(u)"].tolist() == [3, 2, 1, 0, 3, 2, 1]
+    assert steps["b"].tolist() == [1, 0, -1, -2, -1, -2, -3]
+
+
+def test_the_listed_updates_end_at_the_fitted_weights():
+    X, y = noisy(20, 2, 3)
+    model = Perceptron(random_state=4).fit(X, y)
+    last = {update.unit: update.parameters for update in model.updates(X, y)}
+    np.testing.assert_array_equal([last[unit] for unit in range(3)], np.c_[model.coef_, model.intercept_])
 
 
 def test_early_stopping_keeps_the_weights_of_the_best_epoch():

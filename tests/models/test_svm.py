@@ -12,7 +12,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from assay.analyses.registry import Shape
 from assay.analyses.supervised.families.svm import plan_regressor
 from assay.analyses.supervised.families.svm_explanation import explain_classifier, explain_regressor
-from assay.blocks import Bars, Finding
+from assay.blocks import Bars, Finding, Table
 from assay.data.prepared import TrainingRows
 from assay.errors import InputError
 from assay.models import SVC, SVR
@@ -151,7 +151,7 @@ def test_one_vs_one_has_libsvms_attributes_and_votes(kernel):
 @pytest.mark.parametrize(("edges", "multi_class"), [([0], "ovo"), ([-1, 0, 1], "ovo"), ([-1, 0, 1], "ovr")])
 def test_predictions_follow_the_decision_values(edges, multi_class):
     X, y = noisy(400, 3)
-    model = SVC(multi_class=multi_class).fit(X, np.digitize(y, edges))
+    model = SVC(multi_class=multi_class, break_ties=True).fit(X, np.digitize(y, edges))
 
     def decided(rows):
         values = model.decision_function(rows)
@@ -200,9 +200,7 @@ def test_an_indefinite_kernel_and_contradictory_rows_still_converge():
         assert model.fit_status_ == 0
 
 
-@pytest.mark.parametrize(
-    "model", [SVC(tol=1e-9), SVC(tol=1e-9, class_weight="balanced"), SVR(tol=1e-9, scale_target=True)]
-)
+@pytest.mark.parametrize("model", [SVC(tol=1e-9, gamma=0.3), SVR(tol=1e-9, gamma=0.3, scale_target=True)])
 def test_a_weight_counts_as_repeated_rows(model):
     X, y = noisy(80, 3)
     y, method = (y > 0, "decision_function") if isinstance(model, SVC) else (y, "predict")
@@ -297,6 +295,8 @@ def test_a_linear_machine_shows_its_largest_weights():
         (SVC(class_weight={0: 0}), "only one class"),
         (SVC(kernel="poly", degree=900, gamma=9), "overflow"),
         (SVR(epsilon=-1), "epsilon is"),
+        (SVR(shrinking="no"), "shrinking is"),
+        (SVC(kernel="precomputed"), "kernel"),
         (SVR(tol=0), "tol is"),
     ],
 )
@@ -308,3 +308,62 @@ def test_bad_settings_are_named(model, message):
 def test_values_that_overflow_are_refused():
     with pytest.raises(InputError, match="Scale the columns"):
         SVC().fit([[0], [1e300], [-1e300]], [0, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"), [("SVR", {}), ("SVC", {}), ("SVC", {"class_weight": "balanced"})]
+)
+def test_weighted_rows_give_scikit_learns_model(name, settings):
+    X, y = noisy(150, 3)
+    weights = np.where(X[:, 0] > 0.5, 6.0, 0.5)
+    y, method = (y, "predict") if name == "SVR" else (np.digitize(y, [-1, 1]), "decision_function")
+    ours, theirs = (
+        kind(tol=1e-7, shrinking=False, **settings).fit(X, y, weights)
+        for kind in ({"SVR": SVR, "SVC": SVC}[name], getattr(libsvm, name))
+    )
+    np.testing.assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=1e-4)
+    assert (ours.shape_fit_, np.shape(ours.n_iter_)) == (theirs.shape_fit_, np.shape(theirs.n_iter_))
+
+
+def test_ties_in_votes_go_as_in_scikit_learn():
+    X, new = noisy(60, 2)[0], noisy(2000, 2, seed=1)[0]
+    answers = [
+        [kind(break_ties=flag, tol=1e-8).fit(X, np.arange(60) % 5).predict(new) for kind in (SVC, libsvm.SVC)]
+        for flag in (False, True)
+    ]
+    for ours, theirs in answers:
+        np.testing.assert_array_equal(ours, theirs)
+    assert (answers[0][0] != answers[1][0]).any()
+
+
+def worked_tables(blocks):
+    return [block for block in blocks if isinstance(block, Table) and block.title.startswith("Worked")]
+
+
+def test_the_worked_steps_give_the_multipliers_of_the_three_point_example():
+    X, y = pd.DataFrame([[3, 3], [4, 3], [1, 1]], ["p", "q", "r"], ["u", "v"]), np.array([1, 1, -1])
+    model = SVC(kernel="linear", C=np.inf).fit(X, y)
+    (table,) = worked_tables(explain_classifier(model, TrainingRows(X, y)))
+    assert table.frame.round(6).to_dict("index") == {
+        "p": {"y": 1, "α": 0.25, "y f(x)": 1},
+        "q": {"y": 1, "α": 0, "y f(x)": 1.5},
+        "r": {"y": -1, "α": 0.25, "y f(x)": 1},
+    }
+    assert "w = (0.5, 0.5) and b = -2." in table.note
+
+
+@pytest.mark.parametrize("multi_class", ["ovo", "ovr"])
+def test_each_machines_worked_multipliers_rebuild_its_values(multi_class):
+    X, y = pd.DataFrame(noisy(20, 2)[0]), np.arange(20) % 4
+    model = SVC(gamma=0.05, multi_class=multi_class).fit(X, y)
+    tables = worked_tables(explain_classifier(model, TrainingRows(X, y)))
+    for table, intercept in zip(tables, model.intercept_, strict=True):
+        rows, (signs, alphas, margins) = X.loc[table.frame.index], table.frame.to_numpy().T
+        np.testing.assert_allclose(signs * (GRAMS["rbf"](rows, rows) @ (alphas * signs) + intercept), margins)
+
+
+def test_the_regressors_worked_multipliers_are_on_the_tubes_edges():
+    X, y = pd.DataFrame({"x": [0, 1, 2]}), np.array([0.0, 2, 4])
+    model = SVR(kernel="linear", C=100, epsilon=0.5).fit(X, y)
+    (table,) = worked_tables(explain_regressor(model, TrainingRows(X, y)))
+    np.testing.assert_allclose(table.frame["α − α̂"], [-0.75, 0, 0.75], atol=1e-6)

@@ -22,9 +22,14 @@ def _add_members_and_embeddings(state: dict[str, Any]) -> None:
         state["embedded_"] = np.zeros(0, np.intp)
 
 
+def _keep_breaking_ties(state: dict[str, Any]) -> None:
+    state["break_ties"] = True
+
+
 CLASSES: dict[str, str] = {}
 STATES: dict[str, Callable[[dict[str, Any]], object]] = dict.fromkeys(
     ["LinearRegression", "Ridge", "Lasso", "LogisticRegression", "LinearDiscriminantAnalysis"], _rename_level
 )
 STATES |= dict.fromkeys(["CNNClassifier", "RNNClassifier", "RNNRegressor"], _add_members)
 STATES |= dict.fromkeys(["MLPClassifier", "MLPRegressor"], _add_members_and_embeddings)
+STATES["SVC"] = _keep_breaking_ties

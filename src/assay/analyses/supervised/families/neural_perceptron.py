@@ -1,5 +1,7 @@
 """The perceptron in a study."""
 
+from numbers import Integral
+
 import numpy as np
 import pandas as pd
 
@@ -13,6 +15,7 @@ from assay.models.neural.perceptron import Perceptron
 
 _LARGE_TABLE_ROWS = 5000
 _SHOWN_COLUMNS, _SHOWN_UNITS = 20, 10
+_WORKED_ROWS, _WORKED_COLUMNS, _WORKED_UPDATES = 30, 10, 50
 
 
 def plan_perceptron(shape: Shape) -> Plan:
@@ -34,7 +37,9 @@ def explain_perceptron(model: Perceptron, rows: TrainingRows) -> list[Block]:
         )
     labels = [str(label) for label in model.classes_[-len(model.coef_) :][:_SHOWN_UNITS]]
     shown = np.argsort(-np.abs(model.coef_).max(axis=0), kind="stable")[:_SHOWN_COLUMNS]
-    index = pd.Index([say("(bias)"), *np.array(feature_names(model))[shown].tolist()], name=say("Input"))
+    index = pd.Index(
+        [say("(bias)"), *np.array(feature_names(model), object)[shown].tolist()], name=say("Input")
+    )
     frame = pd.DataFrame(np.vstack([model.intercept_, model.coef_.T[shown]])[:, :_SHOWN_UNITS], index, labels)
     note = say(
         "A positive weight speaks for the class. Shown: {inputs} of {all_inputs:,} inputs, "
@@ -45,7 +50,34 @@ def explain_perceptron(model: Perceptron, rows: TrainingRows) -> list[Block]:
         all_units=len(model.coef_),
     )
     training = explain_training(model, say("Share of wrong decisions"))
-    return [Text(verdict), Table(say("Weights"), frame, note), *training]
+    return [Text(verdict), Table(say("Weights"), frame, note), *_updates(model, rows), *training]
+
+
+def _updates(model: Perceptron, rows: TrainingRows) -> list[Block]:
+    """The first corrections, on a table small enough to follow by hand. Only a seed repeats an order."""
+    is_repeatable = isinstance(model.random_state, Integral) or not (model.shuffle or model.early_stopping)
+    if len(rows.X) > _WORKED_ROWS or model.n_features_in_ > _WORKED_COLUMNS or not is_repeatable:
+        return []
+    updates = model.updates(rows.X, rows.y, rows.sample_weight)
+    shown, labels = updates[:_WORKED_UPDATES], model.classes_[-len(model.coef_) :]
+    mistakes = {
+        say("Epoch"): [update.epoch for update in shown],
+        say("Row"): [str(rows.X.index[update.row]) for update in shown],
+        say("Class with y = +1"): [str(labels[update.unit]) for update in shown],
+        "y": [update.sign for update in shown],
+        "w·x + b": [update.score for update in shown],
+    }
+    names = [*(f"w({name})" for name in feature_names(model)), "b"]
+    frame = pd.DataFrame(mistakes).join(pd.DataFrame([update.parameters for update in shown], columns=names))
+    note = say(
+        "From w = 0 and b = 0, each row with y (w·x + b) ≤ 0 adds η y x to w and η y to b, "
+        "where η = {rate:g}. The last columns hold the result. Shown: {shown} of {updates:,} updates.",
+        rate=model.eta0,
+        shown=len(shown),
+        updates=len(updates),
+    )
+    steps = pd.RangeIndex(1, len(shown) + 1, name=say("Update"))
+    return [Table(say("Worked steps: the updates"), frame.set_axis(steps), note)]
 
 
 PERCEPTRON = Algorithm(

@@ -1,6 +1,8 @@
 """What a support vector machine says about itself in a report."""
 
 import math
+from copy import copy
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from assay.models.svm.kernels import GAUSSIAN, LAPLACIAN, LINEAR, POLYNOMIAL, Ke
 from assay.models.svm.regressor import SVR
 
 SAMPLE_ROWS, MOST_CLASSES, MOST_WEIGHTS = 1000, 40, 20
+WORKED_ROWS, WORKED_MACHINES = 30, 6
 
 
 def explain_classifier(model: SVC, rows: TrainingRows) -> list[Block]:
@@ -26,6 +29,7 @@ def explain_classifier(model: SVC, rows: TrainingRows) -> list[Block]:
         _support_by_class(model, np.bincount(codes, minlength=len(model.classes_))),
         _margin_histogram(margins),
         *_weights(model),
+        *_classifier_multipliers(model, rows, codes),
     ]
 
 
@@ -47,7 +51,74 @@ def explain_regressor(model: SVR, rows: TrainingRows) -> list[Block]:
             epsilon=model.epsilon_,
         ),
     )
-    return [*_overview(model, len(rows.X)), tube, *_weights(model)]
+    return [*_overview(model, len(rows.X)), tube, *_weights(model), *_regressor_multipliers(model, rows)]
+
+
+def _classifier_multipliers(model: SVC, rows: TrainingRows, codes: np.ndarray) -> list[Block]:
+    """Each machine's dual solution, row by row, on a table small enough to check by hand."""
+    if len(codes) > WORKED_ROWS or len(model.bias_) > WORKED_MACHINES:
+        return []
+    betas = np.zeros((len(model.dual_coef_), len(codes)))
+    betas[:, model.support_] = model.dual_coef_
+    values = copy(model).set_params(decision_function_shape="ovo").decision_function(rows.X)
+    values = values.reshape(len(codes), -1)
+    blocks: list[Block] = []
+    for machine, (positive, negative) in enumerate(_sides(model)):
+        title = say(
+            "Worked steps: the multipliers, with {label!r} as +1", label=str(model.classes_[positive])
+        )
+        used, lines = np.ones(len(codes), bool), np.full(len(codes), machine)
+        if negative is not None:
+            title = say(
+                "Worked steps: the multipliers, with {label!r} as +1 and {other!r} as −1",
+                label=str(model.classes_[positive]),
+                other=str(model.classes_[negative]),
+            )
+            used, lines = (
+                np.isin(codes, [positive, negative]),
+                np.where(codes == positive, negative - 1, positive),
+            )
+        signs, alphas = np.where(codes == positive, 1, -1), np.abs(betas[lines, np.arange(len(codes))])
+        frame = pd.DataFrame(
+            {"y": signs, "α": alphas, "y f(x)": signs * values[:, machine]}, _row_names(rows)
+        )
+        note = say(
+            "f(x) = Σ α y K(xᵢ, x) + b, and Σ α y = 0. A row with α = 0 has y f(x) ≥ 1; one with 0 < α < C "
+            "lies on the margin; one with α = C has y f(x) ≤ 1."
+        )
+        blocks.append(Table(title, frame[used], paragraph(note, _solution(model, machine))))
+    return blocks
+
+
+def _sides(model: SVC) -> list[tuple[int, int | None]]:
+    """Each machine's positive and negative class. None stands for all the others."""
+    classes = range(len(model.classes_))
+    if model.pairwise_:
+        return list(combinations(classes, 2))
+    return [(positive, None) for positive in classes[-len(model.bias_) :]]
+
+
+def _regressor_multipliers(model: SVR, rows: TrainingRows) -> list[Block]:
+    if len(rows.X) > WORKED_ROWS:
+        return []
+    betas = np.zeros(len(rows.X))
+    betas[model.support_] = model.dual_coef_[0]
+    columns = {"y": np.asarray(rows.y, float), "f(x)": model.predict(rows.X), "α − α̂": betas}
+    note = say("f(x) = Σ (α − α̂) K(xᵢ, x) + b. A row inside the tube has α = α̂ = 0.")
+    frame = pd.DataFrame(columns, _row_names(rows))
+    return [Table(say("Worked steps: the multipliers"), frame, paragraph(note, _solution(model, 0)))]
+
+
+def _solution(model: SVC | SVR, machine: int) -> str:
+    intercept = float(model.intercept_[machine])
+    if model.kernel_.kind != LINEAR or model.n_features_in_ > MOST_WEIGHTS:
+        return say("Here b = {b:.4g}.", b=intercept)
+    weights = ", ".join(f"{weight:.4g}" for weight in model.coef_[machine])
+    return say("Here w = ({w}) and b = {b:.4g}.", w=weights, b=intercept)
+
+
+def _row_names(rows: TrainingRows) -> pd.Index:
+    return rows.X.index.rename(rows.X.index.name or say("Row"))
 
 
 def _sample(rows: int) -> np.ndarray:
@@ -59,7 +130,7 @@ def _overview(model: SVC | SVR, rows: int) -> list[Block]:
     if model.fit_status_:
         message = say(
             "The support vector solver stopped at its cap of {steps:,} steps, before it reached the optimum.",
-            steps=int(model.n_iter_.max()),
+            steps=int(np.max(model.n_iter_)),
         )
         if math.isinf(model.C):
             remedy = say("A hard margin may not exist for these rows. Give a finite C.")
