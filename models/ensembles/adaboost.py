@@ -59,8 +59,6 @@ class AdaBoostClassifier(BoostedClassifier):
     ([0.3, 0.2143, 0.1818], 'aaabbbaaab')
     """
 
-    _rounds_parameter = "n_estimators"
-
     def __init__(
         self,
         estimator: Any = None,
@@ -135,11 +133,6 @@ class AdaBoostClassifier(BoostedClassifier):
         refuse_unless(template, "class_weight", None, "Give sample_weight to fit instead.")
         refuse_unless(template, "ccp_share", 0.0, "Use ccp_alpha.")
         return template
-
-    def _keep(self, rounds: int) -> Self:
-        self.estimator_errors_ = self.estimator_errors_[:rounds]
-        self.estimator_weights_ = self.estimator_weights_[:rounds]
-        return super()._keep(rounds)
 
     def _margins(self, scores: np.ndarray) -> np.ndarray:
         support = scores / scores.sum(axis=1, keepdims=True)

@@ -91,8 +91,6 @@ class GradientBoosting(Booster):
         Whether each column is a category, or None if none is.
     """
 
-    _rounds_parameter = "max_iter"
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows of one of the `groups` are held out together, so that early stopping sees new groups."""
         self._check_unsupported()
@@ -120,7 +118,7 @@ class GradientBoosting(Booster):
             if held_weight:
                 losses = np.append(losses, summed_losses / held_weight)
                 if last_round := self._stopping_round(losses, target):
-                    rounds = last_round
+                    rounds, losses = last_round, losses[: last_round + 1]
                     break
         joined = Members.joined(parts)
         self.members_ = joined._replace(values=joined.values * (target.unit / folds))
@@ -175,10 +173,6 @@ class GradientBoosting(Booster):
         best_after = minimum_filter1d(losses[1:], patience, origin=-(patience // 2))[: len(losses) - patience]
         stalls = np.flatnonzero(best_after >= losses[:-patience] - tolerance)
         return int(stalls[0]) + patience if len(stalls) else 0
-
-    def _keep(self, rounds: int) -> Self:
-        self.validation_loss_ = self.validation_loss_[: rounds + 1]
-        return super()._keep(rounds)
 
     def _tree_settings(self, target: Target) -> TreeSettings:
         min_rows = check_limit("min_samples_leaf", self.min_samples_leaf)

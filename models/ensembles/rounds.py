@@ -1,13 +1,10 @@
-"""What the boosters share: a model of fewer rounds is the beginning of a model of more."""
+"""What the boosters share: their scores are a sum of trees, which can be read after any round."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 
-from assay.models.checks import check_limit
 from assay.models.ensembles.members import Members
 from assay.models.inputs import TableEstimator
 from assay.models.trees.base import ProbabilityClassifier
@@ -32,25 +29,10 @@ class Booster(TableEstimator):
         The number of columns, and their names if they had any.
     """
 
-    _rounds_parameter: ClassVar[str]
     members_: Members
     n_iter_: int
     n_trees_per_iteration_: int
     initial_scores_: np.ndarray
-
-    def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
-        """dict[str, Any] that differ only in their number of rounds share the longest fit."""
-        name = self._rounds_parameter
-        rounds = [check_limit(name, settings.get(name, getattr(self, name))) for settings in search]
-        others = [settings | {name: None} for settings in search]
-        longest: dict[int, Self] = {}
-        for settings, count, rest in zip(search, rounds, others, strict=True):
-            group = others.index(rest)
-            if group not in longest:
-                most = max(each for each, other in zip(rounds, others, strict=True) if other == rest)
-                longest[group] = clone(self).set_params(**settings | {name: most}).fit(X, y, **fit)
-            model = copy(longest[group]).set_params(**{name: count})
-            yield model._keep(min(count, model.n_iter_))
 
     def _keep(self, rounds: int) -> Self:
         """End the fitted model after this many rounds."""

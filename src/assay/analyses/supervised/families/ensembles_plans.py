@@ -119,12 +119,13 @@ def _boosting(shape: Shape, trees: Settings, share_of_work: float = 1.0) -> Plan
     affordable = work / (outputs * max(tree_work, 1))
     # One hold-out of a small table stops at a noisy point, and its rows are missed.
     folds = 5 if shape.rows <= _SMALL_ROWS * effort and affordable >= 5 * _FEWEST_ROUNDS else 1
-    rounds = int(np.clip(round(affordable / folds, -1), _FEWEST_ROUNDS, 1_500 * min(effort, 2)))
-    rate = float(np.clip(50 / rounds, 0.06 / min(effort, 2), 0.2))
+    most_rounds = (1_500 if folds == 1 else 700) * min(effort, 2)  # More would slow a served row.
+    rounds = int(np.clip(round(affordable / folds, -1), _FEWEST_ROUNDS, most_rounds))
+    rate = float(np.clip(30 / rounds, 0.06 / min(effort, 2), 0.2))
     settings = trees | {
         "learning_rate": round(rate, 3),
         "max_iter": rounds,
-        "l2_regularization": 2.0 if outputs == 1 else 1.0,
+        "l2_regularization": round(min(2.0, 4 / outputs), 2),  # Each class has a share of the Hessians.
         "subsample": 0.6,
         "colsample_bytree": float(f"{columns / shape.columns:.2g}") if shape.columns else 1.0,
         "category_penalty": 1.0,
@@ -139,7 +140,7 @@ def _boosting(shape: Shape, trees: Settings, share_of_work: float = 1.0) -> Plan
     skip = None
     if outputs > _MOST_BOOSTED_CLASSES:
         skip = say("Every round would grow a tree for each of {classes:,} classes.", classes=outputs)
-    return Plan(settings, skip=skip, varies_with_seed=True)
+    return Plan(settings, skip=skip, varies_with_seed=shape.rows <= _LARGE_ROWS)
 
 
 def _quick_skip(shape: Shape) -> str | None:
