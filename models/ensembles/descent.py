@@ -6,13 +6,13 @@ import numpy as np
 
 from assay.models import threads
 from assay.models.ensembles.binning import BinnedColumns
+from assay.models.ensembles.buffers import NO_SLOT, BoostingBuffers, make_buffers
 from assay.models.ensembles.cuts import TreeSettings
 from assay.models.ensembles.histograms import draw_columns
 from assay.models.ensembles.leafwise import grow_leafwise
 from assay.models.ensembles.losses import NEVER_HELD, Problem, finish_round
 from assay.models.ensembles.members import Members
 from assay.models.ensembles.symmetric import grow_symmetric
-from assay.models.ensembles.workspace import NO_SLOT, Workspace, make_workspace
 from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
 from assay.models.trees.splitting import uniform
 from assay.models.trees.structure import LEAF, NODE
@@ -27,21 +27,21 @@ def run_rounds(
 ) -> Iterator[tuple[list[Members], np.ndarray]]:
     """Yield the trees of the next few rounds, and the held rows' summed loss after each. The first has none.
 
-    Small rounds run many to a call. The trees of a large round are shared among the threads.
+    Small rounds run many to a call. A large round of several trees, as for many classes, shares the threads.
     """
     folds, outputs, rows = problem.scores.shape
     trees, held_rows = folds * outputs, np.flatnonzero(problem.fold_of_row != NEVER_HELD)
     cells = trees * rows * settings.tree_columns
     shares = row_blocks(trees, -(-trees // threads.THREADS) if cells >= _CELLS_WORTH_THREADS else trees)
-    spaces = [make_workspace(binned, settings) for _ in shares]
+    all_buffers = [make_buffers(binned, settings) for _ in shares]
     step = min(_CELLS_IN_CALL // cells, _MOST_NODES_IN_CALL // (trees * settings.max_leaves))
     yield [], np.array([finish_round(problem, held_rows)])
     for block in row_blocks(rounds, max(step, 1) if len(shares) == 1 else 1):
         seeds = rng.integers(2**63, size=(block.stop - block.start, trees), dtype=np.uint64)
         losses = np.empty(len(seeds))
         jobs = [
-            (space, seeds[:, share].copy(), share.start, held_rows, losses)
-            for space, share in zip(spaces, shares, strict=True)
+            (work, seeds[:, share].copy(), share.start, held_rows, losses)
+            for work, share in zip(all_buffers, shares, strict=True)
         ]
         members = parallel_map(lambda job: _grow_share(binned, problem, settings, *job), jobs)
         if len(shares) > 1:
@@ -53,7 +53,7 @@ def _grow_share(
     binned: BinnedColumns,
     problem: Problem,
     settings: TreeSettings,
-    space: Workspace,
+    work: BoostingBuffers,
     seeds: np.ndarray,
     first_tree: int,
     held_rows: np.ndarray,
@@ -69,9 +69,9 @@ def _grow_share(
         gains=np.zeros(nodes),
         weights=np.empty(nodes, np.float32),
     )
-    space.progress.fill(0)
-    _boost(binned, problem, settings, space, seeds, first_tree, held_rows, losses, members)
-    written = space.progress[0]
+    work.progress.fill(0)
+    _boost(binned, problem, settings, work, seeds, first_tree, held_rows, losses, members)
+    written = work.progress[0]
     sizes = [
         written["root"],
         written["routed"],
@@ -88,7 +88,7 @@ def _boost(
     binned: BinnedColumns,
     problem: Problem,
     settings: TreeSettings,
-    space: Workspace,
+    work: BoostingBuffers,
     seeds: np.ndarray,
     first_tree: int,
     held_rows: np.ndarray,
@@ -99,22 +99,22 @@ def _boost(
     for turn in range(rounds):
         for tree in range(trees):
             fold, output = divmod(first_tree + tree, outputs)
-            space.state[0], members.roots[turn * trees + tree] = seeds[turn, tree], space.progress[0].root
-            draw_columns(binned, settings, space.histograms, space.state)
-            _start_root(problem, fold, output, settings.subsample, space)
+            work.state[0], members.roots[turn * trees + tree] = seeds[turn, tree], work.progress[0].root
+            draw_columns(binned, settings, work.histograms, work.state)
+            _start_root(problem, fold, output, settings.subsample, work)
             if settings.symmetric:
-                grow_symmetric(binned, settings, space, members)
+                grow_symmetric(binned, settings, work, members)
             else:
-                grow_leafwise(binned, settings, space, members)
-            _finish_tree(settings, space, members, problem.scores[fold, output])
+                grow_leafwise(binned, settings, work, members)
+            _finish_tree(settings, work, members, problem.scores[fold, output])
         if trees == folds * outputs:
             losses[turn] = finish_round(problem, held_rows)
 
 
 @inner_kernel
-def _start_root(problem: Problem, fold: int, output: int, subsample: float, space: Workspace) -> None:
+def _start_root(problem: Problem, fold: int, output: int, subsample: float, work: BoostingBuffers) -> None:
     """Find each row's gradient and Hessian, and put the tree's sample before the other rows."""
-    rows, derivatives, state = space.rows, space.derivatives, space.state
+    rows, derivatives, state = work.rows, work.derivatives, work.state
     predictions, label = problem.predictions[fold, output], output + (problem.scores.shape[1] == 1)
     taken, gradients, hessians, squares = 0, 0.0, 0.0, 0.0
     for row in range(len(rows)):
@@ -130,7 +130,7 @@ def _start_root(problem: Problem, fold: int, output: int, subsample: float, spac
         gradients += inside * gradient
         hessians += inside * hessian
         squares += inside * gradient * gradient
-    root, progress = space.leaves[0], space.progress[0]
+    root, progress = work.leaves[0], work.progress[0]
     root.start, root.stop, root.rest_start, root.rest_stop = 0, taken, taken, len(rows)
     root.gradient, root.hessian, root.gain = gradients, hessians, 0.0
     root.depth, root.slot, root.is_split = 0, NO_SLOT, False
@@ -138,27 +138,27 @@ def _start_root(problem: Problem, fold: int, output: int, subsample: float, spac
 
 
 @inner_kernel
-def _finish_tree(settings: TreeSettings, space: Workspace, members: Members, scores: np.ndarray) -> None:
+def _finish_tree(settings: TreeSettings, work: BoostingBuffers, members: Members, scores: np.ndarray) -> None:
     """Write the leaves, and add their values to their rows' scores.
 
     The rows outside the sample count towards a value too. They had no say in the splits, so they temper it.
     """
-    progress = space.progress[0]
+    progress = work.progress[0]
     for at in range(progress.size):
-        node, leaf = members.nodes[progress.root + at], space.leaves[at]
+        node, leaf = members.nodes[progress.root + at], work.leaves[at]
         members.weights[progress.root + at] = leaf.stop - leaf.start
         if leaf.is_split:
             continue
         gradient, hessian = leaf.gradient, leaf.hessian
         for place in range(leaf.rest_start, leaf.rest_stop):
-            row = space.rows[np.uint64(place)]
-            gradient, hessian = gradient + space.derivatives[row, 0], hessian + space.derivatives[row, 1]
+            row = work.rows[np.uint64(place)]
+            gradient, hessian = gradient + work.derivatives[row, 0], hessian + work.derivatives[row, 1]
         step = -gradient / max(hessian + settings.l2, settings.min_hessian)
         value = members.values[progress.values, 0] = settings.learning_rate * step
         node.feature, node.child, node.threshold, node.missing, node.route = LEAF, progress.values, 0.0, 0, 0
         progress.values += 1
         for place in range(leaf.start, leaf.stop):
-            scores[space.rows[np.uint64(place)]] += value
+            scores[work.rows[np.uint64(place)]] += value
         for place in range(leaf.rest_start, leaf.rest_stop):
-            scores[space.rows[np.uint64(place)]] += value
+            scores[work.rows[np.uint64(place)]] += value
     progress.root += progress.size

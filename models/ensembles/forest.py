@@ -91,7 +91,7 @@ class _Forest(GrowthParameters, TableEstimator):
         target = read_target(self, y, sample_weight, rows)
         growth = growth_settings(self, target, columns)._replace(shuffle_columns=True)
         leaves, alpha = size_limits(self, target)
-        prunes, draws = leaves < UNLIMITED or alpha > 0, self._draws(np.count_nonzero(target.weights))
+        prunes, draws = leaves < UNLIMITED or alpha > 0, self._draws(int(np.count_nonzero(target.weights)))
         table = rank_columns(matrix, self.levels_, sorts_once(growth, columns))
         batch_size = 1 if prunes else min(max(_ROWS_IN_BATCH // rows, 1), _MOST_TREES_IN_BATCH)
         batches = row_blocks(check_limit("n_estimators", self.n_estimators, max(kept, 1)) - kept, batch_size)

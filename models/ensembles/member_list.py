@@ -22,7 +22,7 @@ class MemberList(Sequence[Any]):
         if isinstance(number, range):
             return [self[each] for each in number]
         state, tree = vars(self.ensemble), self.members.tree(number)
-        model = DecisionTreeClassifier() if "classes_" in state else DecisionTreeRegressor()
+        model: Any = DecisionTreeClassifier() if "classes_" in state else DecisionTreeRegressor()
         vars(model).update({name: state[name] for name in [*model.get_params(), *_SHARED] if name in state})
         if "classes_" in state:  # AdaBoost's leaves hold the tree's vote.
             tree = tree._replace(value=tree.value / tree.value.sum(axis=1, keepdims=True))

@@ -9,53 +9,55 @@ from typing import Any
 import numpy as np
 
 from assay.models.ensembles.binning import BinnedColumns
+from assay.models.ensembles.buffers import BoostingBuffers, draw_split_columns, gather_derivatives, split_leaf
 from assay.models.ensembles.cuts import TIE, TreeSettings, order_levels
 from assay.models.ensembles.histograms import COLUMNS_IN_WORD, sum_bins
 from assay.models.ensembles.members import Members
-from assay.models.ensembles.workspace import Workspace, draw_split_columns, gather_derivatives, split_leaf
 from assay.models.threads import inner_kernel
 from assay.models.trees.ranking import as_int
 
 
 @inner_kernel
-def grow_symmetric(binned: BinnedColumns, settings: TreeSettings, space: Workspace, members: Members) -> None:
+def grow_symmetric(
+    binned: BinnedColumns, settings: TreeSettings, work: BoostingBuffers, members: Members
+) -> None:
     """Each leaf has a slot. Slot 0 keeps the root's histogram, which orders the levels of categories."""
-    leaves, progress, slots = space.leaves, space.progress[0], space.histograms.slots
+    leaves, progress, slots = work.leaves, work.progress[0], work.histograms.slots
     leaves[0].slot, used = 1, 2
-    _sum_leaf(leaves[0], settings, space)
-    for cell in range(space.histograms.offsets[-1]):
+    _sum_leaf(leaves[0], settings, work)
+    for cell in range(work.histograms.offsets[-1]):
         slots[0, cell] = slots[1, cell]
     for depth in range(settings.max_depth):
-        place, cut, missing = _best_test(binned, settings, space)
+        place, cut, missing = _best_test(binned, settings, work)
         if place < 0:
             return
-        column = space.histograms.columns[place]
-        count = _order_bins(binned, settings, space, place)
+        column = work.histograms.columns[place]
+        count = _order_bins(binned, settings, work, place)
         for at in range(progress.size):
             leaf = leaves[at]
-            if leaf.is_split or not _adopt_test(leaf, settings, space, place, count, cut, missing):
+            if leaf.is_split or not _adopt_test(leaf, settings, work, place, count, cut, missing):
                 continue
             leaf.column = column
             if binned.is_category[column]:
                 leaf.missing = missing
                 for level in range(binned.sizes[column]):
-                    space.sides[at, level] = missing
+                    work.sides[at, level] = missing
                 for rank in range(count):
-                    space.sides[at, space.level_order[rank]] = rank > cut
-            smaller, larger = split_leaf(binned, space, members, at)
+                    work.sides[at, work.level_order[rank]] = rank > cut
+            smaller, larger = split_leaf(binned, work, members, at)
             if depth + 1 < settings.max_depth:
                 leaves[smaller].slot, used = used, used + 1
-                _sum_leaf(leaves[smaller], settings, space)
+                _sum_leaf(leaves[smaller], settings, work)
                 own, sibling = slots[leaves[larger].slot], slots[leaves[smaller].slot]
-                for cell in range(space.histograms.offsets[-1]):
+                for cell in range(work.histograms.offsets[-1]):
                     own[cell] -= sibling[cell]
 
 
 @inner_kernel
-def _sum_leaf(leaf: Any, settings: TreeSettings, space: Workspace) -> None:
-    histograms = space.histograms
-    gather_derivatives(leaf, space.rows, space.derivatives, space.gathered)
-    rows, derivatives = space.rows[leaf.start : leaf.stop], space.gathered[leaf.start : leaf.stop]
+def _sum_leaf(leaf: Any, settings: TreeSettings, work: BoostingBuffers) -> None:
+    histograms = work.histograms
+    gather_derivatives(leaf, work.rows, work.derivatives, work.gathered)
+    rows, derivatives = work.rows[leaf.start : leaf.stop], work.gathered[leaf.start : leaf.stop]
     for word in range(len(histograms.words)):
         offsets = histograms.offsets[COLUMNS_IN_WORD * word : COLUMNS_IN_WORD * (word + 1) + 1]
         sums = histograms.slots[leaf.slot][offsets[0] : offsets[-1]]
@@ -71,33 +73,33 @@ def _sum_leaf(leaf: Any, settings: TreeSettings, space: Workspace) -> None:
 
 
 @inner_kernel
-def _order_bins(binned: BinnedColumns, settings: TreeSettings, space: Workspace, place: int) -> int:
+def _order_bins(binned: BinnedColumns, settings: TreeSettings, work: BoostingBuffers, place: int) -> int:
     """Put in `level_order` the bins that a cut may part, and count them. The rest count as missing."""
-    histograms = space.histograms
+    histograms = work.histograms
     column = histograms.columns[place]
     if binned.is_category[column]:
         sums = histograms.slots[0][histograms.offsets[place] : histograms.offsets[place + 1]]
-        return order_levels(sums, space.leaves[0], settings, space.level_means, space.level_order)
+        return order_levels(sums, work.leaves[0], settings, work.level_means, work.level_order)
     for level in range(binned.sizes[column] - 1):
-        space.level_order[level] = level
+        work.level_order[level] = level
     return binned.sizes[column] - 1
 
 
 @inner_kernel
-def _best_test(binned: BinnedColumns, settings: TreeSettings, space: Workspace) -> tuple[int, int, int]:
+def _best_test(binned: BinnedColumns, settings: TreeSettings, work: BoostingBuffers) -> tuple[int, int, int]:
     """The column's place (or -1), the cut and the missing values' branch that gain most over all leaves."""
-    histograms, draws, progress = space.histograms, space.draws[0], space.progress[0]
-    draw_split_columns(settings, space.state, draws)
+    histograms, draws, progress = work.histograms, work.draws[0], work.progress[0]
+    draw_split_columns(settings, work.state, draws)
     best, to_beat, lanes = (as_int(-1), as_int(0), as_int(0)), 0.0, settings.lanes
     for place in range(len(draws)):
         if draws[place] < 0:
             continue
-        count = _order_bins(binned, settings, space, place)
+        count = _order_bins(binned, settings, work, place)
         start, stop = histograms.offsets[place], histograms.offsets[place + 1]
-        order, gains, cost = space.level_order[:count], space.bin_sums[:count], 0.0
+        order, gains, cost = work.level_order[:count], work.bin_sums[:count], 0.0
         if binned.is_category[histograms.columns[place]]:
             cost = settings.category_penalty * progress.noise * max(count - 2, 0)
-        rest = _sum_rest(histograms.slots[0][start:stop], order, count, space.leaves[0], lanes)
+        rest = _sum_rest(histograms.slots[0][start:stop], order, count, work.leaves[0], lanes)
         low, high = 0, count
         if settings.random_splits:
             low = as_int(draws[place] * (count - (rest[2] == 0)))
@@ -106,7 +108,7 @@ def _best_test(binned: BinnedColumns, settings: TreeSettings, space: Workspace) 
             for cut in range(count):
                 gains[cut] = -cost
             for at in range(progress.size):
-                leaf = space.leaves[at]
+                leaf = work.leaves[at]
                 if not leaf.is_split and leaf.stop - leaf.start >= 2 * settings.min_rows:
                     sums = histograms.slots[leaf.slot][start:stop]
                     left = _sum_rest(sums, order, count, leaf, lanes) if turn else (0.0, 0.0, 0.0)
@@ -168,11 +170,11 @@ def _gain(
 
 @inner_kernel
 def _adopt_test(
-    leaf: Any, settings: TreeSettings, space: Workspace, place: int, count: int, cut: int, missing: int
+    leaf: Any, settings: TreeSettings, work: BoostingBuffers, place: int, count: int, cut: int, missing: int
 ) -> bool:
     """Make the test the leaf's best split. Return whether it gains anything there."""
-    offsets, order = space.histograms.offsets, space.level_order
-    sums = space.histograms.slots[leaf.slot][offsets[place] : offsets[place + 1]]
+    offsets, order = work.histograms.offsets, work.level_order
+    sums = work.histograms.slots[leaf.slot][offsets[place] : offsets[place + 1]]
     whole = (leaf.gradient, leaf.hessian, float(leaf.stop - leaf.start))
     rest, right = (
         _sum_rest(sums, order, count, leaf, settings.lanes),

@@ -1,7 +1,7 @@
 """The three ways to split a node on one column: every threshold, a random threshold, or a subset of levels.
 
 Each takes the keys of the node's rows and the column's distinct `values`. If it finds a split that beats
-`space.best`, it writes that there and returns true.
+`work.best`, it writes that there and returns true.
 """
 
 from typing import NamedTuple
@@ -27,7 +27,7 @@ SPLIT = np.dtype([("to_beat", "f8"), ("threshold", "f8"), ("column", "i8"), ("cu
 """`cut` is the last rank on the left. `missing` is the missing values' branch, or -1 if the node has none."""
 
 
-class Workspace(NamedTuple):
+class GrowthBuffers(NamedTuple):
     """Working arrays. Kernels allocate nothing."""
 
     rows: np.ndarray
@@ -49,16 +49,16 @@ class Workspace(NamedTuple):
 
 
 @inlined_kernel
-def search_thresholds(keys: np.ndarray, values: np.ndarray, limits: NodeLimits, space: Workspace) -> bool:
+def search_thresholds(keys: np.ndarray, values: np.ndarray, limits: NodeLimits, work: GrowthBuffers) -> bool:
     """Try every midpoint, with the missing values on the right and then on the left."""
-    best, row_stats, left, total = space.best[0], space.row_stats, space.left, space.total
+    best, row_stats, left, total = work.best[0], work.row_stats, work.left, work.total
     missing, improved = _count_missing(keys, values), False
     for turn in range(2 if missing else 1):
         if limits.criterion == MOMENTS:
             to_beat, place = scan_moments(keys, turn * missing, row_stats, total[1], limits, best.to_beat)
         else:
             to_beat, place = scan_classes(
-                keys, turn * missing, row_stats, left, total, limits, space.logs, best.to_beat
+                keys, turn * missing, row_stats, left, total, limits, work.logs, best.to_beat
             )
         if place >= 0:
             best.to_beat, best.cut, improved = to_beat, keys[place] >> ROW_BITS, True
@@ -69,22 +69,22 @@ def search_thresholds(keys: np.ndarray, values: np.ndarray, limits: NodeLimits, 
 
 @inlined_kernel
 def draw_threshold(
-    keys: np.ndarray, values: np.ndarray, limits: NodeLimits, space: Workspace, low: int, high: int
+    keys: np.ndarray, values: np.ndarray, limits: NodeLimits, work: GrowthBuffers, low: int, high: int
 ) -> bool:
     """Try one threshold between the ranks `low` and `high`. Only keys with missing values need be sorted."""
-    best, has_missing = space.best[0], values[high] == np.inf
+    best, has_missing = work.best[0], values[high] == np.inf
     top = keys[-1 - _count_missing(keys, values)] >> ROW_BITS if has_missing else high
-    share = uniform(space.state)
+    share = uniform(work.state)
     threshold = max(values[low], (1 - share) * values[low] + share * values[top])
     if threshold >= values[top]:
         threshold = values[low]
-    side = as_int(low == top or uniform(space.state) < 0.5) if has_missing else -1
+    side = as_int(low == top or uniform(work.state) < 0.5) if has_missing else -1
     cut, span = low, top - low
     while span > 1:
         cut += (span >> 1) * (values[cut + (span >> 1)] <= threshold)
         span -= span >> 1
-    tally_below(keys, cut, high if side == 0 else -1, space.row_stats, space.left, limits)
-    gain = tally_gain(space.left, space.total, limits, space.logs)
+    tally_below(keys, cut, high if side == 0 else -1, work.row_stats, work.left, limits)
+    gain = tally_gain(work.left, work.total, limits, work.logs)
     if gain <= best.to_beat:
         return False
     best.to_beat, best.cut, best.missing = gain + limits.tie, cut, side
@@ -97,15 +97,15 @@ def search_category(
     keys: np.ndarray,
     values: np.ndarray,
     limits: NodeLimits,
-    space: Workspace,
+    work: GrowthBuffers,
     at_random: bool,
     route: np.ndarray,
 ) -> bool:
     """Part the levels in two. Their branches go in `route`, for the tree, and by rank in `rank_sides`."""
-    best, levels = space.best[0], space.levels
-    count = tally_levels(keys, space.row_stats, levels.tallies, levels.ranks, limits)
+    best, levels = work.best[0], work.levels
+    count = tally_levels(keys, work.row_stats, levels.tallies, levels.ranks, limits)
     to_beat = search_subsets(
-        levels, count, space.left, space.total, limits, space.logs, best.to_beat, at_random, space.state
+        levels, count, work.left, work.total, limits, work.logs, best.to_beat, at_random, work.state
     )
     if to_beat <= best.to_beat:
         return False
@@ -113,7 +113,7 @@ def search_category(
     listed = route[0] = count - (values[levels.ranks[count - 1]] == np.inf)
     for level in range(count):
         rank = levels.ranks[level]
-        side = space.rank_sides[rank] = levels.sides[level] ^ levels.sides[0]
+        side = work.rank_sides[rank] = levels.sides[level] ^ levels.sides[0]
         if level < listed:
             route[1 + level], route[1 + listed + level] = values[rank], side
         else:

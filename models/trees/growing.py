@@ -11,7 +11,7 @@ import numpy as np
 from assay.models.threads import inner_kernel, lean_kernel
 from assay.models.trees.column_search import (
     SPLIT,
-    Workspace,
+    GrowthBuffers,
     draw_threshold,
     search_category,
     search_thresholds,
@@ -73,18 +73,18 @@ def grow_trees(
     route_room = 16 * most + len(table.values) if table.is_category.any() else 0
     while True:
         tree = Tree.blank(most, route_room, max(growth.classes, 1))
-        space = _make_workspace(table, growth, seed)
-        count, routed = _grow(table, target, weights, growth, space, tree, roots)
+        work = _make_buffers(table, growth, seed)
+        count, routed = _grow(table, target, weights, growth, work, tree, roots)
         if count:
             return tree.trimmed(count, routed), roots
         route_room *= 4
 
 
-def _make_workspace(table: RankedColumns, growth: GrowthSettings, seed: int) -> Workspace:
+def _make_buffers(table: RankedColumns, growth: GrowthSettings, seed: int) -> GrowthBuffers:
     columns, rows = table.ranks.shape
     levels = np.diff(table.starts)[table.is_category].max(initial=0)
     width = max(growth.classes, 1) + 2
-    return Workspace(
+    return GrowthBuffers(
         rows=np.empty(rows, np.int64),
         keys=np.empty((len(table.keys), rows), np.int64),
         gathered=np.empty(rows, np.int64),
@@ -116,48 +116,48 @@ def _grow(
     target: np.ndarray,
     weights: np.ndarray,
     growth: GrowthSettings,
-    space: Workspace,
+    work: GrowthBuffers,
     tree: Tree,
     roots: np.ndarray,
 ) -> tuple[int, int]:
     """Return the numbers of nodes and of route cells, or no nodes where the routes need more room."""
-    pending, row_stats, total, best = space.pending, space.row_stats, space.total, space.best[0]
+    pending, row_stats, total, best = work.pending, work.row_stats, work.total, work.best[0]
     count, routed = as_int(0), as_int(0)
     for member in range(len(roots)):
         root = roots[member] = count
         count += 1
-        size = _start_tree(table.keys, weights[member], space.rows, space.keys, row_stats)
+        size = _start_tree(table.keys, weights[member], work.rows, work.keys, row_stats)
         pending[0, 0], pending[0, 1], pending[0, 2], pending[0, 3] = root, 0, size, 0
         waiting = 1
         while waiting:
             waiting -= 1
             at, start, stop = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2]
-            depth, rows, node = pending[waiting, 3] + 1, space.rows[start:stop], tree.nodes[at]
+            depth, rows, node = pending[waiting, 3] + 1, work.rows[start:stop], tree.nodes[at]
             impurity, width = _summarise(
-                rows, target, row_stats, growth, total, space.left, tree.value[at], space.logs
+                rows, target, row_stats, growth, total, work.left, tree.value[at], work.logs
             )
             weight = tree.weight[at] = total[width]
             tree.impurity[at], tree.branches[at] = impurity, 0
             node.feature, node.threshold, node.child, node.missing, node.route = LEAF, 0.0, 0, 0, 0
             if impurity <= 0 or depth > growth.max_depth or len(rows) < growth.min_rows_to_split:
                 continue
-            levels = min(len(rows), len(space.rank_sides))
+            levels = min(len(rows), len(work.rank_sides))
             if levels and routed + 2 * levels >= len(tree.routes):
                 return as_int(0), routed
             lightest = max(growth.min_weight * tree.weight[root], _LIGHTEST_SIDE * weight)
             limits = NodeLimits(growth.criterion, width, growth.min_rows, lightest, _TIE * weight * impurity)
-            _best_split(table, start, stop, growth, limits, space, tree.routes[routed:])
+            _best_split(table, start, stop, growth, limits, work, tree.routes[routed:])
             if best.column == LEAF or (
                 growth.min_gain > 0 and best.to_beat < growth.min_gain * tree.weight[root]
             ):
                 continue
 
-            right_weight = _choose_sides(table, rows, space)
-            middle = start + partition_keys(rows, space.goes_right, space.spare)
-            for other in range(len(space.keys) if depth < growth.max_depth else 0):
-                keys = space.keys[other][start:stop]
+            right_weight = _choose_sides(table, rows, work)
+            middle = start + partition_keys(rows, work.goes_right, work.spare)
+            for other in range(len(work.keys) if depth < growth.max_depth else 0):
+                keys = work.keys[other][start:stop]
                 if (keys[0] ^ keys[-1]) >> ROW_BITS:  # A constant column is not searched again.
-                    partition_keys(keys, space.goes_right, space.spare)
+                    partition_keys(keys, work.goes_right, work.spare)
 
             node.feature, node.threshold, node.child, tree.branches[at] = (
                 best.column,
@@ -253,47 +253,47 @@ def _best_split(
     stop: int,
     growth: GrowthSettings,
     limits: NodeLimits,
-    space: Workspace,
+    work: GrowthBuffers,
     route: np.ndarray,
 ) -> None:
-    """ColumnScoring the node's columns, or those that are drawn, and leave the result in `space.best`."""
-    best, columns = space.best[0], space.columns
+    """Search the node's columns, or those that are drawn, and leave the result in `work.best`."""
+    best, columns = work.best[0], work.columns
     best.column, best.to_beat = LEAF, NO_GAIN
     for drawn in range(len(columns)):
         if drawn >= growth.max_features and best.column != LEAF:
             break
         if growth.shuffle_columns:
-            other = drawn + as_int(uniform(space.state) * (len(columns) - drawn))
+            other = drawn + as_int(uniform(work.state) * (len(columns) - drawn))
             columns[drawn], columns[other] = columns[other], columns[drawn]
         column = columns[drawn]
-        if len(space.keys):
-            keys = space.keys[column][start:stop]
+        if len(work.keys):
+            keys = work.keys[column][start:stop]
             low, high = keys[0] >> ROW_BITS, keys[-1] >> ROW_BITS
         else:
-            keys = space.gathered[: stop - start]
-            low, high = gather_keys(table.ranks[column], space.rows[start:stop], keys)
+            keys = work.gathered[: stop - start]
+            low, high = gather_keys(table.ranks[column], work.rows[start:stop], keys)
         if low == high:
             continue
         values = table.values[table.starts[column] : table.starts[column + 1]]
         draws_threshold = growth.random_splits and not table.is_category[column]
-        must_sort = not len(space.keys) and (not draws_threshold or values[high] == np.inf)
-        if must_sort and sort_keys(keys, low, high, space.spare, space.buckets):
-            keys = space.spare[: len(keys)]
+        must_sort = not len(work.keys) and (not draws_threshold or values[high] == np.inf)
+        if must_sort and sort_keys(keys, low, high, work.spare, work.buckets):
+            keys = work.spare[: len(keys)]
 
         if table.is_category[column]:
-            improved = search_category(keys, values, limits, space, growth.random_splits, route)
+            improved = search_category(keys, values, limits, work, growth.random_splits, route)
         elif draws_threshold:
-            improved = draw_threshold(keys, values, limits, space, low, high)
+            improved = draw_threshold(keys, values, limits, work, low, high)
         else:
-            improved = search_thresholds(keys, values, limits, space)
+            improved = search_thresholds(keys, values, limits, work)
         if improved:
             best.column = column
 
 
 @inlined_kernel
-def _choose_sides(table: RankedColumns, rows: np.ndarray, space: Workspace) -> float:
+def _choose_sides(table: RankedColumns, rows: np.ndarray, work: GrowthBuffers) -> float:
     """Set `goes_right` for each of the rows. Return the weight of those that do."""
-    split = space.best[0]
+    split = work.best[0]
     ranks, is_category = table.ranks[split.column], table.is_category[split.column]
     cut, right_weight = split.cut, 0.0
     # Missing values rank last, so they go right unless they are taken out.
@@ -301,7 +301,7 @@ def _choose_sides(table: RankedColumns, rows: np.ndarray, space: Workspace) -> f
     for place in range(len(rows)):
         row = rows[place] & ROW_MASK
         rank = ranks[row]
-        right = space.rank_sides[rank] != 0 if is_category else (rank > cut) & (rank != left_rank)
-        space.goes_right[row] = right
-        right_weight += right * space.row_stats[row].weight
+        right = work.rank_sides[rank] != 0 if is_category else (rank > cut) & (rank != left_rank)
+        work.goes_right[row] = right
+        right_weight += right * work.row_stats[row].weight
     return right_weight

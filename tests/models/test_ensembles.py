@@ -327,3 +327,25 @@ def test_takes_and_documents_scikit_learns_parameters_with_its_defaults(kind):
 def test_bad_settings_are_named(kind, settings):
     with pytest.raises(InputError, match=next(iter(settings))):
         kind(**settings).fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_boosting_routes_new_rows_as_it_parted_the_training_rows(seed):
+    rng = np.random.default_rng(seed)
+    count = int(rng.choice([2, 9, 300]))
+    X = pd.DataFrame(rng.integers(rng.integers(1, 40, 11), size=(count, 11))).add_prefix("x")
+    X = X.mask(rng.random(X.shape) < rng.choice([0, 0.3, 1], 11))
+    X = X.astype(dict.fromkeys(X.columns[::3], "category"))
+    y = rng.normal(size=count)
+    model = HistGradientBoostingRegressor(
+        max_iter=1,
+        learning_rate=1,
+        min_samples_leaf=int(rng.choice([1, 15])),
+        subsample=rng.choice([0.3, 1]),
+        colsample_bytree=rng.choice([0.5, 1]),
+        splitter=["best", "random"][seed % 2],
+        grow_policy=["leafwise", "symmetric"][seed // 2 % 2],
+        random_state=seed,
+    )
+    predicted = model.fit(X, y).predict(X)
+    np.testing.assert_allclose(predicted, pd.Series(y).groupby(predicted).transform("mean"), atol=1e-9)

@@ -71,7 +71,7 @@ def explain_multiway(model: MultiwayTree, rows: TrainingRows) -> list[Block]:
 
 def explain_cart(model: CART, rows: TrainingRows) -> list[Block]:
     wording = TreeWording(model, model.tree_, rows.target)
-    blocks = wording.blocks(incomplete=np.asarray(pd.isna(rows.X)).any(axis=0))
+    blocks = wording.blocks(incomplete=np.asarray(pd.isna(rows.X).any(axis=0)))
     if wording.is_small():
         blocks.append(
             criterion_table(model.criterion, wording, model.split_scores(rows.X, rows.y, rows.sample_weight))

@@ -27,7 +27,7 @@ _PROGRESS = np.dtype(
 """
 
 
-class Workspace(NamedTuple):
+class BoostingBuffers(NamedTuple):
     """The working arrays of one tree at a time."""
 
     rows: np.ndarray
@@ -51,14 +51,14 @@ class Workspace(NamedTuple):
     histograms: Histograms
 
 
-def make_workspace(binned: BinnedColumns, settings: TreeSettings) -> Workspace:
+def make_buffers(binned: BinnedColumns, settings: TreeSettings) -> BoostingBuffers:
     rows, rows_for_slot = binned.cells.shape[1], int(_ROWS_TO_KEEP_A_BIN * binned.sizes.mean())
     slots = (
         settings.max_leaves // 2 + 1
         if settings.symmetric
         else min(settings.max_leaves, rows // rows_for_slot + 1)
     )
-    return Workspace(
+    return BoostingBuffers(
         rows=np.empty(rows, np.uint32),
         spare_rows=np.empty(rows, np.uint32),
         derivatives=np.empty((rows, 2)),
@@ -94,9 +94,9 @@ def gather_derivatives(leaf: Any, rows: np.ndarray, derivatives: np.ndarray, gat
 
 
 @inner_kernel
-def split_leaf(binned: BinnedColumns, space: Workspace, members: Members, at: int) -> tuple[int, int]:
+def split_leaf(binned: BinnedColumns, work: BoostingBuffers, members: Members, at: int) -> tuple[int, int]:
     """Carry out a leaf's best split. Return the smaller child and the larger, which takes over the slot."""
-    leaves, progress, sides = space.leaves, space.progress[0], space.sides[at]
+    leaves, progress, sides = work.leaves, work.progress[0], work.sides[at]
     parent, node, first = leaves[at], members.nodes[progress.root + at], progress.size
     column, left, right = parent.column, leaves[first], leaves[first + 1]
     bins = binned.sizes[column] - 1
@@ -113,7 +113,7 @@ def split_leaf(binned: BinnedColumns, space: Workspace, members: Members, at: in
     members.gains[progress.root + at] = parent.gain
     parent.gain, parent.is_split = 0.0, True
 
-    rows, spare, cells = space.rows, space.spare_rows, binned.cells[column]
+    rows, spare, cells = work.rows, work.spare_rows, binned.cells[column]
     left.start, right.stop = parent.start, parent.stop
     left.stop = right.start = _partition(rows, parent.start, parent.stop, cells, sides, spare)
     left.rest_start, right.rest_stop = parent.rest_start, parent.rest_stop
