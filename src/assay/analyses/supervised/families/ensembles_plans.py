@@ -121,7 +121,8 @@ def _boosting(shape: Shape, trees: Settings, share_of_work: float = 1.0) -> Plan
     folds = 5 if shape.rows <= _SMALL_ROWS * effort and affordable >= 5 * _FEWEST_ROUNDS else 1
     most_rounds = (1_500 if folds == 1 else 700) * min(effort, 2)  # More would slow a served row.
     rounds = int(np.clip(round(affordable / folds, -1), _FEWEST_ROUNDS, most_rounds))
-    rate = float(np.clip(30 / rounds, 0.06 / min(effort, 2), 0.2))
+    least_rate = (0.06 if folds == 1 else 0.1) / min(effort, 2)  # Averaging the folds smooths longer steps.
+    rate = float(np.clip(30 / rounds, least_rate, 0.2))
     settings = trees | {
         "learning_rate": round(rate, 3),
         "max_iter": rounds,
@@ -133,7 +134,7 @@ def _boosting(shape: Shape, trees: Settings, share_of_work: float = 1.0) -> Plan
         "early_stopping": True,
         "validation_folds": folds,
         "validation_fraction": float(f"{min(0.1, 20_000 / max(shape.rows, 1)):.2g}"),
-        "n_iter_no_change": round((1.5 if folds > 1 else 3) / rate),
+        "n_iter_no_change": round((2 if folds > 1 else 3) / rate),
     }
     if shape.rows < max(_FEWEST_ROWS_TO_STOP, 8 * shape.classes):
         settings |= {"early_stopping": False, "max_iter": _FEWEST_ROUNDS, "min_samples_leaf": 1}
