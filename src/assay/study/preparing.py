@@ -1,8 +1,8 @@
 """The settings for splitting the rows and preparing the columns."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, JsonValue, PositiveInt, field_validator, model_validator
 
 from assay.study.section import Section
 
@@ -16,6 +16,15 @@ class Splitting(Section):
     """A column, such as a patient, whose rows stay together on one side of every split."""
     time: str | None = None
     """A date or number column. Models are then scored only on rows later than those they learned from."""
+    detect_time: bool = True
+    """Split by a date column that matters to the target. `split.time=none` turns this off."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _none_is_no_column(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("time") == "none":
+            return given | {"time": None, "detect_time": False}
+        return given
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
@@ -23,10 +32,16 @@ class Splitting(Section):
             raise ValueError("give split.group or split.time, not both")
         return self
 
+    @property
+    def method(self) -> Literal["random", "group", "time"]:
+        return "time" if self.time else "group" if self.group else "random"
+
 
 class Preparing(Section):
     """The steps between the table and a model. Every fit learns them from its own training rows."""
 
+    steps: tuple[dict[str, JsonValue], ...] = ()
+    """Your own scikit-learn transformers, which come first, each as {class: PATH, ...parameters}."""
     impute: Literal["median", "mean", "mode"] = "median"
     """What fills a missing number. A missing category gets the commonest one."""
     indicator: bool = False
@@ -72,9 +87,24 @@ class Layout(Section):
     """The number of steps. The columns hold the oldest step's values first."""
     window: PositiveInt | None = None
     """Predict each row's target from the target and numeric features of this many rows before it."""
+    horizon: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    """Forecast this many steps ahead."""
+    series: str | None = None
+    """The column that names each series, where a forecast learns many together."""
+    known: tuple[str, ...] | None = None
+    """The columns that a forecast knows in advance. Unset: those filled in after the last target."""
+
+    @field_validator("known", mode="before")
+    @classmethod
+    def _one_name_is_a_list(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else names
 
     @model_validator(mode="after")
     def _one_layout(self) -> Self:
         if sum(value is not None for value in (self.image, self.sequence, self.window)) > 1:
             raise ValueError("give only one of layout.image, layout.sequence and layout.window")
+        if self.horizon and (self.image or self.sequence):
+            raise ValueError("layout.horizon forecasts a series, and not an image or a sequence")
+        if not self.horizon and (self.series or self.known):
+            raise ValueError("layout.series and layout.known belong to a forecast, so set layout.horizon too")
         return self
