@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 from operator import methodcaller
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -18,6 +19,7 @@ from assay.data.rows import Rows
 from assay.data.sharing import Learned, shared
 from assay.data.steps import Step
 from assay.data.steps.base import wordy_names
+from assay.extensions import specs
 from assay.study.preparing import Preparing
 
 
@@ -114,6 +116,7 @@ def steps_for(form: Form, prepare: Preparing, keep_constants: bool = False) -> l
     encodes, all_numbers = form in ("encoded", "ranked"), form in ("design", "scaled", "ranked")
     complete = all_numbers or prepare.balance == "smote" or prepare.stable
     chosen = [
+        *map(_user_step, prepare.steps),
         steps.ExpandDates(),
         not keep_constants and steps.DropConstants(),
         prepare.outliers != "keep" and steps.HandleOutliers(prepare.outliers),
@@ -139,3 +142,8 @@ def steps_for(form: Form, prepare: Preparing, keep_constants: bool = False) -> l
         prepare.extract != "none" and steps.Extract(prepare.extract, prepare.components),
     ]
     return [step for step in chosen if isinstance(step, Step)]
+
+
+def _user_step(spec: Any) -> Step:
+    transformer = specs.build({name: value for name, value in spec.items() if name != "apply_to"})
+    return steps.UserStep(transformer, spec.get("apply_to"))

@@ -6,6 +6,7 @@ from typing import Any
 from prefect import flow
 
 from assay import migrations
+from assay.extensions import storage
 from assay.intake import study_for
 from assay.services.parameters import from_parameter
 from assay.services.secrets import set_aside
@@ -57,6 +58,7 @@ def rerun_task(
     require_table(home, old)
     document, outputs = migrations.run_to_rerun(old.study, old.outputs, old.result.metric, task)
     before = Study.model_validate(document)
+    storage.require_trust(before.import_paths())
     rerun = Rerun(before, Outputs.of_run(home, replace(old, outputs=outputs)).references, task, downstream)
     with (
         reporting_failure(None, document | changes),

@@ -47,8 +47,8 @@ class Evaluated(Stored):
     """For each row of the table, the estimate of a fit of the winner that never saw it."""
     fold_models: list[Model | Blend]
     """A supervised winner as each fold fitted it."""
-    tested: Model | None
-    """Another kind's winner as the hold-out scored it, where that is not the saved one."""
+    tested: Model | Blend | None
+    """The winner as the hold-out scored it, where neither the saved one nor a fold's can stand in."""
     blocks: list[Block]
     """The verdict."""
     sections: list[Section]
@@ -95,7 +95,9 @@ def evaluate(
         replace(_saved(study, evidence.final, rows), **evaluation.additions),
         evaluation.predictions,
         evidence.fold_models,
-        evidence.tested if contest.refits and not evidence.fold_models else None,
+        evidence.tested
+        if contest.refits and (split.folds.in_time_order or not evidence.fold_models)
+        else None,
         evaluation.verdict,
         evaluation.sections,
         evaluation.files,

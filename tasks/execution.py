@@ -21,6 +21,7 @@ from prefect.utilities.engine import link_state_to_task_run_result
 
 from assay.analyses.registry import BASELINE
 from assay.errors import AssayError, InputError
+from assay.extensions import specs, storage
 from assay.intake import study_for
 from assay.language import speaking
 from assay.models.threads import on_first_compile, one_blas_thread, start_numba
@@ -53,6 +54,8 @@ def start(
 
 @contextmanager
 def running(job: Job) -> Iterator["StudyRun"]:
+    specs.use_folders(job.study.code)
+    storage.trust(job.study.import_paths())
     # Tasks and folds already fill the cores, and one BLAS thread keeps sums the same on every machine size.
     with (
         recording(job) as recorder,
@@ -95,7 +98,9 @@ class StudyRun:
     def finish(self, wait_for: Sequence[Any] = ()) -> Result:
         """Run what is left, record the run and return its result."""
         self._run_through(report, wait_for)
-        return self._recorder.finish()
+        result = self._recorder.finish()
+        link_state_to_task_run_result(self._states[Task(report.name)], result)
+        return result
 
     def _run_through(self, stage: Stage[Any], wait_for: Sequence[Any]) -> None:
         if Task(acquire.name) not in self._states:

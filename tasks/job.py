@@ -9,10 +9,11 @@ from typing import Any
 
 from assay.analyses import analysis_for
 from assay.errors import InputError, unknown
+from assay.extensions import specs
 from assay.language import speaking
 from assay.study import Study, change_study
 from assay.tasks.acquire import Acquired
-from assay.tasks.graph import Graph, Task
+from assay.tasks.graph import STAGES, Graph, Task
 from assay.tasks.summary import candidate_of
 from assay.workspace.code import code_version
 from assay.workspace.home import Workspace
@@ -67,7 +68,10 @@ class Job:
     def for_table(self, table: Acquired) -> "Job":
         """With the settings that were inferred from the table, and the candidates that follow from them."""
         study = _with_inferred(self.study, table)
+        specs.use_folders(study.code)
         candidates = analysis_for(study).fitting.candidates()
+        if taken := [name for name in candidates if name in STAGES and not STAGES[name].is_candidate]:
+            raise InputError(f"{taken[0]!r} is the name of a task. Give your estimator another.")
         if self.rerun is None:
             return replace(self, study=study, candidates=candidates)
         earlier = list(dict.fromkeys(filter(None, map(candidate_of, self.rerun.outputs))))
@@ -100,6 +104,7 @@ class Job:
 
     def produce(self, task: Task, done: Mapping[str, Output]) -> Output:
         """Reuse the task's output if it is stored whole, and otherwise compute and store it."""
+        specs.use_folders(self.study.code)  # This may be a Dask worker.
         if self._is_stale(task, done):
             return Output(task.name, "stale")
         stage, inputs, forced = task.stage, self.inputs(task, done), self._is_forced(task)
@@ -108,7 +113,8 @@ class Job:
         study = stage.visible_settings(self.study, task.candidate)
         found = {name: look_up(self.workspace, self.study) for name, look_up in stage.lookups.items()}
         keys = {name: output.key or output.reason for name, output in inputs.references.items()}
-        key = digest(task.name, study.model_dump(mode="json"), found, keys, code_version())
+        versions = [code_version(), *map(specs.version_of, study.import_paths())]
+        key = digest(task.name, study.model_dump(mode="json"), found, keys, versions)
         if not forced and not stage.content and (seconds := self.store.seconds(key)) is not None:
             return Output(task.name, "reused", key, seconds)
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from assay.analyses import analysis_for
+from assay.analyses.own_estimator import algorithm_in
 from assay.analyses.records import Candidate
-from assay.analyses.registry import find_algorithm
 from assay.blocks import Block
 from assay.data.prepared import Form
 from assay.data.recipe import Recipe
@@ -23,7 +23,7 @@ class Preprocessed(Stored):
     blocks: list[Block]
 
     def candidate(self, study: Study, name: str) -> Candidate:
-        algorithm = find_algorithm(str(study.kind), name)
+        algorithm = algorithm_in(study, name)
         return Candidate(
             algorithm, self.recipe, seed_for(study.seed, name), algorithm.takes in self.log_forms
         )

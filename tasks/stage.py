@@ -47,6 +47,8 @@ class Stage(Generic[Result]):
     function: Callable[..., Stored]
     reads: tuple[str, ...]
     """The settings in its key. The `study` that the function gets has no others."""
+    also_reads: Callable[[Study], Sequence[str]] = lambda study: ()
+    """Those that only some kinds of study read."""
     after: tuple["Stage[Any]", ...] = ()
     """Stages that must come first, although their outputs change nothing here."""
     lookups: Mapping[str, Callable[[Workspace, Study], object]] = field(default_factory=dict)
@@ -112,7 +114,7 @@ class Stage(Generic[Result]):
                 for name, section in sections.items()
             }
             study = study.model_copy(update=own)
-        return study.restricted_to(self.reads)
+        return study.restricted_to([*self.reads, *self.also_reads(study)])
 
     def arguments(self, outputs: Outputs, candidate: str | None) -> dict[str, Any]:
         arguments: dict[str, Any] = {}

@@ -40,11 +40,15 @@ def _skip_reason(
     return analysis_for(study).fitting.skip_reason(preparation.candidate(study, candidate), rows)
 
 
-@candidate_stage(FITTING_SETTINGS, skip=_skip_reason)
+def _also_reads(study: Study) -> list[str]:
+    return ["refit"] if analysis_for(study).fitting.explains_all_rows else []
+
+
+@candidate_stage(FITTING_SETTINGS, also_reads=_also_reads, skip=_skip_reason)
 def train(
     study: Study, table: Acquired, division: Divided, preparation: Preprocessed, candidate: str
 ) -> Fitted:
     rows = table.take(study, division.split.training)
     trained = analysis_for(study).fitting.train(preparation.candidate(study, candidate), rows)
-    parameters = {name: str(value) for name, value in trained.model.estimator.get_params().items()}
+    parameters = {name: str(value) for name, value in trained.model.estimator.get_params(deep=False).items()}
     return Fitted(trained.model, trained.settings, parameters, trained.blocks)

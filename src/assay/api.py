@@ -53,8 +53,10 @@ def rerun(
             from assay.services.secrets import set_aside
 
             with set_aside(study) as public:
-                hidden = {key: getattr(public, key) for key in ("source", "notify") if key in settings}
-                with as_parameter(settings | hidden) as changes:
+                # As plain values, without secrets or objects.
+                names = {key.partition(".")[0] for key in settings} | {"code"}
+                names |= {"candidates"} if "models" in names else set()
+                with as_parameter(public.model_dump(mode="json", include=names)) as changes:
                     return rerun_task(old.result.run, task, changes, downstream, str(home.root))
 
 

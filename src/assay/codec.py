@@ -2,6 +2,7 @@
 
 Nothing is pickled. Loading builds only classes marked `@storable`, and runs none of their code. A class is
 stored by its name and attributes, so renaming either one needs an entry in `assay.migrations`.
+An estimator or a transformer of the user's own is stored by `assay.extensions.storage`.
 """
 
 import hashlib
@@ -18,6 +19,7 @@ import pandas as pd
 
 from assay import migrations
 from assay.errors import InputError
+from assay.extensions import storage
 
 FORMAT_VERSION = 2
 
@@ -61,6 +63,21 @@ def checksum(value: object) -> str:
     for array in arrays.values():
         total.update(array.tobytes())
     return total.hexdigest()
+
+
+def foreign_needs(path: Path) -> tuple[dict[str, str], set[str]]:
+    """The user's own types in a stored value, with their folders; and the packages of other types."""
+    folders: dict[str, str] = {}
+    packages: set[str] = set()
+
+    def note(node: dict[str, Any]) -> dict[str, Any]:
+        if node.get("$") == "foreign":
+            folders.update({name: folder for name, folder in node["types"].items() if folder})
+            packages.update(node["packages"])
+        return node
+
+    json.loads(path.read_text(encoding="utf-8"), object_hook=note)
+    return folders, packages
 
 
 def load(path: Path) -> Any:
@@ -124,6 +141,10 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
             if type(value) is pd.arrays.NumpyExtensionArray or value.dtype.kind == "M":
                 return _encode(np.asarray(value), arrays)
             return {"$": "column", "parts": [each(value.to_numpy(object, na_value=None)), str(value.dtype)]}
+    if storage.is_foreign(value):
+        files, types, packages = storage.pack(value)
+        contents = {file: _encode(np.frombuffer(data, np.uint8), arrays) for file, data in files.items()}
+        return {"$": "foreign", "files": contents, "types": types, "packages": packages}
     raise TypeError(f"Cannot store a {name}. Keep plain values and arrays, or mark the class @storable.")
 
 
@@ -143,6 +164,9 @@ def _decode(node: Any, arrays: Mapping[str, np.ndarray], outdated: bool) -> Any:
             if outdated:
                 migrations.upgrade_state(name, state)
             return _build(cls, state)
+        case "foreign":
+            files = {file: decode(data).tobytes() for file, data in node["files"].items()}
+            return storage.unpack(storage.Packed(files, node["types"], node["packages"]))
         case "float":
             return float(node["text"])
         case "tuple":

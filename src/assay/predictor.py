@@ -22,6 +22,7 @@ from assay.data.reading.values.copies import copied
 from assay.data.writing import write_table
 from assay.errors import InputError, unknown
 from assay.expectations.contract import Contract, read_contract
+from assay.extensions import storage
 from assay.language import speaking
 from assay.served import Served
 from assay.study import Study, change_study
@@ -213,4 +214,5 @@ def _aliased_version(workspace: Workspace, name: str, alias: str) -> tuple[str, 
 
 def _load_pyfunc(data_path: str) -> Served:
     """MLflow calls this to load a model. Logged models name it and this module, so neither can move."""
-    return Served(Predictor(codec.load(Path(data_path) / "model.json")))
+    with storage.trusting_all():
+        return Served(Predictor(codec.load(Path(data_path) / "model.json")))

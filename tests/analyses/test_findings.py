@@ -108,11 +108,11 @@ def test_a_slipped_decimal_point_is_an_outlier():
     assert "'height' (1 row, reaching 1725)" in found(frame)["outliers"].message
 
 
-def test_spellings_of_one_value_are_listed():
+def test_spellings_of_one_value_are_one_category():
     frame = clean()
     frame.loc[::10, "member"], frame.loc[5::10, "member"] = "YES", "yes "
-    message = found(frame)["spelling_variants"].message
-    assert "'member'" in message and "'YES', 'Yes', 'yes" in message
+    stages = Stages(frame, kind="cluster")
+    assert stages.data.frame["member"].nunique() == 2 and any("'member'" in note for note in stages.notes)
 
 
 def test_one_measurement_in_two_units_is_collinear_whatever_its_gaps():

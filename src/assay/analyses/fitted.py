@@ -1,5 +1,6 @@
 """Fitted models: one estimator behind its preparation, or a weighted mix of several."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -14,6 +15,9 @@ from assay.analyses.registry import BLEND
 from assay.codec import storable
 from assay.data.recipe import Preparation
 from assay.data.rows import Rows
+from assay.data.steps.base import unused_name
+
+_REFUSED_MARKS = re.compile(r'[][{}<>":,\s]')
 
 
 @storable
@@ -48,6 +52,7 @@ class Model:
         return self.estimate_prepared(self.preparation.apply(frame))
 
     def estimate_prepared(self, X: Any) -> np.ndarray:
+        X = estimator_input(self.estimator, X)
         if hasattr(self.estimator, "classes_"):
             estimates = aligned(_probabilities(self.estimator, X), self.estimator.classes_, self.classes)
         else:
@@ -111,6 +116,14 @@ class Blend:
             X = group[0][1].preparation.apply(frame)
             total = total + sum(weight * model.estimate_prepared(X) for weight, model in group)
         return self.calibration.apply(total) if self.calibration else total
+
+
+def estimator_input(estimator: Any, X: pd.DataFrame) -> pd.DataFrame:
+    """Other libraries refuse some marks in a column's name, which LightGBM and XGBoost write into JSON."""
+    if type(estimator).__module__.startswith(("assay.", "sklearn.")):
+        return X
+    taken: set[str] = set()
+    return X.set_axis([unused_name(_REFUSED_MARKS.sub("_", name), taken) for name in X.columns], axis=1)
 
 
 def _probabilities(estimator: Any, X: Any) -> np.ndarray:

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
 from assay.analyses import tuning
 from assay.analyses.fitted import Model
+from assay.analyses.own_estimator import algorithm_in
 from assay.analyses.records import (
     Candidate,
     Contest,
@@ -16,7 +17,7 @@ from assay.analyses.records import (
     Trained,
     Validation,
 )
-from assay.analyses.registry import BASELINE, Plan, Settings, Shape, algorithms_for, find_algorithm
+from assay.analyses.registry import BASELINE, Plan, Settings, Shape, algorithms_for
 from assay.analyses.scoring import Scoring
 from assay.blocks import Block, Finding
 from assay.data.prepared import TrainingRows
@@ -24,6 +25,7 @@ from assay.data.recipe import Preparation
 from assay.data.rows import Rows
 from assay.data.splitting import Folds
 from assay.errors import unknown
+from assay.extensions import specs
 from assay.language import say
 from assay.models.threads import parallel_map
 
@@ -34,25 +36,34 @@ KindOfScoring = TypeVar("KindOfScoring", bound=Scoring)
 
 
 class Fitting(Generic[KindOfScoring]):
+    explains_all_rows: ClassVar[bool] = False
+    """Whether a method is explained as it fits the whole table, held-out rows included."""
+
     def __init__(self, scoring: KindOfScoring) -> None:
         self.scoring = scoring
         self.study = scoring.study
 
     def default_candidates(self) -> list[str]:
-        return list(algorithms_for(str(self.study.kind)))
+        return [*algorithms_for(str(self.study.kind)), *self._own_estimators()]
+
+    def _own_estimators(self) -> list[str]:
+        return [name for name, spec in self.study.models.items() if specs.is_spec(spec)]
+
+    def _fixed_parameters(self, name: str) -> Settings:
+        """The user's own estimator is built with its parameters."""
+        return {} if name in self._own_estimators() else self.study.models.get(name, {})
 
     def candidates(self) -> list[str]:
         """The baseline and the study's models, in the registry's order. Refuses unknown names."""
         study, kind = self.study, str(self.study.kind)
-        if self.scoring.metric not in self.scoring.metrics:
-            raise unknown(f"metric for kind {kind}:", self.scoring.metric, self.scoring.metrics)
+        self.scoring.merit(0.0)  # Refuses an unknown metric.
         named = [*(study.candidates or self.default_candidates()), BASELINE]
         for name in [*named, *study.models, *study.search, *study.sample]:
-            known = find_algorithm(kind, name).estimator().get_params()
-            for parameter in [*study.models.get(name, {}), *study.search.get(name, {})]:
+            known = algorithm_in(study, name).estimator().get_params()
+            for parameter in [*self._fixed_parameters(name), *study.search.get(name, {})]:
                 if parameter not in known:
                     raise unknown(f"parameter of {name}:", parameter, known)
-        return [name for name in algorithms_for(kind) if name in named]
+        return [name for name in (*algorithms_for(kind), *self._own_estimators()) if name in named]
 
     def shape(self, candidate: Candidate, rows: Rows) -> Shape:
         columns = candidate.recipe.widths.get(candidate.algorithm.takes, 0)
@@ -61,7 +72,7 @@ class Fitting(Generic[KindOfScoring]):
     def plan(self, candidate: Candidate, rows: Rows) -> Plan:
         """The estimator's plan for these rows, under the user's choices."""
         name, plan = candidate.algorithm.name, candidate.algorithm.plan(self.shape(candidate, rows))
-        settings = plan.settings | self.study.models.get(name, {})
+        settings = plan.settings | self._fixed_parameters(name)
         return replace(plan, settings=settings, max_rows=self.study.sample.get(name, plan.max_rows))
 
     def skip_reason(self, candidate: Candidate, rows: Rows) -> str | None:
@@ -72,8 +83,12 @@ class Fitting(Generic[KindOfScoring]):
     def estimator(self, candidate: Candidate, settings: Settings) -> Any:
         """Unfitted and seeded. The user's own parameters win over `settings`."""
         estimator = candidate.algorithm.estimator()
-        seeded = {"random_state": candidate.seed} if "random_state" in estimator.get_params() else {}
-        return estimator.set_params(**seeded | settings | self.study.models.get(candidate.algorithm.name, {}))
+        seeded = {
+            name: candidate.seed
+            for name, value in estimator.get_params().items()
+            if name.rpartition("__")[2] == "random_state" and value is None
+        }
+        return estimator.set_params(**seeded | settings | self._fixed_parameters(candidate.algorithm.name))
 
     def sample(self, candidate: Candidate, rows: Rows) -> Rows:
         return rows.sample(self.plan(candidate, rows).max_rows, np.random.default_rng(self.study.seed))
@@ -121,11 +136,12 @@ class Fitting(Generic[KindOfScoring]):
             )
             remedy = say("Set sample.{name} to use more.", name=model.name)
             blocks.insert(0, Finding("sampled", message, remedy, "note"))
-        return Trained(
-            model,
-            settings,
-            [*blocks, *candidate.algorithm.explain(model.estimator, _named_by_id(prepared, rows))],
-        )
+        explained = model
+        if self.explains_all_rows and self.study.refit and len(rows) < len(rows.data.frame):
+            rows = Rows.all(rows.data, self.study)
+            explained, prepared = self.fit(candidate, settings, rows)
+        explanation = candidate.algorithm.explain(explained.estimator, _named_by_id(prepared, rows))
+        return Trained(model, settings, [*blocks, *explanation])
 
     def score_fold(self, candidate: Candidate, trained: Trained, train: Rows, validation: Rows) -> FoldScores:
         return FoldScores(self.scoring.score(self.fit(candidate, trained.settings, train)[0], validation), {})

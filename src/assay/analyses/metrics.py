@@ -26,6 +26,7 @@ class Outcomes(NamedTuple):
     costs: np.ndarray | None = None
     positive: int | None = None
     """The class that precision, recall and F1 concern. Without one, they are means over the classes."""
+    classes: list[object] | None = None
 
     def take(self, places: np.ndarray) -> "Outcomes":
         return Outcomes._make(part[places] if isinstance(part, np.ndarray) else part for part in self)
@@ -151,12 +152,15 @@ METRICS: dict[str, Metric] = {
 }
 
 
-def interval(name: str, outcomes: Outcomes, rows: Rows, rng: np.random.Generator) -> tuple[float, float]:
+def interval(
+    name: str, outcomes: Outcomes, rows: Rows, rng: np.random.Generator, metric: Metric | None = None
+) -> tuple[float, float]:
     """95%: by formula for accuracy and RMSE of independent rows, else by bootstrap. NaN from too few units.
 
     Groups are resampled whole, and rows in time order in runs, since their errors go together.
     """
-    count, score = len(outcomes.truth), METRICS[name](outcomes)
+    metric = metric or METRICS[name]
+    count, score = len(outcomes.truth), metric(outcomes)
     units = _resampling_units(rows)
     total = count if units is None else len(units)
     # Every resample of a perfect score is perfect, which would claim certainty.
@@ -173,7 +177,7 @@ def interval(name: str, outcomes: Outcomes, rows: Rows, rng: np.random.Generator
         picks if units is None else np.concatenate([units[pick] for pick in picks])
         for picks in rng.integers(total, size=(_RESAMPLES, drawn))
     )
-    scores = np.array([METRICS[name](outcomes.take(places)) for places in resamples])
+    scores = np.array([metric(outcomes.take(places)) for places in resamples])
     if np.isnan(scores).all():
         return math.nan, math.nan
     # Plain percentiles are too narrow from few units, so they are moved out as Student's t would move them.

@@ -13,7 +13,7 @@ from assay.analyses.exploring import correlation_matrix
 from assay.blocks import Finding
 from assay.data.rows import Rows
 from assay.data.splitting import Split
-from assay.data.steps.base import category_names, number_names
+from assay.data.steps.base import number_names
 from assay.language import counted, listed, say
 
 _FEW_ROWS = 100
@@ -27,9 +27,8 @@ def column_findings(rows: Rows, rng: np.random.Generator, numeric_target: bool =
     sample = rows.sample(max(1_000, _MOST_CELLS // max(len(rows.features), 1)), rng)
     X, target = sample.X, rows.study.target
     table = X if target is None else pd.concat([X, sample.column(target)], axis=1)
-    findings = [finding for name in category_names(table) for finding in _spelling_variants(table[name])]
     if any(rows.study.layout.model_dump().values()):
-        return findings  # Pixels and lags are skewed and correlated by nature.
+        return []  # Pixels and lags are skewed and correlated by nature.
     codes, outliers, huge = {}, {}, []
     for name in number_names(table if numeric_target else X):
         values = table[name].to_numpy(np.float64, na_value=np.nan)
@@ -40,7 +39,7 @@ def column_findings(rows: Rows, rng: np.random.Generator, numeric_target: bool =
             codes[name] = code
         elif len(stray := _stray_values(values)):
             outliers[name] = stray
-    return [*findings, *_about_codes(codes), *_about_outliers(outliers), *_about_huge(huge), *_collinear(X)]
+    return [*_about_codes(codes), *_about_outliers(outliers), *_about_huge(huge), *_collinear(X)]
 
 
 def by_spelling(words: Iterable[str]) -> dict[str, list[str]]:
@@ -53,24 +52,6 @@ def by_spelling(words: Iterable[str]) -> dict[str, list[str]]:
     for word in words:
         spellings[" ".join(unicodedata.normalize("NFKC", word).casefold().split())].append(word)
     return dict(spellings)
-
-
-def _spelling_variants(column: pd.Series) -> list[Finding]:
-    spellings = by_spelling(map(str, column.dropna().unique()))
-    # Single letters that differ by case are usually distinct codes, unless there are only a few of them.
-    variants = [
-        found for key, found in spellings.items() if len(found) > 1 and (len(key) > 1 or len(spellings) < 4)
-    ]
-    if not variants:
-        return []
-    message = say(
-        "In {column!r}, these are probably one value: {values}.",
-        column=column.name,
-        values=say("; ").join(listed(sorted(found)) for found in variants[:3]),
-    )
-    return [
-        Finding("spelling_variants", message, say("Spell each value one way. They are treated as different."))
-    ]
 
 
 def _missing_code(values: np.ndarray) -> float | None:

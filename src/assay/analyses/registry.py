@@ -96,6 +96,7 @@ def find_algorithm(kind: str, name: str) -> Algorithm:
 
 
 def title_of(kind: str, name: str) -> str:
-    return (
-        say("A weighted mix of the other models") if name == BLEND else find_algorithm(kind, name).described()
-    )
+    if name == BLEND:
+        return say("A weighted mix of the other models")
+    algorithms = algorithms_for(kind)
+    return algorithms[name].described() if name in algorithms else say("Your own estimator")

@@ -9,6 +9,8 @@ from assay.analyses.records import (
     Scores,
 )
 from assay.data.rows import Rows
+from assay.errors import unknown
+from assay.extensions import specs
 from assay.study import Study
 
 VALIDATION_ROWS = 50_000
@@ -25,11 +27,17 @@ class Scoring:
 
     @property
     def metric(self) -> str:
-        return self.study.metric or next(iter(self.metrics))
+        return specs.name_of(self.study.metric) if self.study.metric else next(iter(self.metrics))
+
+    @property
+    def higher_is_better(self) -> bool:
+        if self.metric not in self.metrics:
+            raise unknown(f"metric for kind {self.study.kind}:", self.metric, self.metrics)
+        return self.metrics[self.metric]
 
     def merit(self, score: float) -> float:
         """The study's metric, turned so that higher is better. An undefined score is the worst."""
-        return -np.inf if np.isnan(score) else score if self.metrics[self.metric] else -score
+        return -np.inf if np.isnan(score) else score if self.higher_is_better else -score
 
     def score(self, model: Model, rows: Rows) -> Scores:
         raise NotImplementedError

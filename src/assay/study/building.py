@@ -1,5 +1,7 @@
 """Build a `Study` from a file, flags or keyword arguments, and word what is wrong with them."""
 
+import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -9,9 +11,12 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 
 from assay.errors import InputError, unknown
+from assay.extensions import specs
 from assay.study.settings import Study
 
 STUDY_SUFFIXES = (".yaml", ".yml")
+
+_TEXT_SETTINGS = (str | None, Study.model_fields["metric"].annotation)
 
 
 def build_study(source: str | Path | None, settings: Mapping[str, Any] | None = None) -> Study:
@@ -22,18 +27,29 @@ def build_study(source: str | Path | None, settings: Mapping[str, Any] | None = 
     (('cart',), {'cart': {'max_depth': 2}})
     """
     document: dict[str, Any] = {}
+    folder = Path()
     if source is not None and Path(source).suffix.lower() in STUDY_SUFFIXES:
-        _assign_all(document, _read_study_file(Path(source)), Path(source).parent)
+        folder = Path(source).parent
+        _assign_all(document, _read_study_file(Path(source)), folder)
     elif source is not None:
         _assign_all(document, {"source": source}, Path())
     _assign_all(document, settings or {}, Path())
-    return _validate(document)
+    return _with_code_folders(_validate(document), folder)
 
 
 def change_study(study: Study, settings: Mapping[str, Any]) -> Study:
     document = study.model_dump(mode="json")
     _assign_all(document, settings, Path())
-    return _validate(document)
+    return _with_code_folders(_validate(document), Path())
+
+
+def _with_code_folders(study: Study, folder: Path) -> Study:
+    """A rerun, a schedule and a Dask worker start elsewhere, and must find the user's modules too."""
+    if study.code or not (paths := study.import_paths()):
+        return study
+    modules = filter(None, (sys.modules.get(re.split("[.:]", path)[0]) for path in paths))
+    folders = [folder.absolute(), *filter(None, map(specs.folder_of, modules))]
+    return study.model_copy(update={"code": tuple(dict.fromkeys(map(str, folders)))})
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -48,7 +64,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         if not equals or not key.strip():
             raise InputError(f"--set takes KEY=VALUE, such as folds=10, and not {assignment!r}.")
         key = key.strip()
-        takes_text = _annotation(_path(key)) == str | None and text != "null"
+        takes_text = _annotation(_path(key)) in _TEXT_SETTINGS and text != "null"
         settings[key] = text if takes_text or text in (",", "?", "-", "*") else _value(key, text)
     return settings
 
@@ -83,6 +99,21 @@ def _assign_all(document: dict[str, Any], settings: Mapping[str, Any], folder: P
     for key, value in settings.items():
         if key == "source" and isinstance(value, str | Path):
             value = _locate(str(value), folder)
+        if key == "code":
+            value = [
+                _locate(str(each), folder) for each in (value if isinstance(value, list | tuple) else [value])
+            ]
+        if (
+            key == "models"
+            and isinstance(value, list | tuple)
+            and any(hasattr(each, "fit") for each in value)
+        ):
+            value = {
+                each if isinstance(each, str) else type(each).__name__: {} if isinstance(each, str) else each
+                for each in value
+            }
+        if key == "metric":
+            document.pop("metric", None)  # A new scorer takes none of an earlier one's parameters.
         if key == "models" and not isinstance(value, Mapping):
             key = "candidates"
         elif key == "models" and value and "candidates" not in settings:
@@ -111,7 +142,9 @@ def _merge(document: dict[str, Any], changes: Mapping[Any, Any], path: list[str]
         name = str(key)
         if value is None and not path[1:] and _is_mapping(_annotation([*path, name])):
             value = {}  # An empty section in YAML.
-        if isinstance(value, Mapping):
+        if _is_object(value):
+            document[name] = specs.describe(value)
+        elif isinstance(value, Mapping):
             if not isinstance(document.get(name), dict):
                 document[name] = {}
             _merge(document[name], value, [*path, name])
@@ -123,7 +156,16 @@ def _plain(value: Any) -> Any:
     """Python callers pass tuples and NumPy values, which JSON lacks."""
     if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if _is_object(value):
+        return specs.describe(value)
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _is_object(value: object) -> bool:
+    """An estimator, a transformer or a scorer of the user's."""
+    return callable(value) or hasattr(value, "fit")
 
 
 def _is_section(annotation: Any) -> bool:

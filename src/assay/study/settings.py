@@ -4,6 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field, FiniteFloat, JsonValue, NonNegativeInt, PositiveInt
 
+from assay.extensions import specs
 from assay.study.cluster import Clustering
 from assay.study.deciding import Deciding
 from assay.study.network import Networking
@@ -39,7 +40,7 @@ class Study(Section):
     """Values to tune over in place of the built-in ones, as search.NAME.PARAM: [a, b]."""
     sample: dict[str, Annotated[PositiveInt, Field(ge=10)]] = Field(default_factory=dict)
     """The most rows that one fit uses, as sample.NAME. Unset: a limit that suits the method."""
-    metric: str | None = None
+    metric: str | dict[str, JsonValue] | None = None
     """What picks the winner. Unset: log_loss, or expected_cost under a loss matrix; rmse for regression."""
     loss: dict[str, dict[str, FiniteFloat]] | None = None
     """The cost of each mistake, as loss.TRUE.PREDICTED. Mistakes that are not listed cost 1."""
@@ -61,6 +62,8 @@ class Study(Section):
     """A webhook that is sent JSON when a run fails. Write ${NAME} to take it from the environment."""
     dask: str | None = None
     """The address of a Dask scheduler whose workers share the workspace, such as tcp://10.0.0.5:8786."""
+    code: tuple[str, ...] = ()
+    """Folders from which your own classes are imported. Unset: the study file's, or the current one."""
     read: Reading = Reading()
     columns: dict[str, ColumnChoice] = Field(default_factory=dict)
     split: Splitting = Splitting()
@@ -72,6 +75,13 @@ class Study(Section):
     cluster: Clustering = Clustering()
     reduce: Reducing = Reducing()
     network: Networking = Networking()
+
+    def import_paths(self) -> list[str]:
+        """The user's code, as far as the visible settings name it."""
+        settings = self.model_dump(mode="json", include={"models", "search", "prepare", "metric"})
+        metric = settings.get("metric")
+        is_path = isinstance(metric, str) and ("." in metric or ":" in metric)
+        return sorted({*specs.paths_in(settings), *([metric] if is_path else [])})
 
     @property
     def key_columns(self) -> list[str]:

@@ -51,7 +51,7 @@ class ClassifyScoring(SupervisedScoring):
     def metric(self) -> str:
         if self.study.metric == "expected_cost" and not self.study.loss:
             raise InputError("The metric expected_cost needs a loss matrix. Set loss.TRUE.PREDICTED=COST.")
-        return self.study.metric or ("expected_cost" if self.study.loss else "log_loss")
+        return "expected_cost" if self.study.loss and not self.study.metric else super().metric
 
     def positive(self, classes: list[object]) -> int | None:
         return place_of_label(self.study.decide.positive, classes)
@@ -77,7 +77,7 @@ class ClassifyScoring(SupervisedScoring):
         if unseen := len(classes) - estimates.shape[1]:
             estimates = np.pad(estimates, [(0, 0), (0, unseen)])
         costs = self._loss(classes)[truth, predicted] if self.study.loss else None
-        return Outcomes(truth, predicted, estimates, costs, self.positive(classes))
+        return Outcomes(truth, predicted, estimates, costs, self.positive(classes), classes)
 
     def calibrate(self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray) -> PlattScaling | None:
         """Balancing inflates the probabilities of rare classes, so it always calls for calibration."""

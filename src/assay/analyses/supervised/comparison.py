@@ -40,7 +40,7 @@ def compare(scoring: SupervisedScoring, evidence: Evidence) -> pd.DataFrame:
     step = 1 / min(len(validation) for _, validation in folds) if metric in _COUNTED else 0.0
 
     def error(score: float) -> float:
-        return 1 - score if scoring.metrics[metric] else score
+        return 1 - score if scoring.higher_is_better else score
 
     def training_score(standing: Standing) -> float:
         return float(pd.Series([fold.training.get(metric, math.nan) for fold in standing.folds]).mean())

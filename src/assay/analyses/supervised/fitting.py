@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 from assay import codec
 from assay.analyses import tuning
 from assay.analyses.adjustments import PositiveTarget
-from assay.analyses.fitted import Blend, Model
+from assay.analyses.fitted import Blend, Model, estimator_input
 from assay.analyses.fitting import Fitting
 from assay.analyses.records import Candidate, Contest, Evidence, FoldScores, Trained, Validation
 from assay.analyses.registry import BASELINE, BLEND, Settings, Shape
@@ -20,11 +20,13 @@ from assay.analyses.supervised.scoring import SupervisedScoring
 from assay.data.prepared import TrainingRows
 from assay.data.rows import Rows
 from assay.data.splitting import Folds
+from assay.errors import InputError
 from assay.models.threads import parallel_map, row_blocks
 
 _TRAINING_SCORE_ROWS = 2_000
 _ADJUSTING_ROWS = 50_000
 _BATCH_ROWS = 100_000
+_TIME_SPANS = 20
 _MOST_KEPT_BYTES = 30_000_000
 """Larger fold models, such as a forest's, would fill the disk. They are fitted again if needed."""
 _BLEND_FITS = {"quick": 1, "standard": 8, "thorough": 20}
@@ -46,9 +48,11 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
         """The blend is a default candidate. Named alone, it mixes the other defaults."""
         named = self.study.candidates
         others = tuple(name for name in named or () if name != BLEND) or None
-        single = Fitting(
-            type(self.scoring)(self.study.model_copy(update={"candidates": others}))
-        ).candidates()
+        models = {name: parameters for name, parameters in self.study.models.items() if name != BLEND}
+        if self.study.models.get(BLEND):
+            raise InputError("The blend has no parameters. Choose its members with --models.")
+        without_blend = self.study.model_copy(update={"candidates": others, "models": models})
+        single = Fitting(type(self.scoring)(without_blend)).candidates()
         return [*single, BLEND] if named is None or BLEND in named else single
 
     def shape(self, candidate: Candidate, rows: Rows) -> Shape:
@@ -72,11 +76,13 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
         preparation, prepared = self.prepare(candidate, sample)
         if scale := self.target_scale(candidate, rows):
             prepared = prepared._replace(y=scale.forward(np.asarray(prepared.y)))
-        X, y, weights = prepared.X, np.asarray(prepared.y), prepared.sample_weight
+        X, y, weights = estimator_input(estimator, prepared.X), np.asarray(prepared.y), prepared.sample_weight
         options: dict[str, Any] = {} if weights is None else {"sample_weight": weights}
         if weights is not None and not has_fit_parameter(estimator, "sample_weight"):
             drawn = np.random.default_rng(candidate.seed).choice(len(y), len(y), p=weights / weights.sum())
             X, y, options = X.take(drawn), y[drawn], {}
+        elif has_fit_parameter(estimator, "groups"):
+            options["groups"] = _stopping_groups(prepared)
         if space and hasattr(estimator, "fit_each"):
             fits = estimator.fit_each(space, X, y, **options)
         else:
@@ -262,6 +268,13 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
     def carried_over(self, model: AnyModel, validation: Validation, rows: Rows) -> AnyModel:
         """With the adjustments that cross-validation learned on these rows."""
         return replace(model, calibration=validation.calibration, decision=validation.decision)
+
+
+def _stopping_groups(prepared: TrainingRows) -> np.ndarray | None:
+    """Early stopping holds out whole groups, or spans of time. It would otherwise reward memorising them."""
+    if prepared.times is None:
+        return prepared.groups
+    return prepared.times * _TIME_SPANS // (prepared.times.max() + 1)
 
 
 def estimate_rows(model: Model | Blend, rows: Rows) -> np.ndarray:

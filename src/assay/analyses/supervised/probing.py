@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from assay.analyses.metrics import METRICS
 from assay.analyses.records import Evidence
 from assay.analyses.registry import BASELINE, BLEND
 from assay.analyses.supervised.fitting import SupervisedFitting
@@ -91,7 +90,7 @@ def importance(scoring: SupervisedScoring, evidence: Evidence) -> list[Block]:
         shuffled = with_columns(stacked, {name: values_of(X[name]).take(orders) for name in run})
         outcomes = scoring.outcomes(model, model.estimate(shuffled), y)
         parts = np.arange(len(y)).reshape(_SHUFFLES, -1)
-        return [scoring.merit(METRICS[scoring.metric](outcomes.take(part))) for part in parts]
+        return [scoring.merit(scoring.function(scoring.metric)(outcomes.take(part))) for part in parts]
 
     intact, *broken = np.array(parallel_map(merits, [[], *runs]))
     if not np.isfinite(intact).all():

@@ -93,13 +93,13 @@ class SupervisedJudging(Judging[SupervisedFitting]):
     ) -> tuple[Scores, Text, Table, bool]:
         """The scores, also as a sentence and a table; and whether the winner beats the baseline."""
         scoring, metric, name = self.scoring, self.scoring.metric, evidence.tested.name
-        scores = scoring.scores(outcomes, list(scoring.metrics))
+        scores = scoring.scores(outcomes, list(dict.fromkeys([metric, *scoring.metrics])))
         scores = {each: score for each, score in scores.items() if each == metric or not math.isnan(score)}
         reference = self.fitting.carried_over(
             evidence.trained(BASELINE).model, evidence.validation(BASELINE), evidence.training
         )
         baseline = scoring.score(reference, evidence.holdout, list(scores))
-        ends = interval(metric, outcomes, evidence.holdout, evidence.rng)
+        ends = interval(metric, outcomes, evidence.holdout, evidence.rng, scoring.function(metric))
         sentences = winner_and_score(evidence, metric, scores[metric], ends)
         if name != BASELINE and not math.isnan(scores[metric]):
             sentences.append(

@@ -1,0 +1,1 @@
+"""The user's own estimators, transformers and scorers: named in a study, and stored with its models."""
