@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
+from assay import telemetry
 from assay.errors import AssayError, InputError
 from assay.services.imports import QUICK_IMPORTS
 from assay.workspace.home import Workspace, database_damage, read_json
@@ -136,6 +137,7 @@ def prefect_server(workspace: Workspace, meanwhile: Callable[[], object] | None 
 
     `meanwhile` is called while a server starts.
     """
+    telemetry.switch_off()  # Again, because a program may have set a proxy since it imported assay.
     workspace.require_space(MEGABYTES_TO_START)
     with ExitStack() as stack:
         settings = running_server(workspace)
