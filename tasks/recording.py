@@ -38,7 +38,7 @@ from assay.workspace import live
 from assay.workspace.entries import Child, Entry, Heading, Registration, given_tracking_uri
 from assay.workspace.home import write_text
 from assay.workspace.outputs import Output, Outputs, release_tables
-from assay.workspace.runs import Result, Run, new_run_id, save_run, split_rule
+from assay.workspace.runs import Result, Run, new_run_id, save_run
 
 if TYPE_CHECKING:
     from assay.workspace.tracking import TrackedRun
@@ -181,7 +181,7 @@ class Recorder:
             ],
             report="report.html" if reported else None,
             files=self._copy_files(),
-            split=split_rule(study.model_dump(include={"split"})),
+            split="time" if study.layout.window else study.split.method,
         )
 
     def _copy_files(self) -> list[str]:

@@ -64,13 +64,6 @@ class Run:
         return {self.outputs[task]["key"] for task in named} - {""}
 
 
-def split_rule(settings: dict[str, Any]) -> str:
-    split = settings.get("split", {})
-    if split.get("time") not in (None, "none"):
-        return "time"
-    return "group" if split.get("group") else "random"
-
-
 def new_run_id() -> str:
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
@@ -117,7 +110,7 @@ def record_files(workspace: Workspace) -> list[Path]:
 def read_run(record: Path) -> Run:
     document = read_json(record)
     try:
-        split = {"split": split_rule(document["study"])}  # Earlier releases did not record it.
+        split = {"split": _split_of(document["study"])}  # Earlier releases did not record it.
         run = Run(**document | {"result": Result(**split | document["result"])})
         datetime.fromisoformat(run.result.created)
         run.output_keys()
@@ -126,6 +119,13 @@ def read_run(record: Path) -> Run:
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{record} is damaged ({error}). Restore it or delete it.") from error
     return replace(run, result=replace(run.result, report=report, files=files))
+
+
+def _split_of(settings: dict[str, Any]) -> str:
+    split = settings.get("split", {})
+    if split.get("time") or settings.get("layout", {}).get("window"):
+        return "time"
+    return "group" if split.get("group") else "random"
 
 
 def require_table(workspace: Workspace, run: Run) -> None:
