@@ -37,13 +37,7 @@ def figures(rows: Rows, rng: np.random.Generator, measured: bool = False) -> lis
         ranked = ranked[by_information(ranked, y, rng)]
     numeric = ranked[number_names(ranked)].astype(np.float64)
     groups = None if y is None or measured else _groups(y)
-    colour = (
-        np.array([str(group) for group in groups], object)
-        if groups is not None
-        else None
-        if y is None
-        else y.astype(np.float64)
-    )
+    colour = groups.astype(str) if groups is not None else None if y is None else y.astype(np.float64)
 
     shown = ranked.iloc[:, :_PANELS] if y is None else pd.concat([y, ranked.iloc[:, : _PANELS - 1]], axis=1)
     panels = {name: counts for name, column in shown.items() if len(counts := _distribution(column))}
