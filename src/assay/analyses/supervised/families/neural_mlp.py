@@ -48,7 +48,7 @@ def plan_mlp(shape: Shape) -> Plan:
 def plan_deep_mlp(shape: Shape) -> Plan:
     sizes = (48, 48, 48) if shape.rows <= _SMALL_TABLE_ROWS else (80, 80, 80)
     row_products = _weights(shape, sizes)
-    epochs = min(max(80, 120_000 // max(shape.rows, 1)), 200) * (2 if shape.effort == "thorough" else 1)
+    epochs = min(max(80, 120_000 // max(shape.rows, 1)), 200)
     # A small table leaves it little to add to a blend.
     products = _products(shape) * (0.3 if shape.rows <= _SMALL_TABLE_ROWS else 1)
     budget = budget_for(shape.rows, row_products, epochs, products)
