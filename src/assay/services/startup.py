@@ -12,7 +12,10 @@ from assay.services.imports import without_garbage_collection
 from assay.services.servers import client_settings, import_prefect, prefect_server, running_server
 from assay.workspace.home import Workspace
 
-_LOADED_BY_A_FLOW = ("prefect.flow_engine", "prefect.task_engine", "prefect.utilities.visualization")
+_LOADED_BY_A_FLOW = (
+    *("prefect.flow_engine", "prefect.task_engine", "prefect.utilities.visualization"),
+    *("anyio._backends._asyncio", "pyarrow.feather"),
+)
 
 
 @contextmanager
@@ -55,13 +58,18 @@ def ready_for_forking(workspace: Workspace, *modules: str) -> Iterator[None]:
 def _rehearse(workspace: Workspace) -> None:
     import numba
 
+    from assay.analyses import analysis_for
     from assay.analyses.registry import all_algorithms
+    from assay.models.threads import one_blas_thread
+    from assay.study.settings import KINDS, Study
     from assay.workspace.code import code_version
     from assay.workspace.mlflow_client import close_connections
 
     all_algorithms()
+    for kind in KINDS:
+        analysis_for(Study(kind=kind))
     code_version()
     numba.njit(lambda: None)()  # Numba loads most of itself for its first kernel.
-    with prefect_server(workspace):
+    with prefect_server(workspace), one_blas_thread():
         pass
     close_connections()

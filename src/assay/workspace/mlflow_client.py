@@ -54,9 +54,10 @@ def connected(workspace: Workspace) -> Iterator[MlflowClient]:
 
 def close_connections() -> None:
     """MLflow keeps a pool for each database. It opens new connections when it needs them."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+    from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore as RegistryStore
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore as TrackingStore
 
-    for engine in SqlAlchemyStore._engine_map.values():
+    for engine in [*TrackingStore._engine_map.values(), *RegistryStore._engine_map.values()]:
         engine.dispose()
 
 

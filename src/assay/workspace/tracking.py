@@ -40,6 +40,7 @@ def warm_up(workspace: Workspace) -> None:
     if is_own_database(workspace):
         with connected(workspace) as client:
             client.search_experiments(max_results=1)
+            client.search_registered_models(max_results=1)
 
 
 @dataclass
@@ -56,7 +57,7 @@ class TrackedRun:
 
     def show_progress(self, *children: Child) -> None:
         """After a failure this does nothing. `finish` tries again, and reports what it meets."""
-        if self._is_reachable:
+        if self._is_reachable and (children or self.parent is None):
             try:
                 with self._opened() as (client, parent):
                     self._log_children(client, parent, list(children))
