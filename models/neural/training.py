@@ -12,7 +12,8 @@ from assay.errors import InputError
 from assay.models.base import Estimator
 from assay.models.checks import check_count, check_flag, check_number
 
-# Small tables run several epochs to a call, since each return waits for the interpreter lock.
+# Small tables run several epochs to a call. Beside a study's other threads, each return may wait 5 ms for the
+# interpreter lock, which is many times as long as such an epoch.
 _ROWS_PER_CALL = 200_000
 
 Random = np.random.Generator | np.random.RandomState

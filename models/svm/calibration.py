@@ -6,6 +6,7 @@ With two classes this is Platt's sigmoid.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from assay.codec import storable
@@ -39,7 +40,7 @@ def held_out_rows(codes: np.ndarray, random: np.random.Generator) -> np.ndarray:
 
 
 def calibrate(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Calibration:
-    """Maximise the penalised likelihood by Newton's method."""
+    """Maximise the penalised likelihood."""
     rows, classes = scores.shape
     weights = weights / weights.mean()
     # As in Platt's method, one imagined error keeps the slope finite when the rows show none.
@@ -49,40 +50,13 @@ def calibrate(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Cal
     targets *= weights[:, None]
     penalty = np.append(SLOPE_PENALTY, np.full(classes, OFFSET_PENALTY))
 
-    def loss_at(point: np.ndarray) -> tuple[float, np.ndarray]:
+    def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
         logs = log_softmax(point[0] * scores + point[1:], axis=1)
-        return penalty @ point**2 / 2 - (targets * logs).sum(), logs
+        errors = np.exp(logs) * weights[:, None] - targets
+        gradient = np.append((errors * scores).sum(), errors.sum(axis=0))
+        return penalty @ point**2 / 2 - (targets * logs).sum(), gradient + penalty * point
 
-    point = np.append(1 / max(np.abs(scores).mean(), 1), np.zeros(classes))
-    loss, logs = loss_at(point)
-    for _ in range(100):
-        gradient, hessian = _derivatives(scores, np.exp(logs), targets, weights)
-        gradient, hessian = gradient + penalty * point, hessian + np.diag(penalty)
-        if point[0] <= LEAST_SLOPE and gradient[0] > 0:
-            gradient[0] = hessian[0, 1:] = hessian[1:, 0] = 0
-        step = np.linalg.solve(hessian, gradient)
-        if gradient @ step < 1e-2:  # The optimum is within a tenth of a standard error.
-            break
-        for halvings in range(30):
-            trial = point - step / 2**halvings
-            trial[0] = max(trial[0], min(LEAST_SLOPE, point[0]))
-            trial_loss, trial_logs = loss_at(trial)
-            if trial_loss < loss:
-                point, loss, logs = trial, trial_loss, trial_logs
-                break
-        else:
-            break
-    return Calibration(float(point[0]), point[1:])
-
-
-def _derivatives(
-    scores: np.ndarray, probabilities: np.ndarray, targets: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    weighted = probabilities * weights[:, None]
-    errors = weighted - targets
-    centred = scores - (probabilities * scores).sum(axis=1, keepdims=True)
-    hessian = np.empty((scores.shape[1] + 1,) * 2)
-    hessian[0, 0] = (weighted * centred**2).sum()
-    hessian[0, 1:] = hessian[1:, 0] = (weighted * centred).sum(axis=0)
-    hessian[1:, 1:] = np.diag(weighted.sum(axis=0)) - weighted.T @ probabilities
-    return np.append((errors * scores).sum(), errors.sum(axis=0)), hessian
+    slope = 1 / max(np.abs(scores).mean(), 1)
+    bounds = [(min(LEAST_SLOPE, slope), np.inf), *[(-np.inf, np.inf)] * classes]
+    best = minimize(loss_and_gradient, np.append(slope, np.zeros(classes)), jac=True, bounds=bounds).x
+    return Calibration(float(best[0]), best[1:])

@@ -45,10 +45,8 @@ class Outcome(NamedTuple):
 class Solver:
     """Solves a problem on some rows of a kernel matrix, and keeps their values from round to round."""
 
-    def __init__(self, matrix: KernelMatrix, rows: np.ndarray, narrowed: bool = False) -> None:
+    def __init__(self, matrix: KernelMatrix, rows: np.ndarray) -> None:
         self.matrix, self.rows = matrix, rows
-        # Narrowed rows are nearly all needed, and wide ones are slow to compute singly.
-        self.preloads = (narrowed or matrix.is_wide) and not len(matrix.products)
         self.cache: KernelCache | None = None
 
     def solve(self, dual: Dual, epsilon: float, tol: float, max_steps: int) -> Outcome:
@@ -79,8 +77,6 @@ class Solver:
         size = len(self.rows)
         if self.cache is None:
             self.cache = KernelCache.build(self.matrix, self.rows)
-            if self.preloads:
-                self.cache.preload(self.matrix, np.argsort(~dual.is_free(), kind="stable"))
         steps = min(max_steps, max(2 * size, 2000) if size > SMALLEST_TO_NARROW else 100_000)
         return Outcome(*take_steps(self.cache, self.matrix.kernel, *dual, epsilon, tol, steps))
 
@@ -88,7 +84,7 @@ class Solver:
         if self.cache is not None and self.cache.values.size > self.matrix.capacity // 4:
             self.cache = None  # The subset needs the memory.
         part = dual.take(chosen)
-        outcome = Solver(self.matrix, self.rows[chosen], narrowed=True).solve(part, epsilon, tol, max_steps)
+        outcome = Solver(self.matrix, self.rows[chosen]).solve(part, epsilon, tol, max_steps)
         change = part.beta - dual.beta[chosen]
         dual.beta[chosen], dual.residual[chosen] = part.beta, part.residual
         moved, others = np.flatnonzero(change), np.delete(np.arange(len(self.rows)), chosen)
