@@ -47,3 +47,10 @@ def gathered(arrays: Sequence[Any], positions: np.ndarray) -> list[Part]:
             arrays[place].take(positions, out=line, mode="wrap")  # The default mode copies twice.
         parts.append((matrix, places))
     return parts
+
+
+def elapsed(times: pd.Series) -> np.ndarray:
+    """Dates as days since 1970, and numbers as they are. NaN where one is missing."""
+    if times.dtype.kind != "M":
+        return times.to_numpy(np.float64, na_value=np.nan)
+    return (times.to_numpy().astype("datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "D")

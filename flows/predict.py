@@ -11,7 +11,7 @@ from assay.workspace.home import Workspace
 @flow(name="assay-predict", persist_result=False)
 def predict_batch(
     model: str,
-    source: str,
+    source: str | None,
     output: str,
     workspace: str | None = None,
     keep: str = "",
@@ -21,7 +21,7 @@ def predict_batch(
 
     Args:
         model: A run's id, `latest` or NAME@champion.
-        source: The rows to score: a full path or a URL.
+        source: The rows to score: a full path or a URL. None for the next steps of a forecast.
         output: The full path of a .csv, .parquet or .xlsx file.
         workspace: The workspace's folder.
         keep: Columns to copy to the output, separated by commas, or `all`.
@@ -31,7 +31,9 @@ def predict_batch(
 
 
 @task(name="predict", task_run_name="predict", cache_policy=NO_CACHE, persist_result=False, **RETRIES)
-def _predict(model: str, source: str, output: str, workspace: str | None, keep: str, overwrite: bool) -> int:
+def _predict(
+    model: str, source: str | None, output: str, workspace: str | None, keep: str, overwrite: bool
+) -> int:
     predictor = load_predictor(Workspace.at(workspace), model)
     get_run_logger().info(
         "Using the model of run %s (version %s).", predictor.run, predictor.version or "none"

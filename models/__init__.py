@@ -12,6 +12,8 @@ from assay import codec
 _MODULES = {
     "BaselineClassifier": "baseline",
     "BaselineRegressor": "baseline",
+    "RecentValue": "baseline",
+    "ExponentialSmoothing": "smoothing",
     "NaiveBayes": "bayes.naive",
     "AgglomerativeClustering": "cluster.agglomerative",
     "SingleCluster": "cluster.baseline",

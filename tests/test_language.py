@@ -19,7 +19,7 @@ from assay.study import build_study
 @cache
 def templates():
     """Each English template, and the calls whose template is not a literal."""
-    found, computed = dict.fromkeys(algorithm.title for algorithm in all_algorithms()), []
+    found, computed = dict.fromkeys(algorithm.title for algorithm in all_algorithms(of_series=True)), []
     root = Path(assay.__file__).parent
     paths = {
         path for folder in root.iterdir() for path in [folder, *folder.rglob("*.py")] if path.suffix == ".py"

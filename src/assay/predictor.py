@@ -31,7 +31,8 @@ from assay.workspace.home import Workspace
 from assay.workspace.outputs import Store
 from assay.workspace.runs import find_run
 
-Source: TypeAlias = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame | None
+"""None asks a forecast for the steps after its training table."""
 Keep: TypeAlias = str | Sequence[str]
 """Columns of the input to copy to the output: a list, names separated by commas, or "all"."""
 
@@ -51,7 +52,7 @@ class Predictor:
     def estimator(self) -> Any:
         return self.saved.model.estimator
 
-    def predict(self, source: Source, *, keep: Keep = (), **settings: Any) -> pd.DataFrame:
+    def predict(self, source: Source = None, *, keep: Keep = (), **settings: Any) -> pd.DataFrame:
         """One row for each input row, in order: ids, kept columns, the prediction, and `problem`.
 
         A row that cannot be read as training's were has no prediction, and `problem` says why.
@@ -62,7 +63,7 @@ class Predictor:
         return predictions
 
     def predict_batches(
-        self, source: Source, *, keep: Keep = (), as_text: bool = False, **settings: Any
+        self, source: Source = None, *, keep: Keep = (), as_text: bool = False, **settings: Any
     ) -> Iterator[pd.DataFrame]:
         """The same, a piece at a time, for a file larger than memory. `read` settings say how to read it.
 
@@ -79,7 +80,7 @@ class Predictor:
         """
         output = Path(output).expanduser()
         sizes: list[int] = []
-        if not isinstance(source, pd.DataFrame):
+        if isinstance(source, str | Path):
             refuse_own_input(str(source), output)
 
         def batches() -> Iterator[pd.DataFrame]:
@@ -106,6 +107,8 @@ class Predictor:
         study = change_study(self._study, settings) if settings else self._study
         analysis, watch = analysis_for(study), Watch(self.saved, self._levels, self.contract)
         learned = {column.name: column for column in self.saved.columns}
+        source = analysis.next_rows(self.saved) if source is None else source
+        keys = (study.split.time, study.layout.series)
         with speaking(study.language):
             batches = analysis.read_new(
                 self.saved, source if isinstance(source, pd.DataFrame) else str(source)
@@ -122,7 +125,8 @@ class Predictor:
                     analysis.predict(self.saved, batch.frame) if rows else pd.DataFrame({"prediction": []})
                 )
             if ids is None or kept is None:
-                ids = [name for name in learned if learned[name].role == "id" and name in given]
+                ids = [name for name in learned if learned[name].role == "id" or name in keys]
+                ids = [name for name in ids if name in given]
                 kept = _kept_names(keep, list(given))
             if keep == "all" and (late := [name for name in given if name not in kept]):
                 raise InputError(f"The column {late[0]!r} begins only part-way. Name the columns to keep.")

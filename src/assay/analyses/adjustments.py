@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 
 from assay.codec import storable
+from assay.data.frames import elapsed
 
 
 def aligned(probabilities: np.ndarray, classes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -64,6 +66,20 @@ class PositiveTarget:
         if self.shift is not None:
             predictions = np.exp(np.minimum(predictions, np.log(self.ceiling + self.shift))) - self.shift
         return np.maximum(predictions, 0.0)
+
+
+@storable
+@dataclass(frozen=True)
+class Trend:
+    """A straight line in time. The estimator learns what it leaves, on the target's scale."""
+
+    column: str
+    slope: float
+    latest: float
+    """The last time in training, where the line is 0. A row without a time is taken to be there."""
+
+    def at(self, frame: pd.DataFrame) -> np.ndarray:
+        return self.slope * np.nan_to_num(elapsed(frame[self.column]) - self.latest)
 
 
 @storable

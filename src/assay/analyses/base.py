@@ -100,6 +100,10 @@ class Analysis:
         """The forms whose candidates learn the logarithm of the target, and what shows why."""
         return [], []
 
+    def next_rows(self, saved: SavedModel) -> pd.DataFrame:
+        """The rows to predict when none are given."""
+        raise InputError("Give the rows to score. Only a model with layout.horizon forecasts without them.")
+
     def read_new(self, saved: SavedModel, source: str | pd.DataFrame) -> Iterator[Dataset]:
         """The id and feature columns of new rows, in batches."""
         return self.read_columns(saved, source, saved.model.features)

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from assay import codec
-from assay.analyses.adjustments import Decision, PlattScaling, PositiveTarget, Smearing, aligned
+from assay.analyses.adjustments import Decision, PlattScaling, PositiveTarget, Smearing, Trend, aligned
 from assay.analyses.registry import BLEND
 from assay.codec import storable
 from assay.data.recipe import Preparation
@@ -35,6 +35,7 @@ class Model:
     target_scale: PositiveTarget | None = None
     calibration: PlattScaling | Smearing | None = None
     decision: Decision | None = None
+    trend: Trend | None = None
 
     @property
     def features(self) -> list[str]:
@@ -49,14 +50,16 @@ class Model:
 
     def estimate(self, frame: pd.DataFrame) -> np.ndarray:
         """For the user's columns: a regression's values, or a probability for each of `classes`."""
-        return self.estimate_prepared(self.preparation.apply(frame))
+        return self.estimate_prepared(self.preparation.apply(frame), frame)
 
-    def estimate_prepared(self, X: Any) -> np.ndarray:
+    def estimate_prepared(self, X: Any, frame: pd.DataFrame) -> np.ndarray:
+        """`X` is the frame after the preparation."""
         X = estimator_input(self.estimator, X)
         if hasattr(self.estimator, "classes_"):
             estimates = aligned(_probabilities(self.estimator, X), self.estimator.classes_, self.classes)
         else:
             estimates = np.asarray(self.estimator.predict(X), np.float64).ravel()
+            estimates = estimates + self.trend.at(frame) if self.trend else estimates
             estimates = self.target_scale.back(estimates) if self.target_scale else estimates
         return self.calibration.apply(estimates) if self.calibration else estimates
 
@@ -114,7 +117,7 @@ class Blend:
         total: Any = 0.0
         for group in self.parts:
             X = group[0][1].preparation.apply(frame)
-            total = total + sum(weight * model.estimate_prepared(X) for weight, model in group)
+            total = total + sum(weight * model.estimate_prepared(X, frame) for weight, model in group)
         return self.calibration.apply(total) if self.calibration else total
 
 

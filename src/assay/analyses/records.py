@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,9 @@ from assay.data.columns import Column
 from assay.data.recipe import Recipe
 from assay.data.rows import Rows
 from assay.data.splitting import Folds
+
+if TYPE_CHECKING:
+    from assay.analyses.forecast.past import Past
 
 Scores = dict[str, float]
 
@@ -155,3 +158,5 @@ class SavedModel:
     levels: dict[str, np.ndarray] = field(default_factory=dict)
     """The categories that each feature had in training."""
     ranges: Ranges | None = None
+    past: "Past | None" = None
+    """A forecast's series, which it continues."""

@@ -12,6 +12,8 @@ from assay.language import say
 from assay.study.settings import KINDS, Effort
 
 BASELINE = "baseline"
+SMOOTHING = "smoothing"
+"""It takes a series and not rows, so only a forecast has it."""
 BLEND = "blend"
 """A candidate without an entry: it has no estimator of its own, and mixes the others."""
 
@@ -84,8 +86,10 @@ def algorithms_for(kind: str) -> dict[str, Algorithm]:
     return {algorithm.name: algorithm for algorithm in entries}
 
 
-def all_algorithms() -> list[Algorithm]:
-    return [algorithm for kind in KINDS for algorithm in algorithms_for(kind).values()]
+def all_algorithms(of_series: bool = False) -> list[Algorithm]:
+    """Those that learn from rows and, if asked, the one that learns from a series."""
+    entries = [algorithm for kind in KINDS for algorithm in algorithms_for(kind).values()]
+    return [algorithm for algorithm in entries if of_series or algorithm.name != SMOOTHING]
 
 
 def find_algorithm(kind: str, name: str) -> Algorithm:

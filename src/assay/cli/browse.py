@@ -62,7 +62,9 @@ def models(kind: KindOption = None, workspace: WorkspaceOption = None, as_json: 
     header = ("kind", "name", "class", "title")
     lines: list[tuple[str, str, str | None, str]] = []
     for each_kind in [kind] if kind else kinds:
-        algorithms = [algorithm for algorithm in all_algorithms() if algorithm.kind == each_kind]
+        algorithms = [
+            algorithm for algorithm in all_algorithms(of_series=True) if algorithm.kind == each_kind
+        ]
         lines += [(each_kind, each.name, each.class_name, each.title) for each in algorithms]
         if each_kind in ("classify", "regress"):
             lines.append((each_kind, BLEND, None, title_of(each_kind, BLEND)))

@@ -64,7 +64,9 @@ def rerun(
 
 def predict(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A run's id, `latest` or NAME@champion.")],
-    source: Annotated[str, typer.Argument(metavar="SOURCE", help="The rows to score.")],
+    source: Annotated[
+        str | None, typer.Argument(metavar="[SOURCE]", help="The rows to score. A forecast needs none.")
+    ] = None,
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help=".csv, .parquet or .xlsx. Default: print.")
     ] = None,

@@ -85,5 +85,6 @@ class Study(Section):
 
     @property
     def key_columns(self) -> list[str]:
-        """The columns that the study names for a purpose of its own, so that they are not features."""
-        return [name for name in (self.target, self.split.group, self.split.time) if name is not None]
+        """The columns that the study names for a purpose of its own. Only the time can also be a feature."""
+        names = (self.target, self.split.group, self.split.time, self.layout.series)
+        return [name for name in names if name is not None]

@@ -8,9 +8,11 @@ from assay.analyses.adjustments import PositiveTarget, Smearing
 from assay.analyses.fitted import Blend, Model
 from assay.analyses.metrics import Outcomes
 from assay.analyses.records import Candidate
+from assay.analyses.registry import SMOOTHING
 from assay.analyses.supervised.fitting import SupervisedFitting
 from assay.analyses.supervised.scoring import SupervisedScoring
 from assay.data.rows import Rows
+from assay.errors import InputError
 
 _EXACT = ("baseline", "ols")
 """These stay what a textbook says they are."""
@@ -36,6 +38,13 @@ class RegressScoring(SupervisedScoring):
 
 
 class RegressFitting(SupervisedFitting):
+    def candidates(self) -> list[str]:
+        if self.study.layout.horizon:
+            return super().candidates()
+        if SMOOTHING in (self.study.candidates or ()):
+            raise InputError(f"{SMOOTHING} only forecasts. Set layout.horizon, or leave it out.")
+        return [name for name in super().candidates() if name != SMOOTHING]
+
     def target_scale(self, candidate: Candidate, rows: Rows) -> PositiveTarget | None:
         y = rows.labels
         if candidate.algorithm.name in _EXACT or y.min() < 0 or not y.any():

@@ -42,6 +42,12 @@ class SupervisedAnalysis(Analysis):
         return next(column for column in columns if column.name == self.target)
 
     def read(self, source: str | pd.DataFrame) -> Dataset:
+        data = self.read_rows(source)
+        return series.windowed(data, self.study) if self.study.layout.window else data
+
+    def read_rows(self, source: str | pd.DataFrame) -> Dataset:
+        if self.study.layout.horizon and self.study.kind == "classify":
+            raise InputError("layout.horizon forecasts numbers, and not classes. Remove it, or `kind`.")
         target, data = self.target, super().read(source)
         if self.target_column(data.columns).type == "date":
             raise InputError(
@@ -52,8 +58,7 @@ class SupervisedAnalysis(Analysis):
             raise InputError(
                 f"split.time needs dates or numbers, and {time!r} holds words. Set its type, or correct it."
             )
-        data = targets.with_measured_target(data, self.study)
-        return series.windowed(data, self.study) if self.study.layout.window else data
+        return targets.with_measured_target(data, self.study)
 
     def infer_settings(self, data: Dataset) -> tuple[dict[str, Any], list[Finding]]:
         target = data.frame[self.target]

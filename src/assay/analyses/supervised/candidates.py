@@ -1,9 +1,19 @@
 """The candidates of classification and regression, gathered from their families."""
 
 from assay.analyses.registry import Algorithm
-from assay.analyses.supervised.families import baseline, bayes, ensembles, linear, neural, svm, text, trees
+from assay.analyses.supervised.families import (
+    baseline,
+    bayes,
+    ensembles,
+    linear,
+    neural,
+    smoothing,
+    svm,
+    text,
+    trees,
+)
 
-_FAMILIES = (baseline, bayes, linear, trees, text, svm, ensembles, neural)
+_FAMILIES = (baseline, smoothing, bayes, linear, trees, text, svm, ensembles, neural)
 
 
 def simplest_first(kind: str) -> tuple[Algorithm, ...]:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from assay import codec
 from assay.analyses import tuning
-from assay.analyses.adjustments import PositiveTarget
+from assay.analyses.adjustments import PositiveTarget, Trend
 from assay.analyses.fitted import Blend, Model, estimator_input
 from assay.analyses.fitting import Fitting
 from assay.analyses.records import Candidate, Contest, Evidence, FoldScores, Trained, Validation
@@ -27,7 +27,7 @@ _TRAINING_SCORE_ROWS = 2_000
 _ADJUSTING_ROWS = 50_000
 _BATCH_ROWS = 100_000
 _TIME_SPANS = 20
-_MOST_KEPT_BYTES = 30_000_000
+MOST_KEPT_BYTES = 30_000_000
 """Larger fold models, such as a forest's, would fill the disk. They are fitted again if needed."""
 _BLEND_FITS = {"quick": 1, "standard": 8, "thorough": 20}
 """The saved blend shares about this many fits among its members. Fits with other seeds average out luck."""
@@ -68,6 +68,9 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
     def target_scale(self, candidate: Candidate, rows: Rows) -> PositiveTarget | None:
         return None
 
+    def trend(self, candidate: Candidate, rows: Rows) -> Trend | None:
+        return None
+
     def fit_each(
         self, candidate: Candidate, settings: Settings, space: list[Settings], rows: Rows
     ) -> Iterator[tuple[Model, TrainingRows]]:
@@ -76,6 +79,8 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
         preparation, prepared = self.prepare(candidate, sample)
         if scale := self.target_scale(candidate, rows):
             prepared = prepared._replace(y=scale.forward(np.asarray(prepared.y)))
+        if trend := self.trend(candidate, sample):
+            prepared = prepared._replace(y=prepared.y - trend.at(rows.data.frame)[prepared.X.index])
         X, y, weights = estimator_input(estimator, prepared.X), np.asarray(prepared.y), prepared.sample_weight
         options: dict[str, Any] = {} if weights is None else {"sample_weight": weights}
         if weights is not None and not has_fit_parameter(estimator, "sample_weight"):
@@ -88,7 +93,8 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
         else:
             fits = (clone(estimator).set_params(**each).fit(X, y, **options) for each in space or [{}])
         name = candidate.algorithm.name
-        return ((Model(name, preparation, fit, len(sample), target_scale=scale), prepared) for fit in fits)
+        model = Model(name, preparation, None, len(sample), target_scale=scale, trend=trend)
+        return ((replace(model, estimator=fit), prepared) for fit in fits)
 
     def fit(self, candidate: Candidate, settings: Settings, rows: Rows) -> tuple[Model, TrainingRows]:
         return next(self.fit_each(candidate, settings, [], rows))
@@ -96,11 +102,11 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
     def score_each(
         self, candidate: Candidate, settings: Settings, changes: list[Settings], train: Rows, validation: Rows
     ) -> list[float]:
-        scores, X, y = [], None, validation.labels
+        scores, X, frame, y = [], None, validation.X, validation.labels
         for model, _ in self.fit_each(candidate, settings, changes, train):
-            X = model.prepare(validation) if X is None else X
+            X = model.preparation.apply(frame) if X is None else X
             # As the folds will, or a method would be tuned for a fault that calibration mends.
-            model, estimates = self.adjusted(model, model.estimate_prepared(X), y)
+            model, estimates = self.adjusted(model, model.estimate_prepared(X, frame), y)
             scores.append(
                 self.scoring.scores(self.scoring.outcomes(model, estimates, y))[self.scoring.metric]
             )
@@ -148,7 +154,7 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
                 self.scoring.scores(self.scoring.outcomes(model, seen, result.seen.labels))
             )
         whole, _ = self.adjusted(models[0], estimates[folds.validated], rows.labels[folds.validated])
-        kept = models if codec.size(models) <= _MOST_KEPT_BYTES else None
+        kept = models if codec.size(models) <= MOST_KEPT_BYTES else None
         return replace(validation, models=kept, calibration=whole.calibration, decision=whole.decision)
 
     def validate(

@@ -11,7 +11,7 @@ from assay.analyses.judging import Judging
 from assay.analyses.metrics import Outcomes, interval, shown
 from assay.analyses.records import Evaluation, Evidence, Scores, Standing
 from assay.analyses.registry import BASELINE, title_of
-from assay.analyses.supervised import comparison, probing
+from assay.analyses.supervised import comparison, grouping, probing
 from assay.analyses.supervised.fitting import SupervisedFitting, estimate_rows
 from assay.analyses.supervised.scoring import SupervisedScoring
 from assay.blocks import Block, Finding, Section, Table, Text
@@ -27,6 +27,9 @@ class SupervisedJudging(Judging[SupervisedFitting]):
     def describe_use(self, evidence: Evidence, outcomes: Outcomes | None) -> list[Block]:
         """How the winner's estimates become decisions. The outcomes are those of the hold-out."""
         return []
+
+    def describe_baseline(self, evidence: Evidence, score: str) -> str:
+        return say("The baseline, which ignores the features, scores {baseline}.", baseline=score)
 
     def diagnose(self, evidence: Evidence, outcomes: Outcomes, rows: Rows) -> list[Block]:
         """Where the winner goes wrong on rows that it did not see."""
@@ -71,6 +74,7 @@ class SupervisedJudging(Judging[SupervisedFitting]):
             summary,
             *self.describe_use(evidence, outcomes if len(holdout) else None),
             *comparison.alternatives(self.scoring, evidence),
+            *grouping.repeated_ids(self.fitting, evidence),
         ]
         if better:
             verdict += comparison.doubts(self.scoring, compared)
@@ -102,12 +106,7 @@ class SupervisedJudging(Judging[SupervisedFitting]):
         ends = interval(metric, outcomes, evidence.holdout, evidence.rng, scoring.function(metric))
         sentences = winner_and_score(evidence, metric, scores[metric], ends)
         if name != BASELINE and not math.isnan(scores[metric]):
-            sentences.append(
-                say(
-                    "The baseline, which ignores the features, scores {baseline}.",
-                    baseline=shown(baseline[metric]),
-                )
-            )
+            sentences.append(self.describe_baseline(evidence, shown(baseline[metric])))
         # The folds chose the winner, which flatters it there. So they count only if the hold-out agrees.
         to_beat = scoring.merit(baseline[metric])
         agrees = scoring.merit(scores[metric]) > to_beat or math.isnan(scores[metric])

@@ -1,0 +1,1 @@
+"""Forecasts: a regression on features that are built from the past of each series."""
