@@ -15,7 +15,7 @@ from assay.models.svm.kernels import (
 from assay.models.threads import inner_kernel
 
 WIDE = 48
-"""From this many columns on, all the dot products are computed at once: three times as fast on 1,600 images."""
+"""From this many columns on, all dot products are computed at once: three times as fast on 1,600 images."""
 
 
 class KernelMatrix(NamedTuple):
