@@ -92,13 +92,10 @@ def _print_leaderboard(result: "Result") -> None:
                 for line in scored
             ],
         )
-    for status in ("skipped", "stale"):
+    for status in ("failed", "skipped", "stale"):
         if names := [line["model"] for line in result.leaderboard if line["status"] == status]:
             where = " The report says why." if status == "skipped" and result.report else ""
             print_line(f"{status.capitalize()}: {', '.join(names)}.{where}", "dim")
-    for line in result.leaderboard:
-        if line["status"] == "failed":
-            print_line(f"{line['model']} (failed): {line['reason']}", "dim")
 
 
 def fail(error: AssayError) -> NoReturn:

@@ -1,7 +1,6 @@
 """A run's page in Prefect: its name, its tags and the artifact that sums it up."""
 
 import re
-import textwrap
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -19,6 +18,7 @@ from assay.workspace.home import Workspace
 from assay.workspace.runs import Result
 
 _OUR_FLOWS = "assay-"
+_MARKUP = re.compile(r"[\\`*\[\]<>&|~#$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
 
 
 def label_flow_run(study: Study, run_id: str) -> None:
@@ -83,17 +83,19 @@ def _leaderboard(result: Result) -> str:
         mean, deviation = (
             "" if line[name] is None else f"{line[name]:.4g}" for name in ("cv_mean", "cv_std")
         )
-        model = re.sub(r"[^\w .-]", lambda mark: f"&#{ord(mark[0])};", line["model"])
-        rows.append(f"| {model} | {line['status']} | {mean} | {deviation} |")
+        rows.append(f"| {_as_text(line['model'])} | {line['status']} | {mean} | {deviation} |")
     return "\n".join(rows)
 
 
 def _section(title: str, paragraphs: Iterable[str]) -> list[str]:
-    """An indented block stays text in Markdown, whatever the user's columns are called."""
-    indent = "    "
-    blocks = [
-        textwrap.fill(text, 100, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
-        for text in paragraphs
-        if text
-    ]
-    return [f"### {title}", *blocks] if blocks else []
+    texts = [_as_text(paragraph) for paragraph in paragraphs if paragraph]
+    return [f"### {title}", *texts] if texts else []
+
+
+def _as_text(text: str) -> str:
+    r"""Escape what Markdown would read as markup, whatever the user's columns are called.
+
+    >>> print(_as_text("log_loss of ![a](b) and\n<i>_c_"))
+    log_loss of !\[a\](b) and \<i\>\_c\_
+    """
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
