@@ -15,6 +15,8 @@ from assay.study.building import STUDY_SUFFIXES
 from assay.workspace.home import Workspace, write_text
 
 POOL = "assay"
+_LOCATION = "location.txt"
+"""Where the workspace was when its deployments were last looked at."""
 
 # Stored deployments name these, as prefect.yaml does.
 _STUDY_ENTRYPOINT = "assay.flows.study.run_study"
@@ -62,6 +64,12 @@ def listed(workspace: Workspace) -> list[dict[str, Any]]:
     with prefect_server(workspace), _client() as client:
         _follow_move(client, workspace)
         return _listing(client)
+
+
+def prepare_after_move(workspace: Workspace) -> None:
+    """Call this before the scheduler starts, or it may queue a run for the folder that has gone."""
+    if (workspace.prefect / "prefect.db").exists() and _last_root(workspace) != str(workspace.root):
+        listed(workspace)
 
 
 def deploy_tools(workspace: Workspace) -> None:
@@ -121,8 +129,7 @@ def _follow_move(client: Any, workspace: Workspace) -> None:
     from prefect.client.schemas.actions import DeploymentUpdate
     from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 
-    location = workspace.prefect / "location.txt"
-    last_root = location.read_text(encoding="utf-8") if location.exists() else None
+    last_root = _last_root(workspace)
     for deployment in _deployments(client):
         old_root = deployment.parameters.get("workspace")
         if old_root in (None, str(workspace.root)):
@@ -134,14 +141,19 @@ def _follow_move(client: Any, workspace: Workspace) -> None:
         if isinstance(study := deployment.parameters.get("study"), str) and not Path(study).exists():
             moved_too = (workspace.root / os.path.relpath(study, old_root)).resolve()
             changes["study"] = str(moved_too) if moved_too.exists() else study
+        client.update_deployment(deployment.id, DeploymentUpdate(parameters=deployment.parameters | changes))
         for queued in client.read_flow_runs(
             deployment_filter=DeploymentFilter(id={"any_": [deployment.id]}),
             flow_run_filter=FlowRunFilter(state={"type": {"any_": ["SCHEDULED"]}}),
         ):
             client.update_flow_run(queued.id, parameters=queued.parameters | changes)
-        client.update_deployment(deployment.id, DeploymentUpdate(parameters=deployment.parameters | changes))
     if last_root != str(workspace.root):
-        write_text(location, str(workspace.root))
+        write_text(workspace.prefect / _LOCATION, str(workspace.root))
+
+
+def _last_root(workspace: Workspace) -> str | None:
+    location = workspace.prefect / _LOCATION
+    return location.read_text(encoding="utf-8") if location.exists() else None
 
 
 def _client() -> Any:

@@ -58,6 +58,7 @@ def serve(
 
         server = None
         if not os.environ.get("PREFECT_API_URL"):
+            schedules.prepare_after_move(workspace)
             server = Server(workspace, _choose_port(prefect_port, PREFECT_PORT), full=True)
             stack.callback(server.stop)
             programs["server"] = server.process
