@@ -1,1 +1,1 @@
-"""Data checks. Only `validation` imports Great Expectations, which takes seconds to load."""
+"""Data checks. Only `suites` and `validation` import Great Expectations, which takes seconds to load."""

@@ -18,6 +18,7 @@ _LEVEL = 0.001
 _LEAST_SHIFT = 0.1
 _LEAST_FAR, _FAR_FACTOR = 0.005, 3
 _LEAST_ROWS = 30
+_CLASS_FACTOR = 2
 _PLOTS = 6
 
 
@@ -53,6 +54,8 @@ def profile(frame: pd.DataFrame, columns: Iterable[Column]) -> dict[str, Spread]
         values = frame[column.name].iloc[:: 1 + len(frame) // 100_000]
         if column.type == "number":
             cuts = values.quantile(np.arange(1, _BINS) / _BINS, "lower").dropna().unique()
+            if values.nunique() <= _BINS:  # Deciles would hide a rare lowest value, such as the class 0.
+                cuts = np.sort(values.dropna().unique())
             low, high = _fences(values)
             fenced = bool(len(cuts) and -np.inf < low < cuts[0] and cuts[-1] < high < np.inf)
             empty = Spread([float(cut) for cut in ([low, *cuts, high] if fenced else cuts)], [], [], fenced)
@@ -105,6 +108,29 @@ def drift(reference: dict[str, Spread], counts: dict[str, np.ndarray]) -> list[B
         Heatmap(say("Shares of rows in {column}", column=name), plots[name]) for name in names[:_PLOTS]
     ]
     return [Finding("drift", message, remedy), *figures]
+
+
+def target_has_shifted(reference: Spread, target: pd.Series) -> bool:
+    """Whether it has drifted, or the share of a class has doubled or halved beyond chance.
+
+    Rows without a target are not learned from, so they do not count.
+    """
+    if (reference.cuts is not None) != (target.dtype.kind in "fiu"):
+        return True
+    table = np.array([reference.counts, reference.count(target)], np.float64)
+    table[:, -1] = 0
+    rows = table.sum(axis=1)
+    if rows.min() < _LEAST_ROWS:
+        return False
+    if drift({"": replace(reference, counts=table[0].tolist())}, {"": table[1]}):
+        return True
+    shares = table / rows[:, None]
+    far_apart = (shares.max(axis=0) >= _CLASS_FACTOR * shares.min(axis=0)) & (shares[0] > 0)
+    far_apart &= np.ptp(shares, axis=0) >= _LEAST_FAR
+    return any(
+        _homogeneity(np.column_stack([counts, rows - counts])) < _LEVEL / table.shape[1]
+        for counts in table.T[far_apart]
+    )
 
 
 def _moved_far(table: np.ndarray, level: float) -> float:

@@ -1,4 +1,4 @@
-"""Run checks as a Great Expectations suite."""
+"""Run a kind's suite and a contract's expectations in Great Expectations."""
 
 import json
 import threading
@@ -9,12 +9,18 @@ import great_expectations as gx
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.exceptions import GreatExpectationsError
+from great_expectations.expectations import Expectation
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
-from great_expectations.expectations.metadata_types import FailureSeverity
 
+from assay.blocks import Finding
+from assay.data.columns import Column
+from assay.data.rows import Rows
 from assay.errors import InputError
-from assay.expectations.check import Check, Outcome
-from assay.language import counted, say
+from assay.expectations.contract import Entry
+from assay.expectations.outcome import Outcome, examples
+from assay.expectations.suites import suite_for
+from assay.expectations.values import comparable
+from assay.language import counted, paragraph, say
 
 _EXAMPLES = 3
 # Great Expectations keeps its current context in a global.
@@ -23,65 +29,82 @@ _ONE_AT_A_TIME = threading.Lock()
 
 def warm_up() -> None:
     """The first validation loads more of the library."""
-    check = Check("expect_column_values_to_not_be_null", {"column": "x"}, "", "", "")
-    validate(pd.DataFrame({"x": [0]}), [check], "warm-up")
+    _run(pd.DataFrame({"x": [0]}), [gx.expectations.ExpectColumnValuesToNotBeNull(column="x")], "warm-up")
 
 
-def validate(frame: pd.DataFrame, checks: Sequence[Check], suite_name: str) -> tuple[list[Outcome], str, str]:
-    """The outcomes, then the suite and its results as Great Expectations writes them."""
-    configurations = [
-        ExpectationConfiguration(
-            check.expectation,
-            check.arguments,
-            meta={"check": place},
-            severity=FailureSeverity(check.severity),
-            description=check.rule,
-        )
-        for place, check in enumerate(checks)
-    ]
+def check_table(rows: Rows, contract: Sequence[Entry] = ()) -> tuple[list[Outcome], dict[str, str]]:
+    """The outcomes, and the suite and its results as Great Expectations writes them."""
+    frame, entries = comparable(rows.data.frame, rows.data.columns, contract)
+    suite, report = _run(frame, [*suite_for(rows), *map(_expectation, entries)], str(rows.study.kind))
+    return _outcomes(frame, suite, report), {"suite": _as_json(suite), "results": _as_json(report)}
+
+
+def check_rows(frame: pd.DataFrame, columns: list[Column], contract: Sequence[Entry]) -> list[Outcome]:
+    """Rows to score meet the contract alone. The frame's index gives their positions."""
+    frame, entries = comparable(frame, columns, contract)
+    return _outcomes(frame, *_run(frame, list(map(_expectation, entries)), "predict"))
+
+
+def _expectation(entry: Entry) -> Expectation:
+    """Built one by one, since a suite would drop an expectation that is not valid, and say nothing."""
+    try:
+        return ExpectationConfiguration(**entry).to_domain_obj()
+    except (GreatExpectationsError, ValueError, TypeError) as error:
+        raise InputError(f"The contract's {entry['type']} is not valid. Correct it: {error}") from error
+
+
+def _run(frame: pd.DataFrame, expectations: list[Expectation], name: str) -> tuple[Any, Any]:
+    for place, expectation in enumerate(expectations):
+        expectation.meta = {**(expectation.meta or {}), "place": place}  # Results come in another order.
     with _ONE_AT_A_TIME:
         context = gx.get_context(mode="ephemeral")
         context.variables.progress_bars = ProgressBarsConfig(globally=False)
         asset = context.data_sources.add_pandas("source").add_dataframe_asset("table")
         batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
-        try:
-            # The suite itself would drop an expectation that is not valid, and say nothing.
-            suite = gx.ExpectationSuite(suite_name, [each.to_domain_obj() for each in configurations])
-        except (GreatExpectationsError, ValueError) as error:
-            raise InputError(
-                f"The contract holds an expectation that is not valid. Correct it: {error}"
-            ) from error
-        report: Any = batch.validate(
-            suite, result_format={"result_format": "SUMMARY", "partial_unexpected_count": _EXAMPLES}
-        )
-    by_place = {result.expectation_config.meta["check"]: result for result in report.results}
-    outcomes = [_outcome(frame, check, by_place[place]) for place, check in enumerate(checks)]
-    return outcomes, _as_json(suite), _as_json(report)
+        suite = gx.ExpectationSuite(name, expectations)
+        summary: Any = {"result_format": "SUMMARY", "partial_unexpected_count": _EXAMPLES}
+        return suite, batch.validate(suite, result_format=summary)
 
 
 def _as_json(document: Any) -> str:
     return json.dumps(document.to_json_dict(), ensure_ascii=False, indent=1)
 
 
-def _outcome(frame: pd.DataFrame, check: Check, result: Any) -> Outcome:
-    problems = result.exception_info or {}
-    # An expectation that could not be computed comes back as an ordinary failure.
-    for problem in [problems] if "raised_exception" in problems else problems.values():
-        if problem["raised_exception"] and check.edited:
-            return Outcome(check, False, problem["exception_message"])
-        if problem["raised_exception"]:
-            raise RuntimeError(f"{check.expectation} {check.arguments}: {problem['exception_message']}")
-    found = result.result
-    if "unexpected_count" in found:
-        observed = f"{counted(found['unexpected_count'], 'exception')}"
+def _outcomes(frame: pd.DataFrame, suite: Any, report: Any) -> list[Outcome]:
+    results = {result.expectation_config.meta["place"]: result for result in report.results}
+    return [_outcome(frame, each, results[each.meta["place"]]) for each in suite.expectations]
+
+
+def _outcome(frame: pd.DataFrame, expectation: Any, result: Any) -> Outcome:
+    meta, found, column = expectation.meta, result.result, getattr(expectation, "column", None)
+    cells = frame.get(column)
+    if crash := _exception_in(result):
+        if meta["code"] != "contract":
+            raise RuntimeError(f"{expectation.description} {crash}")
+        observed, places = say("it cannot be computed ({reason})", reason=crash), []
+    elif "unexpected_count" in found:
+        observed = counted(found["unexpected_count"], "exception")
         places = found.get("partial_unexpected_index_list", [])
     else:
-        value = found.get("observed_value", say("it is not"))
-        observed, places = (
-            f"{value:,.6g}" if isinstance(value, float) else str(value),
-            range(min(len(frame), _EXAMPLES)),
-        )
-    column = check.arguments.get("column")
-    if result.success or column not in frame:
-        return Outcome(check, bool(result.success), observed)
-    return Outcome(check, False, observed, [(int(place) + 1, str(frame[column][place])) for place in places])
+        value = found.get("observed_value", say("yes") if result.success else say("no"))
+        observed = f"{value:,.6g}" if isinstance(value, float) else str(value)
+        places = [] if cells is None or meta["code"] == "contract" else cells.dropna().index[:_EXAMPLES]
+    if result.success:
+        return Outcome(expectation.description, observed, None)
+    shown = [(place, None if cells is None or pd.isna(cells[place]) else cells[place]) for place in places]
+    message = paragraph(
+        meta["problem"],
+        say("Found: {observed}.", observed=observed) if meta["code"] == "contract" else "",
+        examples(shown) if meta["show_rows"] else "",
+    )
+    severity: Any = "note" if expectation.severity == "info" else expectation.severity.value
+    return Outcome(
+        expectation.description, observed, Finding(meta["code"], message, meta["remedy"], severity)
+    )
+
+
+def _exception_in(result: Any) -> str | None:
+    """An expectation that could not be computed comes back as an ordinary failure."""
+    information = result.exception_info or {}
+    each = [information] if "raised_exception" in information else information.values()
+    return next((one["exception_message"] for one in each if one["raised_exception"]), None)

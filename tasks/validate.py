@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from assay.analyses import analysis_for
 from assay.blocks import Block, Finding, Section, Table
-from assay.expectations.check import Outcome
+from assay.data.rows import Rows
 from assay.expectations.contract import read_contract
+from assay.expectations.outcome import Outcome
 from assay.expectations.profile import drift
 from assay.frameworks import validation
 from assay.language import say
@@ -48,33 +48,37 @@ def _contract_file(workspace: Workspace, study: Study) -> ContractFile | None:
 @stage(["kind", "target", "language", "split", "layout"], lookups={"contract_file": _contract_file})
 def validate(study: Study, table: Acquired, contract_file: ContractFile | None) -> Validated:
     data, contract = table.data, read_contract(contract_file.path) if contract_file else None
-    checks = [*analysis_for(study).checks(data), *(contract.checks_for(data.frame) if contract else [])]
-    outcomes, suite, results = validation.validate(data.frame, checks, str(study.kind))
+    entries = contract.for_table(data.frame) if contract else []
+    if "split.time" in table.inferred:  # The split leaves undated rows out, where the user named no time.
+        study = study.model_copy(update={"split": study.split.model_copy(update={"time": None})})
+    outcomes, documents = validation.check_table(Rows.all(data, study), entries)
     changes: list[Block] = []
     if contract:
-        types = contract.changed_types(data)
-        outcomes += types
-        alike = [outcome.check.arguments["column"] for outcome in types if outcome.passed]
+        types = contract.check_types(data)
+        outcomes += types.values()
         counts = {
             name: spread.count(data.frame[name])
             for name, spread in contract.reference.items()
-            if name in alike
+            if name in types and types[name].finding is None
         }
         changes = drift(contract.reference, counts)
-    failures = [outcome.finding() for outcome in outcomes if not outcome.passed]
-    blocks = [*failures, *_outcome_tables(outcomes), *changes]
-    return Validated(blocks, {"checks/suite.json": suite, "checks/results.json": results})
+    failures = {outcome.finding.message: outcome.finding for outcome in outcomes if outcome.finding}
+    blocks = [*failures.values(), *_outcome_tables(outcomes), *changes]
+    return Validated(blocks, {f"checks/{name}.json": text for name, text in documents.items()})
 
 
 def _outcome_tables(outcomes: list[Outcome]) -> list[Block]:
-    """The checks that failed stay in view. Those that passed are a click away."""
-    words = {"critical": say("failed"), "warning": say("warning")}
-    lines = [
-        (each.check.rule, say("passed") if each.passed else words[each.check.severity], each.observed)
-        for each in outcomes
-    ]
-    frame = pd.DataFrame(lines, columns=[say("Rule"), say("Result"), say("Found")])
-    passed = pd.Series([outcome.passed for outcome in outcomes])
-    title = say("Data checks: {passed} of {all} passed", passed=passed.sum(), all=len(lines))
+    """The checks that failed stay in view. The others are a click away."""
+    words = {"critical": say("failed"), "warning": say("warning"), "note": say("note"), "": say("passed")}
+    severities = pd.Series([outcome.finding.severity if outcome.finding else "" for outcome in outcomes])
+    frame = pd.DataFrame(
+        {
+            say("Rule"): [outcome.rule for outcome in outcomes],
+            say("Result"): severities.map(words),
+            say("Found"): [outcome.observed for outcome in outcomes],
+        }
+    )
+    passed = severities.isin(["", "note"])
+    title = say("Data checks: {passed} of {all} passed", passed=passed.sum(), all=len(frame))
     folded = Section(title, [Table("", frame[passed], say("Run by Great Expectations."))], collapsed=True)
     return [folded] if passed.all() else [Table(say("Data checks that did not pass"), frame[~passed]), folded]

@@ -73,22 +73,16 @@ class Watch:
         for name, spread in contract.reference.items():
             if name in frame and contract.types.get(name) == types.get(name):
                 self.counts[name] = spread.count(frame[name]) + self.counts.get(name, 0)
-        # New categories are counted already, and Great Expectations takes seconds to load.
-        checks = [
-            check
-            for check in contract.checks_for(frame, whole_table=False)
-            if check.code != "new_categories" or check.severity == "critical"
-        ]
-        if not checks:
+        if not (entries := contract.for_rows(frame, types)):
             return
         telemetry.switch_off()
-        from assay.expectations.validation import validate
+        from assay.expectations.validation import check_rows
 
-        for outcome in validate(frame, checks, "predict")[0]:
-            if not outcome.passed and outcome.check.severity == "critical":
-                raise DataCheckError(f"{outcome.finding().message} Correct the rows, or edit the contract.")
-            if not outcome.passed:
-                self.found.setdefault(outcome.check.rule, outcome.finding())
+        for rule, _, finding in check_rows(frame, self.saved.columns, entries):
+            if finding and finding.severity == "critical":
+                raise DataCheckError(f"{finding.message} Correct the rows, or edit the contract.")
+            if finding:
+                self.found.setdefault(rule, finding)
 
     def findings(self) -> list[Finding]:
         findings = list(self.found.values())

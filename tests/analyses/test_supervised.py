@@ -10,6 +10,7 @@ from stages import Stages, findings
 from assay import codec
 from assay.analyses import analysis_for
 from assay.analyses.tuning import race
+from assay.data.rows import Rows
 from assay.errors import InputError
 from assay.predictor import Predictor
 from assay.reports import render_report
@@ -74,13 +75,13 @@ def test_a_sample_of_the_rows_keeps_every_class():
     [(0, {}, "no_rows"), (40, {"y": "yes"}, "one_class"), (40, {"y": np.nan}, "no_target")],
 )
 def test_an_unusable_target_fails_a_critical_check(rows, change, code):
-    from assay.expectations.validation import validate
+    from assay.expectations.validation import check_table
 
     analysis = analysis_for(build_study(None, {"target": "y", "kind": "classify"}))
     data = analysis.read(table().iloc[:rows].assign(**change))
-    critical = [check for check in analysis.checks(data) if check.severity == "critical"]
-    outcomes = validate(data.frame, critical, "classify")[0]
-    assert next(outcome.check.code for outcome in outcomes if not outcome.passed) == code
+    outcomes = check_table(Rows.all(data, analysis.study))[0]
+    first = next(outcome.finding for outcome in outcomes if outcome.finding)
+    assert (first.code, first.severity) == (code, "critical")
 
 
 @pytest.mark.parametrize(

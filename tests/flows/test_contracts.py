@@ -75,9 +75,11 @@ def test_fresh_samples_of_one_population_do_not_drift(rows):
 
 
 def test_the_champion_moves_only_for_a_better_model(workspace, command):
-    crippled = {"models": ["logistic"], "models.logistic.C": 1e-9}
+    crippled = {"prepare.discretize": "quantile", "prepare.bins": 2, "prepare.select": 1}
     weak = assay.run(customers(600), **NAMED | crippled)
-    strong = assay.run(customers(600, seed=1), **NAMED)
+    assert command("clean", "--keep", "0").status == 0  # A champion needs no copy of its table.
+    strong = assay.run(customers(600), **NAMED)
+    assert "On 600 rows that neither learned from" in strong.verdict
     later = assay.run(customers(600, seed=2), **NAMED | crippled)
     assert "becomes the champion" in strong.verdict and f"(run {strong.run}) stays" in later.verdict
     client = mlflow_client(workspace)
@@ -103,10 +105,20 @@ def test_the_champion_moves_only_for_a_better_model(workspace, command):
     assert [row["probability_yes"] for row in answer["predictions"]] == pytest.approx(expected)
 
 
-def test_rows_that_the_champion_learned_from_do_not_count(workspace):
-    frame = customers()
-    assay.run(frame, **NAMED, refit=True)
-    assert "only 0 held-out rows are new" in assay.run(frame, **NAMED, seed=1).verdict
+def test_a_shifted_target_waits_for_accept_and_an_old_rerun_never_promotes(workspace, command):
+    old = assay.run(customers(600), **NAMED)
+    flipped = customers(900, seed=1)
+    flipped["churn"] = np.where((flipped["churn"] == "no") & (flipped["age"] < 33), "yes", "no")
+    held = assay.run(flipped, **NAMED)
+    assert "target_shift" in codes(held.findings) and assay.load("流失@champion").run == old.run
+
+    assert command("accept", held.run).status == 0
+    new = assay.rerun(held.run, "promote", downstream=True)
+    assert "becomes the champion" in new.verdict and assay.load("流失@champion").run == new.run
+
+    assert command("accept", old.run).status == 0
+    assert "older table" in assay.rerun(old.run, "report").verdict
+    assert assay.load("流失@champion").run == new.run
 
 
 def test_a_moved_workspace_keeps_its_models_and_writes_only_in_itself(workspace, monkeypatch):

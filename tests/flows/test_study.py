@@ -184,8 +184,8 @@ def test_prefect_shows_each_tasks_direct_dependencies(workspace):
         "cross-validate:naive_bayes": {"train:naive_bayes"},
         "blend": {"cross-validate:baseline", "cross-validate:naive_bayes"},
         "evaluate": {"blend"},
-        "promote": {"evaluate"},
-        "report": {"promote", "visualize"},
+        "promote": {"evaluate", "visualize"},
+        "report": {"promote"},
     }
     assert assay.rerun(result.run, "train:naive_bayes").status == "done"
 

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from assay.analyses import checks, exploring, quality
+from assay.analyses import exploring, quality
 from assay.analyses.fitting import Fitting
 from assay.analyses.judging import Judging
 from assay.analyses.records import (
@@ -27,7 +27,6 @@ from assay.data.rows import Rows
 from assay.data.splitting import Split, split_rows
 from assay.data.steps import Step
 from assay.errors import InputError, unknown
-from assay.expectations.check import Check
 from assay.language import listed, say
 from assay.study import Study
 
@@ -65,9 +64,6 @@ class Analysis:
     def infer_settings(self, data: Dataset) -> tuple[dict[str, Any], list[Finding]]:
         """The settings that the table decides, by their dotted names. The kind is always among them."""
         return {"kind": self.study.kind}, []
-
-    def checks(self, data: Dataset) -> list[Check]:
-        return checks.table_checks(Rows.all(data, self.study))
 
     def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
         return split_rows(Rows.all(data, self.study), False, rng), []

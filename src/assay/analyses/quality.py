@@ -8,12 +8,12 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from assay.analyses.checks import LARGEST_NUMBER
 from assay.analyses.exploring import correlation_matrix
 from assay.blocks import Finding
 from assay.data.rows import Rows
 from assay.data.splitting import Split
 from assay.data.steps.base import number_names
+from assay.expectations.outcome import LARGEST_NUMBER
 from assay.language import counted, listed, say
 
 _FEW_ROWS = 100

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from assay.analyses import checks
 from assay.analyses.classify.fitting import RARE_SHARE, ClassifyFitting, ClassifyScoring, place_of_label
 from assay.analyses.classify.verdict import ClassifyJudging
 from assay.analyses.records import SavedModel
@@ -13,7 +12,6 @@ from assay.data.reading import Dataset
 from assay.data.rows import Rows
 from assay.data.splitting import Split
 from assay.errors import unknown
-from assay.expectations.check import Check
 from assay.language import counted, say
 
 _IMBALANCE = 10
@@ -25,12 +23,6 @@ class ClassifyAnalysis(SupervisedAnalysis):
     fitting_class = ClassifyFitting
     judging_class = ClassifyJudging
     scoring: ClassifyScoring
-
-    def checks(self, data: Dataset) -> list[Check]:
-        found = super().checks(data)
-        if len(data.frame) < checks.least_rows(self.study):
-            return found
-        return [*found, checks.classes_repeat(self.target, int(data.frame[self.target].count()))]
 
     def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
         split, blocks = super().split(data, rng)

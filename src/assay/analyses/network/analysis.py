@@ -18,7 +18,6 @@ from assay.data.rows import Rows
 from assay.data.splitting import Split
 from assay.data.steps import Discretize, DropConstants, NameStates, Step
 from assay.errors import InputError, unknown
-from assay.expectations.check import Check
 from assay.language import say
 from assay.models.network.estimator import BayesianNetwork
 
@@ -27,9 +26,6 @@ class NetworkAnalysis(Analysis):
     scoring_class = NetworkScoring
     fitting_class = NetworkFitting
     judging_class = NetworkJudging
-
-    def checks(self, data: Dataset) -> list[Check]:
-        return Analysis(self.study.model_copy(update={"target": None})).checks(data)
 
     def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
         split, blocks = super().split(data, rng)

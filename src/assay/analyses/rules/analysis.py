@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from assay.analyses.base import Analysis
-from assay.analyses.checks import split_columns_are_filled
 from assay.analyses.records import SavedModel
 from assay.analyses.rules import findings
 from assay.analyses.rules.fitting import RulesFitting, RulesScoring
@@ -20,13 +19,11 @@ from assay.data.recipe import Recipe
 from assay.data.rows import Rows
 from assay.data.splitting import Split
 from assay.data.steps import Discretize, Step
-from assay.data.steps.items import BETWEEN, ITEMS, ListItems, split_items
+from assay.data.steps.items import ITEMS, ListItems, split_items
 from assay.errors import InputError
-from assay.expectations.check import Check
 from assay.language import counted, listed, say
 from assay.models.rules.baskets import as_baskets
 
-LEAST_BASKETS = 4
 FEW_BASKETS = 100
 _LOOKED_AT = 100_000
 
@@ -41,39 +38,6 @@ class RulesAnalysis(Analysis):
         if study.target is not None:
             raise InputError("Rules have no target. Leave out --target, and filter the report's rules by it.")
         return read_baskets(source, study.read, study.rules, study.columns, study.key_columns)
-
-    def checks(self, data: Dataset) -> list[Check]:
-        remedy = say("See how the file was read, and set rules.form or read.separator if that is wrong.")
-        rule = say("There are at least {count} baskets.", count=LEAST_BASKETS)
-        checks = [
-            Check(
-                "expect_table_row_count_to_be_between", {"min_value": LEAST_BASKETS}, "no_rows", rule, remedy
-            )
-        ]
-        if len(data.frame) < LEAST_BASKETS:
-            return checks
-        checks += split_columns_are_filled(self.study)
-        if len(Rows.all(data, self.study).features) == 1:
-            some = {"column": ITEMS, "regex": BETWEEN, "mostly": 0.5 / len(data.frame)}
-            most = {"column": ITEMS, "min_value": 1, "mostly": 0.5}
-            checks += [
-                Check(
-                    "expect_column_values_to_match_regex",
-                    some,
-                    "single_items",
-                    say("Some basket holds more than one item."),
-                    remedy,
-                ),
-                Check(
-                    "expect_column_value_lengths_to_be_between",
-                    most,
-                    "empty_baskets",
-                    say("At least half of the baskets hold an item."),
-                    remedy,
-                    "warning",
-                ),
-            ]
-        return checks
 
     def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
         split, blocks = super().split(data, rng)

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from assay.analyses import checks, exploring, quality
+from assay.analyses import exploring, quality
 from assay.analyses.base import TARGET_STEPS, Analysis
 from assay.analyses.records import SavedModel
 from assay.analyses.supervised import leaks, series, targets
@@ -21,7 +21,6 @@ from assay.data.rows import Rows
 from assay.data.splitting import Split, split_rows
 from assay.data.steps import Step
 from assay.errors import InputError
-from assay.expectations.check import Check
 from assay.language import counted, listed, say
 from assay.study import KINDS
 
@@ -68,17 +67,6 @@ class SupervisedAnalysis(Analysis):
             rows = Rows(data, self.study.model_copy(update={"kind": kind}), np.flatnonzero(target.notna()))
             inferred["decide.positive"] = targets.rarer_class(rows.labels)
         return inferred, findings
-
-    def checks(self, data: Dataset) -> list[Check]:
-        rows, general = len(data.frame), super().checks(data)
-        if rows < checks.least_rows(self.study):
-            return general
-        return [
-            general[0],
-            checks.target_is_known(self.target, rows, checks.least_rows(self.study)),
-            checks.target_varies(self.target),
-            *general[1:],
-        ]
 
     def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
         rows = Rows(data, self.study, np.flatnonzero(data.frame[self.target].notna()))
