@@ -8,6 +8,8 @@ from assay.analyses import analysis_for
 from assay.analyses.adjustments import Decision, PlattScaling, Smearing
 from assay.analyses.fitted import Model
 from assay.analyses.records import FoldScores, Standing, Validation
+from assay.analyses.supervised import racing
+from assay.blocks import Block
 from assay.study import Study
 from assay.tasks.acquire import Acquired
 from assay.tasks.preprocess import Preprocessed
@@ -26,6 +28,7 @@ class CrossValidated(Stored):
     models: list[Model] | None
     calibration: PlattScaling | Smearing | None
     decision: Decision | None
+    blocks: list[Block]
 
     @property
     def validation(self) -> Validation:
@@ -41,7 +44,12 @@ def describe_folds(folds: list[FoldScores]) -> str:
     return f"Means over {len(folds)} folds: {', '.join(means)}." if folds else "The table has no folds."
 
 
-@candidate_stage(FITTING_SETTINGS)
+def _also_reads(study: Study, candidate: str) -> list[str]:
+    """A candidate that the user names never drops out of the race."""
+    return ["candidates"] if racing.may_drop_out(study, candidate) else []
+
+
+@candidate_stage(FITTING_SETTINGS, also_reads=_also_reads)
 def cross_validate(
     study: Study, table: Acquired, division: Divided, preparation: Preprocessed, fit: Fitted, candidate: str
 ) -> CrossValidated:
@@ -55,4 +63,5 @@ def cross_validate(
         validation.models,
         validation.calibration,
         validation.decision,
+        validation.blocks,
     )

@@ -47,8 +47,8 @@ class Stage(Generic[Result]):
     function: Callable[..., Stored]
     reads: tuple[str, ...]
     """The settings in its key. The `study` that the function gets has no others."""
-    also_reads: Callable[[Study], Sequence[str]] = lambda study: ()
-    """Those that only some kinds of study read."""
+    also_reads: Callable[..., Sequence[str]] = lambda study, candidate: ()
+    """Those that only some kinds of study, or some candidates, read."""
     after: tuple["Stage[Any]", ...] = ()
     """Stages that must come first, although their outputs change nothing here."""
     lookups: Mapping[str, Callable[[Workspace, Study], object]] = field(default_factory=dict)
@@ -113,8 +113,9 @@ class Stage(Generic[Result]):
                 name: {key: value for key, value in section.items() if key == candidate}
                 for name, section in sections.items()
             }
-            study = study.model_copy(update=own)
-        return study.restricted_to([*self.reads, *self.also_reads(study)])
+            named = (candidate,) if candidate in (study.candidates or ()) else None
+            study = study.model_copy(update={**own, "candidates": named})
+        return study.restricted_to([*self.reads, *self.also_reads(study, candidate)])
 
     def arguments(self, outputs: Outputs, candidate: str | None) -> dict[str, Any]:
         arguments: dict[str, Any] = {}

@@ -40,7 +40,7 @@ def _skip_reason(
     return analysis_for(study).fitting.skip_reason(preparation.candidate(study, candidate), rows)
 
 
-def _also_reads(study: Study) -> list[str]:
+def _also_reads(study: Study, candidate: str) -> list[str]:
     return ["refit"] if analysis_for(study).fitting.explains_all_rows else []
 
 

@@ -46,6 +46,9 @@ class Stages:
             self._produce(task)
         return self.outputs.each(stage.gives) if stage.for_each_candidate else self.outputs.find(stage.gives)
 
+    def produce(self, name):
+        self._produce(Task(*name.split(":")))
+
     def _produce(self, task: Task):
         if task.name not in self.done:
             for needed in self.job.graph.inputs(task):

@@ -15,6 +15,8 @@ from assay.models.inputs import check_class_weight, check_classes, check_weights
 from assay.models.neural.training import EpochEstimator
 from assay.models.threads import vector_kernel
 
+_AVERAGED_EPOCHS, _PIECES_OF_AN_EPOCH = 5, 50
+
 
 class Update(NamedTuple):
     """A unit's mistake: its y and w·x + b on the row, and its new w with b last. Epochs count from 1."""
@@ -45,6 +47,9 @@ class Perceptron(ClassifierMixin, EpochEstimator):
         The strength α of the penalty.
     fit_intercept : bool
         Whether b is learned. Otherwise it stays 0.
+    average : bool
+        Where the rule does not settle, keep the mean of the weights over a few more epochs (the averaged
+        perceptron). Its last weights depend mostly on the last rows.
     l1_ratio : float
         Belongs to the "elasticnet" penalty, which is refused, as "l1" is.
     class_weight : dict, "balanced" or None
@@ -69,6 +74,7 @@ class Perceptron(ClassifierMixin, EpochEstimator):
     alpha: float = 1e-4
     l1_ratio: float = 0.15
     fit_intercept: bool = True
+    average: bool = False
     class_weight: Mapping[Any, float] | str | None = None
     n_jobs: int | None = None
     max_iter: int = 1000
@@ -103,6 +109,8 @@ class Perceptron(ClassifierMixin, EpochEstimator):
         class_weights = check_class_weight(self.class_weight, self.classes_, np.bincount(codes))
         learner = rule(matrix, codes, weights, class_weights, rate, shrink, self.fit_intercept)
         self._train(learner, *self._split_rows(codes, weights, random), random)
+        if check_flag("average", self.average) and self.loss_ > 0:
+            learner.average(random)
         self.coef_, self.intercept_ = learner.parameters[:, :-1].copy(), learner.parameters[:, -1].copy()
         return learner
 
@@ -145,6 +153,18 @@ class _Rule:
 
     def loss(self, rows: np.ndarray) -> float:
         return float(self._run(rows[None], 0.0, 1.0)[0])
+
+    def average(self, random: np.random.Generator) -> None:
+        total, rows = np.zeros_like(self.parameters), len(self._X)
+        orders = (random.permutation(rows) for _ in range(_AVERAGED_EPOCHS))
+        pieces = [
+            piece for order in orders for piece in np.array_split(order, min(rows, _PIECES_OF_AN_EPOCH))
+        ]
+        for piece in pieces:
+            if self._weights[piece].any():
+                self._run(piece[None], self._rate, self._shrink)
+            total += self.parameters
+        self.parameters = total / len(pieces)
 
     def slow_down(self) -> bool:
         return False

@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -11,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from assay.models.base import Estimator
 from assay.models.checks import check_count, check_positive
 from assay.models.inputs import check_classes, check_numbers, check_weights, read_matrix
-from assay.models.softmax import log_softmax, softmax
 from assay.models.text.design import Design, SparseFeatures, minimise, ridge
 
 # p (1 - p) of a row that is predicted fairly well.

@@ -9,6 +9,9 @@ from scipy.special import softmax
 from assay.codec import storable
 from assay.data.frames import elapsed
 
+_LEAST_PROBABILITY = 1e-5
+"""Or one member's certainty would overrule all the others."""
+
 
 def aligned(probabilities: np.ndarray, classes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """With a column for each wanted class. One that the model never saw has probability 0.
@@ -22,6 +25,15 @@ def aligned(probabilities: np.ndarray, classes: np.ndarray, wanted: np.ndarray) 
     wider = np.zeros((len(probabilities), len(wanted)))
     wider[:, [places[label] for label in classes.tolist()]] = probabilities
     return wider
+
+
+def to_mixing_scale(estimates: np.ndarray) -> np.ndarray:
+    """A blend averages values as they are, and probabilities as logarithms, which ranks rare rows better."""
+    return estimates if estimates.ndim == 1 else np.log(estimates + _LEAST_PROBABILITY)
+
+
+def from_mixing_scale(mixed: np.ndarray) -> np.ndarray:
+    return mixed if mixed.ndim == 1 else softmax(mixed, axis=1)
 
 
 @storable

@@ -10,7 +10,16 @@ import pandas as pd
 from scipy.special import softmax
 
 from assay import codec
-from assay.analyses.adjustments import Decision, PlattScaling, PositiveTarget, Smearing, Trend, aligned
+from assay.analyses.adjustments import (
+    Decision,
+    PlattScaling,
+    PositiveTarget,
+    Smearing,
+    Trend,
+    aligned,
+    from_mixing_scale,
+    to_mixing_scale,
+)
 from assay.analyses.registry import BLEND
 from assay.codec import storable
 from assay.data.recipe import Preparation
@@ -117,8 +126,10 @@ class Blend:
         total: Any = 0.0
         for group in self.parts:
             X = group[0][1].preparation.apply(frame)
-            total = total + sum(weight * model.estimate_prepared(X, frame) for weight, model in group)
-        return self.calibration.apply(total) if self.calibration else total
+            for weight, model in group:
+                total = total + weight * to_mixing_scale(model.estimate_prepared(X, frame))
+        estimates = from_mixing_scale(total)
+        return self.calibration.apply(estimates) if self.calibration else estimates
 
 
 def estimator_input(estimator: Any, X: pd.DataFrame) -> pd.DataFrame:

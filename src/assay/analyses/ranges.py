@@ -1,7 +1,7 @@
 """Ranges around a regression's predictions, by conformal prediction on the out-of-fold errors."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,16 +26,16 @@ class ErrorSize:
     """Predicts the size of a row's error, from its columns and its prediction."""
 
     preparation: Preparation
-    boosters: list[Any]
+    booster: Any
     least: float
 
     def inputs(self, predictions: np.ndarray, frame: pd.DataFrame) -> pd.DataFrame:
         X = self.preparation.apply(frame)
         return with_columns(X, {unused_name("prediction", set(X.columns)): predictions})
 
-    def sizes(self, X: pd.DataFrame, boosters: list[Any]) -> np.ndarray:
-        """The boosters learn square roots, which one huge error cannot dominate."""
-        return np.maximum(np.mean([booster.predict(X) for booster in boosters], axis=0), self.least) ** 2
+    def sizes(self, X: pd.DataFrame) -> np.ndarray:
+        """The booster learns square roots, which one huge error cannot dominate."""
+        return np.maximum(self.booster.predict(X), self.least) ** 2
 
 
 @storable
@@ -52,7 +52,7 @@ class Ranges:
 
     def around(self, predictions: np.ndarray, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         spread = self.spread
-        sizes = spread.sizes(spread.inputs(predictions, frame), spread.boosters) if spread else 1.0
+        sizes = spread.sizes(spread.inputs(predictions, frame)) if spread else 1.0
         lower, upper = predictions + sizes * self.quantiles[self.edges.searchsorted(predictions)].T
         return np.maximum(lower, np.minimum(self.least, predictions)), upper
 
@@ -91,7 +91,7 @@ def _learn_spread(
     rows: Rows, predictions: np.ndarray, errors: np.ndarray, recipe: Recipe, rng: np.random.Generator
 ) -> tuple[np.ndarray, ErrorSize]:
     roots = np.sqrt(np.abs(errors))
-    spread = ErrorSize(recipe.learn("table", rows, rng)[0], [], 0.3 * float(roots.mean()))
+    spread = ErrorSize(recipe.learn("table", rows, rng)[0], None, 0.3 * float(roots.mean()))
     X, sizes = spread.inputs(predictions, rows.X), np.empty(len(rows))
     units = (
         pd.factorize(rows.column(rows.study.split.group))[0]
@@ -99,7 +99,8 @@ def _learn_spread(
         else np.arange(len(rows))
     )
     fold = rng.permutation(max(units.max() + 1, _SPREAD_FOLDS))[units] % _SPREAD_FOLDS
-    for own in (fold == each for each in np.unique(fold)):
+
+    def fitted(places: np.ndarray) -> ErrorSize:
         booster = models.HistGradientBoostingRegressor(
             max_iter=50,
             learning_rate=0.07,
@@ -108,10 +109,12 @@ def _learn_spread(
             early_stopping=False,
             random_state=rows.study.seed,
         )
-        others = np.flatnonzero(~own if not own.all() else own)
-        spread.boosters.append(booster.fit(X.take(others), roots[others]))
-        sizes[own] = spread.sizes(X.take(np.flatnonzero(own)), [booster])
-    return sizes, spread
+        return replace(spread, booster=booster.fit(X.take(places), roots[places]))
+
+    for own in (fold == each for each in np.unique(fold)):
+        others = np.flatnonzero(own if own.all() else ~own)
+        sizes[own] = fitted(others).sizes(X.take(np.flatnonzero(own)))
+    return sizes, fitted(np.arange(len(rows)))
 
 
 def _quantiles(errors: np.ndarray, level: float) -> tuple[float, float]:

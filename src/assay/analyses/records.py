@@ -62,6 +62,7 @@ class Validation:
     decision: Decision | None = None
     weights: dict[str, float] = field(default_factory=dict)
     """A blend's, by candidate."""
+    blocks: list[Block] = field(default_factory=list)
 
 
 @dataclass

@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from assay.analyses.adjustments import to_mixing_scale
 from assay.analyses.metrics import Outcomes
 
 _STEPS = 20
 _LEAST_WEIGHT = 0.025
 """A lighter member changes little, and costs a whole model at every prediction."""
+_MOST_CELLS = 150_000
 _BAGS, _BAGGED_CELLS = 12, 60_000
 
 Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -26,27 +28,30 @@ def choose_weights(members: dict[str, Outcomes], metric: str, rng: np.random.Gen
 
     On a small table the choice is averaged over resamples of the rows, so as not to fit their noise.
     """
-    truth = next(iter(members.values())).truth
-    has_classes = any(outcomes.probabilities is not None for outcomes in members.values())
+    first = next(iter(members.values()))
     values = np.array([_mixable(outcomes) for outcomes in members.values()])
-    loss = _log_loss if has_classes else _LOSSES.get(metric, _squared_error)
-    bags = min(_BAGS, _BAGGED_CELLS // len(truth))
-    samples = rng.integers(len(truth), size=(bags, len(truth))) if bags > 1 else [np.arange(len(truth))]
-    weights = np.mean([_greedy(values[:, rows], truth[rows], loss) for rows in samples], axis=0)
+    loss = _LOSSES.get(metric, _squared_error) if first.probabilities is None else _log_loss
+    count, cells = len(first.truth), values[0].size
+    samples = [np.arange(0, count, 1 + cells // _MOST_CELLS)]
+    if (bags := min(_BAGS, _BAGGED_CELLS // max(cells, 1))) > 2:
+        samples = list(rng.integers(count, size=(bags, count)))
+    weights = np.mean([_greedy(values[..., rows], first.truth[rows], loss) for rows in samples], axis=0)
     weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
     names, order = list(members), np.argsort(-weights, kind="stable")
     return {names[place]: float(weights[place] / weights.sum()) for place in order if weights[place]}
 
 
 def _mixable(outcomes: Outcomes) -> np.ndarray:
-    """The prediction, or the probability that was given to the true class."""
+    """The predictions, or each wrong class's log odds against the true one, with the rows last."""
     if outcomes.probabilities is None:
         return outcomes.predicted
-    return outcomes.probabilities[np.arange(len(outcomes.truth)), outcomes.truth]
+    logs = to_mixing_scale(outcomes.probabilities).astype(np.float32)
+    is_true = outcomes.truth[:, None] == np.arange(logs.shape[1])
+    return (logs[~is_true].reshape(len(logs), -1) - logs[is_true][:, None]).T
 
 
 def _log_loss(mixed: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    return -np.log(mixed + 1e-12).mean(axis=1)
+    return np.log1p(np.exp(mixed).sum(axis=1)).mean(axis=1, dtype=np.float64)
 
 
 def _squared_error(mixed: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -55,7 +60,7 @@ def _squared_error(mixed: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 def _greedy(values: np.ndarray, truth: np.ndarray, loss: Loss) -> np.ndarray:
     """Add the member that helps most, again and again, and keep the best mix that was met."""
-    total, counts = np.zeros(values.shape[1]), np.zeros(len(values))
+    total, counts = np.zeros_like(values[0]), np.zeros(len(values))
     best_loss, best_weights = np.inf, np.eye(len(values))[0]
     for step in range(1, _STEPS + 1):
         losses = np.nan_to_num(loss((total + values) / step, truth), nan=np.inf)

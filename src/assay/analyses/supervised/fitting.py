@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -10,17 +11,19 @@ from sklearn.utils.validation import has_fit_parameter
 
 from assay import codec
 from assay.analyses import tuning
-from assay.analyses.adjustments import PositiveTarget, Trend
+from assay.analyses.adjustments import PositiveTarget, Trend, from_mixing_scale, to_mixing_scale
 from assay.analyses.fitted import Blend, Model, estimator_input
 from assay.analyses.fitting import Fitting
 from assay.analyses.records import Candidate, Contest, Evidence, FoldScores, Trained, Validation
-from assay.analyses.registry import BASELINE, BLEND, Settings, Shape
-from assay.analyses.supervised import blending
+from assay.analyses.registry import BASELINE, BLEND, Settings, Shape, find_algorithm
+from assay.analyses.supervised import blending, racing
 from assay.analyses.supervised.scoring import SupervisedScoring
+from assay.blocks import Finding
 from assay.data.prepared import TrainingRows
 from assay.data.rows import Rows
 from assay.data.splitting import Folds
 from assay.errors import InputError
+from assay.language import say
 from assay.models.threads import parallel_map, row_blocks
 
 _TRAINING_SCORE_ROWS = 2_000
@@ -130,7 +133,33 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
             settings = self.choose_settings(candidate, train)[0] if nested else trained.settings
             return self.widened(self.fit(candidate, settings, train)[0], rows)
 
-        return parallel_map(fit, [train for train, _ in folds.pairs(rows)])
+        if not folds.count:
+            return []
+        *others, (train, validation) = folds.pairs(rows)
+        name, trains = candidate.algorithm.name, [each for each, _ in others]
+        races = len(rows) >= racing.LEAST_ROWS and racing.may_drop_out(self.study, name)
+        if not races or name in (self.study.candidates or ()):
+            return parallel_map(fit, [*trains, train])
+        last, rng = fit(train), np.random.default_rng(self.study.seed)
+        if self._is_out_of_the_race(candidate, last, train, validation):
+            trains = [each.sample(round(racing.SHARE_OF_ROWS * last.rows), rng) for each in trains]
+        return [*parallel_map(fit, trains), last]
+
+    def _is_out_of_the_race(self, candidate: Candidate, model: Model, train: Rows, validation: Rows) -> bool:
+        rng, metric = (
+            np.random.default_rng(self.study.seed),
+            "log_loss" if self.scoring.has_classes else "rmse",
+        )
+        train, validation = train.sample(racing.PACER_ROWS, rng), validation.sample(racing.PACER_ROWS, rng)
+        baseline = candidate._replace(algorithm=find_algorithm(str(self.study.kind), BASELINE))
+
+        def loss(fitted: Model) -> float:
+            fitted, estimates = self.adjusted(fitted, fitted.estimate(validation.X), validation.labels)
+            score = self.scoring.function(metric)(self.scoring.outcomes(fitted, estimates, validation.labels))
+            return score if self.scoring.has_classes else score**2
+
+        pacer = self.fit(racing.pacer(candidate), racing.PACER_SETTINGS, train)[0]
+        return racing.is_far_behind(loss(model), loss(pacer), loss(self.fit(baseline, {}, train)[0]))
 
     def cross_validate(self, candidate: Candidate, trained: Trained, rows: Rows, folds: Folds) -> Validation:
         if not folds.count:
@@ -155,6 +184,13 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
             )
         whole, _ = self.adjusted(models[0], estimates[folds.validated], rows.labels[folds.validated])
         kept = models if codec.size(models) <= MOST_KEPT_BYTES else None
+        if models[0].rows < len(self.sample(candidate, pairs[0][0])) / 2:
+            message = say(
+                "Far behind after one fold, so its other folds learned from {share:.0%} of the rows.",
+                share=racing.SHARE_OF_ROWS,
+            )
+            remedy = say("Name it in --models to give it every row.")
+            validation.blocks.append(Finding("sampled", message, remedy, "note"))
         return replace(validation, models=kept, calibration=whole.calibration, decision=whole.decision)
 
     def validate(
@@ -195,7 +231,8 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
             )
 
         def mixed(weights: dict[str, float]) -> np.ndarray:
-            return np.sum([weight * members[name] for name, weight in weights.items()], axis=0)
+            parts = (weight * to_mixing_scale(members[name]) for name, weight in weights.items())
+            return from_mixing_scale(reduce(np.add, parts))
 
         others = [folds.validated & (folds.fold_of_row != fold) for fold in range(folds.count)]
         choices = [chosen if chosen.any() else folds.validated for chosen in [*others, folds.validated]]

@@ -6,19 +6,17 @@ import numpy as np
 import pandas as pd
 
 from assay.analyses import tuning
-from assay.analyses.comparing import LEVEL, winner_and_score
+from assay.analyses.comparing import winner_and_score
 from assay.analyses.judging import Judging
 from assay.analyses.metrics import Outcomes, interval, shown
 from assay.analyses.records import Evaluation, Evidence, Scores, Standing
 from assay.analyses.registry import BASELINE, title_of
-from assay.analyses.supervised import comparison, grouping, probing
+from assay.analyses.supervised import comparison, gain, grouping, probing, ranking
 from assay.analyses.supervised.fitting import SupervisedFitting, estimate_rows
 from assay.analyses.supervised.scoring import SupervisedScoring
 from assay.blocks import Block, Finding, Section, Table, Text
 from assay.data.rows import Rows
 from assay.language import paragraph, say
-
-_DECISIVE_ROWS = 20
 
 
 class SupervisedJudging(Judging[SupervisedFitting]):
@@ -36,12 +34,13 @@ class SupervisedJudging(Judging[SupervisedFitting]):
         raise NotImplementedError
 
     def rank(self, standings: list[Standing]) -> list[Standing]:
-        """A study that names one model yields that model."""
-        ranked, named = super().rank(standings), set(self.study.candidates or ()) - {BASELINE}
-        return sorted(ranked, key=lambda standing: standing.model not in named) if len(named) == 1 else ranked
+        return ranking.rank(self.scoring, super().rank(standings))
 
     def method_notes(self, training_rows: int) -> list[str]:
-        return tuning.notes(self.study, nested=training_rows <= tuning.NESTED_ROWS)
+        return [
+            *tuning.notes(self.study, nested=training_rows <= tuning.NESTED_ROWS),
+            *ranking.notes(self.study),
+        ]
 
     def evaluate(self, evidence: Evidence) -> Evaluation:
         name, training, holdout = evidence.tested.name, evidence.training, evidence.holdout
@@ -62,11 +61,11 @@ class SupervisedJudging(Judging[SupervisedFitting]):
         rows = holdout if len(holdout) else training.take(np.flatnonzero(evidence.folds.validated))
         outcomes = self.scoring.outcomes(evidence.tested, predictions[rows.positions], rows.labels)
         compared = comparison.compare(self.scoring, evidence)
-        better = name != BASELINE and compared.at[BASELINE, "p_value"] <= LEVEL
+        better = gain.beats_baseline(self.fitting, evidence, predictions)
         scores: Scores = {}
         details = self.diagnose(evidence, outcomes, rows)
         if len(holdout):
-            scores, summary, table, better = self._on_the_holdout(evidence, outcomes, better)
+            scores, summary, table = self._on_the_holdout(evidence, outcomes)
             details.insert(0, table)
         else:
             summary = self._from_the_folds(evidence)
@@ -92,10 +91,8 @@ class SupervisedJudging(Judging[SupervisedFitting]):
         ]
         return Evaluation(scores, verdict, sections, predictions=predictions)
 
-    def _on_the_holdout(
-        self, evidence: Evidence, outcomes: Outcomes, better_in_folds: bool
-    ) -> tuple[Scores, Text, Table, bool]:
-        """The scores, also as a sentence and a table; and whether the winner beats the baseline."""
+    def _on_the_holdout(self, evidence: Evidence, outcomes: Outcomes) -> tuple[Scores, Text, Table]:
+        """The scores, also as a sentence and a table."""
         scoring, metric, name = self.scoring, self.scoring.metric, evidence.tested.name
         scores = scoring.scores(outcomes, list(dict.fromkeys([metric, *scoring.metrics])))
         scores = {each: score for each, score in scores.items() if each == metric or not math.isnan(score)}
@@ -107,13 +104,8 @@ class SupervisedJudging(Judging[SupervisedFitting]):
         sentences = winner_and_score(evidence, metric, scores[metric], ends)
         if name != BASELINE and not math.isnan(scores[metric]):
             sentences.append(self.describe_baseline(evidence, shown(baseline[metric])))
-        # The folds chose the winner, which flatters it there. So they count only if the hold-out agrees.
-        to_beat = scoring.merit(baseline[metric])
-        agrees = scoring.merit(scores[metric]) > to_beat or math.isnan(scores[metric])
-        decisive = len(evidence.holdout) >= _DECISIVE_ROWS and min(map(scoring.merit, ends)) > to_beat
-        better = name != BASELINE and ((better_in_folds and agrees) or decisive)
         table = pd.DataFrame({name: scores, BASELINE: baseline}).rename_axis(say("Metric"))
-        return scores, Text(paragraph(*sentences)), Table(say("Hold-out scores"), table), better
+        return scores, Text(paragraph(*sentences)), Table(say("Hold-out scores"), table)
 
     def _from_the_folds(self, evidence: Evidence) -> Text:
         winner = evidence.standings[0]

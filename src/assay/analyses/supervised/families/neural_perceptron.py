@@ -21,7 +21,7 @@ _WORKED_ROWS, _WORKED_COLUMNS, _WORKED_UPDATES = 30, 10, 50
 def plan_perceptron(shape: Shape) -> Plan:
     reason = say("The perceptron is a teaching method, run by default only on small tables.")
     return Plan(
-        settings={"max_iter": 200, "n_iter_no_change": 10},
+        settings={"max_iter": 200, "n_iter_no_change": 10, "average": shape.rows > _WORKED_ROWS},
         max_rows=max(_LARGE_TABLE_ROWS, 20_000_000 // (max(shape.columns, 30) * max(shape.classes, 1))),
         skip=reason if shape.rows > _LARGE_TABLE_ROWS else None,
     )
