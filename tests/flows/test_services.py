@@ -181,14 +181,14 @@ def test_a_dask_cluster_gives_the_same_results_though_a_worker_dies(workspace, t
     # The first worker to begin a training task is killed in the middle of it.
     (tmp_path / "mortal.py").write_text(
         "import os, signal\n"
-        "from assay.analyses.base import Analysis\n"
-        "def train_or_die(*arguments, train=Analysis.train):\n"
+        "from assay.analyses.fitting import Fitting\n"
+        "def train_or_die(*arguments, train=Fitting.train):\n"
         "    try:\n"
         "        os.mkdir('killed')\n"
         "    except FileExistsError:\n"
         "        return train(*arguments)\n"
         "    os.kill(os.getpid(), signal.SIGKILL)\n"
-        "Analysis.train = train_or_die\n"
+        "Fitting.train = train_or_die\n"
     )
     with ExitStack() as stack:
         stack.enter_context(running("dask.log", "dask", "scheduler", "--port", port, *private))

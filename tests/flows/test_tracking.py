@@ -2,9 +2,10 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
-from importlib.metadata import packages_distributions
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,12 @@ print(mlflow.pyfunc.load_model(folder).predict(pandas.read_csv(rows)).to_json(do
 """
 
 
+def predicted_without_assay(folder, rows, *missing):
+    program = [sys.executable, "-c", WITHOUT_ASSAY, folder, rows, *missing]
+    answer = json.loads(subprocess.run(program, stdout=subprocess.PIPE, check=True).stdout)
+    return list(answer["probability_yes"].values())
+
+
 def test_a_registered_model_is_described_runs_anywhere_and_outlasts_its_table(workspace, command):
     table = saved(customers(600))
     result = assay.run(table, **QUICK, name=NAME)
@@ -57,10 +64,9 @@ def test_a_registered_model_is_described_runs_anywhere_and_outlasts_its_table(wo
     left_out = {"prefect", "great_expectations", "altair", "vl_convert", "typer", "xlsxwriter", "pyreadstat"}
     distributions = packages_distributions()
     assert not {re.sub("_", "-", distributions[name][0]).lower() for name in left_out} & required
-    program = [sys.executable, "-c", WITHOUT_ASSAY, folder, saved(customers(9, seed=1), "new.csv"), *left_out]
-    answer = json.loads(subprocess.run(program, stdout=subprocess.PIPE, check=True).stdout)
-    expected = assay.load(result.run).predict("new.csv")["probability_yes"]
-    assert list(answer["probability_yes"].values()) == pytest.approx(expected.tolist())
+    rows = saved(customers(9, seed=1), "new.csv")
+    expected = assay.load(result.run).predict(rows)["probability_yes"]
+    assert predicted_without_assay(folder, rows, *left_out) == pytest.approx(expected.tolist())
 
     # A run that lost a race adds its version, and says who holds the alias.
     home = Workspace.at(workspace)
@@ -75,6 +81,26 @@ def test_a_registered_model_is_described_runs_anywhere_and_outlasts_its_table(wo
     assert assay.load(f"{NAME}@champion").predict("new.csv")["probability_yes"].equals(expected)
     with pytest.raises(InputError, match="removed the table"):
         assay.rerun(result.run, "report")
+
+
+def test_a_logged_model_carries_the_users_code_and_names_its_libraries(workspace, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "shop_models").mkdir()
+    (tmp_path / "shop_models" / "__init__.py").touch()
+    (tmp_path / "shop_models" / "tools.py").write_text("import lightgbm\ndef double(x): return 2 * x")
+    (tmp_path / "shop_models" / "linear.py").write_text(
+        "from sklearn.linear_model import LogisticRegression\n"
+        "from .tools import double\n"
+        "class Mine(LogisticRegression): pass"
+    )
+    table = saved(customers())
+    result = assay.run(table, **QUICK | {"models": {"mine": {"class": "shop_models.linear.Mine"}}})
+    (folder,) = workspace.glob("mlartifacts/models/*/artifacts")
+    assert f"lightgbm=={version('lightgbm')}" in (folder / "requirements.txt").read_text().split()
+    expected = assay.load(result.run).predict(table)["probability_yes"].tolist()
+    shutil.rmtree(tmp_path / "shop_models")
+    assert predicted_without_assay(folder, table) == pytest.approx(expected)
 
 
 def test_a_failed_run_is_recorded_with_its_cause(workspace):
