@@ -1,4 +1,4 @@
-"""Print the table of docs/performance.md: `python -m benchmarks [FAMILY...] [--match TEXT]`."""
+"""Print the table of docs/timings.md: `python -m benchmarks [FAMILY...] [--match TEXT]`."""
 
 import argparse
 import pkgutil
@@ -20,7 +20,7 @@ def print_row(*cells):
 
 def print_timing(row):
     peers = "; ".join(f"{name} {seconds:.3g}" for name, seconds in row.peers.items())
-    ratios = f"{row.against_usual:.1f}", f"{row.against_fastest:.1f}"
+    ratios = f"{row.against_usual:.1f}", f"{row.against_fastest:.1f}" if row.against_fastest else ""
     costs = f"{row.first_extra:.2f}", f"{row.peak_bytes / 1e6:.1f}"
     print_row(row.name, f"{row.ours:.3g}", peers, *ratios, *costs)
 
@@ -61,10 +61,11 @@ def main():
     print_row(*COLUMNS)
     print_row(*["---"] * len(COLUMNS))
     timings, timed, failures = compare(options.families or families, options.match)
-    if timings:
-        usual = geometric_mean(row.against_usual for row in timings)
-        fastest = geometric_mean(row.against_fastest for row in timings)
-        print_row("Geometric mean", "", "", f"{usual:.1f}", f"{fastest:.1f}")
+    if counted := [row for row in timings if row.is_substantial]:
+        usual = f"{geometric_mean(row.against_usual for row in counted):.1f} ({len(counted)} rows)"
+        tuned = [row.against_fastest for row in counted if row.against_fastest]
+        fastest = f"{geometric_mean(tuned):.1f} ({len(tuned)} rows)" if tuned else ""
+        print_row("Geometric mean, from 5 ms of work", "", "", usual, fastest)
     untimed = {algorithm.class_name for algorithm in all_algorithms() if algorithm.name != BASELINE} - timed
     if untimed and not options.families and not options.match:
         print(f"\nNo case times: {', '.join(sorted(untimed))}")

@@ -1,6 +1,5 @@
 """One row of the comparison, and how it is timed."""
 
-import sys
 import time
 import traceback
 import tracemalloc
@@ -14,6 +13,7 @@ import pytest
 
 MOST_REPEATS = 7
 REPEAT_SECONDS = 1.0
+LEAST_SECONDS = 0.005
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,13 @@ class Timing:
 
     @property
     def against_fastest(self):
-        return min(self.peers.values()) / self.ours
+        """None where only the usual library ran."""
+        return min(self.peers.values()) / self.ours if len(self.peers) > 1 else None
+
+    @property
+    def is_substantial(self):
+        """Below this, the time is that of calls and not of work, and nobody waits for it."""
+        return max(self.ours, *self.peers.values()) >= LEAST_SECONDS
 
 
 class NotCountedError(Exception):
@@ -60,15 +66,16 @@ def timed(function, arguments):
 
 
 def best_time(function, arguments):
-    """The answer, and the best of the repeats that fit in the time allowed."""
-    modules = len(sys.modules)
+    """The answer, the time of one warm-up, and the best of the repeats that fit in the time allowed.
+
+    Every side gets that one warm-up, however slow it is.
+    """
     answer, first = timed(function, arguments)
-    # A call that imported its library must not use up the time, and so stand as the best.
-    seconds = [first] if len(sys.modules) == modules else []
+    seconds = []
     while len(seconds) < MOST_REPEATS and sum(seconds) < REPEAT_SECONDS:
         answer, taken = timed(function, arguments)
         seconds.append(taken)
-    return answer, min(seconds)
+    return answer, first, min(seconds)
 
 
 def peak_bytes(function, arguments):
@@ -95,13 +102,12 @@ def measure(case):
         arguments = case.data()
     with warnings.catch_warnings(action="ignore"):
         with blaming("assay"):
-            _, first = timed(case.ours, arguments)
+            answer, first, ours = best_time(case.ours, arguments)
             peak = peak_bytes(case.ours, arguments)
-            answer, ours = best_time(case.ours, arguments)
         peers = {}
         for name, peer in case.peers.items():
             with blaming(name):
-                theirs, peers[name] = best_time(peer, arguments)
+                theirs, _, peers[name] = best_time(peer, arguments)
             with blaming(f"the check against {name}"):
                 case.check(answer, theirs, *arguments)
     return Timing(case.name, ours, peers, max(first - ours, 0), peak)
