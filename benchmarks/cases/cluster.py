@@ -186,14 +186,17 @@ def diana_case(name, data):
 def start_r(X):
     """An R process that has read the rows, and prints DIANA's heights for each line that it is sent."""
     program = (
-        "library(cluster); rows <- as.matrix(read.table('rows.txt')); requests <- file('stdin', 'r');"
+        "library(cluster); rows <- as.matrix(read.table(commandArgs(TRUE))); requests <- file('stdin', 'r');"
         "cat('ready', fill=TRUE); while (length(readLines(requests, 1))) {"
         "writeLines(paste(sprintf('%.15g', sort(diana(rows)$height)), collapse=' ')); flush(stdout())}"
     )
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(Path(folder) / "rows.txt", X)
         process = subprocess.Popen(
-            ["Rscript", "-e", program], cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            ["Rscript", "-e", program, Path(folder) / "rows.txt"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
         )
         atexit.register(process.communicate)
         process.stdout.readline()

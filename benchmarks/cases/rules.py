@@ -74,9 +74,7 @@ def rules(file, count, confidence):
 
     def pyfim_rules(baskets):
         # Mode "o" counts the support of both sides together, as we do.
-        return pyfim(
-            "fpgrowth", baskets, target="r", supp=-count, conf=100 * confidence - 1e-10, zmin=2, mode="o"
-        )
+        return pyfim("arules", baskets, supp=-count, conf=100 * confidence - 1e-10, zmin=2, mode="o")
 
     def same_rules(ours, theirs, baskets):
         sides = [map(frozenset, ours[side].tolist()) for side in ("antecedent", "consequent")]
