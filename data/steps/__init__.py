@@ -11,6 +11,7 @@ from assay.data.steps.extract import Extract
 from assay.data.steps.impute import Impute
 from assay.data.steps.items import ListItems
 from assay.data.steps.outliers import HandleOutliers
+from assay.data.steps.pairs import KeepTrainingPairs
 from assay.data.steps.scale import Scale
 from assay.data.steps.score import AddLinearScore
 from assay.data.steps.select import SelectFeatures
@@ -34,6 +35,7 @@ __all__ = [
     "FindCodes",
     "HandleOutliers",
     "Impute",
+    "KeepTrainingPairs",
     "ListItems",
     "MarkWords",
     "NameStates",

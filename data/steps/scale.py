@@ -28,6 +28,8 @@ class Scale(Step):
     ----------
     method
         "zscore", "minmax" or "robust".
+    flag_range
+        If given, a column of two values is scaled to 0 and this, however rare either value is.
 
     Attributes
     ----------
@@ -45,15 +47,25 @@ class Scale(Step):
 
     takes_gaps = False
 
-    def __init__(self, method: Literal["zscore", "minmax", "robust"] = "zscore") -> None:
+    def __init__(
+        self, method: Literal["zscore", "minmax", "robust"] = "zscore", flag_range: float | None = None
+    ) -> None:
         self.method = method
+        self.flag_range = flag_range
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         self.names_ = number_names(rows.X)
         self.centre_, self.spread_ = _centre_and_spread(numbers(rows.X, self.names_), self.method)
         if gapped := [self.names_[place] for place in np.flatnonzero(np.isnan(self.centre_))]:
             raise InputError(f"Scaling needs columns without gaps, unlike {quoted(gapped)}. Impute first.")
+        if self.flag_range:
+            self._scale_flags(numbers(rows.X, self.names_), self.flag_range)
         return rows._replace(X=self.apply(rows.X))
+
+    def _scale_flags(self, matrix: np.ndarray, flag_range: float) -> None:
+        low, high = matrix.min(axis=0), matrix.max(axis=0)
+        flags = (high > low) & ((matrix == low) | (matrix == high)).all(axis=0)
+        self.centre_[flags], self.spread_[flags] = low[flags], (high - low)[flags] / flag_range
 
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
         if not self.names_:

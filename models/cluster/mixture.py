@@ -129,7 +129,7 @@ class GaussianMixture(DensityMixin, Estimator):
         random = scikit_learn_draws(self.random_state)
         if resuming:
             checks.check_shape("The last fit's means_", self.means_, (self.n_components, rows.shape[1]))
-            starts = [self._components()]
+            starts = [self.components()]
         else:
             starts = [self._start(rows, weights, random) for _ in range(self.n_init)]
         reached = self.lower_bound_ if resuming else -np.inf
@@ -173,7 +173,7 @@ class GaussianMixture(DensityMixin, Estimator):
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Draw rows, and give the component of each. They come in the order of the components."""
         check_is_fitted(self)
-        random, components = scikit_learn_draws(self.random_state), self._components()
+        random, components = scikit_learn_draws(self.random_state), self.components()
         counts = random.multinomial(check_count("n_samples", n_samples), self.weights_)
         parts = [
             random.multivariate_normal(mean, covariance if self._full else np.diag(covariance[0]), count)
@@ -206,8 +206,14 @@ class GaussianMixture(DensityMixin, Estimator):
             check_count(name, getattr(self, name))
 
     def _start(self, rows: np.ndarray, weights: np.ndarray, random: np.random.RandomState) -> Components:
-        k, width = self.n_components, rows.shape[1]
-        given: dict[str, np.ndarray] = {}
+        given = self.given_start(rows.shape[1])
+        if len(given) == len(Components._fields):
+            return Components(**given)
+        return self._maximise(rows, weights, *self._first_shares(rows, weights, random))[0]._replace(**given)
+
+    def given_start(self, width: int) -> dict[str, np.ndarray]:
+        """The fields of `Components` that the `_init` parameters give."""
+        k, given = self.n_components, {}
         if self.weights_init is not None:
             shares = checks.check_shape("weights_init", self.weights_init, (k,))
             if shares.min() < 0 or abs(shares.sum() - 1) > 1e-6:
@@ -217,9 +223,7 @@ class GaussianMixture(DensityMixin, Estimator):
             given["means"] = checks.check_shape("means_init", self.means_init, (k, width))
         if self.precisions_init is not None:
             given["covariances"], given["factors"] = self._given_covariances(width)
-        if len(given) == len(Components._fields):
-            return Components(**given)
-        return self._maximise(rows, weights, *self._first_shares(rows, weights, random))[0]._replace(**given)
+        return given
 
     def _given_covariances(self, width: int) -> tuple[np.ndarray, np.ndarray]:
         shape = self._pack(np.empty((self.n_components, width if self._full else 1, width))).shape
@@ -309,11 +313,12 @@ class GaussianMixture(DensityMixin, Estimator):
             ) from error
 
     def _read(self, rows: np.ndarray, answer: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-        shares_of = self._components().shares(rows)
+        shares_of = self.components().shares(rows)
         blocks = em_blocks(rows, self.n_components)
         return np.concatenate(parallel_map(lambda block: answer(*shares_of(block)), blocks))
 
-    def _components(self) -> Components:
+    def components(self) -> Components:
+        """The fitted ones, with a matrix or a diagonal for each, whatever the covariance type."""
         covariances, factors = (
             self._unpack(packed, self.n_features_in_)
             for packed in (self.covariances_, self.precisions_cholesky_)

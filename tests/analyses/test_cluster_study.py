@@ -10,8 +10,7 @@ from stages import Stages, table_in
 
 from assay import codec
 from assay.analyses import analysis_for
-from assay.analyses.cluster.separation import Terrain
-from assay.analyses.records import SavedModel
+from assay.analyses.cluster.separation import DensityProfile
 from assay.blocks import Dendrogram, Lines
 from assay.study import build_study
 
@@ -27,7 +26,7 @@ def table(X):
 
 
 def separation(X, labels):
-    return Terrain(table(X), None, np.random.default_rng(0)).separation(np.asarray(labels))
+    return DensityProfile(table(X), None, np.random.default_rng(0)).separation(np.asarray(labels))
 
 
 def blobs(sizes, centres):
@@ -52,19 +51,18 @@ CLOUDS = {
 
 
 @pytest.mark.parametrize("cloud", CLOUDS)
-def test_one_cloud_has_no_structure_and_its_segments_are_kept_apart(cloud):
+def test_one_cloud_is_segmented_and_said_to_have_no_gaps(cloud):
     outcome = Outcome(table(CLOUDS[cloud](np.random.default_rng(0))), folds=2)
-    assert (outcome.winner.name, outcome.codes) == ("baseline", {"no_structure"})
-    assert outcome.listing["cluster"].nunique() == 1
-    assert outcome.listing["segment"].nunique() > 1
+    assert "no_structure" in outcome.codes
+    assert 2 <= outcome.listing["cluster"].nunique() <= 8
+    structure = [standing.mean("structure") for standing in outcome.standings]
+    assert structure[0] == max(structure) > structure[-1] == 0
 
 
-def test_chance_clumps_of_filled_rows_in_a_tail_are_not_clusters():
+def test_chance_clumps_of_filled_rows_in_a_tail_are_not_gaps():
     rng = np.random.default_rng(0)
     frame = table(rng.lognormal(size=(500, 2))).mask(rng.random((500, 2)) < 0.3)
-    outcome = Outcome(frame, folds=2)
-    assert max(standing.mean("structure") for standing in outcome.standings) > 0
-    assert (outcome.winner.name, outcome.codes) == ("baseline", {"no_structure"})
+    assert "no_structure" in Outcome(frame, folds=2).codes
 
 
 def test_a_small_group_that_stands_apart_is_a_cluster():
@@ -72,16 +70,31 @@ def test_a_small_group_that_stands_apart_is_a_cluster():
     assert metrics.adjusted_rand_score(labels, Outcome(table(X), folds=2).listing["cluster"]) > 0.9
 
 
-def test_a_stable_cut_without_a_gap_is_reported_and_compared_with_the_reference():
-    X, groups = blobs([200, 200], [(0, 0, 0), (1.5, 1.5, 1.5)])
-    outcome = Outcome(table(X).assign(group=groups), target="group", folds=2)
-    assert (outcome.winner.name, outcome.codes) == ("baseline", {"no_structure"})
-    expected = metrics.adjusted_rand_score(groups, outcome.listing["segment"])
-    assert expected > 0.5
-    assert_allclose(outcome.block("External indices").frame["adjusted_rand"], expected)
-    summary = outcome.evaluation.blocks[1].text
-    assert f"{expected:.2f}" in summary
-    assert "may be groups that overlap" in summary
+def test_groups_that_overlap_are_saved_and_scored_over_the_whole_table():
+    frame = shared_table("tables/wdbc.csv")
+    outcome = Outcome(frame, target="diagnosis", folds=2)
+    labels, X = outcome.listing["cluster"], frame.drop(columns="diagnosis")
+    assert_array_equal(outcome.analysis.predict(outcome.saved, outcome.data.frame)["prediction"], labels)
+    expected = {
+        "silhouette": metrics.silhouette_score((X - X.mean()) / X.std(), labels),
+        "davies_bouldin": metrics.davies_bouldin_score((X - X.mean()) / X.std(), labels),
+        "adjusted_rand": metrics.adjusted_rand_score(frame["diagnosis"], labels),
+        "fowlkes_mallows": metrics.fowlkes_mallows_score(frame["diagnosis"], labels),
+    }
+    assert {name: outcome.evaluation.holdout[name] for name in expected} == pytest.approx(expected)
+    assert expected["adjusted_rand"] > 0.6
+    assert outcome.codes == {"no_structure"}
+
+
+def test_a_rare_flag_and_unrelated_categories_do_not_decide_the_clusters():
+    rng = np.random.default_rng(0)
+    X, groups = blobs([130] * 3, [(0, 0, 0), (5, 0, 4), (0, 5, 6)])
+    frame = table(X).assign(
+        vip=(rng.random(390) < 0.05) * 1,
+        sex=rng.choice(["f", "m"], 390),
+        region=rng.choice(list("abcde"), 390),
+    )
+    assert metrics.adjusted_rand_score(groups, Outcome(frame, folds=2).listing["cluster"]) > 0.95
 
 
 @pytest.mark.parametrize(
@@ -117,7 +130,7 @@ def test_mixed_columns_with_gaps_are_profiled_in_their_own_units_and_assigned_al
     assert profile.loc["island", gentoo] == "Biscoe (100%)"
     assert "high flipper_length_mm" in outcome.block("The clusters").frame.loc[gentoo, "What sets it apart"]
     codec.save(
-        [SavedModel(outcome.winner, outcome.data.columns, {}), outcome.evaluation.sections],
+        [outcome.saved, outcome.evaluation.sections],
         tmp_path / "x.json",
     )
     predicted = outcome.analysis.predict(codec.load(tmp_path / "x.json")[0], outcome.data.frame)
@@ -133,9 +146,6 @@ def test_reference_labels_are_scored_against_and_change_no_cluster():
         Outcome(frame, target="cultivar", **settings),
     )
     assert_array_equal(blind.listing["cluster"], told.listing["cluster"])
-    pair = frame["cultivar"][told.split.holdout], told.listing["cluster"][told.split.holdout]
-    assert_allclose(told.evaluation.holdout["adjusted_rand"], metrics.adjusted_rand_score(*pair))
-    assert_allclose(told.evaluation.holdout["fowlkes_mallows"], metrics.fowlkes_mallows_score(*pair))
     assert "adjusted_rand" not in blind.evaluation.holdout
 
 
@@ -158,7 +168,7 @@ def test_the_hold_out_and_the_folds_take_no_run_of_neighbours():
     split, _ = analysis.split(analysis.read(table(np.exp(places / 100))), np.random.default_rng(0))
     assert sorted([*split.training, *split.holdout]) == list(range(200))
     for fold in range(5):
-        learned = np.sort(places[split.training[split.folds.scored_in != fold]])
+        learned = np.sort(places[split.training[split.folds.fold_of_row != fold]])
         assert len(learned) == 128
         assert np.diff(learned).max() <= 4
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from shared_data import shared_path, shared_table
-from stages import Stages
+from stages import Stages, table_in
 from typer.testing import CliRunner
 
 from assay import codec
@@ -23,7 +23,7 @@ from assay.study import build_study
 
 
 def run_study(frame, **settings):
-    stages = Stages(frame, **{"kind": "network", "folds": 3, "tune": False} | settings)
+    stages = Stages(frame, **{"kind": "network", "folds": 3, "tune": False, "effort": "quick"} | settings)
     return stages, stages.evaluation, stages.saved
 
 
@@ -33,7 +33,7 @@ def codes(evaluation):
 
 @pytest.fixture(scope="module")
 def penguins():
-    return run_study(shared_table("tables/penguins.csv"), tune=True)
+    return run_study(shared_table("tables/penguins.csv"), tune=True, refit=False)
 
 
 def test_the_holdout_score_is_that_of_the_written_network_on_intervals_cut_in_training(penguins, tmp_path):
@@ -60,7 +60,7 @@ def test_predict_fills_the_gaps_and_keeps_the_rest(penguins, tmp_path):
     assert (filled["species"] == rows["species"]).mean() > 0.9
     assert (filled["flipper_length_mm"] - rows["flipper_length_mm"]).abs().max() < 25
     assert filled["body_mass_g"].tolist() == rows["body_mass_g"].tolist()
-    assert filled.notna().all().all()
+    assert filled.drop(columns="problem").notna().all().all()
 
 
 def test_predict_answers_for_a_named_column_that_the_table_lacks(penguins):
@@ -69,6 +69,7 @@ def test_predict_answers_for_a_named_column_that_the_table_lacks(penguins):
     assert predicted.columns.tolist() == [
         "prediction",
         *(f"probability_{name}" for name in sorted(set(rows["species"]))),
+        "problem",
     ]
     assert (predicted["prediction"] == rows["species"]).mean() > 0.9
     with pytest.raises(InputError, match="Did you mean 'species'"):
@@ -88,8 +89,8 @@ def test_a_target_is_a_variable_and_the_arcs_given_bind_all_but_the_baseline():
         assert ("纹理", "好瓜") not in arcs
     assert evidence.trained["baseline"].model.estimator.arcs_ == []
     assert set(evaluation.holdout) == {"log_likelihood", "accuracy"}
-    assert "too_few_rows" in {finding.code for finding in evidence.split_blocks}
-    assert "nan" not in evaluation.blocks[0].text
+    assert "too_few_rows" in evidence.data_findings
+    assert "nan" not in evaluation.summary()
 
 
 def test_noise_is_no_better_than_the_baseline_and_samples_share_their_intervals():
@@ -98,6 +99,26 @@ def test_noise_is_no_better_than_the_baseline_and_samples_share_their_intervals(
     assert "no_better_than_baseline" in codes(evaluation)
     sampled, whole = (evidence.trained[name].model for name in ("hill_climb", "baseline"))
     assert (sampled.rows, sampled.estimator.states_) == (50, whole.estimator.states_)
+
+
+def test_the_study_draws_no_more_false_arcs_than_the_plain_estimator_and_doubts_those():
+    truth = BayesianNetwork.read_bif(shared_path("networks/alarm.bif"))
+    rows, true_pairs = truth.sample(5_000, 1), set(map(frozenset, truth.arcs_))
+    _, evaluation, saved = run_study(rows, tune=True)
+    arcs = table_in(evaluation, "arcs.csv")
+    is_true = np.array([frozenset(pair) in true_pairs for pair in arcs.to_numpy()[:, :2]])
+    assert (~is_true).sum() <= len(set(map(frozenset, BayesianNetwork().fit(rows).arcs_)) - true_pairs)
+    assert arcs["support"][is_true].mean() > 0.9 > arcs["support"][~is_true].mean()
+    assert saved.model.rows == 5_000
+
+
+@pytest.mark.parametrize("rows", [6, 14])
+def test_without_a_hold_out_no_score_is_claimed(rows):
+    _, evaluation, saved = run_study(
+        shared_table("tables/play_tennis.csv").head(rows), **{"split.holdout": 0}
+    )
+    assert (evaluation.holdout, saved.model.rows) == ({}, rows)
+    assert "held-out" not in evaluation.summary()
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,8 @@ from sklearn import decomposition
 from stages import Stages, table_in
 
 from assay import codec
-from assay.analyses.records import SavedModel
+from assay.analyses.reduce.rank import parallel_analysis
+from assay.analyses.reduce.verdict import outlying_rows
 from assay.blocks import Scatter
 from assay.errors import InputError
 
@@ -20,7 +21,7 @@ class Outcome(Stages):
         self.scores, self.codes = table_in(self.evaluation, "scores.csv"), set(self.verdict_findings)
 
 
-def test_rank_error_and_scores_are_those_of_pca_on_the_training_rows_alone():
+def test_the_error_is_of_pca_on_the_training_rows_and_the_scores_of_pca_on_all():
     frame = shared_table("tables/wdbc.csv").drop(columns="diagnosis")
     outcome = Outcome(frame)
     preparation = outcome.winner.preparation
@@ -30,8 +31,9 @@ def test_rank_error_and_scores_are_those_of_pca_on_the_training_rows_alone():
     errors = (X - reference.inverse_transform(reference.transform(X)))[outcome.split.holdout] ** 2
     assert (outcome.winner.name, list(outcome.trained)) == ("pca", ["baseline", "pca", "svd"])
     assert_allclose(outcome.evaluation.holdout["reconstruction_error"], errors.mean())
-    assert_allclose(outcome.scores.filter(like="PC"), reference.transform(X), atol=1e-9)
-    held_out = outcome.evaluation.sections[0].blocks[0].lines[1]
+    whole = decomposition.PCA(0.95).fit_transform((frame - frame.mean()) / frame.std())
+    assert_allclose(outcome.scores.filter(like="PC"), whole, atol=1e-9)
+    held_out = outcome.block("Reconstruction error by rank").lines[1]
     assert_allclose(held_out.y[reference.n_components_], errors.mean())
     assert outcome.codes == set()
 
@@ -40,9 +42,7 @@ def test_mixed_columns_with_gaps_are_projected_alike_by_the_study_and_the_saved_
     outcome = Outcome(shared_table("tables/penguins.csv"), target="species", reduce={"components": 2})
     assert outcome.scores.columns.tolist() == ["row", "species", "PC1", "PC2"]
     assert outcome.scores.notna().all(axis=None)
-    codec.save(
-        [SavedModel(outcome.winner, outcome.data.columns, {}), outcome.evaluation], tmp_path / "x.json"
-    )
+    codec.save([outcome.saved, outcome.evaluation.sections], tmp_path / "x.json")
     saved, _ = codec.load(tmp_path / "x.json")
     assert_allclose(outcome.analysis.predict(saved, outcome.data.frame), outcome.scores[["PC1", "PC2"]])
     (biplot,) = (block for block in outcome.trained["lda"].blocks if isinstance(block, Scatter))
@@ -78,3 +78,39 @@ def test_uncorrelated_columns_are_reported_as_irreducible():
 def test_components_of_a_few_wide_rows_are_reported_as_overfitted():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 40))).add_prefix("c")
     assert Outcome(frame, reduce={"components": 30}).codes == {"overfit"}
+
+
+def factors(rng, rows, count, columns=30):
+    X = rng.normal(size=(rows, count)) @ rng.normal(0, 0.6, (count, columns)) + rng.normal(
+        size=(rows, columns)
+    )
+    return pd.DataFrame((X - X.mean(axis=0)) / X.std(axis=0)).add_prefix("c")
+
+
+@pytest.mark.parametrize("count", [0, 3])
+def test_parallel_analysis_finds_the_number_of_factors(count):
+    rng = np.random.default_rng(0)
+    ranks = [parallel_analysis(factors(rng, 200, count), None, rng).rank for _ in range(60)]
+    assert np.mean(np.equal(ranks, count)) >= 0.88
+
+
+def test_the_report_sets_parallel_analysis_beside_the_variance_rule():
+    outcome = Outcome(factors(np.random.default_rng(0), 400, 3))
+    assert outcome.saved.model.estimator.n_components_ > 15
+    assert "reduce.components=3 " in outcome.evaluation.blocks[1].text
+
+
+@pytest.mark.parametrize(
+    ("rows", "spreads"), [(50, [1]), (50, [1, 0.5, 0.2]), (1000, np.linspace(0.2, 1, 8))]
+)
+def test_rows_with_normal_errors_are_seldom_accused(rows, spreads):
+    rng = np.random.default_rng(0)
+    tables = rng.normal(size=(300, rows, len(spreads))) * spreads
+    assert np.mean([len(outlying_rows(table)) > 0 for table in tables]) <= 0.05
+
+
+def test_only_a_row_that_breaks_the_pattern_is_named():
+    assert "No row is" in Outcome(shared_table("clusters/usarrests.csv")).block("What is lost").blocks[1].text
+    frame = factors(np.random.default_rng(0), 200, 3)
+    frame.iloc[6, :4] = [5, -5, 5, -5]
+    assert Outcome(frame, reduce={"components": 3}).block("Rows rebuilt worst").frame["Row"].tolist() == [7]

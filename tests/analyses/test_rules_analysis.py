@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from scipy.stats import fisher_exact
 from shared_data import shared_path
 from stages import Stages, table_in
@@ -33,7 +34,8 @@ def test_groceries_give_readable_rules_that_hold_and_recommend(tmp_path):
     rules = table_in(evaluation, "rules.csv")
     assert saved.model.name == "fpgrowth"
     assert 100 <= len(rules) < 200
-    assert (rules["status"] == "holds").mean() > 0.7
+    assert (table_in(evaluation, "tested_rules.csv")["status"] == "holds").mean() > 0.7
+    assert_allclose(rules["count"] / rules["support"], 9835)
     assert evaluation.holdout["lift"] > 2
 
     (tmp_path / "new.txt").write_text("whole milk\ncurd,yogurt,tropical fruit,moon rock\n")
@@ -44,7 +46,26 @@ def test_groceries_give_readable_rules_that_hold_and_recommend(tmp_path):
 
 def test_rules_mined_from_noise_are_not_confirmed():
     _, _, evaluation = studied(noise(400))
-    assert {"no_better_than_baseline", "rules_do_not_hold"} <= codes(evaluation)
+    assert "no_better_than_baseline" in codes(evaluation)
+
+
+def test_one_basket_cannot_make_a_rule_fail():
+    _, _, evaluation = studied(str(shared_path("faults/four_baskets.csv")), {"rules.min_support": 2})
+    assert set(table_in(evaluation, "tested_rules.csv")["status"]) == {"unconfirmed"}
+
+
+def test_true_rules_seldom_fail():
+    """Each rule's confidence is exactly the minimum, which is the hardest case."""
+    rng = np.random.default_rng(0)
+    miner = FPGrowth(1).fit([[f"x{rule}", f"y{rule}"] for rule in range(5)] * 2)
+    names, failures = [f"{side}{rule}" for side in "xy" for rule in range(5)], 0
+    for _ in range(100):
+        left = rng.random((100, 5)) < 0.3
+        right = rng.random((100, 5)) < np.where(left, 0.5, 0.15 / 0.7)
+        failures += "fails" in set(
+            verdict.tested_rules(miner, pd.DataFrame(np.hstack([left, right]), columns=names))["status"]
+        )
+    assert failures <= 8
 
 
 def test_a_rule_that_stops_being_true_is_flagged():
@@ -55,7 +76,7 @@ def test_a_rule_that_stops_being_true_is_flagged():
     _, _, evaluation = studied(
         table, {"split.time": "day", "rules.min_confidence": 0.9, "rules.min_support": 0.3}
     )
-    status = table_in(evaluation, "rules.csv").set_index(["antecedent", "consequent"])["status"]
+    status = table_in(evaluation, "tested_rules.csv").set_index(["antecedent", "consequent"])["status"]
     assert status.to_dict() == {("a", "b"): "holds", ("c", "d"): "fails"}
 
 
@@ -73,6 +94,7 @@ def test_a_count_is_scaled_to_the_training_baskets(key):
 def test_measurements_are_cut_into_items_and_a_blank_is_filled():
     analysis, saved, evaluation = studied(str(shared_path("tables/iris.csv")))
     assert table_in(evaluation, "rules.csv")["antecedent"].str.contains(r"=\(-inf").any()
+    assert (table_in(evaluation, "rules.csv")["status"] == "holds").mean() > 0.5
     new = pd.read_csv(shared_path("tables/iris.csv")).iloc[[1, 117]].assign(species=None)
     (batch,) = analysis.read_new(saved, new)
     assert analysis.predict(saved, batch.frame)["prediction"].tolist() == [

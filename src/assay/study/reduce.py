@@ -13,4 +13,4 @@ class Reducing(Section):
     components: PositiveInt | None = None
     """Keep this many, or as many as the table allows. Unset: enough for `variance`."""
     variance: Annotated[float, Field(gt=0, lt=1)] = 0.95
-    """The share of the training rows' variance that the principal components must exceed."""
+    """The share of the variance that the principal components must exceed."""

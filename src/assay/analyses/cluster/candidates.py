@@ -65,7 +65,7 @@ ALGORITHMS = (
     Algorithm(
         "cluster",
         "agglomerative",
-        "Agglomerative (AGNES)",
+        "Agglomerative hierarchy (AGNES)",
         AgglomerativeClustering,
         plan=plan_agglomerative,
         explain=explain_hierarchy,

@@ -1,4 +1,4 @@
-"""Choose k and ε. The usual curves each propose a value, and the separation of the result decides."""
+"""Choose k and ε. The usual curves each propose a value, and the score of the result decides."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from assay.analyses.cluster.scoring import cluster_count, mean_silhouette
+from assay.analyses.cluster.scoring import Points, cluster_count
 from assay.analyses.registry import Settings
 from assay.analyses.tuning import describe_settings
 from assay.blocks import Block, Line, Lines, Table
@@ -35,11 +35,12 @@ class Trial(NamedTuple):
 
 
 @dataclass
-class Search:
+class CutSearch:
     """Fits on X, and scores by `merit`, which takes the labels of the rows of X."""
 
     estimator: Estimator
     X: np.ndarray
+    points: Points
     merit: Callable[[np.ndarray], float]
     trials: list[tuple[Trial, float]] = field(default_factory=list)
     curves: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -56,12 +57,13 @@ class Search:
             search = [{parameter: count} for count in counts]
             fits |= zip(counts, self._copy(settings).fit_each(search, self.X), strict=True)
             del self.trials[earlier:]
-            best, merit = self._climb(settings, parameter, fits)
-            if best < 0.8 * stop or merit <= 0:
+            best = self._judge_proposals(settings, parameter, fits)
+            if best < 0.8 * stop:
                 break
 
-    def _climb(self, settings: Settings, parameter: str, fits: dict[int, Any]) -> tuple[int, float]:
-        curves = self.curves[describe_settings(settings)] = _curves(fits, self.X)
+    def _judge_proposals(self, settings: Settings, parameter: str, fits: dict[int, Any]) -> int:
+        """Returns the best number of clusters."""
+        curves = self.curves[describe_settings(settings)] = _curves(fits, self.X, self.points)
         proposals: dict[int, list[str]] = {}
         for count, reason in _proposals(curves):
             proposals.setdefault(count, []).append(reason)
@@ -71,12 +73,12 @@ class Search:
 
         merits = {count: judge(count, list(dict.fromkeys(reasons))) for count, reasons in proposals.items()}
         # The curves are often out by one, so climb from the best of their proposals.
-        while merits[best := max(merits, key=merits.__getitem__)] > 0:
+        while True:
+            best = max(merits, key=merits.__getitem__)
             untried = [count for count in (best + 1, best - 1) if count in fits and count not in merits]
             if not untried:
-                break
+                return best
             merits |= {count: judge(count, [say("next to the best")]) for count in untried}
-        return best, merits[best]
 
     def try_radii(self, settings: Settings) -> None:
         given = self._copy(settings).get_params()
@@ -90,11 +92,8 @@ class Search:
         for radius, reason in radii.items():
             self.try_settings(settings | {"eps": eps_reaching(radius)}, reason)
 
-    def best(self, needs_gain: bool) -> Trial:
-        """With `needs_gain`, the first proposal stands unless some merit is above 0."""
+    def best(self) -> Trial:
         top = max(merit for _, merit in self.trials)
-        if needs_gain and top <= 0:
-            return self.trials[0][0]
         equals = [trial for trial, merit in self.trials if merit == top]
         # Of several ε that give one partition, the middle one is the least likely to give another next time.
         radii = sorted(
@@ -120,7 +119,7 @@ class Search:
 
     def _figures(self, chosen: int | None) -> Iterator[Lines]:
         for column, title, label in [
-            ("errors", say("Elbow"), say("Sum of squares within the clusters")),
+            ("errors", say("Elbow method"), say("Sum of squares within the clusters")),
             ("silhouette", say("Silhouette"), say("Mean silhouette")),
             ("bic", say("BIC"), say("BIC (lower is better)")),
         ]:
@@ -139,12 +138,13 @@ class Search:
         return merit
 
 
-def _curves(fits: dict[int, Any], X: np.ndarray) -> pd.DataFrame:
+def _curves(fits: dict[int, Any], X: np.ndarray, points: Points) -> pd.DataFrame:
     """A line for each k, and one for a single cluster. `jump` is the method's own sign of a natural k."""
-    step, lines = -(-len(X) // _SILHOUETTE_ROWS), {1: {"errors": _errors(X, np.zeros(len(X), np.intp))}}
+    few = np.arange(0, len(X), -(-len(X) // _SILHOUETTE_ROWS))
+    sample, lines = points.take(few), {1: {"errors": _errors(points.matrix, np.zeros(len(X), np.intp))}}
     for count, model in fits.items():
-        line = lines[count] = {"errors": _errors(X, model.labels_)}
-        line["silhouette"] = mean_silhouette(X[::step], model.labels_[::step])
+        line = lines[count] = {"errors": _errors(points.matrix, model.labels_)}
+        line["silhouette"] = sample.silhouette(model.labels_[few])
         if hasattr(model, "bic"):
             line["bic"] = model.bic(X)
         if hasattr(model, "distances_") and count < model.n_leaves_:
@@ -156,11 +156,12 @@ def _curves(fits: dict[int, Any], X: np.ndarray) -> pd.DataFrame:
 
 
 def _proposals(curves: pd.DataFrame) -> Iterator[tuple[int, str]]:
-    """The first is the one to fall back on: the smaller of the silhouette's choice and the elbow's."""
     peaks, errors = curves["silhouette"].fillna(-1).iloc[1:].nlargest(2).index, curves["errors"].to_numpy()
     for rank, curve in enumerate([errors, np.log(errors + 1e-9 * errors[0] + 1e-100)]):
         bend = int(curves.index[max(elbow(curve), 1)])
-        yield from sorted([(bend, say("elbow")), *((k, say("silhouette")) for k in peaks[rank : rank + 1])])
+        yield from sorted(
+            [(bend, say("elbow method")), *((k, say("silhouette")) for k in peaks[rank : rank + 1])]
+        )
     if "bic" in curves:
         yield int(curves["bic"].idxmin()), say("BIC")
     if "jump" in curves:

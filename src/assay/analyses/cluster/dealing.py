@@ -15,9 +15,9 @@ MOST_ROWS = 3_000
 def deal_evenly(X: np.ndarray, like: Split, rng: np.random.Generator) -> Split:
     """A split of the rows of X, with as many held-out rows and folds as `like`."""
     tour, held = _tour(X, int(rng.integers(len(X)))), len(like.holdout)
-    places = ((np.arange(held) + rng.random()) * len(X) / held).astype(np.intp)
+    places = ((np.arange(held) + rng.random()) * len(X) / max(held, 1)).astype(np.intp)
     training = np.delete(tour, places)
-    fold_of_row = np.arange(len(training)) % (int(like.folds.fold_of_row.max()) + 1)
+    fold_of_row = np.arange(len(training)) % like.folds.count
     order = np.argsort(training)
     return Split(training[order], np.sort(tour[places]), Folds(fold_of_row[order].astype(np.int8)))
 

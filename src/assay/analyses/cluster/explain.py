@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from assay.analyses.cluster import worked
 from assay.blocks import Block, Dendrogram, Line, Lines, Table, Text
 from assay.data.prepared import TrainingRows
 from assay.language import counted, paragraph, say
@@ -10,6 +11,8 @@ from assay.models.base import Estimator
 from assay.models.cluster.baseline import SingleCluster
 from assay.models.cluster.dbscan import DBSCAN
 from assay.models.cluster.density import NOISE
+from assay.models.cluster.diana import DIANA
+from assay.models.cluster.distances import NORMS
 from assay.models.cluster.hierarchy import Hierarchy, branches_at
 from assay.models.cluster.kmeans import KMeans
 from assay.models.cluster.mixture import GaussianMixture
@@ -24,7 +27,7 @@ CURVE_POINTS = 400
 
 
 def explain_baseline(model: SingleCluster, rows: TrainingRows) -> list[Block]:
-    return [Text(say("Puts every row in one cluster. It wins when no method finds separate groups."))]
+    return [Text(say("Puts every row in one cluster. Any useful cut scores more."))]
 
 
 def explain_kmeans(model: KMeans, rows: TrainingRows) -> list[Block]:
@@ -35,7 +38,11 @@ def explain_kmeans(model: KMeans, rows: TrainingRows) -> list[Block]:
         inertia=model.inertia_,
     )
     sizes = pd.Series(np.bincount(model.labels_, minlength=model.n_clusters), name=say("Rows"))
-    return [Text(summary), cluster_table(model, say("Centres"), sizes, model.cluster_centers_)]
+    return [
+        Text(summary),
+        cluster_table(model, say("Centres"), sizes, model.cluster_centers_),
+        *worked.kmeans_rounds(model, rows.X),
+    ]
 
 
 def explain_mixture(model: GaussianMixture, rows: TrainingRows) -> list[Block]:
@@ -50,6 +57,7 @@ def explain_mixture(model: GaussianMixture, rows: TrainingRows) -> list[Block]:
         Text(summary),
         cluster_table(model, say("Means of the components"), weights, model.means_),
         Lines(say("The climb of EM"), say("Round"), say("Log-likelihood per row"), [trace]),
+        *worked.em_rounds(model, rows.X),
     ]
 
 
@@ -63,6 +71,9 @@ def explain_dbscan(model: DBSCAN, rows: TrainingRows) -> list[Block]:
         core=len(model.components_) / len(model.labels_),
         noise=float(np.mean(model.labels_ == NOISE)),
     )
+    steps = worked.dbscan_neighbourhoods(model, rows.X)
+    if model.metric not in NORMS:
+        return [Text(summary), *steps]
     curve = k_distances(rows.X, min(model.min_samples, len(rows.X)), metric=model.metric, p=model.p)
     places = thinned(len(curve))
     figure = Lines(
@@ -73,7 +84,7 @@ def explain_dbscan(model: DBSCAN, rows: TrainingRows) -> list[Block]:
         mark_y=model.eps_,
         note=say("The line marks ε. Past the knee of the curve, the rows thin out into noise."),
     )
-    return [Text(summary), figure]
+    return [Text(summary), figure, *steps]
 
 
 def explain_spectral(model: SpectralClustering, rows: TrainingRows) -> list[Block]:
@@ -102,11 +113,13 @@ def explain_hierarchy(model: Hierarchy, rows: TrainingRows) -> list[Block]:
         clusters=counted(model.n_clusters_, "cluster"),
         coefficient=model.coefficient_,
     )
-    return [Text(summary), *([dendrogram(model)] if model.n_leaves_ > 1 else [])]
+    steps = worked.diana_splits if isinstance(model, DIANA) else worked.agnes_merges
+    figures = [dendrogram(model, rows.X.index)] if model.n_leaves_ > 1 else []
+    return [Text(summary), *figures, *steps(model, rows.X)]
 
 
-def dendrogram(model: Hierarchy) -> Dendrogram:
-    """The top of the tree. Each leaf is named by its cluster and its size."""
+def dendrogram(model: Hierarchy, row_names: pd.Index | None = None) -> Dendrogram:
+    """The top of the tree. Each leaf is named by its cluster and its size or, in a whole tree, by its row."""
     count, leaves = model.n_leaves_, min(model.n_leaves_, MOST_LEAVES)
     branches = branches_at(model.children_, leaves)
     nodes, members, sizes = np.unique(branches, return_index=True, return_counts=True)
@@ -120,6 +133,8 @@ def dendrogram(model: Hierarchy) -> Dendrogram:
     clusters = model.labels_[model.sample_indices_[members]]
     note = say("A leaf is a branch of the full tree, named by its cluster and its number of rows.")
     names = [f"{cluster} ({size:,})" for cluster, size in zip(clusters, sizes, strict=True)]
+    if row_names is not None and leaves == count:
+        note, names = "", [str(name) for name in row_names[model.sample_indices_]]
     kept = count - model.n_clusters_
     cut = float(model.distances_[max(kept - 1, 0) : kept + 1].mean()) if model.n_clusters_ > 1 else None
     return Dendrogram(say("Dendrogram"), merges, names, cut, note=note)
@@ -128,7 +143,7 @@ def dendrogram(model: Hierarchy) -> Dendrogram:
 def cluster_table(model: Estimator, title: str, sizes: pd.Series, centres: np.ndarray) -> Table:
     """The largest clusters' centres, on the columns where the centres differ most."""
     columns = np.sort(np.argsort(-centres.var(axis=0), kind="stable")[:MOST_COLUMNS])
-    frame = pd.DataFrame(centres[:, columns], columns=np.array(feature_names(model))[columns])
+    frame = pd.DataFrame(centres[:, columns], columns=np.array(feature_names(model), object)[columns])
     frame.insert(0, sizes.name, sizes, allow_duplicates=True)
     shown = frame.loc[sizes.nlargest(MOST_CLUSTERS).index.sort_values()].rename_axis(say("Cluster"))
     note = say("In the units that the model saw, which a study has scaled.")

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from assay.blocks import Block, Heatmap, Scatter, Table
-from assay.language import paragraph, say
+from assay.language import listed, paragraph, say
 from assay.models.reduction.pca import PCA
 
 MOST_CLUSTERS = 20
 _MOST_FEATURES, _HEATMAP_FEATURES, _TRAITS, _DOTS = 40, 15, 3, 1_500
+_LISTED_MEMBERS = 100
 _NOTABLE = 0.4
 """In standard deviations. A smaller difference from the whole table does not describe a cluster."""
 
@@ -81,6 +82,27 @@ def projection(X: pd.DataFrame, prepared: pd.DataFrame, labels: np.ndarray) -> S
         if len(names) == 1:
             y, names = np.linspace(0, 1, len(x)), [names[0], say("Random spread")]
     return Scatter(say("Map of the clusters"), names[0], names[1], x, y, colours, say("Cluster"), note=note)
+
+
+def distance_map(coordinates: np.ndarray, labels: np.ndarray) -> Scatter:
+    """`coordinates` come from classical scaling of a matrix."""
+    (x, y), colours = (
+        coordinates[:_DOTS, :2].T,
+        np.array([cluster_name(label) for label in labels[:_DOTS]], object),
+    )
+    axes = say("Axis {number}", number=1), say("Axis {number}", number=2)
+    note = say("Placed by classical scaling, so that their distances come near those of the matrix.")
+    return Scatter(say("Map of the clusters"), *axes, x, y, colours, say("Cluster"), note=note)
+
+
+def members(names: pd.Index, labels: np.ndarray) -> Table:
+    sizes = largest_clusters(labels)
+    lists = [listed(names[labels == label], _LISTED_MEMBERS) for label in sizes.index]
+    index = pd.Index([cluster_name(label) for label in sizes.index], name=say("Cluster"))
+    return Table(
+        say("Members of each cluster"),
+        pd.DataFrame({say("Size"): sizes.to_numpy(), say("Members"): lists}, index),
+    )
 
 
 def _summarise(column: pd.Series, groups: pd.Categorical) -> Feature:

@@ -28,7 +28,7 @@ _STANDARD_ERRORS = 2.3, 1.5
 _MISSING_ROWS = 3.0, 3.0
 
 
-class Terrain:
+class DensityProfile:
     """Prepared rows, ready to judge any number of partitions. It holds all their pairs: pass a sample.
 
     `sources` names the user's column behind each column of X.

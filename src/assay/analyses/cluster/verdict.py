@@ -1,224 +1,211 @@
 """The verdict on a clustering study's winner, and every row's cluster."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from assay.analyses.cluster import profile, scoring
-from assay.analyses.cluster.choice import COUNTS
 from assay.analyses.cluster.fitting import ClusterFitting
-from assay.analyses.cluster.scoring import STABLE
+from assay.analyses.cluster.scoring import JUDGED_ROWS, PartitionScorer, Points
 from assay.analyses.fitted import Model
 from assay.analyses.judging import Judging
 from assay.analyses.listing import listing
 from assay.analyses.records import Evaluation, Evidence, Scores, Standing
 from assay.analyses.registry import BASELINE
-from assay.blocks import Block, Finding, Heatmap, Line, Lines, Section, Table, Text
+from assay.blocks import Block, Finding, Heatmap, KeyFigure, KeyFigures, Line, Lines, Section, Table, Text
 from assay.data.rows import Rows
 from assay.language import counted, paragraph, say
-from assay.models.cluster.external import label_codes
-from assay.models.cluster.pairs import summarise_pairs
 from assay.models.threads import row_blocks
 
 _BATCH_CELLS, _PROFILE_ROWS, _CSV_ROWS = 2_000_000, 50_000, 200_000
-_SEGMENTER = "kmeans"
-_MUCH_NOISE, _FEW_ROWS = 0.2, 100
-
+_INDEX_ROWS, _INDEX_CELLS = 20_000, 4_000_000
+_MUCH_NOISE, _FEW_ROWS, _DRAWN_MATRIX_ROWS = 0.2, 100, 40
+_STABLE = 0.75
+"""The least stability at which a partition counts as repeatable."""
 _FEW_BITS = 0.25
 """What it is worth to set one row in twenty-five apart."""
-_CUTS = (*COUNTS, "distance_threshold", "eps")
-"""The parameters that decide how finely a method cuts."""
 
 
 class ClusterJudging(Judging[ClusterFitting]):
+    companion_metrics = ("silhouette", "davies_bouldin", "stability", "clusters")
+
     def rank(self, standings: list[Standing]) -> list[Standing]:
-        """Where nothing beats one cluster it wins, unless the user has asked for a cut or a method."""
-        ranked = super().rank(standings)
-        if self.scoring.metric not in ("structure", "separation"):
-            return ranked
-        names = [standing.model for standing in standings if standing.model != BASELINE]
-        asked = [*filter(self.is_dictated, names), *(names if self.study.candidates else ())]
-        gaining = [standing for standing in ranked if standing.mean(self.scoring.metric) > 0]
-        found = [standing.model for standing in gaining if asked or not self._may_be_chance(standing)]
-        winner = [*found, *asked, BASELINE][0]
-        return sorted(ranked, key=lambda standing: standing.model != winner)
-
-    def _may_be_chance(self, standing: Standing) -> bool:
-        """Rows in a thin tail clump by chance. Such clusters are small, and change from fit to fit."""
-        return standing.mean(self.scoring.metric) < _FEW_BITS and not standing.mean("stability") >= STABLE
-
-    def is_dictated(self, name: str) -> bool:
-        given = {*self.study.models.get(name, {}), *self.study.search.get(name, {})}
-        return name != BASELINE and bool(self.study.cluster.n_clusters or given.intersection(_CUTS))
+        """One cluster is of no use, and scores no more than any cut. So it loses ties too."""
+        return sorted(super().rank(standings), key=lambda standing: standing.model == BASELINE)
 
     def method_notes(self, training_rows: int) -> list[str]:
         return [
             say("Each method's number of clusters, or its ε, was chosen once, on the training rows."),
-            say("Structure is separation times stability. One cluster scores 0, and arbitrary cuts less."),
-            say("Clusters that are both tiny and unstable may be chance, and do not beat one cluster."),
+            say(
+                "Structure adds the silhouette to the bits that gaps divide, and multiplies them by the "
+                "stability. One cluster scores 0."
+            ),
         ]
 
     def evaluate(self, evidence: Evidence) -> Evaluation:
-        return _evaluate(self, evidence)
+        rows, model, target = evidence.all_rows, evidence.final, self.study.target
+        labels, order = _assign(model, rows), evidence.rng.permutation(len(rows))
+        measured = order[: np.clip(_INDEX_CELLS // model.estimator.n_features_in_, JUDGED_ROWS, _INDEX_ROWS)]
+        sample = rows.take(measured)
+        points = Points.of(sample, model.prepare(sample), model.preparation.sources)
+        first_points = points.take(np.arange(min(len(sample), JUDGED_ROWS)))
+        indices = points.internal_scores(labels[measured])
+        indices |= {"clusters": float(scoring.cluster_count(labels)), "noise": float(np.mean(labels < 0))}
+        indices |= scoring.external_scores(rows.column(target), labels) if target else {}
+        found = PartitionScorer(first_points, self.study.seed).scores(labels[order[:JUDGED_ROWS]])
+        separation = _confirmed(found.get("separation", 0.0), evidence.standings[0])
 
+        verdict = [self._summary(evidence, labels, separation), _key_figures(evidence, indices, len(sample))]
+        verdict += self._doubts(evidence.standings[0], labels, separation)
+        sections = []
+        if np.ptp(labels):
+            portrait = _portrait(rows, labels, order, first_points)
+            portrait += _tightness(points, labels[measured])
+            sections.append(Section(say("What the clusters are"), portrait))
+        if evidence.folds.count:
+            sections.append(Section(say("How the methods compare"), [_comparison(evidence.standings)]))
+        if "adjusted_rand" in indices:
+            agreement = _agreement(rows.column(str(target)), labels)
+            sections.append(Section(say("Against the reference labels"), agreement))
+        name = "clusters.csv" if len(labels) <= _CSV_ROWS else "clusters.parquet"
+        files: dict[str, pd.DataFrame | str] = {name: listing(rows, {"cluster": labels})}
+        return Evaluation(self._holdout_scores(evidence, indices), verdict, sections, files)
 
-def _evaluate(judging: ClusterJudging, evidence: Evidence) -> Evaluation:
-    trained, holdout = evidence.trained(evidence.winner.algorithm.name), evidence.holdout
-    everything = replace(holdout, positions=np.union1d(evidence.training.positions, holdout.positions))
-    informed = judging.fitting.fit(evidence.winner, trained.settings, everything)[0]
-    scores = judging.scoring.judge(trained.model, informed, evidence.training, holdout)
-    scores = {
-        name: score
-        for name, score in scores.items()
-        if name == judging.scoring.metric or not math.isnan(score)
-    }
-    labels = _assign(evidence.final, everything)
-    sections = [Section(say("How the methods compare"), [_comparison(evidence.standings, scores)])]
-    columns = {"cluster": labels}
-    target = judging.study.target
-    reference = everything.column(target) if target and everything.column(target).count() > 1 else None
-    verdict: list[Block] = [_summary(evidence, labels, scores)]
-    segmenter = next((standing for standing in evidence.standings if standing.model == _SEGMENTER), None)
-    if np.ptp(labels):
-        portrait = _portrait(evidence.final, everything, labels, evidence.rng)
-        sections.insert(0, Section(say("What the clusters are"), portrait))
-    elif segmenter is not None:
-        model = evidence.trained(_SEGMENTER).model
-        if np.ptp(segments := _assign(model, everything)):
-            columns["segment"] = segments
-            verdict.append(_segment_summary(segmenter, segments, reference))
-            portrait = _portrait(model, everything, segments, evidence.rng)
-            sections.insert(0, Section(say("The segments of k-means"), portrait))
-    verdict += _doubts(judging, evidence, labels)
-    if reference is not None:
-        agreement = _agreement(reference, columns.get("segment", labels))
-        sections.append(Section(say("Against the reference labels"), agreement))
-    name = "clusters.csv" if len(labels) <= _CSV_ROWS else "clusters.parquet"
-    return Evaluation(scores, verdict, sections, {name: listing(everything, columns)})
+    def _holdout_scores(self, evidence: Evidence, indices: Scores) -> Scores:
+        """The hold-out checks the structure. The usual indices describe the partition that is saved."""
+        if not len(evidence.holdout):
+            return {}
+        informed = evidence.final
+        if not evidence.refits:
+            settings = evidence.trained(informed.name).settings
+            informed = self.fitting.fit(evidence.winner, settings, evidence.all_rows)[0]
+        scores = self.scoring.judge(evidence.tested, informed, evidence.training, evidence.holdout) | indices
+        return {name: score for name, score in scores.items() if not math.isnan(score)}
+
+    def _summary(self, evidence: Evidence, labels: np.ndarray, separation: float) -> Block:
+        variables, count = self.study.cluster.variables, scoring.cluster_count(labels)
+        sentences = [
+            say(
+                "The winner is {name}, which puts {things} in {clusters}.",
+                name=evidence.final.name,
+                things=counted(len(labels), "column") if variables else counted(len(labels), "row"),
+                clusters=counted(count, "cluster"),
+            )
+        ]
+        if noise := int(np.sum(labels < 0)):
+            sentences.append(say("It leaves {rows} as noise, labelled -1.", rows=counted(noise, "row")))
+        if separation > scoring.entropy(np.bincount(labels + 1)) / 2:
+            sentences.append(say("Gaps divide the clusters."))
+        elif separation > 0:
+            sentences.append(say("Gaps divide some of the clusters, and others touch."))
+        elif count > 1:
+            sentences.append(say("No gap was found between them, so read them as segments."))
+        return Text(paragraph(*sentences))
+
+    def _doubts(self, winner: Standing, labels: np.ndarray, separation: float) -> list[Block]:
+        count, stability = scoring.cluster_count(labels), winner.mean("stability")
+        doubts: list[Block] = []
+        if count < 2:
+            message = say("The winner found fewer than two clusters.")
+            doubts.append(Finding("no_structure", message, say("Set cluster.n_clusters, or try kmeans.")))
+        elif separation <= 0:
+            message = say(
+                "These clusters are not divided by gaps: the cuts between them run through dense rows."
+            )
+            remedy = say("Read them as segments: groups that overlap, or parts of one cloud.")
+            doubts.append(Finding("no_structure", message, remedy, "note"))
+        if stability < _STABLE:
+            message = say(
+                "The clusters change when rows are left out: their stability over the folds is "
+                "{stability:.2f}.",
+                stability=stability,
+            )
+            doubts.append(
+                Finding("unstable_clusters", message, say("Do not rely on the cluster of any one row."))
+            )
+        if (noise := float(np.mean(labels < 0))) > _MUCH_NOISE:
+            message = say("{share:.0%} of the rows are noise, and belong to no cluster.", share=noise)
+            doubts.append(
+                Finding("much_noise", message, say("Raise models.dbscan.eps to take more of them in."))
+            )
+        if count == self.study.cluster.max_clusters and not self.fitting.is_dictated(winner.model):
+            message = say("The winner has as many clusters as were tried, and there may be more.")
+            doubts.append(Finding("cluster_limit", message, say("Raise cluster.max_clusters."), "note"))
+        if len(labels) < _FEW_ROWS and not self.study.cluster.pairs:
+            message = say(
+                "With {rows:,} rows, only a very wide gap can be told from chance.", rows=len(labels)
+            )
+            doubts.append(
+                Finding("too_few_rows", message, say("Look at the dendrograms, or collect more rows."))
+            )
+        return doubts
 
 
 def _assign(model: Model, rows: Rows) -> np.ndarray:
     size = max(_BATCH_CELLS // model.estimator.n_features_in_, 1)
-    batches = (replace(rows, positions=rows.positions[block]) for block in row_blocks(len(rows), size))
+    batches = (rows.take(np.arange(block.start, block.stop)) for block in row_blocks(len(rows), size))
     return np.concatenate([model.estimator.predict(model.prepare(batch)) for batch in batches])
 
 
-def _summary(evidence: Evidence, labels: np.ndarray, scores: Scores) -> Text:
-    algorithm = evidence.winner.algorithm
-    if algorithm.name == BASELINE:
-        return Text(
-            say(
-                "No gaps divide the {rows:,} rows, so the model leaves them in one cluster.", rows=len(labels)
-            )
-        )
-    sentences = [
-        say(
-            "The winner is {name}, which puts the {rows:,} rows in {clusters}.",
-            name=algorithm.name,
-            rows=len(labels),
-            clusters=counted(scoring.cluster_count(labels), "cluster"),
-        )
-    ]
-    if noise := int(np.sum(labels < 0)):
-        sentences.append(say("It leaves {rows} as noise, labelled -1.", rows=counted(noise, "row")))
-    if "stability" in scores:
-        sentences.append(
-            say(
-                "On {rows:,} held-out rows its stability is {stability:.2f}, where 1 means that fitting"
-                " again changes no row's cluster. Its separation is {separation:.2f} bits, where 0 or less"
-                " means that no gaps divide the clusters.",
-                rows=min(len(evidence.holdout), scoring.JUDGED_ROWS),
-                stability=scores["stability"],
-                separation=scores["separation"],
-            )
-        )
-    if "adjusted_rand" in scores:
-        sentences.append(_matching(scores["adjusted_rand"]))
-    return Text(paragraph(*sentences))
+def _confirmed(separation: float, winner: Standing) -> float:
+    """0 unless the folds find the gaps too. A thin tail has small clumps that change from fit to fit."""
+    may_be_chance = separation < _FEW_BITS and not winner.mean("stability") >= _STABLE
+    return 0.0 if may_be_chance or winner.mean("separation") <= 0 else separation
 
 
-def _segment_summary(segmenter: Standing, segments: np.ndarray, reference: pd.Series | None) -> Text:
-    """A cut that repeats is worth reporting, but proves no groups: any long cloud is cut alike every time."""
-    stability = segmenter.mean("stability")
-    cut = say(
-        "k-means cuts them into {segments}, with a stability of {stability:.2f}, where 1 means that fitting"
-        " again changes no row's segment.",
-        segments=counted(scoring.cluster_count(segments), "segment"),
-        stability=stability,
-    )
-    if stability >= scoring.STABLE:
-        reading = say(
-            "The segments may be groups that overlap, or parts of one long or skewed cloud: both give a"
-            " stable cut without a gap."
-        )
-    else:
-        reading = say("Other cuts would do as well.")
-    match = (
-        "" if reference is None else _matching(scoring.external_scores(reference, segments)["adjusted_rand"])
-    )
-    where = say("They are profiled below, and are in the column 'segment' of the output file.")
-    return Text(paragraph(cut, match, reading, where))
+def _key_figures(evidence: Evidence, indices: Scores, measured: int) -> KeyFigures:
+    where = say("over all rows")
+    if measured < len(evidence.all_rows):
+        where = say("over a random {rows:,} rows", rows=measured)
+    scores = indices | {"stability": evidence.standings[0].mean("stability")}
+    words = {
+        "silhouette": (say("Silhouette"), say("{where}; 1 is best", where=where)),
+        "davies_bouldin": (say("Davies-Bouldin index"), say("{where}; 0 is best", where=where)),
+        "dunn": (say("Dunn index"), say("{where}; higher is better", where=where)),
+        "stability": (say("Stability"), say("when rows are left out; 1 is no change")),
+        "adjusted_rand": (say("Adjusted Rand index"), say("with the reference labels; 0 is chance")),
+    }
+    figures = [KeyFigure(say("Clusters"), f"{indices['clusters']:.0f}")]
+    for name, (label, caption) in words.items():
+        if not math.isnan(scores.get(name, math.nan)):
+            figures.append(KeyFigure(label, f"{scores[name]:.3f}", caption))
+    return KeyFigures(figures)
 
 
-def _matching(index: float) -> str:
-    return say("Its adjusted Rand index with the reference labels is {index:.2f}.", index=index)
-
-
-def _doubts(judging: ClusterJudging, evidence: Evidence, labels: np.ndarray) -> list[Block]:
-    winner, settings = evidence.standings[0], judging.study.cluster
-    doubts: list[Block] = []
-    if scoring.cluster_count(labels) < 2:
-        message = say(
-            "No separate clusters were found: no method divides the rows along stable gaps. Groups that"
-            " overlap are not ruled out."
-        )
-        remedy = say(
-            "To save segments as the model, run with --models kmeans or set cluster.n_clusters. Fewer columns"
-            " may show a gap."
-        )
-        doubts.append(Finding("no_structure", message, remedy))
-    elif winner.mean("structure") <= 0:
-        message = say("These clusters are not divided by gaps: the cuts between them run through dense rows.")
-        remedy = say("Read them as segments: groups that overlap, or parts of one cloud.")
-        doubts.append(Finding("no_structure", message, remedy))
-    if winner.mean("stability") < scoring.STABLE:
-        message = say(
-            "The clusters change when rows are left out: their stability over the folds is {stability:.2f}.",
-            stability=winner.mean("stability"),
-        )
-        doubts.append(
-            Finding("unstable_clusters", message, say("Do not rely on the cluster of any one row."))
-        )
-    if (noise := float(np.mean(labels < 0))) > _MUCH_NOISE:
-        message = say("{share:.0%} of the rows are noise, and belong to no cluster.", share=noise)
-        doubts.append(Finding("much_noise", message, say("Raise models.dbscan.eps to take more of them in.")))
-    if scoring.cluster_count(labels) == settings.max_clusters and not judging.is_dictated(winner.model):
-        message = say("The winner has as many clusters as were tried, and there may be more.")
-        doubts.append(Finding("cluster_limit", message, say("Raise cluster.max_clusters."), "note"))
-    if len(labels) < _FEW_ROWS:
-        message = say("With {rows:,} rows, only a very wide gap can be told from chance.", rows=len(labels))
-        doubts.append(Finding("too_few_rows", message, say("Look at the dendrograms, or collect more rows.")))
-    return doubts
-
-
-def _portrait(model: Model, rows: Rows, labels: np.ndarray, rng: np.random.Generator) -> list[Block]:
-    places = rng.permutation(len(rows))[:_PROFILE_ROWS]
-    X, sizes, few = rows.take(places).X, profile.largest_clusters(labels), places[: scoring.JUDGED_ROWS]
-    prepared = model.preparation.apply(X.iloc[: len(few)])
-    overview, *details = profile.describe_clusters(X, labels[places], sizes)
+def _portrait(rows: Rows, labels: np.ndarray, order: np.ndarray, points: Points) -> list[Block]:
+    """`order` shuffles the rows, and `points` are the first of them."""
+    places, drawn = order[:_PROFILE_ROWS], labels[order[: len(points.coordinates)]]
+    if rows.study.cluster.pairs:
+        return [
+            profile.members(rows.names, labels),
+            profile.distance_map(points.matrix, drawn),
+            *_ordered_matrix(rows, labels),
+        ]
+    X = rows.take(places).X
+    overview, *details = profile.describe_clusters(X, labels[places], profile.largest_clusters(labels))
     if len(places) < len(rows):
         details.append(Text(say("The profiles describe {count:,} rows, drawn at random.", count=len(places))))
-    picture = profile.projection(X.iloc[: len(few)], prepared, labels[few])
-    return [overview, picture, *details, *_tightness(prepared.to_numpy(np.float64), labels[few], sizes.index)]
+    if len(rows) <= _FEW_ROWS:
+        details.append(profile.members(rows.names, labels))
+    return [overview, profile.projection(X.iloc[: len(drawn)], points.coordinates, drawn), *details]
 
 
-def _tightness(X: np.ndarray, labels: np.ndarray, shown: pd.Index) -> list[Block]:
+def _ordered_matrix(rows: Rows, labels: np.ndarray) -> list[Block]:
+    if len(rows) > _DRAWN_MATRIX_ROWS:
+        return []
+    shown = rows.take(np.argsort(labels, kind="stable"))
+    frame = pd.DataFrame(shown.X.to_numpy()[:, shown.positions], shown.names, shown.names)
+    return [
+        Heatmap(say("The matrix, in the order of the clusters"), frame.rename_axis(index=None, columns=None))
+    ]
+
+
+def _tightness(points: Points, labels: np.ndarray) -> list[Block]:
     if scoring.cluster_count(labels) < 2:
         return []
-    names, codes = np.unique(labels[labels >= 0]), label_codes(labels[labels >= 0])
-    pairs = summarise_pairs(np.ascontiguousarray(X[labels >= 0]), codes, 2.0)
+    names, codes = np.unique(labels[labels >= 0], return_inverse=True)
+    pairs, shown = points.pairs(labels), np.isin(names, profile.largest_clusters(labels).index)
     frame = pd.DataFrame(
         {
             say("Mean silhouette"): np.bincount(codes, pairs.silhouettes) / np.bincount(codes),
@@ -229,7 +216,7 @@ def _tightness(X: np.ndarray, labels: np.ndarray, shown: pd.Index) -> list[Block
         pd.Index(names, name=say("Cluster")),
     )
     lines, start = [], 0
-    for code in np.flatnonzero(np.isin(names, shown)):
+    for code in np.flatnonzero(shown):
         values = np.sort(pairs.silhouettes[codes == code])[::-1]
         drawn = np.unique(np.linspace(0, len(values) - 1, 40).astype(np.intp))
         lines.append(Line(str(names[code]), start + drawn, values[drawn]))
@@ -247,25 +234,24 @@ def _tightness(X: np.ndarray, labels: np.ndarray, shown: pd.Index) -> list[Block
             mark_y=0.0,
             note=note,
         ),
-        Table(say("Tightness of each cluster"), frame[np.isin(names, shown)], units),
+        Table(say("Tightness of each cluster"), frame[shown], units if points.distances is None else ""),
     ]
 
 
-def _comparison(standings: list[Standing], holdout: Scores) -> Table:
-    metrics = list(dict.fromkeys(name for standing in standings for name in standing.folds[0].validation))
+def _comparison(standings: list[Standing]) -> Table:
+    metrics = list(dict.fromkeys(name for standing in standings for name in standing.metrics))
     means = {standing.model: [standing.mean(metric) for metric in metrics] for standing in standings}
-    frame = pd.DataFrame(means, pd.Index(metrics, name=say("Score")))
-    frame.insert(0, say("Hold-out"), pd.Series(holdout))
     note = say(
-        "The winner's scores on the hold-out, then each method's means over the folds. Separation is the"
-        " information in the clusters, in bits, counted for a method where a gap divides two clusters and"
-        " against it where none does; noise earns nothing. It is measured on up to {count:,} rows, held-out"
-        " ones first. Stability is the adjusted Rand index, on held-out rows, between a fit that saw them and"
-        " one that did not. Structure is their product. Silhouette, Davies-Bouldin and Dunn favour round"
-        " clusters.",
-        count=scoring.JUDGED_ROWS,
+        "Means over the folds. Each fold's model is extended to the rows that it has not seen, and the whole "
+        "partition is scored, on up to {count:,} rows. Separation is the information in the clusters, in "
+        "bits: it counts for a method where a gap divides two clusters, and against it where none does. "
+        "Stability is the adjusted Rand index with a fit that saw those rows. Silhouette, Davies-Bouldin "
+        "and Dunn favour round clusters.",
+        count=JUDGED_ROWS,
     )
-    return Table(say("Scores of each method"), frame, note)
+    return Table(
+        say("Scores of each method"), pd.DataFrame(means, pd.Index(metrics, name=say("Score"))), note
+    )
 
 
 def _agreement(reference: pd.Series, labels: np.ndarray) -> list[Block]:

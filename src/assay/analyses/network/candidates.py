@@ -16,9 +16,8 @@ def plan_baseline(shape: Shape) -> Plan:
 
 def plan_mutual_information(shape: Shape) -> Plan:
     plan = plan_hill_climb(shape)
-    if shape.columns > _MANY_COLUMNS:  # Too many tests.
-        return replace(plan, settings=plan.settings | {"structure": "chow_liu"}, search=())
-    return replace(plan, search=[{"structure": "mutual_information"}, {"structure": "chow_liu"}])
+    tree = {"structure": "chow_liu"} if shape.columns > _MANY_COLUMNS else {}  # The tests would be too many.
+    return replace(plan, settings=plan.settings | tree, search=())
 
 
 def plan_hill_climb(shape: Shape) -> Plan:

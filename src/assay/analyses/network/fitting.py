@@ -1,21 +1,44 @@
 """How a network study fits and scores its candidates."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from assay.analyses import tuning
 from assay.analyses.fitted import Model
 from assay.analyses.fitting import Fitting
 from assay.analyses.records import Candidate, Scores
 from assay.analyses.registry import BASELINE, Settings
 from assay.analyses.scoring import Scoring
+from assay.blocks import Block, Table
 from assay.data.prepared import TrainingRows
 from assay.data.rows import Rows
+from assay.language import say
 from assay.study import Study
 
 _PREPARING_ROWS = 200_000
+_LEAST_TUNING_ROWS, _TUNING_ROWS = 12, 40_000
+
+
+class Trial(NamedTuple):
+    score: float
+    error: float
+    """The standard error of the score on one set of validation rows."""
+    parameters: float
+
+
+def simplest_within_noise(trials: Sequence[Trial]) -> int:
+    """The place of the smallest network whose score is within two standard errors of the best.
+
+    >>> simplest_within_noise([Trial(-10.0, 0.1, 900), Trial(-10.1, 0.1, 400), Trial(-11.0, 0.1, 200)])
+    1
+    """
+    best = max(trials, key=lambda trial: trial.score)
+    near = [place for place, trial in enumerate(trials) if not trial.score < best.score - 2 * best.error]
+    return min(near, key=lambda place: (trials[place].parameters, -trials[place].score))
 
 
 class NetworkScoring(Scoring):
@@ -26,10 +49,47 @@ class NetworkScoring(Scoring):
         return model.prepare(_all_variables(rows))
 
     def score(self, model: Model, rows: Rows) -> Scores:
-        return {self.metric: model.estimator.score(self.states(model, self.validation_sample(rows)))}
+        score = model.estimator.score(self.states(model, self.validation_sample(rows)))
+        return {self.metric: score, "parameters": float(model.estimator.n_parameters_)}
 
 
 class NetworkFitting(Fitting[NetworkScoring]):
+    explains_all_rows = True
+
+    def choose_settings(self, candidate: Candidate, rows: Rows) -> tuple[Settings, list[Block]]:
+        plan, rng = self.plan(candidate, rows), np.random.default_rng(self.study.seed)
+        space = tuning.search_space(plan.search, self.study, candidate.algorithm.name)
+        sample = self.sample(candidate, rows).sample(_TUNING_ROWS, rng)
+        divider = self.study.split.group or self.study.split.time
+        if (
+            len(space) < 2
+            or len(sample) < _LEAST_TUNING_ROWS
+            or (divider and sample.column(divider).nunique() < 2)
+        ):
+            return plan.settings | (space[0] if space else {}), []
+        splits = tuning.inner_splits(sample, False, rng)
+        trials = [self._trial(candidate, plan.settings | change, splits) for change in space]
+        chosen = simplest_within_noise(trials)
+        frame = pd.DataFrame(trials).set_axis(
+            [self.scoring.metric, say("Standard error"), say("Free parameters")], axis=1
+        )
+        frame.insert(0, say("Settings"), list(map(tuning.describe_settings, space)))
+        frame[say("Chosen")] = ["✓" if place == chosen else "" for place in range(len(space))]
+        note = say(
+            "By inner validation on training rows. Of the settings within two standard errors of the best, "
+            "the one with the fewest parameters is chosen: false arcs cost a score next to nothing."
+        )
+        return plan.settings | space[chosen], [Table(say("Tuning"), frame, note)]
+
+    def _trial(self, candidate: Candidate, settings: Settings, splits: list[tuple[Rows, Rows]]) -> Trial:
+        rounds = []
+        for train, validation in splits:
+            model = self.fit(candidate, settings, train)[0]
+            by_row = pd.Series(model.estimator.score_samples(self.scoring.states(model, validation)))
+            error = by_row.sem() if np.isfinite(by_row).all() else 0.0
+            rounds.append((by_row.mean(), error, model.estimator.n_parameters_))
+        return Trial(*np.mean(rounds, axis=0))
+
     def estimator(self, candidate: Candidate, settings: Settings) -> Any:
         known = {} if candidate.algorithm.name == BASELINE else known_arcs(self.study)
         return super().estimator(candidate, known | settings)

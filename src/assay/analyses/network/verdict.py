@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,9 @@ from assay.analyses import tuning
 from assay.analyses.comparing import LEVEL, corrected_t_test, validation_share, winner_and_score
 from assay.analyses.judging import Judging
 from assay.analyses.metrics import Outcomes, interval
-from assay.analyses.network.fitting import NetworkFitting, NetworkScoring
-from assay.analyses.records import Evaluation, Evidence
+from assay.analyses.network.fitting import NetworkFitting, NetworkScoring, Trial, simplest_within_noise
+from assay.analyses.network.support import arc_support, resample_count
+from assay.analyses.records import Evaluation, Evidence, Scores, Standing
 from assay.analyses.registry import BASELINE
 from assay.blocks import Block, Finding, Section, Table, Text
 from assay.language import counted, paragraph, say
@@ -20,66 +22,107 @@ from assay.models.network.inference import ApproximationWarning
 
 _PREDICTED_ROWS = 5_000
 _PREDICTED_COLUMNS = 40
+_LISTED_ARCS = 300
+_FIRM = 0.8
 
 
 class NetworkJudging(Judging[NetworkFitting]):
+    companion_metrics = ("parameters",)
+
     def method_notes(self, training_rows: int) -> list[str]:
         meaning = say(
             "log_likelihood is the mean natural logarithm of the probability that a network gives to a "
             "row's known cells. Nearer zero is better. It compares networks over the same states only: "
             "more intervals always lower it."
         )
-        return [meaning, *tuning.notes(self.study, nested=False), *super().method_notes(training_rows)]
+        simplest = say(
+            "Among networks within two standard deviations of the best, the fewest parameters win."
+        )
+        return [
+            meaning,
+            simplest,
+            *tuning.notes(self.study, nested=False),
+            *super().method_notes(training_rows),
+        ]
+
+    def rank(self, standings: list[Standing]) -> list[Standing]:
+        """Of the networks that beat the baseline, the simplest within noise of the best comes first."""
+        ranked, metric = super().rank(standings), self.scoring.metric
+        networks = list(takewhile(lambda standing: standing.model != BASELINE, ranked))
+        if len(networks) < 2 or not networks[0].folds:
+            return ranked
+        trials = [
+            Trial(each.mean(metric), each.deviation(metric), each.mean("parameters")) for each in networks
+        ]
+        winner = networks[simplest_within_noise(trials)]
+        return sorted(ranked, key=lambda standing: standing is not winner)
 
     def evaluate(self, evidence: Evidence) -> Evaluation:
-        return _judge(self.scoring, evidence)
+        model, rows = evidence.final, evidence.all_rows if evidence.refits else evidence.training
+        states = self.scoring.states(model, self.fitting.sample(evidence.winner, rows))
+        resamples = resample_count(states, self.study.effort)
+        arcs = arc_support(model.estimator, states, resamples, evidence.rng)
+        evaluation = _check(self.scoring, evidence) if len(evidence.holdout) else Evaluation({}, [], [])
+        evaluation.verdict.insert(0, _summary(arcs))
+        if len(arcs):
+            evaluation.sections.insert(
+                0, Section(say("How firm the arcs are"), [_support_table(arcs, resamples)])
+            )
+        if evidence.folds.count:
+            comparison = _comparison(self.scoring, evidence)
+            evaluation.sections.append(
+                Section(say("How the methods compare"), [_comparison_table(comparison)])
+            )
+            clear = comparison.at[BASELINE, "p_value"] <= LEVEL and _beats_baseline(
+                self.scoring, evidence, evaluation.holdout
+            )
+            if len(comparison) > 1 and not clear:
+                message = say(
+                    "No network is clearly better than independent columns on rows that it has not seen."
+                )
+                remedy = say(
+                    "Do not rely on its arcs. More rows, or fewer intervals (prepare.bins), may show some."
+                )
+                evaluation.verdict.append(Finding("no_better_than_baseline", message, remedy))
+        evaluation.files = {"network.bif": model.estimator.to_bif(), "arcs.csv": arcs}
+        return evaluation
 
 
-def _judge(scoring: NetworkScoring, evidence: Evidence) -> Evaluation:
-    holdout, metric, target = evidence.holdout, scoring.metric, scoring.study.target
-    model, baseline = evidence.trained(evidence.winner.algorithm.name).model, evidence.trained(BASELINE).model
-    states = scoring.states(model, holdout)
+def _check(scoring: NetworkScoring, evidence: Evidence) -> Evaluation:
+    """On the hold-out."""
+    network, baseline = evidence.tested.estimator, evidence.trained(BASELINE).model.estimator
+    states, target = scoring.states(evidence.tested, evidence.holdout), scoring.study.target
     with warnings.catch_warnings(record=True, action="always", category=ApproximationWarning) as caught:
-        by_row = model.estimator.score_samples(states)
-    score, independent = float(by_row.mean()), baseline.estimator.score(states)
-    comparison = _comparison(scoring, evidence)
+        by_row = network.score_samples(states)
     sample = states.take(evidence.rng.permutation(len(states))[:_PREDICTED_ROWS])
-    accuracies = _accuracies(model.estimator, baseline.estimator, sample, target)
+    accuracies = _accuracies(network, baseline, sample, target)
 
-    verdict: list[Block] = [_summary(evidence, by_row, independent), *_strongest(model.estimator)]
-    verdict += _impossible_rows(by_row)
+    verdict: list[Block] = [
+        _score_in_words(evidence, by_row, baseline.score(states)),
+        *_impossible_rows(by_row),
+    ]
     if any(warning.category is ApproximationWarning for warning in caught or ()):
         message = say(
             "Some held-out rows miss too many cells for exact inference, and were scored by sampling."
         )
         remedy = say("Lower max_parents for a narrower network.")
         verdict.append(Finding("approximate_inference", message, remedy, "note"))
-    clear = comparison.at[BASELINE, "p_value"] <= LEVEL and score > independent
-    if len(comparison) > 1 and not clear:
-        message = say(
-            "No network is clearly better than independent columns, over the folds and on the hold-out."
-        )
-        remedy = say("Do not rely on its arcs. More rows, or fewer intervals (prepare.bins), may show some.")
-        verdict.append(Finding("no_better_than_baseline", message, remedy))
-
-    scores = {metric: score}
+    scores = {scoring.metric: float(by_row.mean())}
     if target in accuracies.index:
         scores["accuracy"] = float(accuracies.at[target, "network"])
-    final = evidence.final.estimator
     return Evaluation(
-        scores,
-        verdict,
-        [
-            Section(
-                say("The winner on the hold-out"),
-                [_comparison_table(comparison), _accuracy_table(accuracies)],
-            )
-        ],
-        {"network.bif": final.to_bif(), "arcs.csv": final.arc_strengths()},
+        scores, verdict, [Section(say("The winner on the hold-out"), [_accuracy_table(accuracies)])]
     )
 
 
-def _summary(evidence: Evidence, by_row: np.ndarray, independent: float) -> Text:
+def _beats_baseline(scoring: NetworkScoring, evidence: Evidence, holdout: Scores) -> bool:
+    if not holdout:
+        return True
+    baseline = evidence.trained(BASELINE).model
+    return holdout[scoring.metric] > baseline.estimator.score(scoring.states(baseline, evidence.holdout))
+
+
+def _score_in_words(evidence: Evidence, by_row: np.ndarray, independent: float) -> Text:
     score, low, high = float(by_row.mean()), math.nan, math.nan
     if math.isfinite(score):
         # No log-likelihood is positive, so their mean is minus their mean distance from zero.
@@ -94,11 +137,39 @@ def _summary(evidence: Evidence, by_row: np.ndarray, independent: float) -> Text
     return Text(paragraph(*winner_and_score(evidence, "log_likelihood", score, (low, high)), against))
 
 
-def _strongest(network: BayesianNetwork) -> list[Text]:
-    strongest = network.arc_strengths().head(3)
-    arcs = say("; ").join(f"{parent} → {child}" for parent, child, _ in strongest.itertuples(index=False))
-    text = say("Its strongest arcs are: {arcs}. An arc shows dependence, not cause.", arcs=arcs)
-    return [Text(text)] if arcs else []
+def _summary(arcs: pd.DataFrame) -> Text:
+    if arcs.empty:
+        return Text(say("The network has no arcs: no dependence between the columns was found."))
+    strongest = say("; ").join(arcs["parent"].head(3) + " → " + arcs["child"].head(3))
+    size = say(
+        "The network has {arcs}, of which {firm:,} recur in at least {share:.0%} of the bootstrap resamples.",
+        arcs=counted(len(arcs), "arc"),
+        firm=int((arcs["support"] >= _FIRM).sum()),
+        share=_FIRM,
+    )
+    return Text(
+        paragraph(
+            size, say("Its strongest arcs are: {arcs}. An arc shows dependence, not cause.", arcs=strongest)
+        )
+    )
+
+
+def _support_table(arcs: pd.DataFrame, resamples: int) -> Table:
+    headers = [
+        say("Parent"),
+        say("Child"),
+        say("Strength (bits)"),
+        say("Bootstrap support"),
+        say("Same direction"),
+    ]
+    note = say(
+        "The graph was learned again from {count} resamples of the rows. Support is the share that join the "
+        "two variables, in either direction. Doubt an arc with little support. A steady direction may only "
+        "reflect how ties are broken.",
+        count=resamples,
+    )
+    shown = arcs.head(_LISTED_ARCS).set_axis(headers, axis=1)
+    return Table(say("Bootstrap support of each arc"), shown, note, searchable=len(arcs) > 15)
 
 
 def _impossible_rows(by_row: np.ndarray) -> list[Finding]:

@@ -12,6 +12,7 @@ class ReduceAnalysis(Analysis):
     scoring_class = ReduceScoring
     fitting_class = ReduceFitting
     judging_class = ReduceJudging
+    forms = ("scaled",)
 
     def predict(self, saved: SavedModel, frame: pd.DataFrame) -> pd.DataFrame:
         return project_rows(saved.model, frame)

@@ -1,8 +1,8 @@
 """The methods that a study of this kind compares, the simplest first."""
 
-from assay.analyses.reduce.explain import explain_baseline, explain_pca, explain_svd
+from assay.analyses.reduce.explain import explain_baseline, explain_lda, explain_pca, explain_svd
 from assay.analyses.registry import Algorithm, Plan, Shape
-from assay.analyses.supervised.families.linear_discriminant import explain_discriminant, plan_discriminant
+from assay.analyses.supervised.families.linear_discriminant import plan_discriminant
 from assay.models.linear.discriminant import LinearDiscriminantAnalysis
 from assay.models.reduction.baseline import ColumnMeans
 from assay.models.reduction.pca import PCA
@@ -24,6 +24,6 @@ ALGORITHMS = (
         "Fisher's discriminants",
         LinearDiscriminantAnalysis,
         plan=plan_discriminant,
-        explain=explain_discriminant,
+        explain=explain_lda,
     ),
 )

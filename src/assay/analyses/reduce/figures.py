@@ -78,7 +78,9 @@ def _sample(rows: TrainingRows, size: int) -> tuple[pd.DataFrame, np.ndarray | N
     if rows.y is None:
         return rows.X.iloc[chosen], None
     labels = np.asarray(rows.y)[chosen]
-    return rows.X.iloc[chosen], labels if labels.dtype.kind == "f" else labels.astype(str)
+    return rows.X.iloc[chosen], labels if labels.dtype.kind == "f" else pd.Series(labels).astype(
+        str
+    ).to_numpy(object)
 
 
 def _correlations(X: np.ndarray, scores: np.ndarray) -> np.ndarray:

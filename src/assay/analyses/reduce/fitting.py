@@ -16,7 +16,7 @@ from assay.analyses.records import (
 )
 from assay.analyses.registry import BASELINE, Plan, Settings
 from assay.analyses.scoring import Scoring
-from assay.blocks import Block, Text
+from assay.blocks import Block
 from assay.data.prepared import TrainingRows
 from assay.data.rows import Rows
 from assay.errors import InputError
@@ -38,6 +38,8 @@ class ReduceScoring(Scoring):
 
 
 class ReduceFitting(Fitting[ReduceScoring]):
+    explains_all_rows = True
+
     def default_candidates(self) -> list[str]:
         names = [name for name in super().default_candidates() if name != _SUPERVISED or self.study.target]
         # More components always rebuild rows better, so a rank of the user's own must not meet a larger one.
@@ -60,28 +62,23 @@ class ReduceFitting(Fitting[ReduceScoring]):
         )
 
     def choose_settings(self, candidate: Candidate, rows: Rows) -> tuple[Settings, list[Block]]:
-        """Every method gets the rank that PCA needs, so that their errors can be compared."""
-        name, settings = candidate.algorithm.name, self.plan(candidate, rows).settings
-        if name == BASELINE or "n_components" in settings:
+        settings, components = self.plan(candidate, rows).settings, self.study.reduce.components
+        if candidate.algorithm.name == BASELINE or not components:
             return settings, []
-        if components := self.study.reduce.components:
-            return settings | {"n_components": components}, []
-        rng, variance = np.random.default_rng(candidate.seed), self.study.reduce.variance
-        _, prepared = candidate.recipe.learn("scaled", self.sample(candidate, rows), rng)
-        rank = PCA(variance).fit(prepared.X).n_components_
-        text = say(
-            "The rank is at most {rank:,}: the fewest principal components that keep over {variance:.4g}% of "
-            "the training rows' variance. Set reduce.components or reduce.variance to change it.",
-            rank=rank,
-            variance=100 * variance,
-        )
-        return settings | {"n_components": rank}, [Text(text)]
+        return {"n_components": components} | settings, []
 
     def fit(self, candidate: Candidate, settings: Settings, rows: Rows) -> tuple[Model, TrainingRows]:
-        """The rank is lowered to what these rows allow. LDA learns from the rows that have a label."""
+        """Unless the rank is given, every method gets PCA's, so that their errors can be compared.
+
+        It is lowered to what these rows allow. LDA learns from the rows that have a label.
+        """
         name, target = candidate.algorithm.name, self.study.target
-        sample, rng = self.sample(candidate, rows), np.random.default_rng(candidate.seed)
-        preparation, prepared = candidate.recipe.learn(candidate.algorithm.takes, sample, rng)
+        sample = self.sample(candidate, rows)
+        preparation, prepared = self.prepare(candidate, sample)
+        if name != BASELINE and "n_components" not in settings:
+            settings = settings | {
+                "n_components": PCA(self.study.reduce.variance).fit(prepared.X).n_components_
+            }
         most = min(prepared.X.shape)
         if target:
             labels = rows.data.frame[target].take(prepared.X.index)
@@ -92,7 +89,9 @@ class ReduceFitting(Fitting[ReduceScoring]):
                 if most < 1:
                     raise InputError(f"{target!r} has fewer than two classes. Choose another target for lda.")
             measured = name != _SUPERVISED and labels.dtype.kind in "fiu" and not _holds_classes(labels)
-            prepared = prepared._replace(y=labels.to_numpy(float) if measured else _as_text(labels))
+            prepared = prepared._replace(
+                y=labels.to_numpy(float) if measured else _as_text(labels), target=target
+            )
         if "n_components" in settings:
             settings = settings | {"n_components": min(settings["n_components"] or most, most)}
         estimator = self.estimator(candidate, settings).fit(prepared.X, prepared.y)

@@ -1,9 +1,10 @@
-"""How well a reduction rebuilds rows that it has not seen, and every row's scores."""
+"""What a reduction keeps and loses, how it does on rows that it has not seen, and every row's scores."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtri
 
 from assay.analyses.fitted import Model
 from assay.analyses.judging import Judging
@@ -15,8 +16,8 @@ from assay.analyses.reduce.fitting import (
     ReduceFitting,
     reconstruction_scores,
     scored_sample,
-    squared_errors,
 )
+from assay.analyses.reduce.rank import parallel_analysis, rows_for
 from assay.analyses.registry import BASELINE
 from assay.blocks import Bars, Block, Finding, Line, Lines, Section, Table, Text
 from assay.data.rows import Rows
@@ -25,7 +26,9 @@ from assay.language import counted, say
 from assay.models.threads import row_blocks
 
 _CSV_CELLS = 2_000_000
-_MOST_BARS, _MOST_ROWS = 15, 10
+_MOST_BARS, _MOST_ROWS, _LEAST_DRAWN = 15, 10, 15
+_OUTLIER_LEVEL = 0.01
+"""The chance that any row of a table with normal errors is named."""
 _LITTLE_REDUCTION = 0.8
 _OVERFIT_GAP = 0.1
 
@@ -41,12 +44,57 @@ class ReduceJudging(Judging[ReduceFitting]):
         return [note, sampled] if training_rows > FOLD_ROWS else [note]
 
     def evaluate(self, evidence: Evidence) -> Evaluation:
-        trained = evidence.trained(evidence.winner.algorithm.name)
-        further, rank = trained.model, trained.model.estimator.n_components_
-        if further.name != BASELINE:
-            settings = trained.settings | {"n_components": max(rank + 5, rank * 3 // 2)}
-            further = self.fitting.fit(evidence.winner, settings, evidence.training)[0]
-        return _judge(evidence, further)
+        name, every_row = _every_rows_scores(evidence)
+        model, held_out = evidence.final, scored_sample(evidence.tested, evidence.holdout)
+        scores = (
+            reconstruction_scores(evidence.tested, evidence.tested.prepare(held_out)) if len(held_out) else {}
+        )
+        if model.name == BASELINE:
+            text = say("No reduction rebuilds unseen rows better than the column means do.")
+            return Evaluation(scores, [Text(text)], [], {name: every_row})
+
+        rows = scored_sample(model, evidence.all_rows)
+        prepared = model.prepare(rows)
+        advice, scree = _parallel_analysis(model, prepared, evidence.rng)
+        verdict: list[Block] = [_summary(evidence, prepared, name), advice]
+        sections = [Section(say("How many components"), [scree])]
+        if lost := _what_is_lost(model, prepared, rows):
+            sections.append(Section(say("What is lost"), lost))
+        if len(held_out):
+            tested, training = evidence.tested, scored_sample(model, evidence.training)
+            seen, unseen = tested.prepare(training), tested.prepare(held_out)
+            verdict += _check(reconstruction_scores(tested, seen), scores, len(held_out))
+            sections[0].blocks.append(self._error_curve(evidence, seen, unseen))
+        if (rank := model.estimator.n_components_) > _LITTLE_REDUCTION * prepared.shape[1]:
+            message = say(
+                "{rank:,} of {columns:,} dimensions are kept, so little is reduced.",
+                rank=rank,
+                columns=prepared.shape[1],
+            )
+            remedy = say("To accept more loss, lower reduce.variance or set reduce.components.")
+            verdict.append(Finding("little_reduction", message, remedy, "note"))
+        return Evaluation(scores, verdict, sections, {name: every_row})
+
+    def _error_curve(self, evidence: Evidence, seen: pd.DataFrame, unseen: pd.DataFrame) -> Lines:
+        """It goes on past the winner's rank, to show what more components would add."""
+        rank = evidence.tested.estimator.n_components_
+        settings = evidence.trained(evidence.tested.name).settings | {
+            "n_components": max(rank + 5, rank * 3 // 2)
+        }
+        further = self.fitting.fit(evidence.winner, settings, evidence.training)[0]
+        return Lines(
+            say("Reconstruction error by rank"),
+            say("Components"),
+            say("Mean squared error"),
+            [
+                _error_by_rank(say("Training"), further, seen),
+                _error_by_rank(say("Held out"), further, unseen),
+            ],
+            mark_x=rank,
+            note=say(
+                "The mark is at the rank that was kept. The held-out rows played no part in choosing it."
+            ),
+        )
 
 
 def project_rows(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
@@ -54,43 +102,51 @@ def project_rows(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(scores, columns=model.estimator.get_feature_names_out(), copy=False)
 
 
-def _judge(evidence: Evidence, further: Model) -> Evaluation:
-    """`further` is the winner with more components, to show what they would add."""
-    model = evidence.trained(evidence.winner.algorithm.name).model
-    held, learned = scored_sample(model, evidence.holdout), scored_sample(model, evidence.training)
-    unseen, seen = model.prepare(held), model.prepare(learned)
-    scores, baseline = reconstruction_scores(model, unseen), evidence.trained(BASELINE).model
-    name, every_row = _every_rows_scores(evidence)
-    if model.name == BASELINE:
-        text = say("No reduction rebuilds unseen rows better than the column means do.")
-        return Evaluation(scores, [Text(text)], [], {name: every_row})
-
-    rank = model.estimator.n_components_
+def _summary(evidence: Evidence, prepared: pd.DataFrame, file: str) -> Text:
+    model = evidence.final
     text = say(
-        "The winner is {name} ({title}), which turns {columns} into {components}. On {rows:,} held-out rows "
-        "these keep {share:.1%} of the variance: the reconstruction error is {error:.4g}, against "
-        "{baseline:.4g} for the column means alone. Every row's scores are in {file}.",
+        "The winner is {name} ({title}), which turns {columns} into {components}. These keep {share:.1%} of "
+        "the variance. Every row's scores are in {file}.",
         name=model.name,
         title=evidence.winner.algorithm.described(),
-        columns=counted(unseen.shape[1], "prepared column"),
-        components=counted(rank, "component"),
-        rows=len(held),
-        share=scores["explained_variance"],
-        error=scores["reconstruction_error"],
-        baseline=reconstruction_scores(baseline, baseline.prepare(held))["reconstruction_error"],
-        file=name,
+        columns=counted(prepared.shape[1], "prepared column"),
+        components=counted(model.estimator.n_components_, "component"),
+        share=reconstruction_scores(model, prepared)["explained_variance"],
+        file=file,
     )
-    curve = Lines(
-        say("Reconstruction error by rank"),
-        say("Components"),
-        say("Mean squared error"),
-        [_error_by_rank(say("Training"), further, seen), _error_by_rank(say("Held out"), further, unseen)],
-        mark_x=rank,
-        note=say("The mark is at the rank that was kept. The held-out rows played no part in choosing it."),
+    return Text(text)
+
+
+def _parallel_analysis(model: Model, prepared: pd.DataFrame, rng: np.random.Generator) -> tuple[Text, Lines]:
+    sample = prepared.iloc[rng.permutation(len(prepared))[: rows_for(prepared.shape[1])]]
+    horn = parallel_analysis(sample, model.preparation.sources, rng)
+    advice = say("Parallel analysis finds no component above noise: the columns are hardly correlated.")
+    if horn.rank:
+        advice = say(
+            "Parallel analysis finds {components} above noise, with {share:.1%} of the variance. That suits "
+            "a search for factors, and reduce.components={rank} keeps just those. The default keeps a share "
+            "of the variance (reduce.variance), noise included, which suits compression.",
+            components=counted(horn.rank, "component"),
+            share=horn.variances[: horn.rank].sum() / horn.variances.sum(),
+            rank=horn.rank,
+        )
+    shown = min(len(horn.variances), max(2 * horn.rank, _LEAST_DRAWN))
+    ranks = np.arange(1, shown + 1)
+    scree = Lines(
+        say("Parallel analysis"),
+        say("Component"),
+        say("Eigenvalue"),
+        [
+            Line(say("The table"), ranks, horn.variances[:shown]),
+            Line(say("Shuffled columns"), ranks, horn.by_chance[:shown]),
+        ],
+        mark_x=horn.rank or None,
+        note=say(
+            "A component counts if its variance beats that of 19 shuffled copies of {rows:,} rows.",
+            rows=len(sample),
+        ),
     )
-    doubts = _doubts(rank, unseen.shape[1], reconstruction_scores(model, seen), scores)
-    section = Section(say("The winner on the hold-out"), [curve, *_what_is_lost(model, unseen, held)])
-    return Evaluation(scores, [Text(text), *doubts], [section], {name: every_row})
+    return Text(advice), scree
 
 
 def _error_by_rank(name: str, model: Model, prepared: pd.DataFrame) -> Line:
@@ -105,46 +161,59 @@ def _error_by_rank(name: str, model: Model, prepared: pd.DataFrame) -> Line:
 
 
 def _what_is_lost(model: Model, prepared: pd.DataFrame, rows: Rows) -> list[Block]:
-    squares, lost = squared_errors(model, prepared)
-    if lost.sum() < 1e-20 * squares.sum():
+    X = prepared.to_numpy(np.float64)
+    residuals = X - model.estimator.inverse_transform(model.estimator.transform(prepared))
+    lost, totals = residuals**2, pd.Series(X.var(axis=0) * len(X), prepared.columns)
+    if lost.sum() <= 1e-20 * totals.sum():
         return []
-    totals = pd.Series(squares.sum(axis=0), prepared.columns)
     worst = (lost.sum(axis=0) / totals.where(totals > 0)).dropna().nlargest(_MOST_BARS)
-    places = np.argsort(-lost.sum(axis=1), kind="stable")[:_MOST_ROWS]
+    bars = Bars(
+        say("Columns rebuilt worst"), say("Share of the variance lost"), list(worst.index), worst.to_numpy()
+    )
+    if not len(outliers := outlying_rows(residuals)):
+        return [bars, Text(say("No row is rebuilt worse than chance allows among {rows:,}.", rows=len(X)))]
+    places = outliers[:_MOST_ROWS]
     errors = {
         say("Mean squared error"): lost[places].mean(axis=1),
         say("Column furthest off"): prepared.columns[lost[places].argmax(axis=1)],
     }
-    table = listing(rows.take(places), errors, say("Row"))
-    note = say("These rows break the pattern of the others. Look for mistakes or unusual cases among them.")
-    return [
-        Bars(
-            say("Columns rebuilt worst"),
-            say("Share of the variance lost"),
-            list(worst.index),
-            worst.to_numpy(),
-        ),
-        Table(say("Held-out rows rebuilt worst"), table, note),
-    ]
+    note = say(
+        "Of {rows:,} rows, {count:,} are rebuilt worse than normal errors would allow. Look for mistakes or "
+        "unusual cases among them.",
+        rows=len(X),
+        count=len(outliers),
+    )
+    return [bars, Table(say("Rows rebuilt worst"), listing(rows.take(places), errors, say("Row")), note)]
 
 
-def _doubts(rank: int, columns: int, seen: Scores, unseen: Scores) -> list[Block]:
-    doubts: list[Block] = []
-    if rank > _LITTLE_REDUCTION * columns:
-        message = say(
-            "{rank:,} of {columns:,} dimensions are kept, so little is reduced.", rank=rank, columns=columns
-        )
-        remedy = say("To accept more loss, lower reduce.variance or set reduce.components.")
-        doubts.append(Finding("little_reduction", message, remedy, "note"))
-    if seen["explained_variance"] - unseen["explained_variance"] > _OVERFIT_GAP:
-        message = say(
-            "The components keep {seen:.1%} of the variance of the training rows, but {unseen:.1%} for "
-            "others.",
-            seen=seen["explained_variance"],
-            unseen=unseen["explained_variance"],
-        )
-        doubts.append(Finding("overfit", message, say("Read only the first few, or collect more rows.")))
-    return doubts
+def outlying_rows(residuals: np.ndarray) -> np.ndarray:
+    """The worst first. A row's squared error is about a multiple of chi-square, by Box's approximation."""
+    rows, columns = residuals.shape
+    errors = np.einsum("ij,ij->i", residuals, residuals)
+    products = residuals.T @ residuals if rows >= columns else residuals @ residuals.T
+    scale = np.sum((products / rows) ** 2) / errors.mean()
+    limit = scale * chdtri(errors.mean() / scale, _OUTLIER_LEVEL / rows)
+    return np.argsort(-errors, kind="stable")[: np.count_nonzero(errors > limit)]
+
+
+def _check(seen: Scores, unseen: Scores, held_out: int) -> list[Block]:
+    if np.isnan(unseen["explained_variance"]):  # The held-out rows do not vary.
+        return []
+    text = say(
+        "Fitted without {rows}, it keeps {share:.1%} of their variance, with a reconstruction error of "
+        "{error:.4g}.",
+        rows=counted(held_out, "held-out row"),
+        share=unseen["explained_variance"],
+        error=unseen["reconstruction_error"],
+    )
+    if seen["explained_variance"] - unseen["explained_variance"] <= _OVERFIT_GAP:
+        return [Text(text)]
+    message = say(
+        "The components keep {seen:.1%} of the variance of the training rows, but {unseen:.1%} for others.",
+        seen=seen["explained_variance"],
+        unseen=unseen["explained_variance"],
+    )
+    return [Text(text), Finding("overfit", message, say("Read only the first few, or collect more rows."))]
 
 
 def _every_rows_scores(evidence: Evidence) -> tuple[str, pd.DataFrame]:

@@ -1,4 +1,4 @@
-"""Association rules: mined from the training baskets, and measured again on the others."""
+"""Association rules: checked on held-out baskets, then mined from all of them."""
 
 from collections.abc import Iterator
 
@@ -41,14 +41,14 @@ class RulesAnalysis(Analysis):
 
     def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
         split, blocks = super().split(data, rng)
-        if len(data.frame) < FEW_BASKETS:
+        if len(data.frame) < FEW_BASKETS and len(split.holdout):
             message = say(
                 "With {baskets:,} baskets, of which {held:,} are held out, rules arise by chance and can "
                 "hardly be tested.",
                 baskets=len(data.frame),
                 held=len(split.holdout),
             )
-            remedy = say("Read them as illustrations. Set refit=true to also mine all the baskets.")
+            remedy = say("Read them as illustrations, or collect more baskets.")
             blocks.append(Finding("too_few_rows", message, remedy))
         return split, blocks
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from assay.analyses.registry import Algorithm, Plan, Shape
-from assay.analyses.rules.explain import explain_apriori, explain_baseline, explain_itemsets
+from assay.analyses.rules.explain import explain_apriori, explain_baseline, explain_fpgrowth
 from assay.language import say
 from assay.models.rules.apriori import Apriori
 from assay.models.rules.baseline import PopularItems
@@ -29,6 +29,6 @@ ALGORITHMS = (
     Algorithm(
         "rules", "baseline", "The commonest items", PopularItems, "table", plan_baseline, explain_baseline
     ),
-    Algorithm("rules", "fpgrowth", "FP-growth", FPGrowth, "table", plan_fpgrowth, explain_itemsets),
+    Algorithm("rules", "fpgrowth", "FP-growth", FPGrowth, "table", plan_fpgrowth, explain_fpgrowth),
     Algorithm("rules", "apriori", "Apriori", Apriori, "table", plan_apriori, explain_apriori),
 )

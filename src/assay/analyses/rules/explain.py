@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from assay.analyses.rules import worked
 from assay.blocks import Block, Table, Text
 from assay.data.prepared import TrainingRows
 from assay.language import listed, say
@@ -20,7 +21,11 @@ def explain_baseline(model: PopularItems, rows: TrainingRows) -> list[Block]:
     ]
 
 
-def explain_itemsets(model: ItemsetMiner, rows: TrainingRows) -> list[Block]:
+def explain_fpgrowth(model: ItemsetMiner, rows: TrainingRows) -> list[Block]:
+    return [*_itemsets(model), *worked.fp_trees(model, rows.X)]
+
+
+def _itemsets(model: ItemsetMiner) -> list[Block]:
     summary = say(
         "{itemsets:,} itemsets are frequent: they are in at least {count:,} of the {baskets:,} baskets, "
         "a support of {support:.3g}.",
@@ -60,4 +65,8 @@ def explain_apriori(model: Apriori, rows: TrainingRows) -> list[Block]:
     passes = model.passes_.rename_axis(say("Items"))
     passes.columns = [say("Baskets scanned"), say("Candidates counted"), say("Frequent")]
     note = say("The variant used was {variant!r}.", variant=model.variant_)
-    return [*explain_itemsets(model, rows), Table(say("Apriori's passes"), passes, note)]
+    return [
+        *_itemsets(model),
+        Table(say("Apriori's passes"), passes, note),
+        *worked.apriori_passes(model, rows.X),
+    ]

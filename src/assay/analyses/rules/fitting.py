@@ -28,6 +28,8 @@ class RulesScoring(Scoring):
 
 
 class RulesFitting(Fitting[RulesScoring]):
+    explains_all_rows = True
+
     def default_candidates(self) -> list[str]:
         """Every miner finds the same itemsets, so one is enough: the one whose parameters were set."""
         return [name for name in self.study.models if name != BASELINE][:1] or ["fpgrowth"]

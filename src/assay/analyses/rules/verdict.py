@@ -1,4 +1,4 @@
-"""Measure rules on baskets that they were not mined from."""
+"""List the rules of all the baskets, and test them on baskets that they were not mined from."""
 
 import math
 from typing import Any
@@ -8,18 +8,26 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.special import bdtr
+from sklearn.base import clone
 
+from assay.analyses.fitted import Model
 from assay.analyses.judging import Judging
 from assay.analyses.records import Evaluation, Evidence, Scores
 from assay.analyses.registry import BASELINE
 from assay.analyses.rules.fitting import RulesFitting, rule_scores
 from assay.blocks import Block, Finding, Graph, Scatter, Section, Table, Text
-from assay.language import paragraph, say
+from assay.language import counted, paragraph, say
+from assay.models.rules.lattice import size
 from assay.study import Study
 
 LEVEL = 0.05
 LISTED_RULES, DRAWN_RULES, DRAWN_FOR_ONE_ITEM = 1_000, 20, 6
-HOLDS, UNCONFIRMED, FAILS = "holds", "unconfirmed", "fails"
+HOLDS, UNCONFIRMED, UNTESTED, FAILS = STATUSES = "holds", "unconfirmed", "untested", "fails"
+FEW_RULES = 100
+"""With no more rules than this in all, the redundant ones are listed too, as a textbook lists them."""
+_FEW_ITEMSETS = 1_000
+_SIDES = ["antecedent", "consequent"]
+_MEASURES = ["count", "support", "confidence", "lift"]
 
 
 class RulesJudging(Judging[RulesFitting]):
@@ -30,62 +38,98 @@ class RulesJudging(Judging[RulesFitting]):
         return [note, *super().method_notes(training_rows)]
 
     def evaluate(self, evidence: Evidence) -> Evaluation:
-        return _judge(evidence, self.study)
+        # The rules are reported even where the baseline wins.
+        name = next((each.model for each in evidence.standings if each.model != BASELINE), BASELINE)
+        winner, compared = (
+            evidence.final.name,
+            dict.fromkeys([name, BASELINE] if len(evidence.holdout) else []),
+        )
+        models = {key: evidence.trained(key).model for key in compared}
+        scores = {
+            key: rule_scores(model.estimator, model.prepare(evidence.holdout), self.study)
+            for key, model in models.items()
+        }
+        holdout, sections = scores.get(winner, {}), _score_sections(scores, self.study)
+        if name == BASELINE:
+            return Evaluation(holdout, [Text(say("No miner ran, so there are no rules."))], sections)
+
+        model = evidence.final if name == winner else self._reported(evidence, name)
+        rules, miner = _listed_rules(model.estimator), model.estimator
+        files: dict[str, pd.DataFrame | str] = {"itemsets.csv": _flat(miner.marked_itemsets())}
+        verdict: list[Block] = [_summary(miner, rules)]
+        if len(evidence.holdout):
+            tested = files["tested_rules.csv"] = _flat(self._test(evidence, model))
+            rules = rules.merge(tested.drop(columns=_MEASURES), "left", _SIDES).fillna({"status": UNTESTED})
+            verdict += _test_results(_most_telling_first(tested), scores[name], scores[BASELINE], evidence)
+        rules = files["rules.csv"] = _most_telling_first(rules)
+        if rules.empty:
+            message = say(
+                "No rule is frequent and confident enough, so only the commonest items are recommended."
+            )
+            verdict.append(
+                Finding("no_rules", message, say("Lower rules.min_confidence or rules.min_support."))
+            )
+        else:
+            sections.insert(0, Section(say("The rules"), _rule_blocks(rules)))
+        return Evaluation(holdout, verdict, sections, files)
+
+    def _reported(self, evidence: Evidence, name: str) -> Model:
+        trained = evidence.trained(name)
+        if not evidence.refits:
+            return trained.model
+        return self.fitting.fit(evidence.candidate(name), trained.settings, evidence.all_rows)[0]
+
+    def _test(self, evidence: Evidence, model: Model) -> pd.DataFrame:
+        """Held-out baskets cannot test a rule that they helped to find, so the others are mined alone.
+
+        That takes the reported model's support and intervals, so that both speak of the same rules.
+        """
+        miner = model.estimator
+        if evidence.refits:
+            training = self.fitting.sample(evidence.candidate(model.name), evidence.training)
+            miner = clone(miner).set_params(min_support=miner.min_count_ / miner.n_baskets_)
+            miner.fit(model.prepare(training))
+        return tested_rules(miner, model.prepare(evidence.holdout))
 
 
 def tested_rules(miner: Any, holdout: pd.DataFrame) -> pd.DataFrame:
     """The miner's rules with their held-out measures, and a `status`.
 
     A rule holds if Fisher's exact test finds its sides associated, at a false discovery rate of 5%. It fails
-    if its lift is at most 1, or its confidence is significantly below the least that was asked for.
+    if, at the same rate, its lift is shown to be below 1 or its confidence below the minimum.
     """
     from scipy.stats import false_discovery_control, hypergeom
 
     rules, again = miner.measure(), miner.measure(holdout)
     both, left, right = again[["count", "antecedent_count", "consequent_count"]].to_numpy().T
     p_values = false_discovery_control(np.clip(hypergeom.sf(both - 1, len(holdout), right, left), 0, 1))
-    fails = (again["lift"] <= 1) | (bdtr(both, left, miner.min_confidence) < LEVEL)
-    return rules[["antecedent", "consequent", "count", "support", "confidence", "lift"]].assign(
-        **{f"holdout_{name}": again[name] for name in ("count", "support", "confidence", "lift")},
+    against = np.minimum(
+        hypergeom.cdf(both, len(holdout), right, left), bdtr(both, left, miner.min_confidence)
+    )
+    fails = false_discovery_control(np.clip(2 * against, 0, 1)) <= LEVEL  # Twice, for the two tests.
+    return rules[[*_SIDES, *_MEASURES]].assign(
+        **{f"holdout_{name}": again[name] for name in _MEASURES},
         p_value=p_values,
         status=np.select([fails, p_values <= LEVEL], [FAILS, HOLDS], UNCONFIRMED),
     )
 
 
-def _judge(evidence: Evidence, study: Study) -> Evaluation:
-    models = {standing.model: evidence.trained(standing.model).model for standing in evidence.standings}
-    winner = evidence.winner.algorithm.name
-    # The rules are reported even where the baseline wins.
-    name = next((name for name in models if name != BASELINE), BASELINE)
-    holdout = models[name].prepare(evidence.holdout)
-    measured = {
-        key: rule_scores(models[key].estimator, models[key].prepare(evidence.holdout), study)
-        for key in dict.fromkeys([name, BASELINE])
-    }
+def _score_sections(scores: dict[str, Scores], study: Study) -> list[Section]:
     note = say(
         "Lift and confidence are pooled over the rules. hit_rate: one item of each basket is hidden, and "
         "found among {count} recommendations. The baseline recommends the commonest items.",
         count=study.rules.recommendations,
     )
-    table = Table(say("Hold-out scores"), pd.DataFrame(measured).rename_axis(say("Metric")), note)
-    scored = Section(say("Scores on the hold-out"), [table])
-    if name == BASELINE:
-        return Evaluation(measured[winner], [Text(say("No miner ran, so there are no rules."))], [scored])
+    table = Table(say("Hold-out scores"), pd.DataFrame(scores).rename_axis(say("Metric")), note)
+    return [Section(say("Scores on the hold-out"), [table])] if scores else []
 
-    miner = models[name].estimator
-    rules = tested_rules(miner, holdout)
-    files = {"rules.csv": rules, "itemsets.csv": miner.marked_itemsets()}
-    if study.refit and winner == name:
-        final = evidence.final.estimator
-        files |= {"refit_rules.csv": final.measure(), "refit_itemsets.csv": final.marked_itemsets()}
-    files = {file: _flat(frame) for file, frame in files.items()}
-    ranked = _most_telling_first(files["rules.csv"])
-    return Evaluation(
-        measured[winner],
-        [*_verdict(miner, ranked, measured[name], measured[BASELINE], study, len(holdout)), *_doubts(ranked)],
-        [*([Section(say("The rules"), _rule_blocks(ranked))] if len(rules) else []), scored],
-        dict(files),
-    )
+
+def _listed_rules(miner: Any) -> pd.DataFrame:
+    rules = _flat(miner.measure())[[*_SIDES, *_MEASURES]].assign(redundant=False)
+    if size(miner.lattice_) > _FEW_ITEMSETS or len(every := miner.rules()) > FEW_RULES:
+        return rules
+    others = _flat(every)[[*_SIDES, *_MEASURES]].assign(redundant=True)
+    return pd.concat([rules, others], ignore_index=True).drop_duplicates(_SIDES)
 
 
 def as_text(lists: pd.Series) -> pd.Series:
@@ -103,35 +147,51 @@ def _flat(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _most_telling_first(rules: pd.DataFrame) -> pd.DataFrame:
-    """By status, then by the lift in training: choosing by the held-out lift would flatter it."""
-    standing = rules["status"].map({HOLDS: 0, UNCONFIRMED: 1, FAILS: 2})
-    return rules.take(np.lexsort([-rules["lift"], standing]))
+    """By status, then by the lift where it was mined: choosing by the held-out lift would flatter it."""
+    keys = [-rules["lift"]]
+    if "status" in rules:
+        keys.append(pd.Index(STATUSES).get_indexer(rules["status"]))
+    if "redundant" in rules:
+        keys.append(rules["redundant"])
+    return rules.take(np.lexsort(keys))
 
 
-def _verdict(
-    miner: Any, rules: pd.DataFrame, own: Scores, baseline: Scores, study: Study, held: int
-) -> list[Block]:
-    mined = say(
-        "{rules:,} rules have a confidence of at least {confidence:.4g} and a support of at least "
-        "{support:.3g} ({count:,} of {baskets:,} training baskets), once redundant ones are dropped.",
-        rules=len(rules),
-        confidence=miner.min_confidence,
-        support=miner.min_count_ / miner.n_baskets_,
-        count=miner.min_count_,
-        baskets=miner.n_baskets_,
-    )
+def _summary(miner: Any, rules: pd.DataFrame) -> Text:
+    sentences = [
+        say(
+            "Found {rules} with a confidence of at least {confidence:.4g} and a support of at least "
+            "{support:.3g} ({count:,} of {baskets:,} baskets).",
+            rules=counted(len(rules), "rule"),
+            confidence=miner.min_confidence,
+            support=miner.min_count_ / miner.n_baskets_,
+            count=miner.min_count_,
+            baskets=miner.n_baskets_,
+        )
+    ]
+    if redundant := int(rules["redundant"].sum()):
+        sentences.append(say("Simpler rules make {count:,} of them redundant.", count=redundant))
+    if miner.min_support is None:
+        sentences.append(
+            say("The support was chosen to give a readable number of rules; rules.min_support sets it.")
+        )
+    return Text(paragraph(*sentences))
+
+
+def _test_results(rules: pd.DataFrame, own: Scores, baseline: Scores, evidence: Evidence) -> list[Block]:
     if rules.empty:
-        return [Text(mined)]
-    tested = say(
-        "On {baskets:,} held-out baskets, {holds:,} of them hold, {fails:,} fail and {unconfirmed:,} are "
-        "unconfirmed.",
-        baskets=held,
-        holds=(rules["status"] == HOLDS).sum(),
-        fails=(rules["status"] == FAILS).sum(),
-        unconfirmed=(rules["status"] == UNCONFIRMED).sum(),
-    )
-    sentences, best = [], rules.iloc[0]
-    if best["status"] == HOLDS:
+        return []
+    sentences = [
+        say(
+            "Of the {rules} found without the {baskets}, {holds:,} hold on those, {fails:,} fail and "
+            "{unconfirmed:,} are unconfirmed.",
+            rules=counted(len(rules), "rule"),
+            baskets=counted(len(evidence.holdout), "held-out basket"),
+            holds=(rules["status"] == HOLDS).sum(),
+            fails=(rules["status"] == FAILS).sum(),
+            unconfirmed=(rules["status"] == UNCONFIRMED).sum(),
+        )
+    ]
+    if (best := rules.iloc[0])["status"] == HOLDS:
         sentences.append(
             say(
                 "The strongest that holds is {antecedent} → {consequent}, with a held-out confidence of "
@@ -147,24 +207,15 @@ def _verdict(
             say(
                 "An item hidden from a held-out basket is among {count} recommendations {own:.1%} of the "
                 "time, against {baseline:.1%} for the commonest items.",
-                count=study.rules.recommendations,
+                count=evidence.holdout.study.rules.recommendations,
                 own=own["hit_rate"],
                 baseline=baseline["hit_rate"],
             )
         )
-    if miner.min_support is None:
-        sentences.append(
-            say("The support was chosen to give a readable number of rules; rules.min_support sets it.")
-        )
-    return [Text(paragraph(mined, tested)), *map(Text, sentences)]
+    return [*map(Text, sentences), *_doubts(rules)]
 
 
 def _doubts(rules: pd.DataFrame) -> list[Block]:
-    if rules.empty:
-        message = say(
-            "No rule is frequent and confident enough, so only the commonest items are recommended."
-        )
-        return [Finding("no_rules", message, say("Lower rules.min_confidence or rules.min_support."))]
     doubts: list[Block] = []
     if not (rules["status"] == HOLDS).any():
         message = say("The held-out baskets confirm no rule.")
@@ -177,7 +228,9 @@ def _doubts(rules: pd.DataFrame) -> list[Block]:
             antecedent=failed["antecedent"].iloc[0],
             consequent=failed["consequent"].iloc[0],
         )
-        remedy = say("Do not act on those that are marked. A higher rules.min_support gives fewer of them.")
+        remedy = say(
+            "Do not act on those that tested_rules.csv marks. A higher rules.min_support gives fewer."
+        )
         doubts.append(
             Finding(
                 "rules_do_not_hold", message, remedy, "warning" if len(failed) > len(rules) / 5 else "note"
@@ -187,7 +240,12 @@ def _doubts(rules: pd.DataFrame) -> list[Block]:
 
 
 def _rule_blocks(rules: pd.DataFrame) -> list[Block]:
-    words = {HOLDS: say("holds"), UNCONFIRMED: say("unconfirmed"), FAILS: say("fails")}
+    words = {
+        HOLDS: say("holds"),
+        UNCONFIRMED: say("unconfirmed"),
+        UNTESTED: say("untested"),
+        FAILS: say("fails"),
+    }
     headers = {
         "antecedent": say("If"),
         "consequent": say("Then"),
@@ -198,14 +256,23 @@ def _rule_blocks(rules: pd.DataFrame) -> list[Block]:
         "holdout_lift": say("Held-out lift"),
         "status": say("Status"),
     }
-    shown = rules.head(LISTED_RULES)
-    shown = shown.assign(status=shown["status"].map(words))[list(headers)]
+    shown = rules.head(LISTED_RULES).replace({"status": words}).filter(list(headers))
+    if rules["redundant"].any():
+        shown[say("Redundant")] = np.where(rules["redundant"], "✓", "")
     shown = shown.round({"confidence": 3, "holdout_confidence": 3, "lift": 2, "holdout_lift": 2})
     note = say(
-        "Lift is the confidence over the item's share of all baskets. A rule holds if Fisher's exact test "
-        "confirms it on the held-out baskets, at a false discovery rate of 5%. It fails if its lift there "
-        "is at most 1, or its confidence clearly below the minimum."
+        "Lift is the confidence over the item's share of all baskets. A rule is redundant if it has several "
+        "items on its right, or adds no confidence to one with fewer conditions. Such rules are listed only "
+        "when there are at most {count} in all.",
+        count=FEW_RULES,
     )
+    if "status" in rules:
+        testing = say(
+            "A rule holds if Fisher's exact test confirms it on the held-out baskets, at a false discovery "
+            "rate of 5%. It fails if they show its lift to be below 1, or its confidence below the minimum. "
+            "It is untested if it is redundant, or was not found without them."
+        )
+        note = paragraph(note, testing)
     if len(shown) < len(rules):
         note = paragraph(note, say("The first {count:,} are shown; rules.csv has all.", count=len(shown)))
     # One item may end all the strongest rules, and a picture of those alone would show little.
