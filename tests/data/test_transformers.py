@@ -16,7 +16,11 @@ from sklearn.utils.estimator_checks import check_estimator
 from assay import codec, data
 from assay.data import steps
 
-STEPS = [getattr(steps, name) for name in steps.__all__ if name not in ("Step", "ListItems", "UserStep")]
+STEPS = [
+    getattr(steps, name)
+    for name in steps.__all__
+    if name not in ("Step", "KeepTrainingPairs", "ListItems", "UserStep")
+]
 X = pd.DataFrame(np.random.default_rng(0).gamma(2, size=(60, 3)), columns=["a", "b", "c"])
 y = (X["a"] > 2).to_numpy()
 
