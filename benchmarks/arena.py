@@ -24,6 +24,7 @@ from tests.shared_data import shared_json, shared_path
 METRICS = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
 PEERS = ("default", "bagged", "best_quality", "catboost")
 ONE_THREAD = dict.fromkeys(["NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+WITH_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}
 
 
 def cpu_seconds(folder, *commands):
@@ -36,7 +37,7 @@ def cpu_seconds(folder, *commands):
     before = used()
     for command in commands:
         done = subprocess.run(
-            command, cwd=folder, env=os.environ | ONE_THREAD, capture_output=True, text=True
+            command, cwd=folder, env=os.environ | ONE_THREAD | WITH_BYTECODE, capture_output=True, text=True
         )
         if done.returncode:
             raise SystemExit(done.stderr[-2_000:])

@@ -20,7 +20,7 @@ class Visualized(Stored):
         return f"Figures: {', '.join(titles) or 'none'}."
 
 
-@stage([*ROW_SETTINGS, "prepare.discretize", "prepare.bins"])
+@stage([*ROW_SETTINGS, "prepare.discretize", "prepare.bins", "cluster.matrix", "cluster.variables"])
 def visualize(study: Study, table: Acquired, division: Divided) -> Visualized:
     rows = table.take(study, division.split.training)
     return Visualized(analysis_for(study).explore(rows, generator(study, "visualize")))

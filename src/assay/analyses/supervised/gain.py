@@ -10,8 +10,8 @@ from assay.analyses.registry import BASELINE
 from assay.analyses.supervised.fitting import SupervisedFitting
 from assay.data.rows import Rows
 
-_BLOCKS, _LEAST_BLOCKS, _MOST_ROWS = 30, 5, 50_000
-_LEAST_ROWS = 20
+_BLOCKS, _LEAST_BLOCKS, _MOST_ROWS = 30, 3, 50_000
+_LEAST_ROWS, _LEAST_RUNS = 20, 5
 _RANKING_METRICS = ("roc_auc", "average_precision")
 
 
@@ -62,5 +62,5 @@ def _blocks(rows: Rows) -> np.ndarray:
             if split.time
             else np.arange(len(rows))
         )
-        return ranks * min(_BLOCKS, max(_LEAST_BLOCKS, int(np.sqrt(ranks.max() + 1)))) // (ranks.max() + 1)
+        return ranks * min(_BLOCKS, max(_LEAST_RUNS, int(np.sqrt(ranks.max() + 1)))) // (ranks.max() + 1)
     return np.random.default_rng(rows.study.seed).permutation(len(rows)) % _BLOCKS
