@@ -31,10 +31,19 @@ class Rows:
         """An image or a sequence keeps its constant columns, since its shape depends on them."""
         shaped = self.study.layout.image or self.study.layout.sequence
         roles = ("feature", "constant") if shaped else ("feature",)
-        reserved = self.study.key_columns
+        reserved = set(self.study.key_columns) - {self.time_feature}
         return [
             column for column in self.data.columns if column.role in roles and column.name not in reserved
         ]
+
+    @property
+    def time_feature(self) -> str | None:
+        """A model of a target learns the calendar and the trend from the column that orders the rows."""
+        study = self.study
+        if study.kind not in ("classify", "regress", None) or any(study.layout.model_dump().values()):
+            return None
+        usable = [column.name for column in self.data.columns if column.role == "feature"]
+        return study.split.time if study.split.time in usable and study.split.time != study.target else None
 
     @property
     def X(self) -> pd.DataFrame:

@@ -13,6 +13,7 @@ _MODULES = {
     "BaselineClassifier": "baseline",
     "BaselineRegressor": "baseline",
     "RecentValue": "baseline",
+    "RepeatedLag": "baseline",
     "ExponentialSmoothing": "smoothing",
     "NaiveBayes": "bayes.naive",
     "AgglomerativeClustering": "cluster.agglomerative",

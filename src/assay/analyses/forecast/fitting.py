@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.base import clone
 
 from assay import codec
-from assay.analyses.adjustments import PositiveTarget
 from assay.analyses.fitted import Model
 from assay.analyses.forecast.backtests import Backtest, ForecastScoring, backtest
 from assay.analyses.forecast.features import SEQUENCE_CHANNELS, Features
@@ -18,7 +17,7 @@ from assay.analyses.registry import BASELINE, SMOOTHING, Plan, Settings, Shape
 from assay.analyses.regress.fitting import RegressFitting, RegressScoring
 from assay.analyses.supervised import blending
 from assay.analyses.supervised.families.smoothing import explain_series
-from assay.analyses.supervised.fitting import MOST_KEPT_BYTES
+from assay.analyses.supervised.fitting import MOST_KEPT_BYTES, SupervisedFitting
 from assay.blocks import Block, Text
 from assay.data.columns import Column
 from assay.data.prepared import TrainingRows
@@ -37,10 +36,11 @@ _LEAST_CASES, _MOST_CASES = 12_000, 200_000
 _LEARN_FROM_MANY = ("boosting", "mlp")
 """These gain from all the cases that a long history has. The others get `_LEAST_CASES`."""
 _KERNEL_CASES = 2_000
+_USUAL_COLUMNS = 40
 _FEW_SERIES, _MOST_SMOOTHED_SERIES = 4, 60
 
 
-class _CaseFitting(RegressFitting):
+class _CaseFitting(SupervisedFitting):
     """An ordinary regression, on a table with a row for each origin and step."""
 
     def shape(self, candidate: Candidate, rows: Rows) -> Shape:
@@ -48,16 +48,14 @@ class _CaseFitting(RegressFitting):
         layout = (columns // SEQUENCE_CHANNELS, SEQUENCE_CHANNELS) if _takes_sequence(candidate) else None
         return Shape(len(rows), columns, layout=layout, effort=self.study.effort)
 
-    def target_scale(self, candidate: Candidate, rows: Rows) -> PositiveTarget | None:
-        return None
-
 
 class ForecastFitting(RegressFitting):
     scoring: ForecastScoring
 
     def shape(self, candidate: Candidate, rows: Rows) -> Shape:
         layout = (1, SEQUENCE_CHANNELS) if _takes_sequence(candidate) else None
-        return Shape(self._case_count(candidate, len(rows)), 40, layout=layout, effort=self.study.effort)
+        columns = 0 if candidate.algorithm.takes == "sparse" else _USUAL_COLUMNS  # Lags hold no text.
+        return Shape(self._case_count(candidate, len(rows)), columns, layout=layout, effort=self.study.effort)
 
     def plan(self, candidate: Candidate, rows: Rows) -> Plan:
         if candidate.algorithm.name != SMOOTHING:
@@ -102,6 +100,8 @@ class ForecastFitting(RegressFitting):
             if settings is None:
                 trained = fitting.train(candidate, cases)
             else:
+                if _takes_sequence(candidate):  # Other rows may show other seasons.
+                    settings = settings | {"sequence_shape": fitting.shape(candidate, cases).layout}
                 trained = Trained(fitting.fit(candidate, settings, cases)[0], settings, [])
             forecaster = Regressed(
                 pattern, last_tick, least, trained.model, _takes_sequence(candidate), squashed

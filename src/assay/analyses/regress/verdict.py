@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from assay.analyses.metrics import METRICS, Outcomes, shown
+from assay.analyses.metrics import Outcomes
 from assay.analyses.ranges import coverage_blocks, learn_ranges
 from assay.analyses.records import Evaluation, Evidence
 from assay.analyses.registry import BASELINE
-from assay.analyses.supervised import series
+from assay.analyses.supervised.families.baseline import describe_recent
 from assay.analyses.supervised.verdict import SupervisedJudging
-from assay.blocks import Block, Scatter, Text
+from assay.blocks import Block, Scatter
 from assay.data.rows import Rows
-from assay.language import say
+from assay.language import paragraph, say
+from assay.models.baseline import BaselineRegressor
 
 _DOTS = 1_000
 
@@ -32,12 +33,17 @@ class RegressJudging(SupervisedJudging):
         evaluation.additions["ranges"] = ranges
         return evaluation
 
+    def describe_baseline(self, evidence: Evidence, score: str) -> str:
+        baseline = evidence.trained(BASELINE).model.estimator
+        if isinstance(baseline, BaselineRegressor):
+            return super().describe_baseline(evidence, score)
+        return paragraph(describe_recent(baseline), say("It scores {baseline}.", baseline=score))
+
     def diagnose(self, evidence: Evidence, outcomes: Outcomes, rows: Rows) -> list[Block]:
         true, predicted, *_ = outcomes.take(evidence.rng.permutation(len(rows))[:_DOTS])
         note = say("{count:,} rows, drawn at random.", count=_DOTS) if len(rows) > _DOTS else ""
         label = say("Predicted {target}", target=str(self.study.target))
         return [
-            *self._last_value(outcomes, rows),
             Scatter(
                 say("Actual against predicted"),
                 label,
@@ -57,16 +63,3 @@ class RegressJudging(SupervisedJudging):
                 note=note,
             ),
         ]
-
-    def _last_value(self, outcomes: Outcomes, rows: Rows) -> list[Block]:
-        if not self.study.layout.window:
-            return []
-        last = rows.column(series.lag_name(str(self.study.target), 1)).to_numpy(np.float64)
-        known, score = np.flatnonzero(~np.isnan(last)), METRICS[self.scoring.metric]
-        text = say(
-            "Repeating the last value scores {naive} in {metric}, where the winner scores {score}.",
-            naive=shown(score(Outcomes(outcomes.truth, last).take(known))),
-            metric=self.scoring.metric,
-            score=shown(score(outcomes.take(known))),
-        )
-        return [Text(text)]

@@ -10,7 +10,7 @@ import pandas as pd
 from assay.analyses import exploring, quality
 from assay.analyses.base import TARGET_STEPS, Analysis
 from assay.analyses.records import SavedModel
-from assay.analyses.supervised import leaks, series, targets
+from assay.analyses.supervised import dating, leaks, series, targets
 from assay.blocks import Block, Finding
 from assay.data.columns import Column
 from assay.data.prepared import Form
@@ -66,13 +66,19 @@ class SupervisedAnalysis(Analysis):
         if kind == "classify" and target.nunique() == 2:
             rows = Rows(data, self.study.model_copy(update={"kind": kind}), np.flatnonzero(target.notna()))
             inferred["decide.positive"] = targets.rarer_class(rows.labels)
+        study = self.study.model_copy(update={"kind": kind})
+        has_layout = any(study.layout.model_dump().values())
+        if study.split.detect_time and study.split.method == "random" and not has_layout:
+            time, notes = dating.time_that_matters(data, study)
+            inferred, findings = inferred | ({"split.time": time} if time else {}), [*findings, *notes]
         return inferred, findings
 
     def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
         rows = Rows(data, self.study, np.flatnonzero(data.frame[self.target].notna()))
+        unlabelled = len(data.frame) - len(rows)
+        rows, blocks = dating.without_undated(rows)
         split = split_rows(rows, self.scoring.has_classes, rng)
-        blocks: list[Block] = []
-        if unlabelled := len(data.frame) - len(rows):
+        if unlabelled:
             message = say(
                 "Left out for having no {column!r}: {rows}.",
                 column=self.target,

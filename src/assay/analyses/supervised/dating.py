@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from assay.blocks import Finding
+from assay.blocks import Block, Finding
 from assay.data.frames import elapsed
 from assay.data.reading import Dataset
 from assay.data.rows import Rows
@@ -37,8 +37,8 @@ def time_that_matters(data: Dataset, study: Study) -> tuple[str | None, list[Fin
             continue
         words = {"target": study.target, "column": name}
         message = say(
-            "{target!r} changes with {column!r}, so the latest rows were held out, and each fold learned only "
-            "from earlier ones. A random split would promise more than later rows can give.",
+            "{target!r} changes with {column!r}, so models are scored only on rows later than those they "
+            "learned from. A random split would promise more than later rows can give.",
             **words,
         )
         remedy = say("If the rows to predict will not be later ones, set split.time=none.")
@@ -123,9 +123,12 @@ def explained_by_others(rows: Rows, time: str, calendar: bool = False) -> np.nda
     return (X - X.mean(axis=0)) / X.std(axis=0)
 
 
-def undated_rows(rows: Rows) -> list[Finding]:
+def without_undated(rows: Rows) -> tuple[Rows, list[Block]]:
+    """A time that the study inferred may have gaps. A data check refuses them in one that was named."""
     time = rows.study.split.time
-    if time is None or not (count := int(rows.column(time).isna().sum())):
-        return []
-    message = say("Left out for having no {column!r}: {rows}.", column=time, rows=counted(count, "row"))
-    return [Finding("split_value_missing", message, say("Fill or remove those rows."))]
+    if time is None or not (undated := rows.column(time).isna()).any():
+        return rows, []
+    count = counted(int(undated.sum()), "row")
+    message = say("Left out for having no {column!r}: {rows}.", column=time, rows=count)
+    remedy = say("Fill it in, or set split.time=none.")
+    return rows.take(np.flatnonzero(~undated)), [Finding("undated_rows", message, remedy)]

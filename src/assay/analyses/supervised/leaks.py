@@ -40,6 +40,8 @@ def giveaways(rows: Rows, has_classes: bool, rng: np.random.Generator) -> list[F
         return []
     suspects = []
     for name, column in sample.X.items():
+        if name == rows.time_feature:  # It is known in advance, however closely the target follows it.
+            continue
         keys = (
             column.to_numpy() if column.dtype.kind in "fiuM" else _by_typical_target(column, y, has_classes)
         )

@@ -3,8 +3,8 @@
 from assay.analyses.registry import BASELINE, Algorithm
 from assay.blocks import Block, Text
 from assay.data.prepared import TrainingRows
-from assay.language import say
-from assay.models.baseline import BaselineClassifier, BaselineRegressor
+from assay.language import counted, say
+from assay.models.baseline import BaselineClassifier, BaselineRegressor, RecentValue, RepeatedLag
 
 
 def explain_commonest(model: BaselineClassifier, rows: TrainingRows) -> list[Block]:
@@ -15,7 +15,21 @@ def explain_commonest(model: BaselineClassifier, rows: TrainingRows) -> list[Blo
     return [Text(sentence)]
 
 
-def explain_mean(model: BaselineRegressor, rows: TrainingRows) -> list[Block]:
+def describe_recent(model: RecentValue | RepeatedLag) -> str:
+    if isinstance(model, RepeatedLag):
+        return say("The baseline repeats {lag!r}.", lag=model.lag_)
+    times = counted(model.count_, "time")
+    return {
+        "none": say("The baseline is the mean of the latest {times} in training.", times=times),
+        "hour": say("The baseline is the mean of the latest {times} at the same hour.", times=times),
+        "weekday": say("The baseline is the mean of the latest {times} on the same weekday.", times=times),
+        "month": say("The baseline is the mean of the latest {times} in the same month.", times=times),
+    }[model.cycle_]
+
+
+def explain_mean(model: BaselineRegressor | RecentValue | RepeatedLag, rows: TrainingRows) -> list[Block]:
+    if not isinstance(model, BaselineRegressor):
+        return [Text(describe_recent(model))]
     return [Text(say("Always predicts {mean:.6g}, the mean of the training rows.", mean=model.mean_))]
 
 
@@ -23,5 +37,7 @@ ALGORITHMS = (
     Algorithm(
         "classify", BASELINE, "The commonest class", BaselineClassifier, "table", explain=explain_commonest
     ),
-    Algorithm("regress", BASELINE, "The mean", BaselineRegressor, "table", explain=explain_mean),
+    Algorithm(
+        "regress", BASELINE, "The mean, or a recent value", BaselineRegressor, "table", explain=explain_mean
+    ),
 )
