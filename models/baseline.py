@@ -69,7 +69,7 @@ class RecentValue(Estimator):
     Attributes
     ----------
     cycle_
-        "none", "hour", "weekday" or "month".
+        "none", "hour", "day_of_week" or "month".
     count_
         How many of the latest times are averaged, for each place in the cycle.
 
@@ -79,7 +79,7 @@ class RecentValue(Estimator):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
         means = pd.Series(y).groupby(X.iloc[:, 0].to_numpy()).mean()
-        cycles = ["none", "weekday", "month", "hour"] if means.index.dtype.kind == "M" else ["none"]
+        cycles = ["none", "day_of_week", "month", "hour"] if means.index.dtype.kind == "M" else ["none"]
         rules = [(cycle, count) for cycle in cycles for count in (30, 7, 3, 1, 100, len(means))]
         cuts = sorted({max(1, round(share * len(means))) for share in (0.6, 0.7, 0.8, 0.9)})
 

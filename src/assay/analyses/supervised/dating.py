@@ -78,10 +78,13 @@ def _moves_the_target(rows: Rows, name: str) -> bool:
     if rows.study.kind == "classify":
         y = np.column_stack([target == label for label in target.value_counts().index[:4]]).astype(np.float64)
     else:
-        y = target.rank(pct=True).to_numpy()[:, None]
+        y = np.column_stack(
+            [target.rank(), target.clip(*target.quantile([0.002, 0.998])).clip(-1e100, 1e100)]
+        )
     y, X = y - y.mean(axis=0), explained_by_others(rows, name)
     fitted = X @ np.linalg.solve(X.T @ X + np.eye(X.shape[1]), X.T @ y)
-    signs = np.column_stack([y, y - fitted, pd.DataFrame((y - fitted) * fitted).rank()])
+    # Ranks, since a few wild values would pass the F test.
+    signs = pd.DataFrame(np.column_stack([y, y - fitted, (y - fitted) * fitted])).rank().to_numpy()
     earlier_rows = times.searchsorted(times)  # Rows of one time share a span.
     counts = (4, max(8, round(len(times) ** 0.5)), max(8, len(times) // 8))
     return any(

@@ -22,7 +22,9 @@ def describe_recent(model: RecentValue | RepeatedLag) -> str:
     return {
         "none": say("The baseline is the mean of the latest {times} in training.", times=times),
         "hour": say("The baseline is the mean of the latest {times} at the same hour.", times=times),
-        "weekday": say("The baseline is the mean of the latest {times} on the same weekday.", times=times),
+        "day_of_week": say(
+            "The baseline is the mean of the latest {times} on the same weekday.", times=times
+        ),
         "month": say("The baseline is the mean of the latest {times} in the same month.", times=times),
     }[model.cycle_]
 
