@@ -66,6 +66,11 @@ class ForecastAnalysis(RegressAnalysis):
                 f"A forecast needs at least {_LEAST_TICKS} rows with a value of {self.target!r}."
             )
         timeline = Timeline.of(data, study)
+        if unusable := [name for name in study.layout.known or () if name not in timeline.other_columns]:
+            raise InputError(
+                f"layout.known takes features that hold numbers or a few categories, and {unusable[0]!r} is "
+                "none. Remove it, or correct its type or role."
+            )
         _refuse_irregular(timeline, data.frame)
         inferred: dict[str, Any] = {"kind": "regress", "split.time": time}
         if (known := _filled_in_advance(timeline, data.frame)) is not None:
@@ -90,8 +95,8 @@ class ForecastAnalysis(RegressAnalysis):
         if dates or len(numbers) == 1:
             return (dates or numbers)[0]  # The check for repeated times then says what is wrong.
         raise InputError(
-            "A forecast needs a column of dates, or of numbers that count the steps, and none was found. Add one, "
-            "or name it with split.time."
+            "A forecast needs a column of dates, or of numbers that count the steps, and none was found. "
+            "Add one, or name it with split.time."
         )
 
     def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
@@ -100,9 +105,9 @@ class ForecastAnalysis(RegressAnalysis):
         labelled = np.flatnonzero(data.frame[self.target].notna())
         ticks = timeline.clock.ticks(data.frame[timeline.time])[labelled]
         times, horizon = np.unique(ticks), timeline.horizon
-        if len(times) < max(_LEAST_TICKS, 2 * horizon):
+        if len(times) < (least := max(_LEAST_TICKS, 2 * horizon)):
             raise InputError(
-                f"Testing a forecast of {horizon:,} steps takes at least {max(_LEAST_TICKS, 2 * horizon):,} times, "
+                f"Testing a forecast of {horizon:,} steps takes at least {least:,} times, "
                 f"and the table has {len(times):,}. Add earlier rows, or shorten layout.horizon."
             )
         end = times[-1]
@@ -150,8 +155,8 @@ class ForecastAnalysis(RegressAnalysis):
         # Times and levels move on, so the range that training had says nothing of a new row.
         moving = (saved.past.timeline.time, saved.past.timeline.target)
         columns = [replace(each, bounds=None) if each.name in moving else each for each in data.columns]
-        request = saved.past.place(data.frame)
-        notes, problems = saved.past.notes(request), request.problems | data.problems
+        request = saved.past.request(data.frame)
+        notes, problems = saved.past.notes(request), saved.past.problems(request) | data.problems
         return iter(
             [
                 replace(
@@ -206,16 +211,13 @@ def _filled_in_advance(timeline: Timeline, frame: pd.DataFrame) -> list[str] | N
     # A row or two may only be waiting for their target to be entered.
     if not trailing.any() or (ticks - last).max() < timeline.horizon / 2:
         return None
-    filled = frame[list(dict.fromkeys(each.column for each in timeline.inputs))].notna()
+    filled = frame[timeline.other_columns].notna()
     ahead, before = filled[trailing].mean(), filled[~trailing].mean()
     return [name for name in filled if ahead[name] > 0.6 * before[name] or before[name] < 0.3]
 
 
 def _missing_times(history: History) -> list[Finding]:
-    gaps = np.flatnonzero(
-        ~history.observed
-        & (np.arange(len(history.ages)) < history.last_places[np.cumsum(history.ages == 0) - 1])
-    )
+    gaps = np.setdiff1d(np.flatnonzero(~history.observed), history.cases(history.last_places).targets)
     if not len(gaps):
         return []
     times = pd.Series(history.timeline.clock.times(history.ticks[gaps])).astype(str)
@@ -223,8 +225,8 @@ def _missing_times(history: History) -> list[Finding]:
         f"{history.names[history.series[gap]]} {time}".strip() for gap, time in zip(gaps, times, strict=True)
     ]
     message = say(
-        "{target!r} is missing at {times}: {names}. As a lag, each is filled with the value of a season before, "
-        "or else the last one. None is learned from or scored.",
+        "{target!r} is missing at {times}: {names}. As a lag, each is filled with the value of a season "
+        "before, or else the last one. None is learned from or scored.",
         target=history.timeline.target,
         times=counted(len(gaps), "time"),
         names=listed(names),

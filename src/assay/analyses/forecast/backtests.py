@@ -109,7 +109,7 @@ def learn_step_ranges(
 
 
 def _step_sizes(steps: np.ndarray, sizes: np.ndarray, horizon: int) -> np.ndarray:
-    """The mean error at each step: a rising power law, and the step's own mean as far as cases bear it out."""
+    """The mean error at each step: a rising power law, and the step's own mean if it has many cases."""
     counts = np.bincount(steps - 1, minlength=horizon)
     means = np.maximum(np.bincount(steps - 1, sizes, horizon) / counts.clip(1), 1e-12)
     logs, tested = np.log(np.arange(1, horizon + 1)), counts > 0

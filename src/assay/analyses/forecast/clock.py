@@ -36,7 +36,7 @@ class Clock:
         moments = np.unique(times.to_numpy("datetime64[s]"))
         seconds, dates = moments.astype(np.int64), pd.DatetimeIndex(moments)
         gap = _usual_gap(seconds)
-        if gap > 28.5 * _DAY and (dates.day.nunique() <= 4 or (np.diff(seconds) != gap).any()):
+        if gap > 28.5 * _DAY and (dates.day.nunique() <= 4 or (np.diff(seconds) % gap).any()):
             months = moments.astype("datetime64[M]")
             offset = 30 * _DAY if dates.is_month_end.all() else np.median((moments - months).astype(np.int64))
             numbers = np.unique(months).astype(np.int64)

@@ -42,7 +42,7 @@ class Features:
         return self.usual_change * np.sqrt(self.seasons_ahead)
 
     def past(self, values: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """Every lag is read here, and never after the origin. Before the start, the first season stands in."""
+        """Every lag is read here, never after the origin. The first season stands in for earlier ones."""
         within = np.where(
             places < self.starts, self.starts + (places - self.starts) % self.pattern.season, places
         )

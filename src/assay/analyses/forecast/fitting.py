@@ -10,8 +10,9 @@ from assay.analyses.fitted import Model
 from assay.analyses.forecast.backtests import Backtest, ForecastScoring, backtest
 from assay.analyses.forecast.features import SEQUENCE_CHANNELS, Features
 from assay.analyses.forecast.forecasters import Regressed, SeasonalNaive, Smoothed, forecast
-from assay.analyses.forecast.history import History, history_of
+from assay.analyses.forecast.history import Cases, History, history_of
 from assay.analyses.forecast.patterns import find_pattern, find_season
+from assay.analyses.metrics import Outcomes
 from assay.analyses.records import Candidate, FoldScores, Trained, Validation
 from assay.analyses.registry import BASELINE, SMOOTHING, Plan, Settings, Shape
 from assay.analyses.regress.fitting import RegressFitting, RegressScoring
@@ -37,6 +38,7 @@ _LEARN_FROM_MANY = ("boosting", "mlp")
 """These gain from all the cases that a long history has. The others get `_LEAST_CASES`."""
 _KERNEL_CASES = 2_000
 _USUAL_COLUMNS = 40
+_PRIOR_HORIZONS, _LEAST_WEIGHT = 8, 0.02
 _FEW_SERIES, _MOST_SMOOTHED_SERIES = 4, 60
 
 
@@ -179,7 +181,8 @@ class ForecastFitting(RegressFitting):
             test, outcomes = whole.take(places), {}
             for name, values in predictions.items():
                 outcomes[name], metric = self.scoring.weighed(test, values[places], self.scoring.metric)
-            return blending.choose_weights(outcomes, metric, np.random.default_rng(self.study.seed))
+            weights = blending.choose_weights(outcomes, metric, np.random.default_rng(self.study.seed))
+            return _leaning_on_smoothing(weights, outcomes, test.cases) if SMOOTHING in outcomes else weights
 
         *by_fold, weights = parallel_map(weights_without, range(len(tests) + 1))
         forecasts = [
@@ -189,8 +192,22 @@ class ForecastFitting(RegressFitting):
         return replace(self._validation(tests, forecasts), weights=weights)
 
 
+def _leaning_on_smoothing(
+    weights: dict[str, float], outcomes: dict[str, Outcomes], cases: Cases
+) -> dict[str, float]:
+    """A short series has few independent back-tests, so a mix that barely beats smoothing there was lucky."""
+    truth = outcomes[SMOOTHING].truth
+    mixed = sum(weight * outcomes[name].predicted for name, weight in weights.items())
+    error, smoothing_error = (np.abs(truth - each).mean() for each in (mixed, outcomes[SMOOTHING].predicted))
+    doubt = _PRIOR_HORIZONS * (error / smoothing_error) ** 2 if error < smoothing_error else _PRIOR_HORIZONS
+    share = float(doubt / (doubt + len(np.unique(cases.targets)) / cases.steps.max()))
+    leaning = {name: (1 - share) * weights.get(name, 0) + share * (name == SMOOTHING) for name in outcomes}
+    kept = {name: weight for name, weight in leaning.items() if weight >= _LEAST_WEIGHT}
+    return {name: kept[name] / sum(kept.values()) for name in sorted(kept, key=lambda name: -kept[name])}
+
+
 def fold_backtests(history: History, folds: Folds) -> list[Backtest]:
-    """A fold's origins begin at the last tick that its model learned from. `history` is of the training rows."""
+    """Of the training rows' history. A fold's origins begin at the last tick that its model learned."""
     ticks, season = history.ticks[history.place_of_row], find_season(history)
     starts = [int(ticks[folds.fold_of_row < fold].max()) for fold in range(folds.count)]
     return [
@@ -207,8 +224,8 @@ def describe_naive(season: int) -> str:
 
 def _describe_cases(count: int) -> str:
     return say(
-        "It learned from {count:,} pairs of an origin and a step. It predicts the change from the anchor, which "
-        "is the latest value at the same place in the season, in units of the series' usual change.",
+        "It learned from {count:,} pairs of an origin and a step. It predicts the change from the anchor, "
+        "which is the latest value at the same place in the season, in units of the series' usual change.",
         count=count,
     )
 

@@ -94,7 +94,7 @@ def members_of(model: Model | Blend) -> list[tuple[float, SeasonalNaive]]:
 def forecast(
     model: Model | Blend, history: History, cases: Cases, also_known: Sequence[str] = ()
 ) -> np.ndarray:
-    """`also_known` names columns that training took as known only afterwards, and that are now given ahead."""
+    """`also_known` names columns that training took as known only afterwards, but are now given ahead."""
     if not len(cases.origins):
         return np.empty(0)
     parts = [weight * each.forecast(history, cases, also_known) for weight, each in members_of(model)]

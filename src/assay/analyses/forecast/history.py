@@ -81,6 +81,15 @@ class Timeline:
     def keys(self) -> list[str]:
         return [self.series, self.time] if self.series else [self.time]
 
+    @property
+    def question(self) -> tuple[object, ...]:
+        """Equal for forecasts that can be compared."""
+        return self.target, self.keys, self.horizon, self.clock.unit, self.clock.step, self.clock.open_days
+
+    @property
+    def other_columns(self) -> list[str]:
+        return list(dict.fromkeys(each.column for each in self.inputs))
+
     def series_of(self, frame: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
         """Each row's series, as a place among the names. They are text, in which 7 and 7.0 are one."""
         if self.series is None:

@@ -1,6 +1,7 @@
 """What a saved forecast remembers of its series, and how it answers for new rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,34 @@ from assay.analyses.forecast.backtests import StepRanges
 from assay.analyses.forecast.forecasters import forecast
 from assay.analyses.forecast.history import Cases, History, Timeline
 from assay.codec import storable
+from assay.errors import InputError
 from assay.language import counted, listed, say
 
 _MOSTLY = 0.9
 _BATCH_CASES = 200_000
+_LONGEST_GAP = 2_000_000
+"""In ticks. Each takes memory, so a mistyped year must not be filled up to."""
+
+
+@dataclass
+class Request:
+    """New rows, laid over the remembered ones."""
+
+    history: History
+    steps: np.ndarray
+    """For each row, the ticks since its series' last target before it. NaN if there is none."""
+    places: np.ndarray
+    lacks_target: np.ndarray
+    shares_filled: dict[str, float]
+    """For each other column, in how many of the rows to fill it has a value."""
+
+    @property
+    def answerable(self) -> np.ndarray:
+        return self.steps <= self.history.timeline.horizon
+
+    def cases(self, rows: np.ndarray) -> Cases:
+        steps = self.steps[rows].astype(np.intp)
+        return Cases(self.places[rows] - steps, steps)
 
 
 @storable
@@ -21,10 +46,15 @@ _BATCH_CASES = 200_000
 class Past:
     timeline: Timeline
     frame: pd.DataFrame
-    """The training table's keys, target and inputs, with its trailing rows."""
+    """The training table's keys, target and other columns, with its trailing rows."""
     known: tuple[str, ...] | None
     """None if nothing in training showed which columns are known in advance."""
     ranges: StepRanges
+
+    @property
+    def end(self) -> Any:
+        """The latest time with a target."""
+        return self.frame[self.timeline.time][self.frame[self.timeline.target].notna()].max()
 
     def next_rows(self) -> pd.DataFrame:
         """The keys of the steps after each series' last target."""
@@ -37,121 +67,106 @@ class Past:
             rows = {timeline.series: names.to_numpy(), **rows}
         return pd.DataFrame(rows)
 
-    def place(self, frame: pd.DataFrame) -> "Request":
-        """Lay new rows over the remembered ones. Each is forecast from the last target before it."""
+    def request(self, frame: pd.DataFrame) -> Request:
         timeline = self.timeline
+        frame = frame if timeline.target in frame else frame.assign(**{timeline.target: np.nan})
         has_keys = frame[timeline.keys].notna().all(axis=1).to_numpy()
         joined = pd.concat([self.frame, frame[has_keys]], ignore_index=True)
+        is_new = np.arange(len(joined)) >= len(self.frame)
         codes, ticks = timeline.series_of(joined)[0], timeline.clock.ticks(joined[timeline.time])
-        # A series keeps its start, from which the smoother's initial states count.
-        remembered = np.flatnonzero(self.frame[timeline.target].notna())
-        starts = pd.Series(ticks[remembered]).groupby(codes[remembered]).min()
-        too_early = ticks < starts.reindex(codes).to_numpy()
-        joined[timeline.target] = joined[timeline.target].mask(too_early)
-        history, own = timeline.history(joined), slice(len(self.frame), None)
-        places = np.full(len(frame), -1)
-        places[has_keys] = history.place_of_row[own]
-        last_ticks = pd.Series(history.ticks[history.last_places], history.series[history.last_places])
-        ahead = np.full(len(frame), np.nan)
-        ahead[has_keys] = ticks[own] - last_ticks.reindex(codes[own]).to_numpy()
-        origins = history.latest_observed[places - 1]
-        ahead = np.where(
-            (places > 0) & (history.ages[places] > 0), places - origins, np.where(ahead > 0, ahead, ahead * 0)
+        joined[timeline.target] = self._targets(joined, codes, ticks, is_new)
+        history = timeline.history(joined)
+        own, codes, ticks = history.place_of_row[is_new], codes[is_new], ticks[is_new]
+        last = pd.Series(history.ticks[history.last_places], history.series[history.last_places])
+        beyond = ticks - last.reindex(codes).to_numpy(np.float64)
+        within = (own >= 0) & (history.ages[own] > 0)
+        places, steps = np.full(len(frame), -1), np.full(len(frame), np.nan)
+        places[has_keys] = own
+        steps[has_keys] = np.select(
+            [within, beyond > 0], [own - history.latest_observed[own - 1], beyond], np.nan
         )
-        rows = np.flatnonzero((ahead > 0) & (ahead <= timeline.horizon))
-        lacks_target = (
-            frame[timeline.target].isna().to_numpy()
-            if timeline.target in frame
-            else np.ones(len(frame), bool)
-        )
-        problems = {
-            row: self._problem(bool(has_keys[row]), ahead[row])
-            for row in np.setdiff1d(np.flatnonzero(lacks_target), rows).tolist()
+        lacks_target = frame[timeline.target].isna().to_numpy()
+        to_fill = places[lacks_target & (steps <= timeline.horizon)]
+        shares = {
+            column: float(np.isin(to_fill, history.place_of_row[joined[column].notna()]).mean())
+            for column in (timeline.other_columns if len(to_fill) else ())
         }
-        future = rows[lacks_target[rows]]
-        given = {
-            column: self._share_filled(joined, column, history, places[future])
-            for column in dict.fromkeys(each.column for each in timeline.inputs)
-        }
-        return Request(
-            history,
-            rows,
-            Cases(origins[rows], places[rows] - origins[rows]),
-            lacks_target[rows],
-            problems,
-            given,
-        )
+        return Request(history, steps, places, lacks_target, shares)
 
-    def _share_filled(self, joined: pd.DataFrame, column: str, history: History, places: np.ndarray) -> float:
-        filled = history.place_of_row[joined[column].notna().to_numpy()]
-        return float(np.isin(places, filled).mean()) if len(places) else np.nan
+    def _targets(
+        self, joined: pd.DataFrame, codes: np.ndarray, ticks: np.ndarray, is_new: np.ndarray
+    ) -> pd.Series:
+        """A new row replaces the remembered one of its time, even with an empty target.
 
-    def _problem(self, has_keys: bool, ahead: float) -> str:
-        if not has_keys:
-            return say("A forecast needs the row's {columns}.", columns=listed(self.timeline.keys))
-        if not ahead > 0:
-            return say("No earlier row of its series has a value of {target!r}.", target=self.timeline.target)
-        return say(
-            "It is {steps} after the last known {target!r}, and layout.horizon is {horizon:,}.",
-            steps=counted(int(ahead), "step"),
-            target=self.timeline.target,
-            horizon=self.timeline.horizon,
-        )
+        A series keeps its first value, from which the smoother's initial states count.
+        """
+        y = joined[self.timeline.target]
+        starts = pd.Series(ticks).where(y.notna() & ~is_new).groupby(codes).transform("min")
+        replaced = pd.DataFrame({"series": codes, "tick": ticks}).duplicated(keep="last")
+        y = y.mask((ticks < starts) | (replaced & (ticks > starts)))
+        if pd.Series(ticks)[y.notna()].groupby(codes[y.notna()]).agg(np.ptp).sum() > len(y) + _LONGEST_GAP:
+            raise InputError(f"Some {self.timeline.time!r} lies far beyond all the others. Correct that row.")
+        return y
 
-    def also_known(self, request: "Request") -> list[str]:
-        if self.known is not None:
-            return []
-        return [column for column, share in request.shares_filled.items() if share >= _MOSTLY]
+    def problems(self, request: Request) -> dict[int, str]:
+        """A row that has its target is history, and needs no answer."""
+        timeline, problems = self.timeline, {}
+        for row in np.flatnonzero(request.lacks_target & ~request.answerable).tolist():
+            if np.isnan(request.steps[row]):
+                problems[row] = say(
+                    "It lacks {keys}, or no earlier row of its series has a value of {target!r}.",
+                    keys=listed(timeline.keys),
+                    target=timeline.target,
+                )
+            else:
+                problems[row] = say(
+                    "It is {steps} after the last known {target!r}, and layout.horizon is {horizon:,}.",
+                    steps=counted(int(request.steps[row]), "step"),
+                    target=timeline.target,
+                    horizon=timeline.horizon,
+                )
+        return problems
 
-    def notes(self, request: "Request") -> list[str]:
-        """About columns that were given ahead, or not given, unlike in training."""
+    def also_known(self, request: Request) -> list[str]:
+        """Columns that training could not take as known in advance, and that these rows show to be."""
+        filled = [column for column, share in request.shares_filled.items() if share >= _MOSTLY]
+        return filled if self.known is None else []
+
+    def notes(self, request: Request) -> list[str]:
+        """About columns that are given ahead, or not given, unlike in training."""
         notes = []
         if unexpected := self.also_known(request):
             notes.append(
                 say(
-                    "The future values of {columns} were used, by their linear effect in the past. The back-tests "
-                    "lacked them. Name them in layout.known to train with them.",
+                    "The future values of {columns} were used, by their linear effect in the past. The "
+                    "back-tests lacked them. Name them in layout.known to train with them.",
                     columns=listed(unexpected),
                 )
             )
-        lacking = [
-            column
-            for column in self.known or ()
-            if request.shares_filled.get(column, 1) < 1 and self.frame[column].notna().mean() >= _MOSTLY
+        usually_filled = [
+            column for column in self.known or () if self.frame[column].notna().mean() >= _MOSTLY
         ]
-        if lacking:
+        if lacking := [column for column in usually_filled if request.shares_filled.get(column, 1) < 1]:
             notes.append(
                 say(
-                    "Some future values of {columns} are not given. A number is taken to stay as it was, and a "
-                    "flag or a category to be in its ordinary state. Those forecasts are less sure than their "
-                    "ranges say.",
+                    "Some future values of {columns} are not given. A number is taken to stay as it was, "
+                    "and a flag or a category to be in its ordinary state. Those forecasts are less sure "
+                    "than their ranges say.",
                     columns=listed(lacking),
                 )
             )
         return notes
 
     def predict(self, model: Model | Blend, frame: pd.DataFrame) -> pd.DataFrame:
-        request = self.place(frame)
-        answers = np.full((4, len(frame)), np.nan)
-        for is_future, also_known in ((False, []), (True, self.also_known(request))):
-            chosen = np.flatnonzero(request.is_future == is_future)
-            for start in range(0, len(chosen), _BATCH_CASES):
-                batch = chosen[start : start + _BATCH_CASES]
-                cases = request.cases.take(batch)
+        """Each row is forecast from the last target before it."""
+        request, answers = self.request(frame), np.full((4, len(frame)), np.nan)
+        for lacks_target, also_known in ((False, []), (True, self.also_known(request))):
+            rows = np.flatnonzero(request.answerable & (request.lacks_target == lacks_target))
+            for start in range(0, len(rows), _BATCH_CASES):
+                batch = rows[start : start + _BATCH_CASES]
+                cases = request.cases(batch)
                 forecasts = forecast(model, request.history, cases, also_known)
                 lower, upper = self.ranges.around(forecasts, request.history, cases)
-                answers[:, request.rows[batch]] = cases.steps, forecasts, lower, upper
+                answers[:, batch] = cases.steps, forecasts, lower, upper
         columns = dict(zip(("step", "prediction", "lower", "upper"), answers, strict=True))
         return pd.DataFrame(columns).astype({"step": "Int64"})
-
-
-@dataclass
-class Request:
-    history: History
-    rows: np.ndarray
-    """Those that can be forecast. `cases` and `is_future` are of these."""
-    cases: Cases
-    is_future: np.ndarray
-    problems: dict[int, str]
-    shares_filled: dict[str, float]
-    """For each other column, in how many of the rows without a target it has a value."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import fdtrc
 
 from assay.analyses.forecast.history import History, Input
@@ -64,12 +65,23 @@ def find_season(history: History) -> int:
         p_value = min(_season_test(each, cycle)[1] for each in (differences, residuals))
         if length >= 1.5 * cycle and p_value < _CALENDAR_LEVEL:
             return cycle
-    for values, longest in ((differences, _LONGEST_SEARCHED), (residuals, _LONGEST_SMOOTH)):
-        tests = {season: _season_test(values, season) for season in range(2, min(longest, length // 3) + 1)}
-        clear = [season for season, (_, p_value) in tests.items() if p_value < _SEARCH_LEVEL]
-        if clear:
-            return min(clear, key=lambda season: tests[season][0])
-    return 1
+    if clear := _clear_seasons(differences, min(_LONGEST_SEARCHED, length // 3)):
+        return clear[0]
+    # A wandering level also passes the test around a line, but it does not come back after a season.
+    clear = _clear_seasons(residuals, min(_LONGEST_SMOOTH, length // 4))
+    return next((season for season in clear if _returns(series, season)), 1)
+
+
+def _clear_seasons(series: list[np.ndarray], longest: int) -> list[int]:
+    """The best first."""
+    tests = sorted((*_season_test(series, season), season) for season in range(2, longest + 1))
+    return [season for criterion, p_value, season in tests if criterion < 0 and p_value < _SEARCH_LEVEL]
+
+
+def _returns(series: list[np.ndarray], season: int) -> bool:
+    """Whether values a season apart are closer than those half a season apart."""
+    spreads = [[pd.Series(y).diff(lag).std() for lag in (season, season // 2)] for y in series]
+    return bool(np.mean([whole < 0.8 * half for whole, half in spreads]) >= 0.5)
 
 
 def _around_a_line(y: np.ndarray) -> np.ndarray:

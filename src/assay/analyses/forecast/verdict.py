@@ -13,13 +13,14 @@ from assay.analyses.forecast.history import History, Timeline, history_of
 from assay.analyses.forecast.past import Past
 from assay.analyses.forecast.patterns import find_season
 from assay.analyses.metrics import shown
-from assay.analyses.records import Evaluation, Evidence, Scores
-from assay.analyses.registry import BASELINE, title_of
+from assay.analyses.records import Evaluation, Evidence, Scores, Standing
+from assay.analyses.registry import BASELINE, BLEND, title_of
 from assay.analyses.supervised import comparison
 from assay.analyses.supervised.verdict import SupervisedJudging
 from assay.blocks import Block, Finding, Line, Lines, Section, Table, Text
 from assay.language import counted, listed, paragraph, say
 
+_CLEAR_LEAD, _LEAST_GAIN = 0.75, 0.02
 _SERIES_SHOWN = 3
 _HORIZONS_SHOWN, _LEAST_TICKS_SHOWN, _MOST_TICKS_SHOWN = 8, 120, 2_000
 
@@ -28,12 +29,25 @@ class ForecastJudging(SupervisedJudging):
     fitting: ForecastFitting
     companion_metrics = ("mase", "rmse", "mae")
 
+    def rank(self, standings: list[Standing]) -> list[Standing]:
+        """Back-tests overlap, so the best single model was mostly the luckiest. It must lead by much."""
+        ranked, metric = super().rank(standings), self.scoring.metric
+        blend = next((standing for standing in ranked if standing.model == BLEND), None)
+        if (
+            blend is None
+            or ranked[0].mean(metric) < _CLEAR_LEAD * blend.mean(metric)
+            or self.scoring.higher_is_better
+        ):
+            return ranked
+        return [blend, *(standing for standing in ranked if standing is not blend)]
+
     def method_notes(self, training_rows: int) -> list[str]:
         return [
             say(
                 "Each fold forecasts every step from origins that roll through its times. MASE divides each "
                 "error by the series' mean change over a season, up to the origin."
             ),
+            say("A single model wins over the blend only if its error is a quarter lower."),
             *tuning.notes(self.study, nested=False),
         ]
 
@@ -75,8 +89,8 @@ class ForecastJudging(SupervisedJudging):
         else:
             verdict = [self._from_the_folds(evidence)]
         verdict += [*self._other_columns(timeline), *comparison.alternatives(self.scoring, evidence)]
-        names = dict.fromkeys([*timeline.keys, timeline.target, *(each.column for each in timeline.inputs)])
-        past = Past(timeline, table.frame[list(names)], self.study.layout.known, ranges)
+        names = [*timeline.keys, timeline.target, *timeline.other_columns]
+        past = Past(timeline, table.frame[names], self.study.layout.known, ranges)
         future = past.next_rows()
         future = pd.concat([future, past.predict(evidence.final, future)], axis=1)
         sections = [
@@ -98,8 +112,8 @@ class ForecastJudging(SupervisedJudging):
         summary = paragraph(
             say("The winner is {name} ({title}).", name=name, title=title_of("regress", name)),
             say(
-                "Forecasting up to {steps} ahead from {origins} in the latest {rows}, which played no part in "
-                "training or in choosing it, its {metric} is {score}.",
+                "Forecasting up to {steps} ahead from {origins} in the latest {rows}, which played no part "
+                "in training or in choosing it, its {metric} is {score}.",
                 steps=counted(int(test.cases.steps.max(initial=0)), "step"),
                 origins=counted(len(np.unique(test.cases.origins)), "origin"),
                 rows=counted(len(evidence.holdout), "row"),
@@ -110,9 +124,10 @@ class ForecastJudging(SupervisedJudging):
             say("It scores {baseline}.", baseline=shown(baseline[metric])) if name != BASELINE else "",
         )
         verdict: list[Block] = [Text(summary)]
-        if len(evidence.standings) > 1 and not scoring.merit(scores[metric]) > scoring.merit(
-            baseline[metric]
-        ):
+        in_folds = {standing.model: standing.mean(metric) for standing in evidence.standings}
+        pairs = [(scores[metric], baseline[metric]), (in_folds[name], in_folds[BASELINE])]
+        gains = [scoring.merit(own) - scoring.merit(other) - _LEAST_GAIN * abs(other) for own, other in pairs]
+        if len(evidence.standings) > 1 and not all(gain > 0 for gain in gains):
             verdict.append(self._no_gain())
         frame = pd.DataFrame({name: scores, BASELINE: baseline}).rename_axis(say("Metric"))
         return scores, verdict, Table(say("Hold-out scores"), frame)
@@ -150,7 +165,7 @@ class ForecastJudging(SupervisedJudging):
 
     def _other_columns(self, timeline: Timeline) -> list[Block]:
         known, blocks = self.study.layout.known, list[Block]()
-        columns = list(dict.fromkeys(each.column for each in timeline.inputs))
+        columns = timeline.other_columns
         if used := [name for name in columns if name in (known or ())]:
             blocks.append(Text(say("Taken as known in advance: {columns}.", columns=listed(used, 12))))
         if lagged := [name for name in columns if name not in (known or ())]:
@@ -187,7 +202,8 @@ class ForecastJudging(SupervisedJudging):
             lines.append(Line(say("Forecast"), times, middle, low=low, high=high))
             title = say("Forecast of {name}", name=name or timeline.target)
             note = say(
-                "The band is the {level:.0%} range. A new back-test starts every {steps}. forecast.csv has the values.",
+                "The band is the {level:.0%} range. A new back-test starts every {steps}. forecast.csv has "
+                "the values.",
                 level=self.study.interval,
                 steps=counted(horizon, "step"),
             )

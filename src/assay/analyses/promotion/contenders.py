@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from assay.analyses.forecast.backtests import ForecastScoring
+from assay.analyses.promotion.forecasts import compare_forecasts
 from assay.analyses.promotion.learned import (
     EVERY_MODEL,
     NO_MODEL,
@@ -85,6 +87,8 @@ def compare(scoring: Scoring, old: Contender, new: Contender, rows: Rows) -> Com
     """`rows` are those of `new.learned`. Raises `IncomparableError`."""
     assert new.learned
     as_old, readable = _as_read_by(old.saved, rows, scoring)
+    if old.saved.past or new.saved.past:
+        return _of_forecasts(scoring, old, new, as_old)
     groups = {rows.study.split.group, old.learned and old.learned.group}
     names = dict.fromkeys([*key_names(rows), *(old.learned.keys if old.learned else ())])
     units = {name: unit_codes(key_hashes(rows.column(name))) for name in names if name in rows.data.frame}
@@ -119,6 +123,17 @@ def compare(scoring: Scoring, old: Contender, new: Contender, rows: Rows) -> Com
     unseen = usable & (old_folds != NO_MODEL)
     handicapped = test_on(usable) if unseen.sum() < max(usable.sum() / 2, LEAST_ROWS) else None
     return Comparison(test_on(unseen), int(unseen.sum()), handicapped)
+
+
+def _of_forecasts(scoring: Scoring, old: Contender, new: Contender, as_old: Rows) -> Comparison:
+    before, now = old.saved.past, new.saved.past
+    if (
+        not (before and now and isinstance(scoring, ForecastScoring))
+        or before.timeline.question != now.timeline.question
+    ):
+        raise IncomparableError(say("It forecasts other steps or series, or does not forecast."))
+    test = compare_forecasts(scoring, (before, old.models[0]), (now, new.models[0]), as_old)
+    return Comparison(test, test.rows if test else 0, None)
 
 
 def _blocks(scoring: Scoring, rows: Rows, units: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -66,6 +66,10 @@ def challenge(scoring: Scoring, challenger: Contender, rows: Rows, champion: Cha
         return Ruling(True, paragraph(replaces, say("That model cannot score this table."), str(error)))
     if fair and fair.p_better <= LEVEL:
         return Ruling(True, paragraph(replaces, _scores(scoring, fair)))
+    before, now = champion.contender.saved.past, challenger.saved.past
+    if before and now and now.end > before.end and not (fair and fair.p_better >= 1 - LEVEL):
+        reason = say("It forecasts from a later time, and is not clearly worse.")
+        return Ruling(True, paragraph(replaces, reason, _scores(scoring, fair) if fair else ""))
     if handicapped and handicapped.p_better <= LEVEL and (fair is None or fair.gain > 0):
         reason = say(
             "On {rows:,} rows, its {metric} is {new} against {old}, although the champion may have learned "

@@ -66,8 +66,8 @@ class RegressFitting(SupervisedFitting):
         trained = super().train(candidate, rows)
         if trend := trained.model.trend:
             text = say(
-                "It learned what is left after a straight trend in {column!r}, of {slope:+.4g} a day or unit. "
-                "Predictions add the trend back.",
+                "It learned what is left after a straight trend in {column!r}, of {slope:+.4g} a day or "
+                "unit. Predictions add the trend back.",
                 column=trend.column,
                 slope=trend.slope,
             )

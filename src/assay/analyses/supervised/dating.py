@@ -66,7 +66,7 @@ def _dates_events(dates: pd.Series) -> bool:
 
 
 def _moves_the_target(rows: Rows, name: str) -> bool:
-    """Whether spans of time differ: in the target, in what the other columns leave of it, or in their effect."""
+    """Whether spans of time differ: in the target, in what other columns leave of it, or in their effect."""
     times = elapsed(rows.column(name))
     early = np.flatnonzero(times <= np.quantile(times, _EARLIEST_SHARE, method="lower"))
     early = early[np.argsort(times[early], kind="stable")][:: 1 + len(early) // _MOST_ROWS]

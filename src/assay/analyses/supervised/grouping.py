@@ -55,8 +55,8 @@ def repeated_ids(fitting: SupervisedFitting, evidence: Evidence) -> list[Block]:
     if not scoring.merit(grouped) < scoring.merit(at_random) - _LEAST_LOSS * abs(at_random):
         return []
     message = say(
-        "{column!r} repeats, with {groups} among the training rows, and the target follows it. With each one's "
-        "rows kept together, the {metric} of {name} is {grouped}, against {random} at random.",
+        "{column!r} repeats, with {groups} among the training rows, and the target follows it. With each "
+        "one's rows kept together, the {metric} of {name} is {grouped}, against {random} at random.",
         column=column,
         groups=counted(int(groups.max()) + 1, "value"),
         metric=scoring.metric,
