@@ -16,6 +16,7 @@ def predict_batch(
     workspace: str | None = None,
     keep: str = "",
     overwrite: bool = False,
+    reasons: int = 0,
 ) -> int:
     """Score a table with a saved model.
 
@@ -26,19 +27,26 @@ def predict_batch(
         workspace: The workspace's folder.
         keep: Columns to copy to the output, separated by commas, or `all`.
         overwrite: Replace the output even if it holds something other than earlier predictions.
+        reasons: How many of each row's leading reasons to add, in words.
     """
-    return _predict(model, source, output, workspace, keep, overwrite)
+    return _predict(model, source, output, workspace, keep, overwrite, reasons)
 
 
 @task(name="predict", task_run_name="predict", cache_policy=NO_CACHE, persist_result=False, **RETRIES)
 def _predict(
-    model: str, source: str | None, output: str, workspace: str | None, keep: str, overwrite: bool
+    model: str,
+    source: str | None,
+    output: str,
+    workspace: str | None,
+    keep: str,
+    overwrite: bool,
+    reasons: int,
 ) -> int:
     predictor = load_predictor(Workspace.at(workspace), model)
     get_run_logger().info(
         "Using the model of run %s (version %s).", predictor.run, predictor.version or "none"
     )
-    rows = predictor.predict_to_file(source, output, keep=keep, overwrite=overwrite)
+    rows = predictor.predict_to_file(source, output, keep=keep, reasons=reasons, overwrite=overwrite)
     for finding in predictor.findings:
         get_run_logger().warning("%s: %s %s", finding.code, finding.message, finding.remedy)
     return rows

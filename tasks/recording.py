@@ -173,7 +173,7 @@ class Recorder:
                 }
                 for standing in standings
             ],
-            findings=[asdict(finding) for finding in summary.findings(outputs)],
+            findings=[asdict(finding) for finding in summary.findings(study, outputs)],
             tasks=[
                 {"name": task, "state": output.state}
                 for task, output in outputs.references.items()

@@ -9,10 +9,10 @@ import pandas as pd
 
 from assay.analyses import analysis_for
 from assay.analyses.records import Standing
-from assay.analyses.registry import BLEND, title_of
-from assay.blocks import Block, Finding, Listing, Section, Strips, Table, Text
+from assay.analyses.registry import BASELINE, BLEND, title_of
+from assay.blocks import Block, Finding, Listing, Section, SideBySide, Strips, Table, Text
 from assay.frameworks import page
-from assay.language import counted, paragraph, say
+from assay.language import counted, metric_title, paragraph, say
 from assay.study import Study
 from assay.tasks.acquire import Acquired
 from assay.tasks.blend import Blended
@@ -29,6 +29,7 @@ from assay.workspace.outputs import Outputs, Stored
 
 RUN_MARK, DATE_MARK = "\ue000run\ue000", "\ue000date\ue000"
 """Runs share a stored report. The copy in each run's folder has its id and its date in these places."""
+_LEADING_DOUBTS, _OPEN_NOTES = 3, 2
 
 
 @dataclass
@@ -59,7 +60,7 @@ def sections(study: Study, outputs: Outputs) -> list[Section]:
     data = Section(say("The data and its checks"), [columns, *blocks_of(Validated), *blocks_of(Divided)])
     if (evaluated := outputs.find(Evaluated)) is None:
         stopped = Text(say("A data check stopped this run before any model was trained."))
-        return [Section(say("Verdict"), [stopped, *findings(outputs)]), data]
+        return [Section(say("Verdict"), [stopped, *findings(study, outputs)]), data]
     standings = leaderboard(study, outputs)
     losers = {f"train:{standing.model}" for standing in standings[1:]}
     settings = study.model_dump(mode="json", exclude_defaults=True, exclude={"source"}) | {"seed": study.seed}
@@ -67,11 +68,15 @@ def sections(study: Study, outputs: Outputs) -> list[Section]:
         say("Those that differ from the defaults"), [f"{key}: {value}" for key, value in settings.items()]
     )
     return [
-        Section(say("Verdict"), [*blocks_of(Evaluated), *blocks_of(Promotion), *findings(outputs, losers)]),
-        *evaluated.sections,
+        _verdict([*blocks_of(Evaluated), *blocks_of(Promotion)], findings(study, outputs, losers)),
+        *(section for section in evaluated.sections if not section.collapsed),
         Section(
             say("Leaderboard"),
-            [_design(study, outputs.get(Divided)), *_leaderboard(study, outputs, standings)],
+            [
+                _design(study, outputs.get(Divided)),
+                *_leaderboard(study, outputs, standings),
+                *(section for section in evaluated.sections if section.collapsed),
+            ],
         ),
         data,
         Section(say("A look at the data"), blocks_of(Visualized)),
@@ -81,18 +86,30 @@ def sections(study: Study, outputs: Outputs) -> list[Section]:
     ]
 
 
+def _verdict(blocks: list[Block], found: list[Finding]) -> Section:
+    """What to distrust comes before the charts, so that it is on the first screen. Notes come last."""
+    doubts = [finding for finding in found if finding.severity != "note"]
+    notes: list[Block] = [finding for finding in found if finding.severity == "note"]
+    if len(notes) > _OPEN_NOTES:
+        notes = [Section(say("Notes ({count})", count=len(notes)), notes, collapsed=True)]
+    charts = next((place for place, block in enumerate(blocks) if isinstance(block, SideBySide)), len(blocks))
+    first, others = doubts[:_LEADING_DOUBTS], doubts[_LEADING_DOUBTS:]
+    return Section(say("Verdict"), [*blocks[:charts], *first, *blocks[charts:], *others, *notes])
+
+
 def _without_findings(blocks: list[Block]) -> list[Block]:
     return [block for block in blocks if not isinstance(block, Finding)]
 
 
 def _explanations(study: Study, outputs: Outputs, standings: list[Standing]) -> list[Block]:
     fits, explanations = outputs.each(Fitted), []
+    scored = {standing.model for standing in standings if standing.status == "ok"}
     for place, name in enumerate(standing.model for standing in standings if standing.status == "ok"):
         blocks = outputs.get(Blended).blocks if name == BLEND else fits[name].blocks
         title = f"{name}: {title_of(str(study.kind), name)}"
-        explanations.append(
-            Section(title, blocks if place else _without_findings(blocks), collapsed=place > 0)
-        )
+        # A lone model is what the study is about, as when a teacher asks for one tree.
+        collapsed = place > 0 or len(scored - {BASELINE}) > 1
+        explanations.append(Section(title, blocks if place else _without_findings(blocks), collapsed))
     return [*explanations]
 
 
@@ -138,16 +155,17 @@ def _design(study: Study, division: Divided) -> Text:
 
 
 def _leaderboard(study: Study, outputs: Outputs, standings: list[Standing]) -> list[Block]:
-    analysis, fits = analysis_for(study), outputs.each(Fitted)
-    metric, tried = (
-        analysis.scoring.metric,
-        [standing for standing in standings if standing.status != "skipped"],
-    )
+    analysis = analysis_for(study)
+    metric = analysis.scoring.metric
+    tried = [standing for standing in standings if standing.status != "skipped"]
 
     def remark(standing: Standing) -> str:
         if standing.status == "failed":
             return paragraph(say("Failed:"), standing.reason)
-        found = fits[standing.model].findings if standing.model in fits else []
+        tasks = [f"{step}:{standing.model}" for step in ("train", "cross-validate")]
+        found = [
+            finding for task in tasks if task in outputs.references for finding in outputs.findings(task)
+        ]
         return paragraph(*(finding.message for finding in found if finding.code == "sampled"))
 
     columns: dict[str, list[Any]] = {
@@ -156,7 +174,7 @@ def _leaderboard(study: Study, outputs: Outputs, standings: list[Standing]) -> l
     }
     for other in analysis.judging.companion_metrics:
         if other != metric and other in tried[0].metrics:
-            columns[other] = [standing.mean(other) for standing in tried]
+            columns[metric_title(other)] = [standing.mean(other) for standing in tried]
     columns[say("Seconds")] = [
         round(standing.seconds, 2) if standing.status == "ok" else None for standing in tried
     ]
@@ -165,7 +183,7 @@ def _leaderboard(study: Study, outputs: Outputs, standings: list[Standing]) -> l
     frame = pd.DataFrame(columns, pd.Index([standing.model for standing in tried], name=say("Model")))
     blocks: list[Block] = [Table(say("Cross-validation"), frame, _skipped(standings))]
     if spread := {standing.model: standing.scores(metric) for standing in tried if standing.folds}:
-        blocks.append(Strips(say("Scores over the folds"), metric, spread))
+        blocks.append(Strips(say("Scores over the folds"), metric_title(metric), spread))
     return blocks
 
 

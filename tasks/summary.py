@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from assay.analyses import analysis_for
+from assay.analyses.advice import suited_to
 from assay.analyses.records import Standing
 from assay.analyses.registry import BLEND
 from assay.blocks import Finding
@@ -44,7 +45,7 @@ def leaderboard(study: Study, outputs: Outputs) -> list[Standing]:
     return [*analysis_for(study).judging.rank(scored), *others]
 
 
-def findings(outputs: Outputs, without: Collection[str] = ()) -> list[Finding]:
+def findings(study: Study, outputs: Outputs, without: Collection[str] = ()) -> list[Finding]:
     """The gravest first. What concerns a candidate that lost is only a note. `without` names tasks."""
     evaluated = outputs.find(Evaluated)
     found: list[Finding] = []
@@ -71,4 +72,5 @@ def findings(outputs: Outputs, without: Collection[str] = ()) -> list[Finding]:
         found.append(
             Finding("stale_results", message, say("Rerun with --downstream to bring them up to date."))
         )
-    return sorted(found, key=lambda finding: _SEVERITIES.index(finding.severity)) + of_losers
+    found.sort(key=lambda finding: _SEVERITIES.index(finding.severity))
+    return [suited_to(study, finding) for finding in found + of_losers]

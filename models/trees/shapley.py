@@ -26,7 +26,14 @@ _ENTER, _STOP, _LEAVE = 0, 1, 2
 """A visit enters a node, takes its value although it has children, or leaves it when all below is done."""
 
 _LINKS = np.dtype(
-    [("arrivals", "u8"), ("gaps", "u8"), ("player", "i4"), ("branches", "i4"), ("earlier", "i4"), ("value", "i4")]
+    [
+        ("arrivals", "u8"),
+        ("gaps", "u8"),
+        ("player", "i4"),
+        ("branches", "i4"),
+        ("earlier", "i4"),
+        ("value", "i4"),
+    ]
 )
 """What a walk needs to know about a node, beyond its test.
 
@@ -235,7 +242,14 @@ def _branch_out(
 
 @_inlined_kernel
 def _send(
-    trees: TreeShapley, visits: np.ndarray, waiting: int, at: int, way: int, rows: int, share: float, path: _Path
+    trees: TreeShapley,
+    visits: np.ndarray,
+    waiting: int,
+    at: int,
+    way: int,
+    rows: int,
+    share: float,
+    path: _Path,
 ) -> int:
     """The ways from a node are its branches; then all of them, for a gap; then none, for a new category."""
     first, branches = trees.nodes[at].child, trees.links[at].branches

@@ -14,11 +14,12 @@ class _LazyModule:
 
 if TYPE_CHECKING:
     from assay.expectations import validation
-    from assay.reports import page
+    from assay.reports import notebook, page
     from assay.workspace import tracking
 else:
     validation = _LazyModule("assay.expectations.validation")
+    notebook = _LazyModule("assay.reports.notebook")
     page = _LazyModule("assay.reports.page")
     tracking = _LazyModule("assay.workspace.tracking")
 
-__all__ = ["page", "tracking", "validation"]
+__all__ = ["notebook", "page", "tracking", "validation"]

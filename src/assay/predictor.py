@@ -1,8 +1,10 @@
 """A saved model that scores raw rows: from Python, from the command line and inside MLflow."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,6 +15,7 @@ import pyarrow as pa
 import assay.models  # noqa: F401  Lets the codec find the estimators' classes.
 from assay import codec, telemetry
 from assay.analyses import analysis_for
+from assay.analyses.explaining.saved import SavedExplainer
 from assay.analyses.records import SavedModel
 from assay.blocks import Finding
 from assay.data.frames import values_of
@@ -23,6 +26,7 @@ from assay.data.writing import write_table
 from assay.errors import InputError, unknown
 from assay.expectations.contract import Contract, read_contract
 from assay.extensions import storage
+from assay.inspectable import Inspectable
 from assay.language import speaking
 from assay.served import Served
 from assay.study import Study, change_study
@@ -37,8 +41,8 @@ Keep: TypeAlias = str | Sequence[str]
 """Columns of the input to copy to the output: a list, names separated by commas, or "all"."""
 
 
-@dataclass
-class Predictor:
+@dataclass(repr=False)
+class Predictor(Inspectable):
     saved: SavedModel
     contract: Contract | None = None
     run: str | None = None
@@ -52,27 +56,58 @@ class Predictor:
     def estimator(self) -> Any:
         return self.saved.model.estimator
 
-    def predict(self, source: Source = None, *, keep: Keep = (), **settings: Any) -> pd.DataFrame:
+    def __repr__(self) -> str:
+        return f"Predictor(model={self.saved.model.name!r}, run={self.run!r})"
+
+    def predict(
+        self, source: Source = None, *, keep: Keep = (), reasons: int = 0, **settings: Any
+    ) -> pd.DataFrame:
         """One row for each input row, in order: ids, kept columns, the prediction, and `problem`.
 
-        A row that cannot be read as training's were has no prediction, and `problem` says why.
+        A row that cannot be read as training's were has no prediction, and `problem` says why. `reasons` adds
+        that many of the leading contributions, in words. scikit-learn's own calls get the prediction alone.
         """
-        predictions = _joined(list(self.predict_batches(source, keep=keep, **settings)))
-        if isinstance(source, pd.DataFrame) and len(source) == len(predictions):
-            predictions.index = source.index
-        return predictions
+        # Its scorers and inspection tools call this method by name, and can use nothing but an array.
+        if sys._getframe(1).f_globals.get("__name__", "").startswith("sklearn."):
+            return self._answers(source)["prediction"].to_numpy()
+        return _indexed_like(
+            source, _joined(list(self.predict_batches(source, keep=keep, reasons=reasons, **settings)))
+        )
+
+    def explain(self, source: Source, **settings: Any) -> pd.DataFrame:
+        """For each row, `base` and the Shapley contribution of each column. Together they make the prediction.
+
+        For classes that is the probability of the positive class, or else of the row's predicted class.
+        A row that has no prediction has no contributions.
+        """
+        explainer = self._explainer
+        batches = [explainer.contributions(batch) for _, batch in self._scored(source, (), False, settings)]
+        return _indexed_like(source, pd.concat(batches, ignore_index=True))
 
     def predict_batches(
-        self, source: Source = None, *, keep: Keep = (), as_text: bool = False, **settings: Any
+        self,
+        source: Source = None,
+        *,
+        keep: Keep = (),
+        reasons: int = 0,
+        as_text: bool = False,
+        **settings: Any,
     ) -> Iterator[pd.DataFrame]:
         """The same, a piece at a time, for a file larger than memory. `read` settings say how to read it.
 
         `as_text` leaves the copied columns as the source spells them, even if they hold only numbers.
         """
-        return (predictions for predictions, _ in self._scored(source, keep, as_text, settings))
+        return (predictions for predictions, _ in self._scored(source, keep, as_text, settings, reasons))
 
     def predict_to_file(
-        self, source: Source, output: str | Path, *, keep: Keep = (), overwrite: bool = False, **settings: Any
+        self,
+        source: Source,
+        output: str | Path,
+        *,
+        keep: Keep = (),
+        reasons: int = 0,
+        overwrite: bool = False,
+        **settings: Any,
     ) -> int:
         """Write .csv, .parquet or .xlsx, whole or not at all, and return the number of rows.
 
@@ -84,7 +119,9 @@ class Predictor:
             refuse_own_input(str(source), output)
 
         def batches() -> Iterator[pd.DataFrame]:
-            for predictions, batch in self._scored(source, keep, output.suffix.lower() == ".csv", settings):
+            for predictions, batch in self._scored(
+                source, keep, output.suffix.lower() == ".csv", settings, reasons
+            ):
                 if not sizes and not overwrite:
                     refuse_other_file(output, predictions.columns.tolist(), batch.given)
                 sizes.append(len(predictions))
@@ -98,12 +135,21 @@ class Predictor:
         return Study.model_validate(self.saved.settings)
 
     @cached_property
+    def _explainer(self) -> SavedExplainer:
+        return SavedExplainer(self.saved, analysis_for(self._study), self.run)
+
+    @cached_property
     def _levels(self) -> dict[str, frozenset[str]]:
         return {name: frozenset(levels.tolist()) for name, levels in self.saved.levels.items()}
 
     def _scored(
-        self, source: Source, keep: Keep, as_text: bool, settings: dict[str, Any]
+        self, source: Source, keep: Keep, as_text: bool, settings: dict[str, Any], reasons: int = 0
     ) -> Iterator[tuple[pd.DataFrame, Dataset]]:
+        if not isinstance(reasons, Integral) or reasons < 0:
+            raise InputError(
+                f"reasons is how many to give for each row, such as 3. It cannot be {reasons!r}."
+            )
+        explainer = self._explainer if reasons else None
         study = change_study(self._study, settings) if settings else self._study
         analysis, watch = analysis_for(study), Watch(self.saved, self._levels, self.contract)
         learned = {column.name: column for column in self.saved.columns}
@@ -124,6 +170,8 @@ class Predictor:
                 answers = (
                     analysis.predict(self.saved, batch.frame) if rows else pd.DataFrame({"prediction": []})
                 )
+                if explainer:
+                    answers = answers.assign(**explainer.words(batch, reasons))
             if ids is None or kept is None:
                 ids = [name for name in learned if learned[name].role == "id" or name in keys]
                 ids = [name for name in ids if name in given]
@@ -139,6 +187,12 @@ class Predictor:
                 )
             columns = copies | outputs
             yield pd.DataFrame(columns, pd.RangeIndex(rows)), batch
+
+
+def _indexed_like(source: Source, answers: pd.DataFrame) -> pd.DataFrame:
+    if isinstance(source, pd.DataFrame) and len(source) == len(answers):
+        answers.index = source.index
+    return answers
 
 
 def _kept_names(keep: Keep, given: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """What the verdicts of several kinds share: the test between candidates, and the winner's score in words."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import stdtr
@@ -13,9 +14,30 @@ from assay.language import counted, say
 LEVEL = 0.05
 
 
+def rounded(values: Sequence[float], ends: tuple[float, float]) -> list[str]:
+    """To the figures that an interval between these ends supports, and never fewer than two.
+
+    >>> rounded([0.80347, 0.77412, 0.0512], (0.77412, 0.8319)), rounded([24051.2], (19800, 29100))
+    (['0.80', '0.77', '0.051'], ['24,000'])
+    """
+    width = ends[1] - ends[0]
+    if not 1e-9 < width < 1e12:
+        return [shown(value) for value in values]
+    texts = []
+    for value in values:
+        if not 1e-9 < abs(value) < 1e12:
+            texts.append(shown(value))
+            continue
+        # The width is then between 5 and 50 units of the last figure.
+        decimals = max(-math.floor(math.log10(width / 5)), 1 - math.floor(math.log10(abs(value))))
+        texts.append(f"{round(value, decimals):,.{max(decimals, 0)}f}")
+    return texts
+
+
 def winner_and_score(evidence: Evidence, metric: str, score: float, ends: tuple[float, float]) -> list[str]:
     name, kind = evidence.standings[0].model, str(evidence.training.study.kind)
-    values = {"rows": counted(len(evidence.holdout), "held-out row"), "metric": metric, "score": shown(score)}
+    middle, low, high = rounded([score, *ends], ends)
+    values = {"rows": counted(len(evidence.holdout), "held-out row"), "metric": metric, "score": middle}
     sentences = [say("The winner is {name} ({title}).", name=name, title=title_of(kind, name))]
     if math.isnan(score):
         sentences.append(say("Its {metric} is undefined on {rows}, whose target does not vary.", **values))
@@ -26,8 +48,8 @@ def winner_and_score(evidence: Evidence, metric: str, score: float, ends: tuple[
             say(
                 "On {rows}, which played no part in training or in choosing it, its {metric} is {score} "
                 "(95% interval {low} to {high}).",
-                low=shown(ends[0]),
-                high=shown(ends[1]),
+                low=low,
+                high=high,
                 **values,
             )
         )

@@ -161,7 +161,7 @@ def interval(
     """
     metric = metric or METRICS[name]
     count, score = len(outcomes.truth), metric(outcomes)
-    units = _resampling_units(rows)
+    units = resampling_units(rows)
     total = count if units is None else len(units)
     # Every resample of a perfect score is perfect, which would claim certainty.
     if name in _ROW_SHARES and (units is None or score in (0, 1)):
@@ -213,7 +213,7 @@ def shown(score: float, sign: str = "") -> str:
     return format(score, sign + (",.0f" if 1e3 <= abs(score) < 1e12 else ".4g"))
 
 
-def _resampling_units(rows: Rows) -> list[np.ndarray] | None:
+def resampling_units(rows: Rows) -> list[np.ndarray] | None:
     split = rows.study.split
     if split.group:
         column = rows.column(split.group)

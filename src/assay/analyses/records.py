@@ -161,3 +161,5 @@ class SavedModel:
     ranges: Ranges | None = None
     past: "Past | None" = None
     """A forecast's series, which it continues."""
+    background: pd.DataFrame | None = None
+    """The features of a few training rows, which a row's reasons are measured against."""

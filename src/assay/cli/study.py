@@ -73,6 +73,9 @@ def predict(
     keep: Annotated[
         str, typer.Option(metavar="A,B|all", help="Columns to copy to the output, besides the ids.")
     ] = "",
+    reasons: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Add each row's N leading reasons, in words.")
+    ] = 0,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the output even if it holds no earlier predictions.")
     ] = False,
@@ -96,11 +99,11 @@ def predict(
     }
     if output:
         document["rows"] = predictor.predict_to_file(
-            source, output, keep=keep, overwrite=overwrite, **settings
+            source, output, keep=keep, reasons=reasons, overwrite=overwrite, **settings
         )
         print_line(f"Wrote {document['rows']:,} rows to {output}", error=True)
     elif as_json:
-        frame = predictor.predict(source, keep=keep, **settings)
+        frame = predictor.predict(source, keep=keep, reasons=reasons, **settings)
         document |= {
             "rows": len(frame),
             "predictions": json.loads(
@@ -108,7 +111,9 @@ def predict(
             ),
         }
     else:
-        for place, batch in enumerate(predictor.predict_batches(source, keep=keep, as_text=True, **settings)):
+        for place, batch in enumerate(
+            predictor.predict_batches(source, keep=keep, reasons=reasons, as_text=True, **settings)
+        ):
             sys.stdout.write(csv_text(batch, header=place == 0))
     findings = [asdict(finding) for finding in predictor.findings]
     print_findings(findings, error=True)

@@ -5,6 +5,7 @@ each English template to its translation. Errors stay in English, so that they c
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -20,7 +21,21 @@ def say(template: str, /, **values: object) -> str:
     >>> say("{share:.0%} of the rows", share=0.25)
     '25% of the rows'
     """
-    return catalogue(_language.get()).get(template, template).format(**values)
+    text = catalogue(_language.get()).get(template, template)
+    if "metric" in values and (title := metric_title(str(values["metric"]))) != values["metric"]:
+        values["metric"] = title
+        text = re.sub(" ?{metric} ?", "{metric}", text)  # Chinese sets only Latin words apart.
+    return text.format(**values)
+
+
+def metric_title(name: str) -> str:
+    """English uses the name that the settings take. `say` applies this to a field called `metric`."""
+    return name if _language.get() == "en" else _metric_titles(_language.get()).get(name, name)
+
+
+@cache
+def _metric_titles(language: str) -> dict[str, str]:
+    return json.loads((files(__name__) / f"metrics.{language}.json").read_text(encoding="utf-8"))
 
 
 def paragraph(*sentences: str) -> str:

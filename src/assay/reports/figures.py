@@ -26,6 +26,7 @@ _BUILDERS: dict[type[blocks.Figure], Callable[[Any], Spec | list[Spec]]] = {
     blocks.Dendrogram: diagrams.dendrogram,
     blocks.Graph: graphs.graph,
 }
+_TOP_LEVEL = ("autosize", "config", "params")
 
 
 def specifications(figure: blocks.Figure) -> list[Spec]:
@@ -36,14 +37,19 @@ def specifications(figure: blocks.Figure) -> list[Spec]:
 
 def chart(figure: blocks.Figure) -> "altair.LayerChart | altair.ConcatChart":
     """The figure as an Altair chart, which a notebook shows and whose `save` writes SVG, PNG or PDF."""
+    return chart_of(figure.title, specifications(figure))
+
+
+def chart_of(title: str, panels: list[Spec]) -> "altair.LayerChart | altair.ConcatChart":
     import altair
 
-    spec = _BUILDERS[type(figure)](figure)
-    if isinstance(spec, list):
-        cells = [{key: value for key, value in cell.items() if key != "autosize"} for cell in spec]
-        spec = {"concat": cells, "columns": 2, "resolve": {"scale": {"color": "independent"}}}
+    if len(panels) == 1 and "title" not in panels[0]:
+        spec = panels[0]
+    else:
+        cells = [{key: value for key, value in panel.items() if key not in _TOP_LEVEL} for panel in panels]
+        spec = _themed({"concat": cells, "columns": 2, "resolve": {"scale": {"color": "independent"}}})
     kind = altair.ConcatChart if "concat" in spec else altair.LayerChart
-    return kind.from_dict(_themed(spec) | {"title": fitted(figure.title)}, validate=False)
+    return kind.from_dict(spec | {"title": fitted(title)}, validate=False)
 
 
 def figures_in(parts: Iterable[blocks.Block], folded: bool = True) -> Iterator[blocks.Figure]:

@@ -7,10 +7,14 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from assay import frameworks
 from assay.errors import InputError, unknown
 from assay.workspace.home import Workspace, read_json, write_json
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 RECORD = "run.json"
@@ -48,6 +52,17 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+    def leaderboard_frame(self) -> "pd.DataFrame":
+        """The leaderboard, indexed by model."""
+        return frameworks.notebook.leaderboard_frame(self)
+
+    def charts(self) -> dict[str, Any]:
+        """The report's figures as Altair charts, by title."""
+        return frameworks.notebook.charts(self)
+
+    def _repr_html_(self) -> str:
+        return frameworks.notebook.summary(self)
 
 
 @dataclass(frozen=True)

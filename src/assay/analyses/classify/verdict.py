@@ -8,7 +8,7 @@ from assay.analyses.classify.fitting import ClassifyScoring, out_of_fold_scores
 from assay.analyses.metrics import Outcomes
 from assay.analyses.records import Evidence
 from assay.analyses.supervised.verdict import SupervisedJudging
-from assay.blocks import Block, Heatmap, Table
+from assay.blocks import Block, Heatmap, SideBySide, Table
 from assay.data.rows import Rows
 from assay.language import say
 
@@ -49,10 +49,13 @@ class ClassifyJudging(SupervisedJudging):
         shown = np.sort(np.argsort(-true.to_numpy(), kind="stable")[:_MATRIX_CLASSES])
         note = say("The {count} commonest classes.", count=len(shown)) if len(shown) < len(labels) else ""
         positive = None if outcomes.positive is None else labels[outcomes.positive]
-        return [
+        flagging = decisions.flagging_figures(outcomes, positive) if positive is not None else []
+        leading, *others = [
+            *flagging[:1],
             Heatmap(say("Confusion matrix"), matrix.iloc[shown, shown], note=note),
             *decisions.roc_figure(outcomes, labels.tolist()),
-            *(decisions.flagging_figures(outcomes, positive) if positive is not None else []),
+            *flagging[1:],
             *decisions.reliability_figure(outcomes, positive),
-            Table(say("Scores by class"), by_class),
         ]
+        pairs = [SideBySide(others[start : start + 2]) for start in range(0, len(others), 2)]
+        return [leading, Table(say("Scores by class"), by_class), *pairs]

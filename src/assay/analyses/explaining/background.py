@@ -30,7 +30,9 @@ def choose_background(
     chosen = np.arange(len(pool))
     if len(pool) > MOST_BACKGROUND_ROWS:
         estimates = model.estimate(pool).reshape(len(pool), -1)
-        strata = np.array_split(np.lexsort([estimates.max(axis=1), estimates.argmax(axis=1)]), MOST_BACKGROUND_ROWS)
+        strata = np.array_split(
+            np.lexsort([estimates.max(axis=1), estimates.argmax(axis=1)]), MOST_BACKGROUND_ROWS
+        )
         profiles = np.hstack([3 * _standardised(estimates), _profiles(pool.iloc[:, :_BALANCED_COLUMNS])])
         chosen = _balanced(profiles, strata, rng)
     background = pool.take(chosen).reset_index(drop=True)

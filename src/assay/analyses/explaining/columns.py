@@ -58,7 +58,9 @@ def mixed(arrays: Mapping[str, Any], rows: np.ndarray, others: Mapping[str, np.n
         (values, [kept[place] for place in places])
         for values, places in gathered([arrays[names[place]] for place in kept], rows)
     ]
-    parts += [(arrays[name].take(others[name]), [place]) for place, name in enumerate(names) if name in others]
+    parts += [
+        (arrays[name].take(others[name]), [place]) for place, name in enumerate(names) if name in others
+    ]
     return assembled(parts, pd.RangeIndex(len(rows)), names)
 
 

@@ -38,9 +38,7 @@ class Drivers(NamedTuple):
     """The model's features, the most important first."""
 
 
-def find_drivers(
-    scoring: SupervisedScoring, evidence: Evidence, predictions: np.ndarray, positive: str | None
-) -> Drivers:
+def find_drivers(scoring: SupervisedScoring, evidence: Evidence, predictions: np.ndarray) -> Drivers:
     """`predictions` are the out-of-sample ones, for each row of the table."""
     model, study, rng = evidence.final, scoring.study, evidence.rng
     unseen = Unseen.of(evidence)
@@ -50,7 +48,7 @@ def find_drivers(
     clear = measured.table.index[measured.table["low"] > 0].tolist()
 
     labels = [str(label) for label in model.classes.tolist()] if scoring.has_classes else []
-    output = labels.index(positive) if positive in labels else None if labels else 0
+    output = scoring.positive(model.classes.tolist()) if labels else 0
     pool = unseen.rows.sample(_POOL_ROWS, rng)
     prober = Prober(model, pool.X, output)
     names = [name for name in clear if prober.has_grid(name)]
@@ -59,7 +57,9 @@ def find_drivers(
 
     blocks: list[Block] = []
     if len(measured.table) > _LEADING_BARS:
-        blocks.append(_bars(say("Importance of the columns"), measured.table, _method(measured, unseen, len(families))))
+        blocks.append(
+            _bars(say("Importance of the columns"), measured.table, _method(measured, unseen, len(families)))
+        )
     if effects:
         blocks.append(_curves(effects, labels, output, str(study.target)))
     if len(names) > 1:
@@ -100,8 +100,16 @@ def _method(measured: Importance, unseen: Unseen, columns: int) -> str:
     if measured.rows < len(unseen.rows):
         sentences.append(say("It is estimated from a sample of {count:,}.", count=measured.rows))
     if columns > len(measured.table):
-        sentences.append(say("These are the leading {count} of {total:,} columns.", count=len(measured.table), total=columns))
-    return paragraph(*sentences, say("Correlated columns cover for one another, and none of this shows cause."))
+        sentences.append(
+            say(
+                "These are the leading {count} of {total:,} columns.",
+                count=len(measured.table),
+                total=columns,
+            )
+        )
+    return paragraph(
+        *sentences, say("Correlated columns cover for one another, and none of this shows cause.")
+    )
 
 
 def _sentence(names: list[str], effects: list[Effect]) -> Text:
@@ -136,10 +144,14 @@ def _curves(effects: list[Effect], labels: list[str], output: int | None, target
     return EffectCurves(say("Effect of the leading columns"), label, curves, note=note)
 
 
-def _interaction(prober: Prober, names: list[str], rows: np.ndarray, donors: np.ndarray, labels: list[str]) -> Block:
+def _interaction(
+    prober: Prober, names: list[str], rows: np.ndarray, donors: np.ndarray, labels: list[str]
+) -> Block:
     found = prober.strongest_interaction(names, rows, donors)
     if found.share < _LEAST_INTERACTION:
-        return Text(say("The leading columns hardly interact: each has much the same effect whatever the others are."))
+        return Text(
+            say("The leading columns hardly interact: each has much the same effect whatever the others are.")
+        )
     first, second = found.names
     note = say(
         "The effect of {first!r} depends on {second!r}. That accounts for about {share:.0%} of the variation in "
@@ -173,10 +185,21 @@ def _weak_spots(
     if not searched:
         return []
     if table.empty:
-        text = say("Of {count:,} slices of the rows, none is clearly predicted worse than the rest.", count=searched)
+        text = say(
+            "Of {count:,} slices of the rows, none is clearly predicted worse than the rest.", count=searched
+        )
         return [Text(text)]
     for name in ("inside", "outside"):
         table[name] = table[name].map("{:.0%}".format if table["outside"].min() >= 0.05 else "{:.1%}".format)
-    table.columns = [say("Column"), say("Values"), say("Rows"), say("Missed"), say("Missed elsewhere"), "p_value"]
-    note = say("The p-values allow for having searched {count:,} slices of the out-of-sample rows.", count=searched)
+    table.columns = [
+        say("Column"),
+        say("Values"),
+        say("Rows"),
+        say("Missed"),
+        say("Missed elsewhere"),
+        "p_value",
+    ]
+    note = say(
+        "The p-values allow for having searched {count:,} slices of the out-of-sample rows.", count=searched
+    )
     return [Table(say("Where it does worst"), table.reset_index(drop=True), paragraph(miss, note))]

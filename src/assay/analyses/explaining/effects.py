@@ -53,7 +53,11 @@ class Prober:
             if cells.dtype.kind == "M":
                 x = cells.dt.tz_localize(None).to_numpy()
             else:
-                x = cells.to_numpy() if cells.dtype.kind in "fiu" else np.array(list(map(written, cells)), object)
+                x = (
+                    cells.to_numpy()
+                    if cells.dtype.kind in "fiu"
+                    else np.array(list(map(written, cells)), object)
+                )
             order = np.argsort(-own[:, output], kind="stable") if x.dtype == object else slice(None)
             effects.append(Effect(Line(name, x[order], own[order, output]), output))
         return effects

@@ -66,7 +66,9 @@ def _mixes_columns(preparation: Preparation) -> bool:
 class ExactPart:
     """One model. `prepared` is the `background` after the model's preparation."""
 
-    def __init__(self, model: Model, prepared: pd.DataFrame, background: pd.DataFrame, families: Families) -> None:
+    def __init__(
+        self, model: Model, prepared: pd.DataFrame, background: pd.DataFrame, families: Families
+    ) -> None:
         self.estimator, self.trend, self.columns = model.estimator, model.trend, len(families)
         self.places = {name: place for place, family in enumerate(families.values()) for name in family}
         sources = model.preparation.sources or {}
@@ -103,7 +105,9 @@ class ExactPart:
         matrix = estimator._code_table(prepared)
         scores = _tree_scores(estimator, matrix)
         share = 1 / len(estimator.members_.roots) if isinstance(estimator, _FORESTS) else 1.0
-        return Scored(share * scores, lambda slopes: self.trees.contributions(matrix, share * slopes, self.columns))
+        return Scored(
+            share * scores, lambda slopes: self.trees.contributions(matrix, share * slopes, self.columns)
+        )
 
     def _terms(self, prepared: pd.DataFrame) -> np.ndarray:
         coef = np.atleast_2d(self.estimator.coef_)

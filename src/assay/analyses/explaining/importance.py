@@ -13,6 +13,7 @@ from scipy.special import stdtrit
 
 from assay.analyses.explaining.columns import Families, arrays_of, mixed
 from assay.analyses.fitted import Blend, Model
+from assay.analyses.metrics import resampling_units
 from assay.analyses.records import Evidence
 from assay.data.information import by_information
 from assay.data.rows import Rows
@@ -108,9 +109,13 @@ def _rises(
     weights = 1 / chances[places]
     rises = np.vstack(parallel_map(rises_of, jobs))
     means = np.average(rises, axis=0, weights=weights)
-    by_unit = pd.DataFrame((rises - means) * (weights / weights.sum())[:, None]).groupby(unseen.units[places]).sum()
+    by_unit = (
+        pd.DataFrame((rises - means) * (weights / weights.sum())[:, None]).groupby(unseen.units[places]).sum()
+    )
     freedom = max(len(by_unit) - 1, 1)
-    reach = stdtrit(freedom, 0.975) * np.sqrt(np.square(by_unit.to_numpy()).sum(axis=0) * len(by_unit) / freedom)
+    reach = stdtrit(freedom, 0.975) * np.sqrt(
+        np.square(by_unit.to_numpy()).sum(axis=0) * len(by_unit) / freedom
+    )
     table = pd.DataFrame({"rise": means, "low": means - reach, "high": means + reach}, list(families))
     return (table / (spread.mean() or 1)).sort_values("rise", ascending=False, kind="stable"), len(chosen)
 

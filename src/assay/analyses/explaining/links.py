@@ -6,6 +6,7 @@ prediction. Scores are (rows, 1, width) for the rows, and (1, background rows, w
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -49,9 +50,12 @@ Link = Elementwise | Matrix | Softmax
 
 def calibration_links(calibration: PlattScaling | Smearing | None) -> list[Link]:
     if isinstance(calibration, PlattScaling):
-        slope, floor, offsets = calibration.slope, calibration.floor, calibration.offsets
-        return [Elementwise(lambda shares: slope * np.log(shares + floor) + offsets), Softmax()]
+        return [Elementwise(partial(_platt_scores, calibration)), Softmax()]
     return [Elementwise(calibration.apply)] if calibration else []
+
+
+def _platt_scores(scaling: PlattScaling, probabilities: np.ndarray) -> np.ndarray:
+    return scaling.slope * np.log(probabilities + scaling.floor) + scaling.offsets
 
 
 def through(links: Sequence[Link], scores: np.ndarray) -> np.ndarray:

@@ -39,7 +39,9 @@ class Explainer:
         self.sampled = None
         if others:
             predictions = _BLEND_PREDICTIONS if isinstance(model, Blend) else _SINGLE_PREDICTIONS
-            self.sampled = SampledPart(Blend(others, model.rows), background, list(families.values()), predictions)
+            self.sampled = SampledPart(
+                Blend(others, model.rows), background, list(families.values()), predictions
+            )
         self.background_mix = sum(
             weight * through(part.links, part.background_scores) for weight, part in self._parts()
         )
@@ -72,7 +74,9 @@ class Explainer:
         slopes = slopes_through(self.links, slopes, mix[:, None], self.background_mix[None])
         total = np.zeros((len(rows), len(self.columns)))
         for (weight, part), result in scored:
-            own = slopes_through(part.links, weight * slopes, result.scores[:, None], part.background_scores[None])
+            own = slopes_through(
+                part.links, weight * slopes, result.scores[:, None], part.background_scores[None]
+            )
             total += result.contributions(own)
         return total
 

@@ -57,7 +57,9 @@ class SampledPart:
             rows, scores, ends, np.tile(self.starts, len(rows)), np.tile(self.orders, (len(rows), 1))
         )
         terms = changes.reshape(len(rows), count, *changes.shape[1:]).mean(axis=1)
-        return additive(scores, terms + self.background_terms[self.starts].mean(axis=0), self.background_terms)
+        return additive(
+            scores, terms + self.background_terms[self.starts].mean(axis=0), self.background_terms
+        )
 
     def _background_terms(self, rng: np.random.Generator) -> np.ndarray:
         """Terms whose differences best fit the chains between background rows. Their mean is 0."""
@@ -80,7 +82,9 @@ class SampledPart:
         values[:, 0], values[:, -1] = self.background_scores[starts], scores[ends]
         for chains in row_blocks(len(ends) if steps > 1 else 0, 1 + _BATCH_CELLS // (steps * len(arrays))):
             ours, theirs = ends[chains, None], len(rows) + starts[chains, None]
-            sources = [np.where(order[:, None] < np.arange(1, steps), ours, theirs) for order in orders[chains].T]
+            sources = [
+                np.where(order[:, None] < np.arange(1, steps), ours, theirs) for order in orders[chains].T
+            ]
             picks = {
                 name: sources[step].ravel()
                 for step, family in zip(self.step_of_column, self.families, strict=True)

@@ -47,13 +47,13 @@ class SavedExplainer:
         return pd.DataFrame(values, columns=[BASE, *names])
 
     def words(self, batch: Dataset, count: int) -> dict[str, Any]:
-        """The columns reason_1 and so on: the largest contributions, up or down."""
+        """The columns reason_1 and so on: the largest contributions, up or down. No more than the columns."""
         values = self.contributions(batch).to_numpy()
         least = _NEGLIGIBLE * np.abs(values).max(axis=1)
         values, names = values[:, 1:], list(self.families)
         leading = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :count]
         digits = 2 if self.scoring.has_classes else 3
-        reasons = np.full((count, len(values)), None)
+        reasons = np.full(leading.T.shape, None)
         for place in np.unique(leading):
             rows, ranks = np.nonzero((leading == place) & (np.abs(values[:, place]) > least)[:, None])
             for row, rank, cause in zip(rows, ranks, self._causes(batch, names[place], rows), strict=True):

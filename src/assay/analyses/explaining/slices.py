@@ -39,7 +39,9 @@ def worst_slices(X: pd.DataFrame, missed: np.ndarray, units: np.ndarray) -> tupl
     for (name, inside, size, count), p_value in zip(found, exact, strict=True):
         if p_value * searched <= LEVEL:
             corrected = searched * max(p_value, _clustered_p_value(inside, missed, units))
-            lines.append((name, _described(X[name][inside]), size, count / size, missed[~inside].mean(), corrected))
+            lines.append(
+                (name, _described(X[name][inside]), size, count / size, missed[~inside].mean(), corrected)
+            )
     table = pd.DataFrame(lines, columns=["column", "slice", "rows", "inside", "outside", "p_value"])
     table = table[table["p_value"] <= LEVEL].sort_values("inside", ascending=False, kind="stable")
     return table.drop_duplicates("column").head(_SHOWN), searched

@@ -33,6 +33,10 @@ class SupervisedScoring(Scoring):
     def function(self, name: str) -> Metric:
         return self._own_metric.function if self._own_metric and name == self.metric else METRICS[name]
 
+    def positive(self, classes: list[object]) -> int | None:
+        """The place of the class to act on."""
+        return None
+
     def outcomes(self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray) -> Outcomes:
         """The model's estimates and decisions, beside the truth."""
         raise NotImplementedError

@@ -1,22 +1,26 @@
 """The verdict on a supervised study's winner."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from assay.analyses import tuning
-from assay.analyses.comparing import winner_and_score
+from assay.analyses.comparing import rounded, winner_and_score
+from assay.analyses.explaining.background import choose_background
+from assay.analyses.explaining.drivers import find_drivers
 from assay.analyses.judging import Judging
 from assay.analyses.metrics import Outcomes, interval, shown
 from assay.analyses.records import Evaluation, Evidence, Scores, Standing
 from assay.analyses.registry import BASELINE, title_of
 from assay.analyses.supervised import comparison, gain, grouping, probing, ranking
+from assay.analyses.supervised.everyday import in_everyday_terms
 from assay.analyses.supervised.fitting import SupervisedFitting, estimate_rows
 from assay.analyses.supervised.scoring import SupervisedScoring
-from assay.blocks import Block, Finding, Section, Table, Text
+from assay.blocks import Block, Figure, Finding, KeyFigure, KeyFigures, Section, SideBySide, Table, Text
 from assay.data.rows import Rows
-from assay.language import paragraph, say
+from assay.language import metric_title, paragraph, say
 
 
 class SupervisedJudging(Judging[SupervisedFitting]):
@@ -30,7 +34,7 @@ class SupervisedJudging(Judging[SupervisedFitting]):
         return say("The baseline, which ignores the features, scores {baseline}.", baseline=score)
 
     def diagnose(self, evidence: Evidence, outcomes: Outcomes, rows: Rows) -> list[Block]:
-        """Where the winner goes wrong on rows that it did not see."""
+        """Where the winner goes wrong on rows that it did not see. The first figure opens the report."""
         raise NotImplementedError
 
     def rank(self, standings: list[Standing]) -> list[Standing]:
@@ -53,7 +57,7 @@ class SupervisedJudging(Judging[SupervisedFitting]):
                 title=title_of(str(self.study.kind), name),
                 rows=len(training),
             )
-            return Evaluation({}, [Text(text)], [])
+            return Evaluation({}, [Text(text)], [], additions=_background(evidence, evidence.final.features))
         predictions = np.full((len(training.data.frame), *out_of_fold.shape[1:]), np.nan)
         predictions[training.positions] = out_of_fold
         if len(holdout):
@@ -63,13 +67,29 @@ class SupervisedJudging(Judging[SupervisedFitting]):
         compared = comparison.compare(self.scoring, evidence)
         better = gain.beats_baseline(self.fitting, evidence, predictions)
         scores: Scores = {}
+        headline, figures = in_everyday_terms(outcomes, rows, training, evidence.rng)
         details = self.diagnose(evidence, outcomes, rows)
         if len(holdout):
-            scores, summary, table = self._on_the_holdout(evidence, outcomes)
+            scores, summary, table, figure = self._on_the_holdout(evidence, outcomes)
             details.insert(0, table)
+            figures += [] if math.isnan(scores[self.scoring.metric]) else [figure]
         else:
             summary = self._from_the_folds(evidence)
+        leading = next(place for place, block in enumerate(details) if isinstance(block, Figure))
+        opening: list[Block] = [Text(headline), KeyFigures(figures)]
+        charts, features = [details.pop(leading)], evidence.final.features
+        title = say("The winner on the hold-out") if len(holdout) else say("The winner in cross-validation")
+        sections = [Section(title, details)]
+        if name != BASELINE:
+            drivers = find_drivers(self.scoring, evidence, predictions)
+            opening.append(drivers.sentence)
+            charts.insert(0, drivers.chart)
+            details += drivers.weak_spots
+            sections.append(Section(say("What drives it, and which way"), drivers.blocks))
+            features = drivers.ranked
         verdict = [
+            *opening,
+            SideBySide(charts),
             summary,
             *self.describe_use(evidence, outcomes if len(holdout) else None),
             *comparison.alternatives(self.scoring, evidence),
@@ -79,20 +99,16 @@ class SupervisedJudging(Judging[SupervisedFitting]):
             verdict += comparison.doubts(self.scoring, compared)
         elif len(compared) > 1:
             verdict.append(self._no_gain())
-        sections = [
-            Section(
-                say("The winner on the hold-out") if len(holdout) else say("The winner in cross-validation"),
-                [*details, *probing.importance(self.scoring, evidence)],
-            ),
-            Section(
-                say("Fit and significance"),
-                [comparison.comparison_table(compared), *probing.learning_curve(self.fitting, evidence)],
-            ),
-        ]
-        return Evaluation(scores, verdict, sections, predictions=predictions)
+        fit = [comparison.comparison_table(compared), *probing.learning_curve(self.fitting, evidence)]
+        sections.append(Section(say("Fit and significance"), fit, collapsed=True))
+        return Evaluation(
+            scores, verdict, sections, predictions=predictions, additions=_background(evidence, features)
+        )
 
-    def _on_the_holdout(self, evidence: Evidence, outcomes: Outcomes) -> tuple[Scores, Text, Table]:
-        """The scores, also as a sentence and a table."""
+    def _on_the_holdout(
+        self, evidence: Evidence, outcomes: Outcomes
+    ) -> tuple[Scores, Text, Table, KeyFigure]:
+        """The scores, also as a sentence, a table and a figure."""
         scoring, metric, name = self.scoring, self.scoring.metric, evidence.tested.name
         scores = scoring.scores(outcomes, list(dict.fromkeys([metric, *scoring.metrics])))
         scores = {each: score for each, score in scores.items() if each == metric or not math.isnan(score)}
@@ -102,10 +118,14 @@ class SupervisedJudging(Judging[SupervisedFitting]):
         baseline = scoring.score(reference, evidence.holdout, list(scores))
         ends = interval(metric, outcomes, evidence.holdout, evidence.rng, scoring.function(metric))
         sentences = winner_and_score(evidence, metric, scores[metric], ends)
+        score, trivial = rounded([scores[metric], baseline[metric]], ends)
+        figure = KeyFigure(metric_title(metric), score, say("The baseline scores {score}", score=trivial))
         if name != BASELINE and not math.isnan(scores[metric]):
-            sentences.append(self.describe_baseline(evidence, shown(baseline[metric])))
-        table = pd.DataFrame({name: scores, BASELINE: baseline}).rename_axis(say("Metric"))
-        return scores, Text(paragraph(*sentences)), Table(say("Hold-out scores"), table)
+            sentences.append(self.describe_baseline(evidence, trivial))
+        table = (
+            pd.DataFrame({name: scores, BASELINE: baseline}).rename(metric_title).rename_axis(say("Metric"))
+        )
+        return scores, Text(paragraph(*sentences)), Table(say("Hold-out scores"), table), figure
 
     def _from_the_folds(self, evidence: Evidence) -> Text:
         winner = evidence.standings[0]
@@ -128,3 +148,8 @@ class SupervisedJudging(Judging[SupervisedFitting]):
         )
         remedy = say("Do not rely on this model. Look for more telling features or more rows.")
         return Finding("no_better_than_baseline", message, remedy)
+
+
+def _background(evidence: Evidence, features: list[str]) -> dict[str, Any]:
+    rows = evidence.all_rows if evidence.refits else evidence.training
+    return {"background": choose_background(evidence.final, rows, features, evidence.rng)}

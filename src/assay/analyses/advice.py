@@ -1,0 +1,24 @@
+"""A stage sees few of the settings, so its remedies are checked against the whole study here."""
+
+from dataclasses import replace
+
+from assay.blocks import Finding
+from assay.language import say
+from assay.study import Study
+
+
+def suited_to(study: Study, finding: Finding) -> Finding:
+    """With a remedy that advises no setting that is already set."""
+    return replace(finding, remedy=_other_remedy(study, finding.code) or finding.remedy)
+
+
+def _other_remedy(study: Study, code: str) -> str | None:
+    if code == "outliers" and study.prepare.outliers != "keep":
+        return say("Correct them if they are errors. The preparation already deals with outliers.")
+    if code == "mostly_missing" and study.prepare.indicator:
+        return say("The gaps are already marked. Leave the column out if they mean nothing.")
+    if code == "duplicate_rows" and (study.split.group or study.split.method == "time"):
+        return say("Remove the copies.")
+    if code == "imbalance" and (study.decide.sets_threshold or study.loss):
+        return say("Judge it by precision and recall.")
+    return None
