@@ -119,7 +119,9 @@ class Stages:
     def block(self, title):
         """The evaluation's table or figure of this title."""
         return next(
-            block for block in nested(self.evaluation.sections) if getattr(block, "title", None) == title
+            block
+            for block in nested([*self.evaluation.sections, *self.evaluation.blocks])
+            if getattr(block, "title", None) == title
         )
 
 

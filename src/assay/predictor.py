@@ -64,10 +64,10 @@ class Predictor(Inspectable):
     ) -> pd.DataFrame:
         """One row for each input row, in order: ids, kept columns, the prediction, and `problem`.
 
-        A row that cannot be read as training's were has no prediction, and `problem` says why. `reasons` adds
-        that many of the leading contributions, in words. scikit-learn's own calls get the prediction alone.
+        A row that cannot be read as training's were has no prediction, and `problem` says why.
+        `reasons` adds that many of the leading contributions, in words.
         """
-        # Its scorers and inspection tools call this method by name, and can use nothing but an array.
+        # scikit-learn's scorers and inspection tools call this method by name, and can use only an array.
         if sys._getframe(1).f_globals.get("__name__", "").startswith("sklearn."):
             return self._answers(source)["prediction"].to_numpy()
         return _indexed_like(
@@ -75,7 +75,7 @@ class Predictor(Inspectable):
         )
 
     def explain(self, source: Source, **settings: Any) -> pd.DataFrame:
-        """For each row, `base` and the Shapley contribution of each column. Together they make the prediction.
+        """For each row, `base` and the Shapley contribution of each column. They add up to the prediction.
 
         For classes that is the probability of the positive class, or else of the row's predicted class.
         A row that has no prediction has no contributions.
@@ -146,9 +146,7 @@ class Predictor(Inspectable):
         self, source: Source, keep: Keep, as_text: bool, settings: dict[str, Any], reasons: int = 0
     ) -> Iterator[tuple[pd.DataFrame, Dataset]]:
         if not isinstance(reasons, Integral) or reasons < 0:
-            raise InputError(
-                f"reasons is how many to give for each row, such as 3. It cannot be {reasons!r}."
-            )
+            raise InputError(f"reasons is a count, such as 3. It cannot be {reasons!r}.")
         explainer = self._explainer if reasons else None
         study = change_study(self._study, settings) if settings else self._study
         analysis, watch = analysis_for(study), Watch(self.saved, self._levels, self.contract)

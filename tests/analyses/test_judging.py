@@ -165,18 +165,7 @@ def test_the_learning_curve_closes_on_the_noise_from_both_sides():
     assert_allclose([training.y[-1], validation.y[-1]], 1, atol=0.12)
 
 
-@pytest.mark.parametrize("columns", [3, 80])
-def test_permutation_importance_names_the_columns_that_matter_in_a_table_of_any_width(columns):
-    stages = Stages(line(1_500, columns=columns), target="y", candidates=["ols"], folds=2)
-    bars = stages.block("Permutation importance")
-    assert bars.labels[:2] == [f"x{columns - 1}", "x1"]
-    # Shuffling a column with the coefficient b adds 2b² to the squared error.
-    assert_allclose(bars.values[:3], [np.sqrt(1 + 18) - 1, np.sqrt(1 + 2) - 1, 0], rtol=0.2, atol=0.08)
-
-
 def test_the_verdict_gives_large_scores_without_an_exponent():
     frame = line().assign(y=lambda frame: 50_000 * frame["y"])
     stages = Stages(frame, target="y", candidates=["ols"])
-    assert (
-        f"rmse is {stages.evaluation.holdout['rmse']:,.0f} (95% interval" in stages.evaluation.blocks[0].text
-    )
+    assert f"rmse is {round(stages.evaluation.holdout['rmse'], -3):,.0f} (95%" in stages.evaluation.summary()

@@ -49,7 +49,7 @@ def test_seventeen_rows_run_with_fewer_folds_and_a_warning(name):
 def test_the_smallest_table_that_passes_the_checks_runs(measured):
     stages = study(table(8, measured), candidates=REGRESSORS if measured else CLASSIFIERS, tune=True)
     assert np.isfinite([standing.mean(stages.analysis.scoring.metric) for standing in stages.standings]).all()
-    assert " nan" not in stages.evaluation.blocks[0].text
+    assert " nan" not in stages.evaluation.summary()
     assert page(stages)
 
 
@@ -229,7 +229,7 @@ def test_a_split_that_leaves_one_class_to_learn_from_is_refused():
 def test_a_metric_that_the_hold_out_cannot_give_is_said_to_be_undefined():
     frame = table().assign(t=np.arange(120))
     frame.loc[90:, "y"] = "no"
-    assert "undefined" in study(frame, split={"time": "t"}, metric="roc_auc").evaluation.blocks[0].text
+    assert "undefined" in study(frame, split={"time": "t"}, metric="roc_auc").evaluation.summary()
 
 
 def test_a_loss_matrix_moves_the_threshold_and_picks_by_cost():

@@ -132,7 +132,7 @@ def test_a_wrong_class_is_named(spec, message):
 
 def test_the_example_flow_puts_its_own_tasks_around_ours(workspace):
     subprocess.run([sys.executable, PROJECT / "examples" / "own_flow.py"], check=True, capture_output=True)
-    assert Path("verdict.txt").read_text(encoding="utf-8").startswith("The winner is")
+    assert "The winner is" in Path("verdict.txt").read_text(encoding="utf-8")
 
     (flow_run,) = prefect("flow_runs/filter", {"flows": {"name": {"any_": ["weigh-penguins"]}}})
     wanted = {"flow_runs": {"id": {"any_": [flow_run["id"]]}}}

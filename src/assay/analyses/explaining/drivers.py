@@ -92,8 +92,8 @@ def _bars(title: str, table: pd.DataFrame, note: str) -> Bars:
 def _method(measured: Importance, unseen: Unseen, columns: int) -> str:
     sentences = [
         say(
-            "Importance is the rise in squared error (for classes, the Brier score) when a column is shuffled "
-            "among {rows} that the model had not seen.",
+            "Importance is the rise in squared error (for classes, the Brier score) when a column is "
+            "shuffled among {rows} that the model had not seen.",
             rows=counted(len(unseen.rows), "row"),
         )
     ]
@@ -154,8 +154,8 @@ def _interaction(
         )
     first, second = found.names
     note = say(
-        "The effect of {first!r} depends on {second!r}. That accounts for about {share:.0%} of the variation in "
-        "the predictions.",
+        "The effect of {first!r} depends on {second!r}. That accounts for about {share:.0%} of the variation "
+        "in the predictions.",
         first=first,
         second=second,
         share=min(found.share, 1),

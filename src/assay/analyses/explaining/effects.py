@@ -31,7 +31,7 @@ class Interaction(NamedTuple):
 
 
 class Prober:
-    """Predicts some rows of a `pool` with a cell or two replaced. `output` None takes the class that moves most."""
+    """Predicts rows of a `pool` with a cell or two replaced. `output` None is the class that moves most."""
 
     def __init__(self, model: Model | Blend, pool: pd.DataFrame, output: int | None) -> None:
         self.model, self.output = model, output

@@ -12,6 +12,7 @@ from assay.analyses.explaining.columns import families_of, written
 from assay.analyses.explaining.reasons import Explainer
 from assay.analyses.records import SavedModel
 from assay.data.reading import Dataset
+from assay.data.reading.values.copies import copied
 from assay.errors import InputError
 from assay.language import say
 
@@ -73,9 +74,9 @@ class SavedExplainer:
         if name not in self.families[name]:
             return [say("earlier {column}", column=name)] * len(rows)
         cells = batch.frame[name].take(rows)
-        spellings = batch.given[name].take(rows).to_pylist() if name in batch.given else [None] * len(rows)
+        spellings = copied(batch.given[name], None, True) if name in batch.given else batch.arrays[name]
         causes = []
-        for cell, spelling in zip(cells.tolist(), spellings, strict=True):
+        for cell, spelling in zip(cells.tolist(), spellings.take(rows).tolist(), strict=True):
             if pd.isna(cell):
                 causes.append(say("{column} is missing", column=name))
             else:

@@ -44,8 +44,8 @@ def _of_flags(outcomes: Outcomes, rows: Rows, rng: np.random.Generator) -> tuple
         return sentence, [recall, share]
     precision = _share(say("Right, of those flagged"), "precision", outcomes, rows, rng)
     sentence = say(
-        "The model predicts {target!r}. It catches {recall} of the rows that are {label!r}, and {precision} of "
-        "those that it flags are {label!r}.",
+        "The model predicts {target!r}. It catches {recall} of the rows that are {label!r}, and {precision} "
+        "of those that it flags are {label!r}.",
         target=target,
         label=label,
         recall=recall.value,
@@ -62,8 +62,8 @@ def _of_classes(
     commonest = training.column(target).mode().iloc[0]
     guess = percent(float((rows.column(target) == commonest).mean()))
     sentence = say(
-        "The model predicts {target!r} rightly for {share} of the rows. Always naming the commonest class gets "
-        "{guess}.",
+        "The model predicts {target!r} rightly for {share} of the rows. Always naming the commonest class "
+        "gets {guess}.",
         target=target,
         share=accuracy.value,
         guess=guess,
@@ -79,8 +79,8 @@ def _of_numbers(
     guess = float(np.abs(outcomes.truth - np.median(training.labels)).mean())
     error, low, high, guessed = rounded([METRICS["mae"](outcomes), *ends, guess], ends)
     sentence = say(
-        "The model predicts {target!r}, and is off by {error} on average. Always guessing the middle value is "
-        "off by {guess}.",
+        "The model predicts {target!r}, and is off by {error} on average. Always guessing the middle value "
+        "is off by {guess}.",
         target=str(rows.study.target),
         error=error,
         guess=guessed,
