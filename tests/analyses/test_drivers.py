@@ -81,8 +81,11 @@ def test_the_report_opens_with_the_answer_in_either_language():
     stages.run(tasks.visualize)
     parts = {part.title: part for part in sections(stages.study, stages.outputs)}
     assert list(parts)[1:5] == [
-        "The winner on the hold-out", "What drives it, and which way", "Leaderboard", "The data and its checks",
-    ]  # fmt: skip
+        "The winner on the hold-out",
+        "What drives it, and which way",
+        "Leaderboard",
+        "The data and its checks",
+    ]
     assert all(
         isinstance(part, Section) and part.collapsed for part in parts["What each model learned"].blocks
     )

@@ -179,16 +179,14 @@ def test_reasons_in_words_keep_units_and_fold_in_flags():
     frame = pd.DataFrame({"weight": [f"{n} kg" for n in weights], "base": (weights * 7 % 11).astype(str)})
     frame.loc[frame["base"] == "0", "base"] = "<1"
     model = trained(frame.assign(y=100.0 * weights + weights * 7 % 11), ["ols"])
-    new = pd.DataFrame({"weight": ["80 kg", "heavy", None], "base": ["<1", "3", "10"]})
+    new = pd.DataFrame({"weight": ["80 kg", "heavy", "20 kg"], "base": ["<1", "3", None]})
     reasons, answers = model.explain(new), model.predict(new, reasons=5)
     assert reasons.columns.tolist() == ["base", "weight", "base (input)"]
     assert answers.columns.tolist()[-3:] == ["reason_1", "reason_2", "problem"]
     assert re.fullmatch(r"weight = 80 kg: \+3,0[3-7]0", answers["reason_1"][0])
     assert answers["reason_2"][0].startswith("base = <1: -")
     assert reasons.iloc[1].isna().all() and pd.isna(answers["reason_1"][1])
-    assert any(
-        text.startswith("weight is missing: ") for text in answers.loc[2, ["reason_1", "reason_2"]].dropna()
-    )
+    assert answers["reason_2"][2].startswith("base is missing: ")
     assert model.explain(new.head(0)).shape == (0, 3)
 
 

@@ -30,8 +30,9 @@ def choose_background(
     chosen = np.arange(len(pool))
     if len(pool) > MOST_BACKGROUND_ROWS:
         estimates = model.estimate(pool).reshape(len(pool), -1)
-        strata = np.array_split(
-            np.lexsort([estimates.max(axis=1), estimates.argmax(axis=1)]), MOST_BACKGROUND_ROWS
+        order = np.lexsort([estimates.max(axis=1), estimates.argmax(axis=1)])
+        strata = np.split(
+            order, np.linspace(0, len(pool), MOST_BACKGROUND_ROWS + 1).round().astype(int)[1:-1]
         )
         profiles = np.hstack([3 * _standardised(estimates), _profiles(pool.iloc[:, :_BALANCED_COLUMNS])])
         chosen = _balanced(profiles, strata, rng)
@@ -56,6 +57,7 @@ def _profiles(frame: pd.DataFrame) -> np.ndarray:
 
 def _standardised(matrix: np.ndarray) -> np.ndarray:
     table = pd.DataFrame(matrix)
+    table = table / table.abs().max()  # Squares of huge numbers would overflow.
     return np.nan_to_num(((table - table.mean()) / table.std()).to_numpy(), posinf=0, neginf=0)
 
 

@@ -1,17 +1,26 @@
 """Each column's Shapley contribution to one row's prediction, against the model's background rows.
 
-Shapley values add over the members of a blend. So its linear models and trees are explained exactly, and
-only the others are sampled, together.
+Shapley values add over the members of a blend, on the scale on which they are mixed. So its linear models
+and trees are explained exactly, and only the others are sampled, together.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from assay.analyses.adjustments import to_mixing_scale
 from assay.analyses.explaining.columns import Families
 from assay.analyses.explaining.exact import ExactPart, Scored, is_exact
-from assay.analyses.explaining.links import calibration_links, slopes_through, through
+from assay.analyses.explaining.links import (
+    Elementwise,
+    Link,
+    Softmax,
+    calibration_links,
+    slopes_through,
+    through,
+)
 from assay.analyses.explaining.sampled import SampledPart
 from assay.analyses.fitted import Blend, Model
 from assay.data.recipe import Preparation
@@ -24,24 +33,17 @@ _BLOCK_ROWS, _BLOCK_CELLS = 256, 2_000_000
 
 class Explainer:
     def __init__(self, model: Model | Blend, background: pd.DataFrame, families: Families) -> None:
-        self.columns = list(families)
-        self.features = model.features
-        self.links = calibration_links(model.calibration) if isinstance(model, Blend) else []
+        self.columns, self.features = list(families), model.features
+        self.links: list[Link] = []
         self.exact: list[tuple[Preparation, list[tuple[float, ExactPart]]]] = []
-        others = []
-        for group in model.parts if isinstance(model, Blend) else [[(1.0, model)]]:
-            preparation = group[0][1].preparation
-            members = [(weight, replace(member, preparation=preparation)) for weight, member in group]
-            if exact := [(weight, member) for weight, member in members if is_exact(member)]:
-                self.exact.append((preparation, _exact_parts(exact, background, families)))
-            if rest := [(weight, member) for weight, member in members if not is_exact(member)]:
-                others.append(rest)
-        self.sampled = None
-        if others:
-            predictions = _BLEND_PREDICTIONS if isinstance(model, Blend) else _SINGLE_PREDICTIONS
-            self.sampled = SampledPart(
-                Blend(others, model.rows), background, list(families.values()), predictions
-            )
+        self.sampled: list[tuple[float, SampledPart]] = []
+        if isinstance(model, Blend):
+            self._add_members(model, background, families)
+        elif is_exact(model):
+            self.exact.append((model.preparation, _exact_parts([(1.0, model)], background, families)))
+        else:
+            part = SampledPart(model.estimate, background, list(families.values()), _SINGLE_PREDICTIONS)
+            self.sampled = [(1.0, part)]
         self.background_mix = sum(
             weight * through(part.links, part.background_scores) for weight, part in self._parts()
         )
@@ -56,17 +58,32 @@ class Explainer:
         results = map_blocks(lambda block: self._explain(rows.iloc[block], outputs[block]), blocks)
         return np.vstack([np.empty((0, len(self.columns))), *results])
 
+    def _add_members(self, blend: Blend, background: pd.DataFrame, families: Families) -> None:
+        has_classes, others = hasattr(blend.parts[0][0][1].estimator, "classes_"), []
+        for group in blend.parts:
+            preparation = group[0][1].preparation
+            members = [(weight, replace(member, preparation=preparation)) for weight, member in group]
+            if exact := [(weight, member) for weight, member in members if is_exact(member)]:
+                parts = _exact_parts(exact, background, families)
+                for _, part in parts if has_classes else []:
+                    part.links.append(Elementwise(to_mixing_scale))
+                self.exact.append((preparation, parts))
+            if rest := [(weight, member) for weight, member in members if not is_exact(member)]:
+                others.append(rest)
+        if others:
+            mix = partial(_mixed_estimates, others)
+            self.sampled = [(1.0, SampledPart(mix, background, list(families.values()), _BLEND_PREDICTIONS))]
+        self.links = [*([Softmax()] if has_classes else []), *calibration_links(blend.calibration)]
+
     def _parts(self) -> list[tuple[float, ExactPart | SampledPart]]:
-        exact = [pair for _, parts in self.exact for pair in parts]
-        return [*exact, *([(1.0, self.sampled)] if self.sampled else [])]
+        return [*(pair for _, parts in self.exact for pair in parts), *self.sampled]
 
     def _explain(self, rows: pd.DataFrame, outputs: np.ndarray) -> np.ndarray:
         results: list[Scored] = []
         for preparation, parts in self.exact:
             prepared = preparation.apply(rows)
             results += [part.score(prepared, rows) for _, part in parts]
-        if self.sampled:
-            results.append(self.sampled.score(rows))
+        results += [part.score(rows) for _, part in self.sampled]
         scored = list(zip(self._parts(), results, strict=True))
         mix = sum(weight * through(part.links, result.scores) for (weight, part), result in scored)
         count = len(self.background_mix)
@@ -87,3 +104,14 @@ def _exact_parts(
     """For models that share one preparation."""
     prepared = members[0][1].preparation.apply(background)
     return [(weight, ExactPart(member, prepared, background, families)) for weight, member in members]
+
+
+def _mixed_estimates(groups: list[list[tuple[float, Model]]], frame: pd.DataFrame) -> np.ndarray:
+    """These members' part of a blend's sum. Those of a group share one preparation."""
+    terms = []
+    for group in groups:
+        prepared = group[0][1].preparation.apply(frame)
+        terms += [
+            weight * to_mixing_scale(model.estimate_prepared(prepared, frame)) for weight, model in group
+        ]
+    return np.sum(terms, axis=0)

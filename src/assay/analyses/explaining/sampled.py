@@ -6,7 +6,7 @@ rows, so each chain adds its background row's own contributions, which are worke
 up exactly, and is exact for a model without interactions. Every row gets the same chains.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,6 @@ import pandas as pd
 from assay.analyses.explaining.columns import mixed, stacked
 from assay.analyses.explaining.exact import Scored, additive
 from assay.analyses.explaining.links import Link
-from assay.analyses.fitted import Blend, Model
 from assay.models.threads import row_blocks
 
 _MOST_STEPS, _SHARED_STEPS = 100, 25
@@ -31,12 +30,12 @@ class SampledPart:
 
     def __init__(
         self,
-        model: Model | Blend,
+        estimate: Callable[[pd.DataFrame], np.ndarray],
         background: pd.DataFrame,
         families: Sequence[Sequence[str]],
         predictions: int,
     ) -> None:
-        self.model, self.background, self.families = model, background, families
+        self.estimate, self.background, self.families = estimate, background, families
         self.step_of_column = _steps(families, background.columns)
         steps, rng = int(self.step_of_column.max()) + 1, np.random.default_rng(0)
         pairs = max(predictions // max(2 * (steps - 1), 1), 1)
@@ -96,7 +95,7 @@ class SampledPart:
         return (changes / np.bincount(self.step_of_column)[:, None])[:, self.step_of_column]
 
     def _estimate(self, frame: pd.DataFrame) -> np.ndarray:
-        return self.model.estimate(frame).reshape(len(frame), -1)
+        return self.estimate(frame).reshape(len(frame), -1)
 
 
 def _steps(families: Sequence[Sequence[str]], ranked: pd.Index) -> np.ndarray:
