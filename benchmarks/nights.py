@@ -1,6 +1,6 @@
 """Wrong and missed promotions over 60 simulated nights: `python -m benchmarks.nights [SEEDS]`.
 
-Each night the table grows and some rows are edited. The relation drifts slowly, and turns on night 30. Some
+Each night the table grows and some rows are edited. The relation drifts, and flips on night 30. Some
 nights are bad. The real stages run without Prefect or MLflow, and a fresh sample says which model is better.
 """
 
@@ -36,7 +36,7 @@ FAULTS = {
         churn=table["churn"].mask(rng.random(len(table)) < 0.7, "no")
     ),
 }
-WORSE, BETTER = 0.01, 0.05
+WORSE, BETTER = 0.01, 0.03
 """As shares of the champion's log loss: what makes a promotion wrong, and its absence a miss."""
 NO_HISTORY = History(None, (None, None), ("", ""), {}, None)
 
@@ -80,7 +80,7 @@ def customers(rows, rng, first=0):
 
 def exported(people, kind, progress):
     """The table of a night. `progress` runs from 0 to 1."""
-    weight = 1.5 - progress - 1.5 * (progress >= 0.5)
+    weight = 1.5 * np.cos(2 * np.pi * progress) * (1 if progress < 0.5 else -1)
     odds = 1.5 * people["age"] + weight * people["spend"] + people["habit"] * (kind == "groups")
     table = people[["income", "age", "spend", "tenure"]]
     if kind == "categories":

@@ -74,12 +74,12 @@ def _fences(values: pd.Series) -> tuple[float, float]:
     return max(low - width, low / 10) if low > 0 else low - width, high + width
 
 
-def drift(reference: dict[str, Spread], counts: dict[str, np.ndarray]) -> list[Block]:
-    """A column has drifted when the change is beyond chance, and large.
+def drifted_shares(reference: dict[str, Spread], counts: dict[str, np.ndarray]) -> dict[str, float]:
+    """The columns whose change is beyond chance and large, each with the share of rows that have moved.
 
     It is large when a tenth of the rows have moved, or when fewer have moved far outside the usual values.
     """
-    shifts, plots = {}, {}
+    shifts = {}
     for name, now in counts.items():
         table = np.array([reference[name].counts, now], np.float64)
         if table.sum(axis=1).min() < _LEAST_ROWS:
@@ -90,11 +90,12 @@ def drift(reference: dict[str, Spread], counts: dict[str, np.ndarray]) -> list[B
         if not (shift >= _LEAST_SHIFT and _homogeneity(table) < level):
             shift = _moved_far(table, level) if reference[name].fenced else 0
         if shift:
-            shifts[name] = shift
-            plots[name] = pd.DataFrame(shares, [say("Before"), say("Now")], reference[name].labels()).loc[
-                :, table.any(axis=0)
-            ]
-    if not shifts:
+            shifts[name] = float(shift)
+    return shifts
+
+
+def drift(reference: dict[str, Spread], counts: dict[str, np.ndarray]) -> list[Block]:
+    if not (shifts := drifted_shares(reference, counts)):
         return []
     names = sorted(shifts, key=lambda name: -shifts[name])
     message = say(
@@ -104,10 +105,16 @@ def drift(reference: dict[str, Spread], counts: dict[str, np.ndarray]) -> list[B
         share=shifts[names[0]],
     )
     remedy = say("Look for a fault upstream. If the change is real, `assay accept` a run on the new rows.")
-    figures = [
-        Heatmap(say("Shares of rows in {column}", column=name), plots[name]) for name in names[:_PLOTS]
-    ]
+    figures = [_shares_figure(name, reference[name], counts[name]) for name in names[:_PLOTS]]
     return [Finding("drift", message, remedy), *figures]
+
+
+def _shares_figure(name: str, spread: Spread, counts: np.ndarray) -> Heatmap:
+    table = np.array([spread.counts, counts], np.float64)
+    shares = pd.DataFrame(
+        table / table.sum(axis=1, keepdims=True), [say("Before"), say("Now")], spread.labels()
+    )
+    return Heatmap(say("Shares of rows in {column}", column=name), shares.loc[:, table.any(axis=0)])
 
 
 def target_has_shifted(reference: Spread, target: pd.Series) -> bool:
@@ -122,7 +129,7 @@ def target_has_shifted(reference: Spread, target: pd.Series) -> bool:
     rows = table.sum(axis=1)
     if rows.min() < _LEAST_ROWS:
         return False
-    if drift({"": replace(reference, counts=table[0].tolist())}, {"": table[1]}):
+    if drifted_shares({"": replace(reference, counts=table[0].tolist())}, {"": table[1]}):
         return True
     shares = table / rows[:, None]
     far_apart = (shares.max(axis=0) >= _CLASS_FACTOR * shares.min(axis=0)) & (shares[0] > 0)

@@ -32,6 +32,7 @@ from assay.tasks.evaluate import Evaluated
 from assay.tasks.job import Job
 from assay.tasks.promote import Promotion
 from assay.tasks.report import DATE_MARK, RUN_MARK, Reported
+from assay.tasks.score import with_scored_file
 from assay.tasks.train import Fitted
 from assay.tasks.validate import Validated
 from assay.workspace import live
@@ -129,7 +130,11 @@ class Recorder:
 
     def finish(self) -> Result:
         job, standings = self.job, summary.leaderboard(self.job.study, self.outputs)
-        run = self._save(self._tracked(self._result(standings), standings))
+        result = self._tracked(self._result(standings), standings)
+        run = self._save(result)
+        # A rerun's settings may be old, and it would replace a newer file.
+        if job.study.score.output and not job.rerun:
+            run = self._save(with_scored_file(job, result))
         result, self.is_recorded = run.result, True
         notices.show_in_prefect(job.workspace, result, self.mlflow.experiment)
         if critical := self.stopped_by_checks():

@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from assay.api import load, rerun, run
+    from assay.api import compare, evaluate, load, rerun, run
 
-__all__ = ["load", "rerun", "run"]
+__all__ = ["compare", "evaluate", "load", "rerun", "run"]
 
 
 def __getattr__(name: str) -> Any:

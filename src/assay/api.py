@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from assay.intake import study_for
 from assay.services.parameters import as_parameter
+from assay.services.servers import import_prefect
 from assay.services.startup import flows_ready
 from assay.services.webhook import reporting_failure
 from assay.study import Study, change_study
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from assay.predictor import Predictor
+    from assay.tasks.assessment import Assessment
+    from assay.tasks.comparison import RunComparison
 
 _FLOWS = "assay.flows.study"
 
@@ -65,3 +68,29 @@ def load(model: str, workspace: str | Path | None = None) -> "Predictor":
     from assay.predictor import load_predictor
 
     return load_predictor(Workspace.at(workspace), model)
+
+
+def evaluate(
+    model: str, source: "str | Path | pd.DataFrame", *, workspace: str | Path | None = None, **settings: Any
+) -> "Assessment":
+    """Score a model on a labelled table, against what its report promised, and log that to MLflow.
+
+    `model` is as in `load`. The settings under `read` say how to read the source.
+    """
+    home = Workspace.at(workspace)
+    import_prefect(home)
+    from assay.tasks.assessment import assess
+
+    return assess(home, model, source, **settings)
+
+
+def compare(first: str, second: str, *, workspace: str | Path | None = None) -> "RunComparison":
+    """What differs between two runs in data and settings, with a paired test of their models."""
+    home = Workspace.at(workspace)
+    runs = [
+        find_run(home, str(load(name, workspace).run) if "@" in name else name) for name in (first, second)
+    ]
+    import_prefect(home)
+    from assay.tasks.comparison import compare_runs
+
+    return compare_runs(home, *runs)

@@ -45,7 +45,7 @@ CHANGES = {
     "reduce.components": (REDUCE, 1),
     "network.required": (NETWORK, ["spend -> plan"]),
 }
-NO_RESULT_DEPENDS_ON = {"format", "notify", "dask", "source", "code"}
+NO_RESULT_DEPENDS_ON = {"format", "notify", "dask", "score", "source", "code"}
 
 
 def results(stages):

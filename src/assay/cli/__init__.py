@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import typer
 
-from assay.cli import browse, operate, query, study, tables, warm
+from assay.cli import browse, judge, operate, query, study, tables, warm
 from assay.cli.options import JsonOption, WorkspaceOption
 from assay.cli.output import fail
 from assay.errors import AssayError, InputError
@@ -26,6 +26,7 @@ def _options(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> 
 
 for _command in (
     *(warm.where_possible(study.run), study.predict, warm.where_possible(study.rerun)),
+    *(judge.evaluate, judge.compare),
     *(tables.inspect, tables.init, query.query),
     *(browse.runs, browse.show, browse.models),
     *(operate.ui, operate.schedule, operate.accept, operate.clean),

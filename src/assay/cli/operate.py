@@ -92,12 +92,16 @@ def schedule(
 
 def accept(run: RunArgument, workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
     """Accept an intended change in the data: make this run's table its study's contract."""
-    from assay.tasks.contracts import write_contract
+    from assay.services.servers import import_prefect
     from assay.workspace.home import Workspace
     from assay.workspace.runs import find_run
 
     home = Workspace.at(workspace)
-    path = write_contract(home, find_run(home, run))
+    accepted = find_run(home, run)
+    import_prefect(home)
+    from assay.tasks.contracts import write_contract
+
+    path = write_contract(home, accepted)
     if as_json:
         print_json({"contract": str(path)})
     else:

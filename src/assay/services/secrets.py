@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from assay.data.reading.sources import recordable
+from assay.data.reading.sources import recordable, without_secrets
+from assay.errors import InputError
 from assay.study import Study
 
 given_source: ContextVar[str | pd.DataFrame | None] = ContextVar("given_source", default=None)
@@ -19,6 +20,11 @@ given_webhook: ContextVar[str | None] = ContextVar("given_webhook", default=None
 @contextmanager
 def set_aside(study: Study, frame: pd.DataFrame | None = None) -> Iterator[Study]:
     """Yield the study without its secrets. Within the block, this process can still use them."""
+    if study.score.source and without_secrets(study.score.source) != study.score.source:
+        raise InputError(
+            "score.source holds a password or a token, which the run's record would keep. Write ${NAME} in "
+            "its place, and set NAME in the environment."
+        )
     source = study.source and recordable(study.source)
     webhook = study.notify if study.notify and study.notify.startswith("${") else None
     hidden: list[tuple[ContextVar[Any], object]] = [

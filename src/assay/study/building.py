@@ -97,7 +97,10 @@ def _read_study_file(path: Path) -> dict[str, Any]:
 
 def _assign_all(document: dict[str, Any], settings: Mapping[str, Any], folder: Path) -> None:
     for key, value in settings.items():
-        if key == "source" and isinstance(value, str | Path):
+        if key == "score" and isinstance(value, Mapping):
+            _assign_all(document, {f"score.{name}": each for name, each in value.items()}, folder)
+            continue
+        if key in ("source", "score.source", "score.output") and isinstance(value, str | Path):
             value = _locate(str(value), folder)
         if key == "code":
             value = [

@@ -12,6 +12,7 @@ from assay.study.preparing import Layout, Preparing, Splitting
 from assay.study.reading import ColumnChoice, Reading
 from assay.study.reduce import Reducing
 from assay.study.rules import Mining
+from assay.study.score import ScoredFile
 from assay.study.section import Section
 
 Kind = Literal["classify", "regress", "cluster", "reduce", "rules", "network"]
@@ -70,6 +71,7 @@ class Study(Section):
     prepare: Preparing = Preparing()
     layout: Layout = Layout()
     decide: Deciding = Deciding()
+    score: ScoredFile = ScoredFile()
     # A kind with settings of its own has a section of the same name.
     rules: Mining = Mining()
     cluster: Clustering = Clustering()

@@ -113,7 +113,7 @@ class TrackedRun:
         heading = self.heading
         with connected(self.workspace) as client:
             if self.parent is None:
-                self.experiment = _experiment(client, self.workspace, heading)
+                self.experiment = experiment_for(client, self.workspace, heading)
                 start = int(datetime.fromisoformat(heading.created).timestamp() * 1000)
                 tags = {RUN_TAG: heading.run, "assay.status": "running", **heading.tags}
                 self.parent = client.create_run(self.experiment, start, tags, heading.run).info.run_id
@@ -148,7 +148,7 @@ def _close(client: MlflowClient, run: str, status: str, reason: str) -> None:
     client.set_terminated(run, status)
 
 
-def _experiment(client: MlflowClient, workspace: Workspace, heading: Heading) -> str:
+def experiment_for(client: MlflowClient, workspace: Workspace, heading: Heading) -> str:
     """A named study has its own. Otherwise the table, the target and the kind decide."""
     identity = {} if heading.name else {"assay.source": (heading.source or "DataFrame")[:_LONGEST_VALUE]}
     if heading.kind and not heading.name:

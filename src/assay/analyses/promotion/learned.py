@@ -76,14 +76,24 @@ class LearnedRows:
             found[~(_times(rows, self.latest[0]) > self.latest[1])] = NO_MODEL
         return found
 
+    def count_copies(self, rows: Rows) -> int:
+        """How many of these rows the table had, with the same target. 0 where equal rows arise by chance."""
+        has_columns = all(name in rows.data.frame for name in self.columns)
+        if not has_columns or _repeated_share(_combined(self.bands)) > _MOST_REPEATED:
+            return 0
+        return int((self._copies(rows, _band_hashes(rows, self.columns)) >= 0).sum())
+
+    def _copies(self, rows: Rows, bands: np.ndarray) -> np.ndarray:
+        return _paired(
+            _combined(np.column_stack([self.bands, self.targets])),
+            _combined(np.column_stack([bands, _target_hashes(rows)])),
+        )
+
     def _matches(self, rows: Rows, bands: np.ndarray) -> np.ndarray:
         """Each row's place among the learned ones, or -1. No learned row is matched twice."""
         # The target tells equal rows apart in a table that was only shuffled or extended. In a fresh sample
         # it would pick, for each row, a model that lacks one example of the right answer.
-        matches = _paired(
-            _combined(np.column_stack([self.bands, self.targets])),
-            _combined(np.column_stack([bands, _target_hashes(rows)])),
-        )
+        matches = self._copies(rows, bands)
         if (matches >= 0).sum() < _SAME_TABLE * min(len(bands), len(self.bands)):
             matches[:] = -1
         for chosen in _choices_of_bands(bands.shape[1]):
