@@ -1,6 +1,9 @@
 """Tune one candidate by inner validation, and fit it on the training rows."""
 
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from assay.analyses import analysis_for
 from assay.analyses.fitted import Model
@@ -24,6 +27,8 @@ class Fitted(Stored):
     parameters: dict[str, str]
     """All of the estimator's, as text."""
     blocks: list[Block]
+    files: dict[str, Any]
+    """The tests of its coefficients. They alone, with their blocks, have seen the held-out rows."""
 
     @property
     def trained(self) -> Trained:
@@ -44,11 +49,19 @@ def _also_reads(study: Study, candidate: str) -> list[str]:
     return ["refit"] if analysis_for(study).fitting.explains_all_rows else []
 
 
-@candidate_stage(FITTING_SETTINGS, also_reads=_also_reads, skip=_skip_reason)
+@candidate_stage([*FITTING_SETTINGS, "prepare.max_levels"], also_reads=_also_reads, skip=_skip_reason)
 def train(
     study: Study, table: Acquired, division: Divided, preparation: Preprocessed, candidate: str
 ) -> Fitted:
     rows = table.take(study, division.split.training)
-    trained = analysis_for(study).fitting.train(preparation.candidate(study, candidate), rows)
-    parameters = {name: str(value) for name, value in trained.model.estimator.get_params(deep=False).items()}
-    return Fitted(trained.model, trained.settings, parameters, trained.blocks)
+    entrant = preparation.candidate(study, candidate)
+    trained = analysis_for(study).fitting.train(entrant, rows)
+    parameters = trained.model.estimator.get_params(deep=False)
+    blocks, files = trained.blocks, {}
+    # A forecast's terms are lags that the study made, not the user's columns.
+    if entrant.algorithm.test and not study.layout.horizon:
+        labelled = table.take(study, np.flatnonzero(table.frame[study.target].notna()))
+        tested = entrant.algorithm.test(labelled, parameters)
+        blocks, files = [*tested.blocks, *blocks], {f"coefficients-{candidate}.csv": tested.table}
+    written = {name: str(value) for name, value in parameters.items()}
+    return Fitted(trained.model, trained.settings, written, blocks, files)

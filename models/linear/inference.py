@@ -16,14 +16,18 @@ INTERCEPT = "(Intercept)"
 _undefined_is_nan = np.errstate(divide="ignore", invalid="ignore", over="ignore")
 
 
-def critical_value(level: float, df: float | None = None) -> float:
+def critical_value(level: float, df: float | np.ndarray | None = None) -> Any:
     """The half-width of a central interval in standard errors: Student's t, or normal without `df`."""
     tail = (1 + check_share("level", level)) / 2
     return special.ndtri(tail) if df is None else special.stdtrit(df, tail)
 
 
 def coefficient_tests(
-    index: pd.Index, estimates: np.ndarray, errors: np.ndarray, level: float, df: float | None = None
+    index: pd.Index,
+    estimates: np.ndarray,
+    errors: np.ndarray,
+    level: float,
+    df: float | np.ndarray | None = None,
 ) -> pd.DataFrame:
     """Test each estimate against zero: by Student's t, or by Wald's z without `df`."""
     statistic = estimates / np.where(errors > 0, errors, np.nan)

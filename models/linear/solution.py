@@ -47,9 +47,30 @@ class LeastSquaresSolution(NamedTuple):
 
     def leverage(self, X: np.ndarray) -> np.ndarray:
         """The variance of the fitted value at each row, as a multiple of the residual variance."""
-        kept = self.kept
-        rotated = (X[:, kept] - self.shift[kept] - self.offset[kept]) / self.spreads[kept] @ self.inverse
-        return (self.intercept + np.einsum("ij,ij->i", rotated, rotated)) / self.total_weight
+        coordinates = self.coordinates(X)
+        return np.einsum("ij,ij->i", coordinates, coordinates)
+
+    def coordinates(self, X: np.ndarray) -> np.ndarray:
+        """The rows in a basis of the terms that is orthonormal over the training rows."""
+        kept, first = self.kept, int(self.intercept)
+        centred = X[:, kept] - self.shift[kept]
+        centred -= self.offset[kept]
+        result = np.full((len(X), first + len(kept)), self.total_weight**-0.5)
+        np.matmul(centred, self._whitening, out=result[:, first:])
+        return result
+
+    @property
+    def contrasts(self) -> np.ndarray:
+        """What turns coefficients of the `coordinates` into those of the intercept and the kept columns."""
+        slopes = self._whitening.T
+        if not self.intercept:
+            return slopes
+        at_zero = self.coordinates(np.zeros((1, len(self.coef))))[0]
+        return np.column_stack([at_zero, np.vstack([np.zeros(len(slopes)), slopes])])
+
+    @property
+    def _whitening(self) -> np.ndarray:
+        return self.inverse / self.spreads[self.kept, None] / np.sqrt(self.total_weight)
 
 
 def least_squares(columns: Columns, stats: Moments, intercept: bool) -> LeastSquaresSolution:

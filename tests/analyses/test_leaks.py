@@ -11,6 +11,7 @@ from assay import codec, tasks
 from assay.data.reading import Dataset
 from assay.data.rows import Rows
 
+TESTS = "Tests of the coefficients"
 SEARCH = {"logistic": {"C": [0.01, 1.0]}}
 EVERY_STEP = [
     {
@@ -57,6 +58,12 @@ def spoil_table(stages, positions):
     stages.done["acquire"] = replace(table.reference, key=key)
 
 
+def without_coefficient_tests(blocks):
+    """Those use every row by design. They come first: their findings, then their section."""
+    titles = [getattr(block, "title", None) for block in blocks]
+    return blocks[titles.index(TESTS) + 1 :] if TESTS in titles else blocks
+
+
 def stored(value, folder):
     """The bytes of everything that the value holds."""
     folder.mkdir()
@@ -77,7 +84,7 @@ def test_changing_held_out_rows_changes_nothing_learned(prepare, tmp_path):
         settings = {"candidates": ["logistic", "naive_bayes", "blend"], "folds": 2, "tune": not prepare}
         stages = Stages(mixed_table(), target="y", prepare=prepare, **settings)
         spoil_table(stages, positions(stages.split))
-        trained = [(fit.model, fit.blocks) for fit in stages.trained.values()]
+        trained = [(fit.model, without_coefficient_tests(fit.blocks)) for fit in stages.trained.values()]
         validated = [(each.folds, each.predictions) for each in stages.run(tasks.cross_validate).values()]
         blended = stages.run(tasks.blend)
         everything = [stages.preprocessed.blocks, trained, validated, blended.weights, blended.folds]

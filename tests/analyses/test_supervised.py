@@ -202,7 +202,6 @@ def test_every_step_runs_on_any_mix_of_columns_and_is_saved_with_the_model(prepa
     codec.save(model, tmp_path / "model.json")
     assert codec.load(tmp_path / "model.json").prepare(stages.holdout).equals(model.prepare(stages.holdout))
     assert stages.block("Confusion matrix").frame.sum(axis=None) == 24
-    assert "tests_after_preparation" in findings(stages.preprocessed.blocks)
     assert stages.explored
 
 

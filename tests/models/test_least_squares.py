@@ -6,11 +6,11 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from statsmodels.stats.outliers_influence import variance_inflation_factor
+from tests.plain_rows import rows_of
 from tests.shared_data import shared_json, shared_table
 
-from assay.analyses.supervised.families.linear_regression import explain_least_squares
+from assay.analyses.supervised.families.linear_regression import least_squares_tests
 from assay.blocks import Finding
-from assay.data.prepared import TrainingRows
 from assay.errors import InputError
 from assay.models import LinearRegression, threads
 
@@ -25,7 +25,7 @@ def noisy_plane(rows, columns, seed=0):
 
 def finding_codes(X, y):
     X = pd.DataFrame(X).add_prefix("c")
-    blocks = explain_least_squares(LinearRegression().fit(X, y), TrainingRows(X, y))
+    blocks = least_squares_tests(rows_of(X.assign(y=y)), {"fit_intercept": True}).blocks
     return {block.code for block in blocks if isinstance(block, Finding)}
 
 

@@ -7,11 +7,11 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
+from tests.plain_rows import rows_of
 from tests.shared_data import shared_json, shared_table
 
-from assay.analyses.supervised.families.linear_logistic import explain_logistic
-from assay.blocks import Finding, Table
-from assay.data.prepared import TrainingRows
+from assay.analyses.supervised.families.linear_logistic import logistic_tests
+from assay.blocks import Finding
 from assay.errors import InputError
 from assay.models import LogisticRegression
 
@@ -137,18 +137,18 @@ def test_a_rare_outcome_is_not_mistaken_for_separation():
     assert unpenalised(X, np.arange(len(X)) < 8).summary().separated == []
 
 
-def test_a_penalised_fit_has_no_tests_of_its_own_and_explains_with_a_refit():
+def test_a_penalised_fit_has_no_tests_of_its_own_and_is_tested_by_a_refit():
     X, y = drawn(300, 2)
     X = pd.DataFrame(X, columns=["a", "b"])
     model = LogisticRegression(C=0.01).fit(X, y)
     assert model.summary().coefficients["p_value"].isna().all()
-    (table,) = (block for block in explain_logistic(model, TrainingRows(X, y)) if isinstance(block, Table))
-    assert_allclose(table.frame["p_value"], sm.Logit(y, sm.add_constant(X)).fit(disp=False).pvalues, 1e-6)
+    table = logistic_tests(rows_of(X.assign(y=y), kind="classify"), model.get_params()).table
+    assert_allclose(table["p_value"], sm.Logit(y, sm.add_constant(X)).fit(disp=False).pvalues, 1e-6)
 
 
-def separation(X, y, sources=None, **settings):
-    X = pd.DataFrame(X).rename(columns=str)
-    blocks = explain_logistic(LogisticRegression(**settings).fit(X, y), TrainingRows(X, y, sources=sources))
+def separation(X, y, **settings):
+    rows = rows_of(pd.DataFrame(X).add_prefix("c").assign(y=y), kind="classify")
+    blocks = logistic_tests(rows, LogisticRegression(**settings).get_params()).blocks
     (finding,) = (block for block in blocks if isinstance(block, Finding))
     assert finding.code == "separation"
     return finding
@@ -157,7 +157,7 @@ def separation(X, y, sources=None, **settings):
 @pytest.mark.parametrize("penalty", ["l2", None])
 @pytest.mark.parametrize(
     ("name", "target", "words"),
-    [("iris", "species", "separate 'setosa' perfectly"), ("wdbc", "diagnosis", "all 569 training rows")],
+    [("iris", "species", "separate 'setosa' perfectly"), ("wdbc", "diagnosis", "all 569 rows")],
 )
 def test_a_class_picked_out_without_a_mistake_is_a_warning(name, target, words, penalty):
     X = shared_table(f"tables/{name}.csv")
@@ -172,10 +172,9 @@ def test_a_rare_category_with_one_outcome_is_a_note_that_names_its_column(rare, 
     X, y = drawn(300, 1)
     kinds = np.where(np.arange(300) < 4, rare, np.resize(["m", "n"], 300))
     y[:4] = 1
-    dummies = pd.get_dummies(kinds, drop_first=True, dtype=float)
-    finding = separation(dummies.assign(x=X[:, 0]), y, dict.fromkeys(dummies, "kind"), penalty=penalty)
+    finding = separation({"kind": pd.Categorical(kinds), "x": X[:, 0]}, y, penalty=penalty)
     assert finding.severity == "note"
-    assert "A category of 'kind' never occurs" in finding.message
+    assert "A category of 'ckind' never occurs" in finding.message
 
 
 def test_a_few_rows_cut_off_by_many_terms_are_a_note():

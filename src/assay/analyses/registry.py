@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from assay.blocks import Block
 from assay.data.prepared import Form, TrainingRows
+from assay.data.rows import Rows
 from assay.errors import unknown
 from assay.language import say
 from assay.study.settings import KINDS, Effort
@@ -49,6 +52,13 @@ class Plan:
     """Whether the mean of fits with other seeds is better than one. A saved blend then has several."""
 
 
+class Tested(NamedTuple):
+    """The tests of a model's coefficients."""
+
+    blocks: list[Block]
+    table: pd.DataFrame
+
+
 def _default_plan(shape: Shape) -> Plan:
     return Plan()
 
@@ -71,6 +81,8 @@ class Algorithm:
     plan: Callable[[Shape], Plan] = _default_plan
     explain: Callable[[Any, TrainingRows], list[Block]] = _no_explanation
     """Says what a fitted estimator learned, in a size that does not grow with the rows."""
+    test: Callable[[Rows, Settings], Tested] | None = None
+    """Gets the estimator's parameters and every row with a target, so no model may use its result."""
 
     @property
     def class_name(self) -> str:

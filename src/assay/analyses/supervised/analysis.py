@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from assay.analyses import exploring, quality
-from assay.analyses.base import TARGET_STEPS, Analysis
+from assay.analyses.base import Analysis
 from assay.analyses.records import SavedModel
 from assay.analyses.supervised import dating, leaks, series, targets
 from assay.blocks import Block, Finding
@@ -16,12 +16,12 @@ from assay.data.columns import Column
 from assay.data.prepared import Form
 from assay.data.reading import Dataset
 from assay.data.reading.new_rows import joined_batches
-from assay.data.recipe import Recipe, steps_for
+from assay.data.recipe import steps_for
 from assay.data.rows import Rows
 from assay.data.splitting import Split, split_rows
 from assay.data.steps import Step
 from assay.errors import InputError
-from assay.language import counted, listed, say
+from assay.language import counted, say
 from assay.study import KINDS
 
 
@@ -119,18 +119,6 @@ class SupervisedAnalysis(Analysis):
         return steps_for(
             form, self.study.prepare, keep_constants=any(self.study.layout.model_dump().values())
         )
-
-    def recipe(self, rows: Rows, rng: np.random.Generator) -> tuple[Recipe, list[Block]]:
-        recipe, blocks = super().recipe(rows, rng)
-        if settings := self.study.prepare.chosen_among(*TARGET_STEPS, "stable"):
-            message = say(
-                "The p-values and intervals of coefficients do not allow for {settings}, which reweight the "
-                "rows or look at the target first.",
-                settings=listed(settings),
-            )
-            remedy = say("The scores are sound. To test coefficients, run again without these settings.")
-            blocks.append(Finding("tests_after_preparation", message, remedy, "note"))
-        return recipe, blocks
 
     def read_new(self, saved: SavedModel, source: str | pd.DataFrame) -> Iterator[Dataset]:
         if not self.study.layout.window:

@@ -5,9 +5,9 @@ import numpy as np
 from assay.analyses.registry import Algorithm, Plan, Shape
 from assay.analyses.supervised.families.linear_budget import gram_rows
 from assay.analyses.supervised.families.linear_discriminant import explain_discriminant, plan_discriminant
-from assay.analyses.supervised.families.linear_logistic import explain_logistic
+from assay.analyses.supervised.families.linear_logistic import explain_logistic, logistic_tests
 from assay.analyses.supervised.families.linear_penalised import explain_lasso, explain_ridge
-from assay.analyses.supervised.families.linear_regression import explain_least_squares
+from assay.analyses.supervised.families.linear_regression import explain_least_squares, least_squares_tests
 from assay.analyses.supervised.families.neural_perceptron import PERCEPTRON
 from assay.models.linear.discriminant import LinearDiscriminantAnalysis
 from assay.models.linear.lasso import Lasso
@@ -64,6 +64,7 @@ ALGORITHMS = (
         "design",
         plan_logistic,
         explain_logistic,
+        logistic_tests,
     ),
     PERCEPTRON,
     Algorithm(
@@ -74,6 +75,7 @@ ALGORITHMS = (
         "design",
         plan_least_squares,
         explain_least_squares,
+        least_squares_tests,
     ),
     Algorithm("regress", "ridge", "Ridge regression", Ridge, "design", plan_ridge, explain_ridge),
     Algorithm("regress", "lasso", "Lasso", Lasso, "design", plan_lasso, explain_lasso),

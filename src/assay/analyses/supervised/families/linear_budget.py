@@ -2,6 +2,9 @@
 
 from assay.analyses.registry import Shape
 
+TESTED_CELLS = 40_000_000
+"""The tests of coefficients hold about three matrices of rows by terms."""
+
 
 def gram_rows(shape: Shape) -> int:
     """The rows whose products take a few seconds of one core, and never fewer than five for each column."""

@@ -44,7 +44,7 @@ def separation_findings(
         return []
     elif columns := _columns_lacking_an_outcome(names, feature_names(model), rows, members):
         message = say(
-            "A category of {columns} never occurs with one of the outcomes in the training rows, so logistic "
+            "A category of {columns} never occurs with one of the outcomes, so logistic "
             "regression cannot put a size on its effect. Wald tests are withheld for {names}.",
             columns=listed(columns),
             names=listed(names),
@@ -63,13 +63,13 @@ def separation_findings(
 def _perfect(classes: list[object], rows: int, every_class: bool, refitted: bool) -> Finding:
     if every_class:
         message = say(
-            "The columns separate the classes perfectly: logistic regression can get all {rows:,} training "
+            "The columns separate the classes perfectly: logistic regression can get all {rows:,} "
             "rows right. It then cannot tell how large each effect is, so its Wald tests are withheld.",
             rows=rows,
         )
     else:
         message = say(
-            "The columns separate {classes} perfectly from the other classes in the training rows. Logistic "
+            "The columns separate {classes} perfectly from the other classes. Logistic "
             "regression then cannot tell how large the effects are, so those Wald tests are withheld.",
             classes=listed(classes),
         )
