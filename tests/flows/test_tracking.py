@@ -3,8 +3,11 @@
 import json
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+from dataclasses import replace
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
@@ -13,11 +16,11 @@ import pytest
 from product import QUICK, codes, customers, flow_runs, mlflow_client, mlflow_runs, prefect, saved
 
 import assay
-from assay.errors import InputError
+from assay.errors import InputError, TrackingError
 from assay.workspace import registry
 from assay.workspace.entries import Heading
 from assay.workspace.home import Workspace
-from assay.workspace.runs import Result
+from assay.workspace.mlflow_client import connected
 from assay.workspace.tracking import TrackedRun
 
 NAME = "流" * 100
@@ -68,10 +71,6 @@ def test_a_registered_model_is_described_runs_anywhere_and_outlasts_its_table(wo
     expected = assay.load(result.run).predict(rows)["probability_yes"]
     assert predicted_without_assay(folder, rows, *left_out) == pytest.approx(expected.tolist())
 
-    # A run that lost a race adds its version, and says who holds the alias.
-    home = Workspace.at(workspace)
-    late = Result(**result.to_dict() | {"run": "20270101-000000-abcdef"})
-    assert registry.register(home, late, model.model_id, None, True) == ("2", False, result.run)
     # What the page's "Register model" button does.
     by_hand = client.create_model_version(NAME, model.artifact_location, result.mlflow_run_id)
     client.set_registered_model_alias(NAME, "champion", by_hand.version)
@@ -141,3 +140,24 @@ def test_tables_and_kinds_with_one_file_name_have_experiments_of_their_own(works
     studies = [(source, kind) for source in sources for kind in ("classify", "cluster")]
     first, again = ([experiment(*study) for study in studies] for _ in range(2))
     assert first == again and len(set(first)) == len(studies)
+
+
+def test_the_verdict_and_the_report_say_when_the_alias_moved_meanwhile(workspace, monkeypatch):
+    rival = "20270101-000000-abcdef"
+
+    def register_after_a_rival(home, result, model_id, *decision):
+        registry.register(home, replace(result, run=rival), model_id, None, True)
+        return registry.register(home, result, model_id, *decision)
+
+    monkeypatch.setattr("assay.workspace.tracking.register", register_after_a_rival)
+    result = assay.run(customers(600), **QUICK, name="churn")
+    for text in (result.verdict, Path(result.report).read_text(encoding="utf-8")):
+        assert f"the alias moved to {rival}" in text and "this model becomes" not in text.lower()
+
+
+def test_the_database_of_a_newer_mlflow_is_a_tracking_error(workspace):
+    with closing(sqlite3.connect(workspace / "mlflow.db")) as database, database:
+        database.execute("UPDATE alembic_version SET version_num = 'from_the_future'")
+    (workspace / "mlflow.version").write_text("99.0")
+    with pytest.raises(TrackingError, match="newer MLflow"), connected(Workspace.at(workspace)):
+        pass
