@@ -167,6 +167,7 @@ class Job:
 
 
 def _with_inferred(study: Study, table: Acquired) -> Study:
-    """A setting that the user gave stands."""
-    unset = {name: value for name, value in table.inferred.items() if attrgetter(name)(study) is None}
-    return change_study(study, unset)
+    """A setting that the user changed from its default stands."""
+    defaults = Study()
+    unset = [name for name in table.inferred if attrgetter(name)(study) == attrgetter(name)(defaults)]
+    return change_study(study, {name: table.inferred[name] for name in unset})

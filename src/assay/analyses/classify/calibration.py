@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.special import logsumexp
 
 from assay.analyses.adjustments import PlattScaling
 
@@ -41,9 +40,11 @@ def _newton(logs: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
 
     def evaluate(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         scores = parameters[0] * logs + parameters[1:]
-        totals = logsumexp(scores, axis=1)
+        largest = scores.max(axis=1, keepdims=True)
+        powers = np.exp(scores - largest)
+        totals = powers.sum(axis=1, keepdims=True)
         penalty = _PRIOR * np.square(parameters - unchanged).sum() / 2
-        return float(totals.sum() - observed @ parameters + penalty), np.exp(scores - totals[:, None])
+        return float((largest + np.log(totals)).sum() - observed @ parameters + penalty), powers / totals
 
     # Overconfident probabilities leave no curvature at a slope of 1.
     parameters = unchanged / max(1.0, float(logs.std()) / 3)
@@ -57,7 +58,7 @@ def _newton(logs: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
         hessian[1:, 1:] = np.diag(fitted.sum(axis=0)) - fitted.T @ fitted
         gradient += _PRIOR * (parameters - unchanged)
         step = np.linalg.solve(hessian + _PRIOR * np.eye(classes + 1), gradient)
-        if gradient @ step < 1e-4:
+        if gradient @ step < 1e-2:
             break
         while (trial := evaluate(parameters - step))[0] > loss and np.abs(step).max() > 1e-9:
             step /= 2
