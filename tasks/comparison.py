@@ -17,7 +17,7 @@ from assay.language import paragraph, say, speaking
 from assay.study import Study
 from assay.tasks.acquire import Acquired
 from assay.tasks.evaluate import Evaluated
-from assay.tasks.promote import contender_of, is_kept, study_of
+from assay.tasks.promote import contender_of, is_kept, study_of, with_predictions
 from assay.tasks.split import Divided
 from assay.workspace.home import Workspace
 from assay.workspace.outputs import Outputs
@@ -140,7 +140,7 @@ def _test_on(
     outputs, study = Outputs.of_run(workspace, run), study_of(run, own.saved)
     rows = outputs.get(Acquired).take(study, outputs.get(Divided).split.all_rows)
     scoring = analysis_for(study).scoring
-    return scoring.metric, compare(scoring, other, own, rows).fair
+    return scoring.metric, compare(scoring, other, with_predictions(own, outputs.get(Evaluated)), rows).fair
 
 
 def _described(runs: list[Run], host: Run, metric: str, test: PairedTest) -> tuple[dict[str, Any], str]:

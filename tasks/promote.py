@@ -1,6 +1,6 @@
 """Decide whether a named study's winner replaces its champion."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from assay import codec
 from assay.analyses import analysis_for
@@ -75,6 +75,10 @@ def contender_of(workspace: Workspace, run: Run) -> Contender:
     return Contender(evaluated.saved, [evaluated.saved.model], None)
 
 
+def with_predictions(contender: Contender, evaluated: Evaluated) -> Contender:
+    return replace(contender, predictions=evaluated.predictions) if evaluated.fold_models else contender
+
+
 def study_of(run: Run, saved: SavedModel) -> Study:
     """With the settings that were inferred from its table."""
     return Study.model_validate(run.study | saved.settings)
@@ -130,6 +134,7 @@ def promote(
     scoring, split, champion = analysis_for(study).scoring, division.split, history.champion
     rows, champion_run = table.take(study, split.all_rows), champion.run if champion else None
     challenger = Contender.of(evaluated.saved, evaluated.fold_models, evaluated.tested, rows, split)
+    challenger = with_predictions(challenger, evaluated)
     # An unknown time is that of a run which `clean` has removed, so it counts as the earliest.
     table_read = None if table.reference.state == "ran" else history.tables_read.get(table.reference.key, "0")
     target, shifts = None, []

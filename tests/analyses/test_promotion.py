@@ -17,7 +17,7 @@ from assay.expectations.profile import profile, target_has_shifted
 from assay.study import build_study
 
 sys.path.append(str(Path(__file__).parents[2]))
-from benchmarks.nights import FAULTS, MODELS, customers, exported, night, simulate
+from benchmarks.nights import FAULTS, MODELS, customers, exported, night, simulate, true_loss
 
 GOOD, WEAK = ({"target": "churn", "folds": 3} | each for each in MODELS[:2])
 
@@ -104,6 +104,16 @@ def test_a_champion_whose_rows_are_forgotten_yields_only_to_a_clear_win(home):
         forgetful = replace(history.champion.contender, models=[saved.model], learned=None)
         history = replace(history, champion=replace(history.champion, contender=forgetful))
         assert night(table(), home, history, **new)[0].promoted == promoted
+
+
+def test_a_champion_without_folds_meets_the_fit_that_learned_from_as_many_rows(home):
+    history = night(table(), home, **WEAK, refit=False)[1]
+    old, holdout = history.champion.contender, history.champion.contender.learned.left_out_by == EVERY_MODEL
+    learned = replace(old.learned, left_out_by=np.where(holdout, EVERY_MODEL, NO_MODEL))
+    lone = replace(history.champion, contender=replace(old, models=[old.saved.model], learned=learned))
+    promotion, after = night(table(), home, replace(history, champion=lone), **GOOD, refit=False)
+    loss = true_loss(after, table()[holdout])
+    assert f"On 80 rows that neither learned from, its log_loss is {loss:.4g}" in promotion.summary()
 
 
 def test_a_champion_that_cannot_score_the_table_or_had_a_leak_yields(home):

@@ -51,6 +51,8 @@ class Contender:
     """Fits of the winner, each of which left some rows out."""
     learned: LearnedRows | None
     """None if it is no longer known which."""
+    predictions: np.ndarray | None = None
+    """For its own table. Those of the hold-out come from a fit on all the training rows."""
 
     @classmethod
     def of(cls, saved: SavedModel, fold_models: list[Any], tested: Any, rows: Rows, split: Split) -> Self:
@@ -102,6 +104,9 @@ def compare(scoring: Scoring, old: Contender, new: Contender, rows: Rows) -> Com
     for name in keys:
         old_folds = shared_by_unit(old_folds, units[name])
 
+    # A lone older model learned from more rows than a fold does, so it meets the fit that did too.
+    own_predictions = new.predictions if len(old.models) == 1 < len(new.models) else None
+
     def test_on(chosen: np.ndarray) -> PairedTest | None:
         rng, places = np.random.default_rng(rows.study.seed), np.flatnonzero(chosen)
         if len(places) > _MOST_ROWS:
@@ -114,7 +119,7 @@ def compare(scoring: Scoring, old: Contender, new: Contender, rows: Rows) -> Com
             return None
         return paired_test(
             _scorer(scoring, old.models, old_folds[places], as_old.take(places), some),
-            _scorer(scoring, new.models, new_folds[places], some, some),
+            _scorer(scoring, new.models, new_folds[places], some, some, own_predictions),
             scoring.merit,
             blocks,
         )
@@ -148,19 +153,30 @@ def _blocks(scoring: Scoring, rows: Rows, units: np.ndarray, rng: np.random.Gene
     return rng.permutation(codes.max() + 1)[codes] % count
 
 
-def _scorer(scoring: Scoring, models: list[Any], left_out_by: np.ndarray, inputs: Rows, rows: Rows) -> Scorer:
+def _scorer(
+    scoring: Scoring,
+    models: list[Any],
+    left_out_by: np.ndarray,
+    inputs: Rows,
+    rows: Rows,
+    predictions: np.ndarray | None = None,
+) -> Scorer:
     """`inputs` are the `rows` as these models read them."""
     if not isinstance(scoring, SupervisedScoring):
         return lambda places: scoring.score(models[0], inputs.take(places)).get(scoring.metric, math.nan)
+    estimates = (
+        _estimates(models, left_out_by, inputs) if predictions is None else predictions[rows.positions]
+    )
+    outcomes = scoring.outcomes(models[0], estimates, rows.labels)
+    return lambda places: scoring.scores(outcomes.take(places))[scoring.metric]
+
+
+def _estimates(models: list[Any], left_out_by: np.ndarray, rows: Rows) -> np.ndarray:
     # One model for a new row too: their mean would be better than any that predicts an old row.
     chosen = np.where(left_out_by < 0, rows.positions % len(models), left_out_by)
     by_model = {number: np.flatnonzero(chosen == number) for number in np.unique(chosen)}
-    estimates = np.concatenate(
-        [estimate_rows(models[number], inputs.take(places)) for number, places in by_model.items()]
-    )
-    in_order = estimates[np.argsort(np.concatenate(list(by_model.values())))]
-    outcomes = scoring.outcomes(models[0], in_order, rows.labels)
-    return lambda places: scoring.scores(outcomes.take(places))[scoring.metric]
+    estimates = [estimate_rows(models[number], rows.take(places)) for number, places in by_model.items()]
+    return np.concatenate(estimates)[np.argsort(np.concatenate(list(by_model.values())))]
 
 
 def _as_read_by(saved: SavedModel, rows: Rows, scoring: Scoring) -> tuple[Rows, np.ndarray]:
