@@ -2,7 +2,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test bounds lint bench
 
 setup: $(UV)
 	$(UV) sync --locked --inexact --quiet --python .tools/bin/python
@@ -12,6 +12,10 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# Kernels do not check their indices unless they are compiled to.
+bounds: setup
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n 2 --dist loadfile tests/models
 
 lint: setup
 	$(BIN)/ruff check .
