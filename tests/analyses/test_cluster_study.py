@@ -206,3 +206,12 @@ def test_the_steps_of_a_rating_and_the_values_of_one_category_are_not_gaps():
     X = np.column_stack([rng.integers(1, 6, 500), rng.integers(0, 2, 500), rng.normal(size=500)])
     assert separation(X, X[:, 0] > 2) < 0
     assert separation(X, X[:, 1]) < 0
+
+
+def test_a_cut_that_one_more_outlier_would_ruin_is_chosen_again_for_the_whole_table():
+    X, groups = datasets.make_moons(200, noise=0.03, random_state=0)
+    stages = Stages(table(np.vstack([X, [[9, 9]]])), kind="cluster")
+    candidate = stages.preprocessed.candidate(stages.study, "agglomerative")
+    everything = stages.training.joined(stages.holdout)
+    model = stages.analysis.fitting.fit(candidate, {"linkage": "single", "n_clusters": 2}, everything)[0]
+    assert metrics.adjusted_rand_score(groups, model.estimator.labels_[:200]) > 0.99

@@ -111,6 +111,7 @@ def test_one_triangle_of_distances_gives_scipys_merges(tmp_path):
     )
     merges = steps(stages, "agglomerative")["The merges"].frame
     assert_allclose(merges["Distance"], hierarchy.linkage(DISTANCES, "single")[:, 2])
+    assert len(stages.holdout) == 0
     assert merges.iloc[1, 1:3].tolist() == ["{a}", "{c, e}"]
     assert table_in(stages.evaluation, "clusters.csv").set_index("name")["cluster"].to_dict() == {
         "a": 0,

@@ -59,6 +59,11 @@ class ClusterAnalysis(Analysis):
         dealt = dealing.deal_evenly(np.array(prepared.X, np.float64, order="C"), split, rng)
         return dealt, [*blocks, Text(text)]
 
+    def explore(self, rows: Rows, rng: np.random.Generator) -> list[Block]:
+        if self.study.cluster.matrix or self.study.cluster.variables:
+            return [Text(say("The table is a matrix of pairs, and is shown with the clusters."))]
+        return super().explore(rows, rng)
+
     def steps(self, form: Form) -> list[Step]:
         """A 0/1 number weighs as a category does. As a z-score, a rare flag would outweigh all else."""
         return [

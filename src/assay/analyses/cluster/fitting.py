@@ -7,8 +7,15 @@ import numpy as np
 
 from assay.analyses import tuning
 from assay.analyses.cluster.choice import COUNTS, CutSearch
-from assay.analyses.cluster.scoring import JUDGED_ROWS, ClusterScoring, PartitionScorer, Points
+from assay.analyses.cluster.scoring import (
+    JUDGED_ROWS,
+    ClusterScoring,
+    PartitionScorer,
+    Points,
+    sizeable_clusters,
+)
 from assay.analyses.cluster.separation import LEAST_CLUSTER
+from assay.analyses.fitted import Model
 from assay.analyses.fitting import Fitting
 from assay.analyses.records import Candidate, FoldScores, Trained
 from assay.analyses.registry import BASELINE, Plan, Settings
@@ -79,6 +86,20 @@ class ClusterFitting(Fitting[ClusterScoring]):
         if self.study.cluster.pairs and candidate.algorithm.name == "spectral":
             return candidate.recipe.learn("table", rows, self.study.seed)
         return super().prepare(candidate, rows)
+
+    def fit(self, candidate: Candidate, settings: Settings, rows: Rows) -> tuple[Model, TrainingRows]:
+        """A cut that was chosen without the held-out rows is chosen again if, with them, it collapses.
+
+        One more outlier can take a cluster of its own, and a few more rows can bridge a gap.
+        """
+        model, prepared = super().fit(candidate, settings, rows)
+        name, labels = candidate.algorithm.name, model.estimator.labels_
+        if len(rows) < len(rows.data.frame) or name == BASELINE or self.is_dictated(name):
+            return model, prepared
+        wanted = settings.get(_count_parameter(candidate) or "", 2)
+        if np.count_nonzero(sizeable_clusters(labels)) >= wanted:
+            return model, prepared
+        return super().fit(candidate, self.choose_settings(candidate, rows)[0], rows)
 
     def choose_settings(self, candidate: Candidate, rows: Rows) -> tuple[Settings, list[Block]]:
         """k and ε have no sensible default, so they are chosen even under `tune=false`."""

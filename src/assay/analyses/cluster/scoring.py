@@ -136,8 +136,13 @@ def structure_score(labels: np.ndarray, separation: float, silhouette: float) ->
     sizes = np.unique(labels[labels >= 0], return_counts=True)[1]
     bits, clustered = entropy(sizes), sizes.sum() / len(labels)
     weight = min(bits, 1) * min(_READABLE_CLUSTERS / len(sizes), 1) * (1 + separation / bits / 4)
-    sizeable = np.mean(sizes >= min(LEAST_CLUSTER, len(labels) / 20))
+    sizeable = sizeable_clusters(labels).mean()
     return float((max(separation, 0) + max(silhouette, 0) * weight * clustered) * sizeable)
+
+
+def sizeable_clusters(labels: np.ndarray) -> np.ndarray:
+    """For each cluster, whether it is more than a stray row or two."""
+    return np.unique(labels[labels >= 0], return_counts=True)[1] >= min(LEAST_CLUSTER, len(labels) / 20)
 
 
 def entropy(sizes: np.ndarray) -> float:
