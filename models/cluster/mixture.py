@@ -87,6 +87,9 @@ class GaussianMixture(DensityMixin, Estimator):
     ([[1.0], [11.0]], [1])
     """
 
+    means_: np.ndarray
+    lower_bound_: float
+
     def __init__(
         self,
         n_components: int = 1,

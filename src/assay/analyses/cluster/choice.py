@@ -12,7 +12,7 @@ from assay.analyses.cluster.scoring import Points, cluster_count
 from assay.analyses.registry import Settings
 from assay.analyses.tuning import describe_settings
 from assay.blocks import Block, Line, Lines, Table
-from assay.language import say
+from assay.language import metric_title, say
 from assay.models.base import Estimator
 from assay.models.cluster import elbow, k_distances
 from assay.models.cluster.internal import cluster_means
@@ -112,7 +112,7 @@ class CutSearch:
             )
             for trial, merit in self.trials
         ]
-        names = [say("Settings"), say("Proposed by"), say("Clusters"), metric, say("Chosen")]
+        names = [say("Settings"), say("Proposed by"), say("Clusters"), metric_title(metric), say("Chosen")]
         note = say("Scored on {rows:,} training rows.", rows=len(self.X))
         count = next((chosen.settings[name] for name in COUNTS if name in chosen.settings), None)
         return [Table(say("Tuning"), pd.DataFrame(lines, columns=names), note), *self._figures(count)]

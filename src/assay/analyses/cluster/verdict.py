@@ -15,7 +15,7 @@ from assay.analyses.records import Evaluation, Evidence, Scores, Standing
 from assay.analyses.registry import BASELINE
 from assay.blocks import Block, Finding, Heatmap, KeyFigure, KeyFigures, Line, Lines, Section, Table, Text
 from assay.data.rows import Rows
-from assay.language import counted, paragraph, say
+from assay.language import counted, metric_title, paragraph, say
 from assay.models.threads import row_blocks
 
 _BATCH_CELLS, _PROFILE_ROWS, _CSV_ROWS = 2_000_000, 50_000, 200_000
@@ -250,7 +250,9 @@ def _comparison(standings: list[Standing]) -> Table:
         count=JUDGED_ROWS,
     )
     return Table(
-        say("Scores of each method"), pd.DataFrame(means, pd.Index(metrics, name=say("Score"))), note
+        say("Scores of each method"),
+        pd.DataFrame(means, pd.Index(map(metric_title, metrics), name=say("Score"))),
+        note,
     )
 
 
@@ -269,6 +271,10 @@ def _agreement(reference: pd.Series, labels: np.ndarray) -> list[Block]:
     )
     table.columns = pd.Index([profile.cluster_name(label) for label in clusters], name=say("Cluster"))
     return [
-        Table(say("External indices"), pd.DataFrame([scoring.external_scores(reference, labels)]), note),
+        Table(
+            say("External indices"),
+            pd.DataFrame([scoring.external_scores(reference, labels)]).rename(columns=metric_title),
+            note,
+        ),
         Heatmap(say("Rows by reference label and cluster"), table),
     ]

@@ -16,7 +16,7 @@ from assay.analyses.scoring import Scoring
 from assay.blocks import Block, Table
 from assay.data.prepared import TrainingRows
 from assay.data.rows import Rows
-from assay.language import say
+from assay.language import metric_title, say
 from assay.study import Study
 
 _PREPARING_ROWS = 200_000
@@ -71,7 +71,7 @@ class NetworkFitting(Fitting[NetworkScoring]):
         trials = [self._trial(candidate, plan.settings | change, splits) for change in space]
         chosen = simplest_within_noise(trials)
         frame = pd.DataFrame(trials).set_axis(
-            [self.scoring.metric, say("Standard error"), say("Free parameters")], axis=1
+            [metric_title(self.scoring.metric), say("Standard error"), say("Free parameters")], axis=1
         )
         frame.insert(0, say("Settings"), list(map(tuning.describe_settings, space)))
         frame[say("Chosen")] = ["✓" if place == chosen else "" for place in range(len(space))]

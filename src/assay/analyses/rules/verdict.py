@@ -16,7 +16,7 @@ from assay.analyses.records import Evaluation, Evidence, Scores
 from assay.analyses.registry import BASELINE
 from assay.analyses.rules.fitting import RulesFitting, rule_scores
 from assay.blocks import Block, Finding, Graph, Scatter, Section, Table, Text
-from assay.language import counted, paragraph, say
+from assay.language import counted, metric_title, paragraph, say
 from assay.models.rules.lattice import size
 from assay.study import Study
 
@@ -120,7 +120,11 @@ def _score_sections(scores: dict[str, Scores], study: Study) -> list[Section]:
         "found among {count} recommendations. The baseline recommends the commonest items.",
         count=study.rules.recommendations,
     )
-    table = Table(say("Hold-out scores"), pd.DataFrame(scores).rename_axis(say("Metric")), note)
+    table = Table(
+        say("Hold-out scores"),
+        pd.DataFrame(scores).rename(index=metric_title).rename_axis(say("Metric")),
+        note,
+    )
     return [Section(say("Scores on the hold-out"), [table])] if scores else []
 
 
