@@ -179,6 +179,8 @@ def test_nine_baskets_give_hans_passes_trees_and_six_rules(holdout):
     }
     assert ("status" in rules, bool(stages.evaluation.holdout)) == (bool(holdout), bool(holdout))
 
+    assert stages.saved.model.name == "fpgrowth"
+
     third = steps(stages, "apriori")["Pass 3: candidates C3 and frequent itemsets L3"].frame
     assert third.query("Outcome == 'frequent'")["Itemset"].tolist() == ["{I1, I2, I3}", "{I1, I2, I5}"]
     assert third["Outcome"].str.startswith("pruned").sum() == 4

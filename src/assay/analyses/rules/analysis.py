@@ -1,6 +1,7 @@
 """Association rules: checked on held-out baskets, then mined from all of them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from assay.data.prepared import Form
 from assay.data.reading import Dataset
 from assay.data.recipe import Recipe
 from assay.data.rows import Rows
-from assay.data.splitting import Split
+from assay.data.splitting import Folds, Split
 from assay.data.steps import Discretize, Step
 from assay.data.steps.items import ITEMS, ListItems, split_items
 from assay.errors import InputError
@@ -25,6 +26,8 @@ from assay.language import counted, listed, say
 from assay.models.rules.baskets import as_baskets
 
 FEW_BASKETS = 100
+_TOO_FEW_FOR_FOLDS = 30
+"""On a handful of baskets, chance alone would decide between the rules and the baseline."""
 _LOOKED_AT = 100_000
 
 
@@ -50,6 +53,8 @@ class RulesAnalysis(Analysis):
             )
             remedy = say("Read them as illustrations, or collect more baskets.")
             blocks.append(Finding("too_few_rows", message, remedy))
+        if len(data.frame) <= _TOO_FEW_FOR_FOLDS:
+            split = replace(split, folds=Folds(np.full(len(split.training), -1, np.int8)))
         return split, blocks
 
     def explore(self, rows: Rows, rng: np.random.Generator) -> list[Block]:

@@ -186,8 +186,8 @@ def _test_results(rules: pd.DataFrame, own: Scores, baseline: Scores, evidence: 
         return []
     sentences = [
         say(
-            "Of the {rules} found without the {baskets}, {holds:,} hold on those, {fails:,} fail and "
-            "{unconfirmed:,} are unconfirmed.",
+            "Of the {rules} found without the {baskets}, those baskets confirm {holds:,}, refute {fails:,} "
+            "and leave {unconfirmed:,} open.",
             rules=counted(len(rules), "rule"),
             baskets=counted(len(evidence.holdout), "held-out basket"),
             holds=(rules["status"] == HOLDS).sum(),
@@ -284,18 +284,15 @@ def _rule_blocks(rules: pd.DataFrame) -> list[Block]:
     arcs = list(zip(drawn["antecedent"], drawn["consequent"], drawn["lift"].tolist(), strict=True))
     nodes = list(dict.fromkeys([*drawn["antecedent"], *drawn["consequent"]]))
     support, confidence, lift = rules.head(LISTED_RULES)[["support", "confidence", "lift"]].to_numpy().T
-    return [
+    blocks: list[Block] = [
         Table(say("Rules, the strongest first"), shown.rename(columns=headers), note, searchable=True),
         Graph(
             say("The strongest rules for each item"), nodes, arcs, note=say("Thicker arrows have more lift.")
         ),
-        Scatter(
-            say("Support, confidence and lift"),
-            say("Support"),
-            say("Confidence"),
-            support,
-            confidence,
-            lift,
-            say("Lift"),
-        ),
     ]
+    if len(rules) > DRAWN_RULES:
+        title = say("Support, confidence and lift")
+        blocks.append(
+            Scatter(title, say("Support"), say("Confidence"), support, confidence, lift, say("Lift"))
+        )
+    return blocks
