@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 from sklearn import metrics
 from sklearn.linear_model import LinearRegression
 from stages import Stages, findings
 
+from assay.analyses import tuning
 from assay.analyses.comparing import corrected_t_test
 from assay.analyses.metrics import METRICS, Outcomes, interval
 from assay.analyses.supervised import comparison
@@ -44,10 +45,28 @@ def test_classification_metrics_match_scikit_learn_with_tied_probabilities(class
         "f1_macro": metrics.f1_score(truth, said, average="macro"),
         "roc_auc": metrics.roc_auc_score(truth, shares[:, 1] if classes == 2 else shares, multi_class="ovr"),
         "log_loss": metrics.log_loss(truth, shares),
+        "brier": metrics.brier_score_loss(truth, shares),
+        "precision": metrics.precision_score(truth, said, average="macro"),
+        "recall": metrics.recall_score(truth, said, average="macro"),
+        "average_precision": metrics.average_precision_score(np.eye(classes)[truth], shares),
     }
     assert {name: METRICS[name](Outcomes(truth, said, shares)) for name in expected} == pytest.approx(
         expected
     )
+
+
+def test_the_metrics_of_one_class_and_of_relative_errors_match_scikit_learn():
+    rng = np.random.default_rng(0)
+    truth, predicted = rng.integers(3, size=(2, 200))
+    shares = rng.dirichlet(np.ones(3), 200).round(1)
+    outcomes = Outcomes(truth, predicted, shares, positive=2)
+    expected = metrics.precision_recall_fscore_support(truth == 2, predicted == 2, average="binary")[:3]
+    assert_allclose([METRICS[name](outcomes) for name in ("precision", "recall", "f1")], expected)
+    area = metrics.average_precision_score(truth == 2, shares[:, 2])
+    assert_allclose(METRICS["average_precision"](outcomes), area)
+    pair = rng.lognormal(size=(2, 50))
+    assert_allclose(METRICS["mape"](Outcomes(*pair)), metrics.mean_absolute_percentage_error(*pair))
+    assert_allclose(METRICS["rmsle"](Outcomes(*pair)), metrics.root_mean_squared_log_error(*pair))
 
 
 def test_f1_counts_a_class_that_is_only_predicted_and_not_one_that_is_absent():
@@ -94,6 +113,49 @@ def test_the_interval_of_rmse_covers_the_truth_with_normal_or_heavy_tailed_error
     samples = rng.standard_t(tails, (1_000, count)) / stats.t.std(tails)
     ends = [interval("rmse", Outcomes(errors, np.zeros(count)), rows, rng) for errors in samples]
     assert 920 <= sum(low <= 1 <= high for low, high in ends) <= 980
+
+
+@pytest.mark.parametrize("count", [40, 200])
+def test_the_interval_of_rmse_covers_the_truth_with_lognormal_errors(count):
+    rng, rows, errors = np.random.default_rng(0), rows_of(count), stats.lognorm(1)
+    samples = (errors.rvs((1_000, count), rng) - errors.mean()) / errors.std()
+    ends = [interval("rmse", Outcomes(sample, np.zeros(count)), rows, rng) for sample in samples]
+    assert sum(low <= 1 <= high for low, high in ends) >= 900
+
+
+def with_a_rare_class(count, rng):
+    """About 3% are positive, and a fifth of those are caught."""
+    chance = special.expit(1.5 * rng.normal(size=count) - 4.5)
+    truth, shares = (rng.random(count) < chance).astype(int), np.column_stack([1 - chance, chance])
+    return Outcomes(truth, (chance > 0.2).astype(int), shares, positive=1)
+
+
+@pytest.mark.parametrize("name", ["balanced_accuracy", "f1"])
+def test_intervals_cover_the_truth_when_a_class_is_rare(name):
+    rng, rows = np.random.default_rng(0), rows_of(100)
+    true = METRICS[name](with_a_rare_class(200_000, rng))
+    ends = [interval(name, with_a_rare_class(100, rng), rows, rng) for _ in range(30)]
+    assert np.mean([low <= true <= high for low, high in ends]) >= 0.9
+
+
+def test_the_interval_of_recall_is_near_clopper_and_pearsons():
+    truth = (np.arange(5_000) < 20).astype(int)
+    outcomes = Outcomes(truth, np.zeros(5_000, int), positive=1)
+    ends = interval("recall", outcomes, rows_of(5_000), np.random.default_rng(0))
+    assert_allclose(ends, stats.binomtest(0, 20).proportion_ci(), atol=0.04)
+
+
+def test_a_tuning_table_ticks_the_best_mean_although_the_first_round_is_the_easiest():
+    rounds = iter([[1.0, 1.1, 1.2, 1.3], [2.0, 2.1], [2.0, 2.1]])
+    space = [{"alpha": alpha} for alpha in range(4)]
+    best, scores = tuning.race(space, [(None, range(200))] * 3, lambda *_: next(rounds), lambda error: -error)
+    frame = tuning.race_table(space, best, scores, "rmse").frame
+    assert frame.iloc[:, -2].idxmin() == frame["Chosen"].tolist().index("✓") == 0
+
+
+def test_the_right_model_of_a_noisy_target_is_not_called_underfit():
+    stages = Stages(line(80, noise=8.0), target="y", candidates=["ols", "cart"], tune=False)
+    assert stages.block("Training against validation").frame.at["ols", "Fit"] == "balanced"
 
 
 def test_copies_within_a_group_do_not_narrow_the_interval():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import chdtri, ndtr, stdtrit
@@ -13,8 +13,9 @@ _Z = 1.959963984540054
 _RESAMPLES = 400
 _RESAMPLE_ROWS = 2_000
 _LEAST_UNITS = 5
+_UNSEEN_SQUARE = 38
 _ROW_SHARES = ("accuracy", "error_rate")
-_CLASS_SHARES = ("balanced_accuracy", "f1_macro", "roc_auc", "average_precision", "precision", "recall", "f1")
+_LEAST_RARE_ROWS, _MOST_RESAMPLED_ROWS = 30, 10_000_000
 
 
 class Outcomes(NamedTuple):
@@ -163,44 +164,113 @@ def interval(
     count, score = len(outcomes.truth), metric(outcomes)
     units = resampling_units(rows)
     total = count if units is None else len(units)
-    # Every resample of a perfect score is perfect, which would claim certainty.
     if name in _ROW_SHARES and (units is None or score in (0, 1)):
         return _wilson(score, total)
-    if name in _CLASS_SHARES and score in (0, 1):
-        return _wilson(score, min(total, int(np.unique(outcomes.truth, return_counts=True)[1].min())))
     if total < _LEAST_UNITS or math.isnan(score):
         return math.nan, math.nan
-    if name == "rmse" and units is None and score > 0:
-        return _chi_square(score, outcomes.truth - outcomes.predicted)
-    drawn = min(total, max(30, total * _RESAMPLE_ROWS // count))
-    resamples = (
-        picks if units is None else np.concatenate([units[pick] for pick in picks])
-        for picks in rng.integers(total, size=(_RESAMPLES, drawn))
-    )
+    if outcomes.truth.dtype.kind in "iu":
+        return _with_unseen_rows(metric, outcomes, units, rows.study.loss or {}, rng)
+    if name != "rmse" or score == 0:
+        return _bootstrap(metric, outcomes, units, _RESAMPLE_ROWS, rng)
+    low, high = _chi_square(score, outcomes.truth - outcomes.predicted)
+    if units is None:
+        return low, high
+    unit_low, unit_high = _bootstrap(metric, outcomes, units, _RESAMPLE_ROWS, rng)
+    return min(low, unit_low), max(high, unit_high)
+
+
+def _bootstrap(
+    metric: Metric,
+    outcomes: Outcomes,
+    units: list[np.ndarray] | None,
+    most_rows: int,
+    rng: np.random.Generator,
+) -> tuple[float, float]:
+    count = len(outcomes.truth)
+    total = count if units is None else len(units)
+    drawn = min(total, max(30, total * most_rows // count))
+    repeats = int(np.clip(_MOST_RESAMPLED_ROWS * total / (drawn * count), 80, _RESAMPLES))
+    draws = (rng.integers(total, size=drawn) for _ in range(repeats))
+    resamples = (picks if units is None else np.concatenate([units[at] for at in picks]) for picks in draws)
     scores = np.array([metric(outcomes.take(places)) for places in resamples])
     if np.isnan(scores).all():
         return math.nan, math.nan
     # Plain percentiles are too narrow from few units, so they are moved out as Student's t would move them.
     tail = ndtr(math.sqrt(total / (total - 1)) * stdtrit(total - 1, 0.025))
     # Smaller resamples spread wider, by the square root of the ratio.
+    score = metric(outcomes)
     low, high = score + (np.nanquantile(scores, [tail, 1 - tail]) - score) * math.sqrt(drawn / total)
     return float(low), float(high)
 
 
+def _with_unseen_rows(
+    metric: Metric,
+    outcomes: Outcomes,
+    units: list[np.ndarray] | None,
+    loss: dict[str, dict[str, float]],
+    rng: np.random.Generator,
+) -> tuple[float, float]:
+    """A resample cannot hold what the rows lack, such as a hit on a rare class whose few rows were missed.
+
+    So each of the two rarest classes gets one more row: a miss for one end, and a hit for the other. For a
+    plain share, that is Clopper and Pearson's interval.
+    """
+    truth, probabilities = outcomes.truth, outcomes.probabilities
+    sizes = np.bincount(truth, minlength=2 if probabilities is None else probabilities.shape[1])
+    order = np.argsort(sizes, kind="stable")
+    rarest = order[0] if outcomes.positive is None else outcomes.positive
+    pair = np.array([rarest, order[order != rarest][0]])
+    # Of dependent rows, it is a whole unit's rows of that class that could have gone the other way.
+    holders = sizes[pair] if units is None else sum(np.isin(pair, truth[unit]) for unit in units)
+    copies = np.maximum(1, sizes[pair] // np.maximum(holders, 1))
+    if units is not None:
+        units = [*units, *np.split(len(truth) + np.arange(copies.sum()), copies[:1])]
+    most_rows = max(_RESAMPLE_ROWS, _LEAST_RARE_ROWS * len(truth) // max(sizes[pair].min(), 1))
+    worst_cost = max([1.0, *(cost for costs in loss.values() for cost in costs.values())])
+
+    ends = [metric(outcomes)]
+    for is_hit in (False, True):
+        added = {"truth": pair, "predicted": pair if is_hit else pair[::-1]}
+        if probabilities is not None:
+            extreme = np.argmax if is_hit else np.argmin
+            added["probabilities"] = probabilities[extreme(probabilities[:, pair], axis=0)]
+        if outcomes.costs is not None:
+            added["costs"] = np.full(2, 0.0 if is_hit else worst_cost)
+        joined: dict[str, Any] = {
+            field: np.concatenate([getattr(outcomes, field), values.repeat(copies, axis=0)])
+            for field, values in added.items()
+        }
+        ends += _bootstrap(metric, outcomes._replace(**joined), units, most_rows, rng)
+    return float(np.nanmin(ends)), float(np.nanmax(ends))
+
+
 def _chi_square(rmse: float, errors: np.ndarray) -> tuple[float, float]:
-    """Exact for normal errors. Heavier tails lower the degrees of freedom, by Satterthwaite's rule.
+    """Heavier tails than the normal's lower the degrees of freedom, by Satterthwaite's rule.
 
     The bootstrap covers only about 90% from 25 rows, since a sample seldom shows how large errors can be.
     """
-    freedom = 2 * len(errors) / max(np.var((errors / rmse) ** 2, ddof=1), 2)
+    count, squares = len(errors), (errors / rmse) ** 2
+    freedom = 2 * count / max(np.var(squares, ddof=1), 2)
     low, high = rmse * np.sqrt(freedom / chdtri(freedom, [0.025, 0.975]))
-    return float(low), float(high)
+    # Much of a long tail's mean square lies in errors too rare to be in the sample. So as the skewness or the
+    # kurtosis passes one standard error, the upper end allows for one more error, a few times the
+    # largest. Its size is what gives lognormal errors 90% coverage in simulation.
+    centred = (errors - errors.mean()) / rmse
+    skewness = abs(np.mean(centred**3)) / max(centred.var(), 1e-12) ** 1.5
+    evidence = max(skewness * math.sqrt(count / 6), (np.var(squares, ddof=1) - 2) * math.sqrt(count / 24))
+    unseen = np.clip(evidence - 1, 0, 1) * _UNSEEN_SQUARE * count**-0.25 * squares.max()
+    return float(low), float(high * math.sqrt(1 + unseen / count))
 
 
 def _wilson(share: float, count: int) -> tuple[float, float]:
     centre = share + _Z**2 / (2 * count)
     reach = _Z * math.sqrt(share * (1 - share) / count + (_Z / (2 * count)) ** 2)
     low, high = np.clip(np.array([centre - reach, centre + reach]) / (1 + _Z**2 / count), 0, 1).round(15)
+    # Wilson's covers as little as 84% of shares very near 0 or 1, where Poisson's bound takes over.
+    if 1 <= (hits := round(share * count)) <= 2:
+        low = min(low, chdtri(2 * hits, 0.95) / (2 * count))
+    if 1 <= (misses := count - hits) <= 2:
+        high = max(high, 1 - chdtri(2 * misses, 0.95) / (2 * count))
     return float(low), float(high)
 
 

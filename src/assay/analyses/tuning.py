@@ -59,17 +59,16 @@ def race(
 
 
 def race_table(space: list[Settings], best: int, scores: pd.DataFrame, metric: str) -> Table:
-    frame = pd.DataFrame(
-        {
-            say("Settings"): [describe_settings(settings) for settings in space],
-            metric: scores.mean(axis=1),
-            say("Rounds"): scores.count(axis=1),
-            say("Chosen"): ["✓" if place == best else "" for place in range(len(space))],
-        }
-    )
-    return Table(
-        say("Tuning"), frame, say("By inner validation on training rows. Poor settings leave after a round.")
-    )
+    """Rounds differ in difficulty, so only settings that stayed to the end have a mean to compare."""
+    rounds = scores.count(axis=1)
+    frame = pd.DataFrame({say("Settings"): [describe_settings(settings) for settings in space]})
+    if scores.shape[1] > 1:
+        for turn in scores:
+            frame[say("Round {number}", number=turn + 1)] = scores[turn]
+    frame[metric] = scores.mean(axis=1).where(rounds >= rounds[best])
+    frame[say("Chosen")] = ["✓" if place == best else "" for place in range(len(space))]
+    note = say("By inner validation on training rows. Poor settings leave after a round, and have no mean.")
+    return Table(say("Tuning"), frame, note)
 
 
 def notes(study: Study, nested: bool) -> list[str]:

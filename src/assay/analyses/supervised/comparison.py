@@ -46,12 +46,14 @@ def compare(scoring: SupervisedScoring, evidence: Evidence) -> pd.DataFrame:
         return float(pd.Series([fold.training.get(metric, math.nan) for fold in standing.folds]).mean())
 
     trivial = error(next(standing for standing in standings if standing.model == BASELINE).mean(metric))
-    least = min(error(standing.mean(metric)) for standing in standings)
+    best = min(standings, key=lambda standing: error(standing.mean(metric)))
+    least = error(best.mean(metric))
     lines = {}
     for standing in standings:
         seen, unseen = error(training_score(standing)), error(standing.mean(metric))
         # Noise keeps every model's error high, so only a model that another beats can be said to underfit.
-        underfit = seen - least > _UNDERFIT_GAP * trivial
+        is_beaten = corrected_t_test(best.scores(metric) - standing.scores(metric), ratio, step) <= LEVEL
+        underfit = is_beaten and seen - least > _UNDERFIT_GAP * trivial
         fit = "overfit" if unseen - seen > _OVERFIT_GAP * trivial else "underfit" if underfit else "balanced"
         p_value = corrected_t_test(winner.scores(metric) - standing.scores(metric), ratio, step)
         lines[standing.model] = (
