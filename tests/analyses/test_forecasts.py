@@ -67,6 +67,7 @@ def planned():
         pd.date_range("2020-01-05", periods=30, freq="W"),
         pd.date_range("2020-01-01 17:00", periods=40, freq="B"),
         pd.date_range("2020-01-01", periods=30, freq="15min"),
+        pd.date_range("2020-01-01", periods=30, freq="MS").strftime("%Y%m").astype(int),
         pd.Index(np.arange(1990, 2020)),
         pd.Index(np.arange(30) / 4),
     ],

@@ -19,6 +19,7 @@ from assay.blocks import Block, Finding, Text
 from assay.data.prepared import Form
 from assay.data.reading import Dataset
 from assay.data.reading.new_rows import as_written, joined_batches
+from assay.data.reading.values.dates import VARIOUS
 from assay.data.recipe import Recipe
 from assay.data.rows import Rows
 from assay.data.splitting import Folds, Split
@@ -145,7 +146,11 @@ class ForecastAnalysis(RegressAnalysis):
     def next_rows(self, saved: SavedModel) -> pd.DataFrame:
         assert saved.past is not None
         keys = [column for column in saved.columns if column.name in saved.past.timeline.keys]
-        return as_written(Dataset(saved.past.next_rows(), keys, []))
+        rows = as_written(Dataset(saved.past.next_rows(), keys, []))
+        for column in keys:
+            if column.type == "date" and column.zone not in (None, "", VARIOUS):
+                rows[column.name] = rows[column.name].dt.tz_convert(column.zone)
+        return rows
 
     def read_new(self, saved: SavedModel, source: str | pd.DataFrame) -> Iterator[Dataset]:
         assert saved.past is not None

@@ -19,7 +19,7 @@ _WEEKS_TO_JUDGE = 4
 class Clock:
     """Times that are `step` units apart."""
 
-    unit: Literal["number", "second", "day", "month"]
+    unit: Literal["number", "yyyymm", "second", "day", "month"]
     step: float
     start: float
     """The time of tick 0, in units since 1970."""
@@ -32,13 +32,16 @@ class Clock:
     def of(cls, times: pd.Series) -> Self:
         if times.dtype.kind != "M":
             numbers = np.unique(times.to_numpy(np.float64))
+            if _spell_months(numbers):
+                return cls("yyyymm", _usual_gap(_month_count(numbers)), float(_month_count(numbers)[0]))
             return cls("number", _usual_gap(numbers), float(numbers[0]))
         moments = np.unique(times.to_numpy("datetime64[s]"))
         seconds, dates = moments.astype(np.int64), pd.DatetimeIndex(moments)
         gap = _usual_gap(seconds)
         if gap > 28.5 * _DAY and (dates.day.nunique() <= 4 or (np.diff(seconds) % gap).any()):
             months = moments.astype("datetime64[M]")
-            offset = 30 * _DAY if dates.is_month_end.all() else np.median((moments - months).astype(np.int64))
+            offset = np.quantile((moments - months).astype(np.int64), 0.5, method="lower")
+            offset = 30 * _DAY + offset % _DAY if dates.is_month_end.all() else offset
             numbers = np.unique(months).astype(np.int64)
             return cls("month", _usual_gap(numbers), float(numbers[0]), int(offset))
         weekdays = set(dates.day_of_week)
@@ -51,6 +54,8 @@ class Clock:
         """The nearest, since a logger's times are seldom exact."""
         if self.unit == "number":
             units = times.to_numpy(np.float64)
+        elif self.unit == "yyyymm":
+            units = _month_count(times.to_numpy(np.float64))
         elif self.unit == "day":
             units = np.busday_count(_EPOCH, times.to_numpy().astype("datetime64[D]"), self.open_days)
         else:
@@ -62,6 +67,8 @@ class Clock:
         if self.unit == "number":
             return units.astype(np.int64) if self.start % 1 == self.step % 1 == 0 else units.round(9)
         whole, offset = np.rint(units).astype(np.int64), np.timedelta64(self.offset, "s")
+        if self.unit == "yyyymm":
+            return whole // 12 * 100 + whole % 12 + 1
         if self.unit == "day":
             return np.busday_offset(_EPOCH, whole, "forward", self.open_days) + offset
         if self.unit == "second":
@@ -75,8 +82,19 @@ class Clock:
         """The ticks in a day, a week and a year, where those are at least two. Numbers have no calendar."""
         if self.unit == "day":
             return [self.open_days.count("1"), 52 * self.open_days.count("1")]
-        spans = {"number": [], "month": [12], "second": [_DAY, 7 * _DAY, 364 * _DAY]}[self.unit]
+        spans = {"number": [], "month": [12], "yyyymm": [12], "second": [_DAY, 7 * _DAY, 364 * _DAY]}[
+            self.unit
+        ]
         return [round(span / self.step) for span in spans if span >= 2 * self.step]
+
+
+def _spell_months(numbers: np.ndarray) -> bool:
+    """Such as 202412 and 202501."""
+    return bool(((numbers > 1900_00) & (numbers < 2200_00) & np.isin(numbers % 100, range(1, 13))).all())
+
+
+def _month_count(numbers: np.ndarray) -> np.ndarray:
+    return numbers // 100 * 12 + numbers % 100 - 1
 
 
 def _usual_gap(ordered: np.ndarray) -> float:
