@@ -6,10 +6,13 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
 
+from assay.errors import InputError
 from assay.models.bayes.normal import ClassNormals, blocks_of, fit_normals
 from assay.models.checks import check_number
 from assay.models.inputs import TableEstimator, check_classes, check_weights
+from assay.models.linear.sparse_input import dense
 from assay.models.threads import parallel_map
 
 
@@ -27,6 +30,8 @@ class NaiveBayes(ClassifierMixin, TableEstimator):
         What Laplace smoothing adds to each count.
     var_smoothing : float, default=1e-9
         The share of a column's variance that is added to its variance in each class.
+    priors : array or None, default=None
+        P(c) of each class, in place of the smoothed shares.
 
     Attributes
     ----------
@@ -50,19 +55,20 @@ class NaiveBayes(ClassifierMixin, TableEstimator):
     [[0.273, 0.727], [0.5, 0.5]]
     """
 
-    def __init__(self, *, alpha: float = 1.0, var_smoothing: float = 1e-9) -> None:
+    def __init__(self, *, alpha: float = 1.0, var_smoothing: float = 1e-9, priors: Any = None) -> None:
         self.alpha = alpha
         self.var_smoothing = var_smoothing
+        self.priors = priors
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_number("alpha", self.alpha)
         check_number("var_smoothing", self.var_smoothing)
-        matrix = self._learn_table(X)
+        matrix = self._learn_table(dense(X))
         self.classes_, codes = check_classes(y, len(matrix))
         weights = check_weights(sample_weight, len(matrix))
         classes = len(self.classes_)
         self.class_count_ = np.bincount(codes, weights)
-        self.class_prior_ = self._smoothed(self.class_count_)
+        self.class_prior_ = self._prior()
 
         self.conditionals_: dict[int, np.ndarray] = {}
         for place, levels in enumerate(self.levels_):
@@ -99,6 +105,19 @@ class NaiveBayes(ClassifierMixin, TableEstimator):
         normals = self._fitted_normals()
         return normals.variance * normals.unit**2
 
+    def _prior(self) -> np.ndarray:
+        if self.priors is None:
+            return self._smoothed(self.class_count_)
+        priors = np.array([check_number("A value of priors", prior) for prior in np.ravel(self.priors)])
+        if len(priors) != len(self.classes_) or not np.isclose(priors.sum(), 1):
+            raise InputError(f"Give priors for {len(self.classes_)} classes that add up to 1.")
+        return priors.clip(1e-300)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def _fitted_normals(self) -> ClassNormals:
         if self.normals_ is None:
             raise AttributeError("The table has no number column, so there are no means or variances.")
@@ -114,7 +133,7 @@ class NaiveBayes(ClassifierMixin, TableEstimator):
 
     def _from_scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Apply `finish` to the joint log-probabilities (classes x rows) of each block of rows."""
-        matrix = self._code_table(X)
+        matrix = self._code_table(dense(X))
         log_prior = np.log(self.class_prior_)[:, None]
         logs = {
             place: np.vstack([np.log(table), np.zeros(len(log_prior))]).T.copy()

@@ -3,13 +3,16 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse, special
 from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
 
 from assay.errors import InputError
 from assay.models.base import Estimator
 from assay.models.inputs import check_classes, check_weights, read_matrix
 from assay.models.linear.moments import Columns, weighted_columns
 from assay.models.linear.passes import blocks_of, project, project_block
+from assay.models.linear.sparse_input import dense, read_sparse
 from assay.models.threads import map_blocks
 
 
@@ -30,6 +33,9 @@ class LinearClassifier(ClassifierMixin, Estimator):
     """
 
     def decision_function(self, X: Any) -> np.ndarray:
+        if sparse.issparse(X):
+            scores = read_sparse(self, X, reset=False) @ self.coef_.T + self.intercept_
+            return scores[:, 0] if len(self.coef_) == 1 else scores
         matrix = read_matrix(self, X, reset=False, allow="unchecked")
         if len(self.coef_) == 1:
             return project(matrix, self.origin_, self.coef_[0], self.intercept_at_origin_[0])
@@ -46,6 +52,10 @@ class LinearClassifier(ClassifierMixin, Estimator):
         return self._softmax(X, log=True)
 
     def _softmax(self, X: Any, log: bool) -> np.ndarray:
+        if sparse.issparse(X):
+            scores = self.decision_function(X)
+            scores = scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
+            return (special.log_softmax if log else special.softmax)(scores, axis=1)
         matrix = read_matrix(self, X, reset=False, allow="unchecked")
         # A row for each class, since NumPy reduces long rows faster: over twice the speed of SciPy's softmax.
         result, score_rows = np.zeros((len(self.classes_), len(matrix))), slice(-len(self.coef_), None)
@@ -64,11 +74,16 @@ class LinearClassifier(ClassifierMixin, Estimator):
         map_blocks(fill, blocks_of(len(matrix), matrix.shape[1] // 4 + len(result)))
         return result.T
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Columns, np.ndarray]:
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, keep_sparse: bool = False
+    ) -> tuple[Columns, np.ndarray]:
         """Learn `classes_`, and return the rows that have weight with their places among the classes."""
-        X = read_matrix(self, X, allow="unchecked")
-        self.classes_, codes = check_classes(y, len(X))
-        weights = None if sample_weight is None else check_weights(sample_weight, len(X))
+        if keep_sparse and sparse.issparse(X):
+            X = read_sparse(self, X)
+        else:
+            X = read_matrix(self, dense(X), allow="unchecked")
+        self.classes_, codes = check_classes(y, X.shape[0])
+        weights = None if sample_weight is None else check_weights(sample_weight, X.shape[0])
         if weights is not None and not weights.all():
             present, codes = np.unique(codes[weights > 0], return_inverse=True)
             self.classes_ = self.classes_[present]
@@ -81,3 +96,8 @@ class LinearClassifier(ClassifierMixin, Estimator):
     def _set_scores(self, coef: np.ndarray, origin: np.ndarray, intercept: np.ndarray) -> None:
         self.coef_, self.origin_, self.intercept_at_origin_ = coef, origin, intercept
         self.intercept_ = intercept - coef @ origin
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -2,16 +2,28 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import linalg
 from sklearn.base import clone
 
 from assay.errors import InputError
-from assay.models.checks import check_count, check_number, check_positive, check_share
+from assay.models.checks import (
+    check_choice,
+    check_count,
+    check_flag,
+    check_number,
+    check_positive,
+    check_share,
+)
+from assay.models.inputs import check_classes, read_matrix
 from assay.models.linear.classifier import LinearClassifier
+from assay.models.linear.covariance import class_covariance
 from assay.models.linear.moments import Moments, moments
 from assay.models.linear.passes import far_origin, row_products
+from assay.models.linear.sparse_input import dense
 from assay.models.reduction.axes import with_fixed_signs
 from assay.models.reduction.projection import Projection
 
@@ -33,8 +45,15 @@ class LinearDiscriminantAnalysis(LinearClassifier, Projection):
 
     Parameters
     ----------
-    shrinkage : float or None, default=None
-        The share of the way, from 0 to 1, that the covariance moves towards its diagonal.
+    solver : "svd", "lsqr" or "eigen", default="svd"
+        The last two take scikit-learn's covariance: each class's by maximum likelihood, averaged by `priors`.
+    shrinkage : float, "auto" or None, default=None
+        The share of the way, from 0 to 1, that the covariance moves towards its diagonal. Under "lsqr" and
+        "eigen" it moves towards a multiple of the identity, and "auto" takes Ledoit and Wolf's share.
+    covariance_estimator : estimator or None, default=None
+        Under "lsqr" and "eigen", what estimates each class's covariance.
+    store_covariance : bool, default=False
+        Whether "svd" keeps that averaged covariance too, as `covariance_`.
     priors : array or None, default=None
         The probability of each class. None takes their shares of the rows.
     n_components : int or None, default=None
@@ -73,25 +92,66 @@ class LinearDiscriminantAnalysis(LinearClassifier, Projection):
 
     def __init__(
         self,
+        solver: str = "svd",
         *,
-        shrinkage: float | None = None,
+        shrinkage: float | str | None = None,
         priors: Any = None,
         n_components: int | None = None,
+        store_covariance: bool = False,
         tol: float = 1e-4,
+        covariance_estimator: Any = None,
     ) -> None:
+        self.solver = solver
         self.shrinkage = shrinkage
         self.priors = priors
         self.n_components = n_components
+        self.store_covariance = store_covariance
         self.tol = tol
+        self.covariance_estimator = covariance_estimator
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._solve(self._scatter(X, y, sample_weight))
+        check_choice("solver", self.solver, ("svd", "lsqr", "eigen"))
+        if self.solver == "svd" and (self.covariance_estimator is not None or self.shrinkage == "auto"):
+            raise InputError("shrinkage='auto' and covariance_estimator need the solver 'lsqr' or 'eigen'.")
+        self._solve(self._scatter(X, y, sample_weight))
+        if self.solver != "svd" or check_flag("store_covariance", self.store_covariance):
+            if sample_weight is not None:
+                raise InputError("sample_weight needs solver='svd' and store_covariance=False.")
+            matrix = read_matrix(self, dense(X), reset=False)
+            self._pool_covariances(matrix, check_classes(y, len(matrix))[1])
+        return self
 
     def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
+        changed = {name for settings in search for name in settings}
+        if self.solver != "svd" or self.store_covariance or changed - {"shrinkage", "n_components"}:
+            yield from super().fit_each(search, X, y, **fit)
+            return
         template = clone(self)
         scatter = template._scatter(X, y, fit.get("sample_weight"))
         for settings in search:
             yield copy(template).set_params(**settings)._solve(scatter)
+
+    def transform(self, X: Any) -> np.ndarray:
+        return super().transform(dense(X))
+
+    def _pool_covariances(self, X: np.ndarray, codes: np.ndarray) -> None:
+        """Learn `covariance_`. Under scikit-learn's other two solvers, it then decides the fit."""
+        estimate = partial(class_covariance, shrinkage=self.shrinkage, estimator=self.covariance_estimator)
+        self.covariance_ = sum(prior * estimate(X[codes == at]) for at, prior in enumerate(self.priors_))
+        if self.solver == "svd":
+            return
+        coef = linalg.lstsq(self.covariance_, self.means_.T)[0].T
+        level, zeros = np.log(self.priors_) - (self.means_ * coef).sum(axis=1) / 2, np.zeros(X.shape[1])
+        if len(coef) == 2:
+            coef, level = np.diff(coef, axis=0), np.diff(level)
+        axes, pattern, centre = self.axes_, self.pattern_, self.xbar_
+        if self.solver == "eigen":
+            values, vectors = linalg.eigh(estimate(X) - self.covariance_, self.covariance_)
+            self.explained_variance_ratio_ = values[::-1][: len(axes)] / values.sum()
+            axes, centre = with_fixed_signs(vectors.T[::-1][: len(axes)]), zeros
+            self.scalings_, pattern = axes.T, linalg.lstsq(X @ axes.T, X)[0]
+        self._set_scores(coef, zeros, level)
+        self._set_axes(axes, pattern, zeros, centre)
 
     def _scatter(self, X: Any, y: Any, sample_weight: Any) -> _Scatter:
         columns, codes = self._read(X, y, sample_weight)
@@ -162,7 +222,7 @@ class LinearDiscriminantAnalysis(LinearClassifier, Projection):
 
     def _whitener(self, scatter: _Scatter) -> Callable[[np.ndarray], np.ndarray]:
         """Multiplies rows by the inverse square root of the shrunken correlations."""
-        share = 0.0 if self.shrinkage is None else check_number("shrinkage", self.shrinkage, most=1)
+        share = 0.0 if self.shrinkage in (None, "auto") else check_number("shrinkage", self.shrinkage, most=1)
         floor = max(share, check_share("tol", self.tol) ** 2)
         vectors, gains = scatter.vectors, np.maximum((1 - share) * scatter.values + share, floor) ** -0.5
         # With more columns than rows, the directions beyond the eigenvectors have no spread.

@@ -1,12 +1,14 @@
 """The lasso: coordinate descent finds the terms to keep, and one linear system gives their exact values."""
 
 import warnings
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 from sklearn.exceptions import ConvergenceWarning
 
-from assay.models.checks import check_count, check_positive
+from assay.models.checks import check_choice, check_count, check_flag, check_number
 from assay.models.docstrings import with_inherited_docs
 from assay.models.linear.factor import cholesky
 from assay.models.linear.moments import Columns, Moments
@@ -32,6 +34,13 @@ class Lasso(PenalisedRegressor):
         The largest violation of the optimality conditions that counts as converged, as a correlation.
     max_iter : int, default=1000
         The most sweeps over the columns.
+    precompute, selection, warm_start
+        Change nothing: they choose among scikit-learn's routes to the same minimum.
+
+    Attributes
+    ----------
+    sparse_coef_
+        `coef_` as a sparse matrix.
 
     Examples
     --------
@@ -46,18 +55,41 @@ class Lasso(PenalisedRegressor):
         *,
         standardize: bool = False,
         fit_intercept: bool = True,
-        tol: float = 1e-4,
+        precompute: Any = False,
+        copy_X: bool = True,
         max_iter: int = 1000,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        positive: bool = False,
+        random_state: Any = None,
+        selection: str = "cyclic",
     ) -> None:
         self.alpha = alpha
         self.standardize = standardize
         self.fit_intercept = fit_intercept
-        self.tol = tol
+        self.precompute = precompute
+        self.copy_X = copy_X
         self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
+
+    @property
+    def sparse_coef_(self) -> sparse.csr_array:
+        return sparse.csr_array(np.atleast_2d(self.coef_))
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("selection", self.selection, ("cyclic", "random"))
+        check_flag("warm_start", self.warm_start)
+        if np.ndim(self.precompute) != 2:
+            check_flag("precompute", self.precompute)
 
     def _solver(self, columns: Columns, stats: Moments) -> Solver:
-        tol, max_sweeps = check_positive("tol", self.tol), check_count("max_iter", self.max_iter)
-        problem, costs = _Problem(columns, stats), self._costs(stats)
+        tol, max_sweeps = check_number("tol", self.tol), check_count("max_iter", self.max_iter)
+        problem, costs = _Problem(columns, stats, self.positive), self._costs(stats)
         coef = np.zeros(len(costs))
         solved_alpha = (np.abs(problem.target) / costs).max()
 
@@ -71,7 +103,7 @@ class Lasso(PenalisedRegressor):
             sweeps, violation = problem.descend(
                 coef, alpha * costs, max(tol**2, _FINEST_TOLERANCE), max_sweeps
             )
-            if violation > tol:
+            if violation > max(tol, _FINEST_TOLERANCE):
                 message = f"The lasso had not converged after {sweeps} sweeps. Raise max_iter or alpha."
                 warnings.warn(message, ConvergenceWarning, stacklevel=4)
             return coef.copy(), sweeps
@@ -84,7 +116,7 @@ class Lasso(PenalisedRegressor):
         return 1 / units[:-1] / units[-1]
 
     def _path_alphas(self, columns: Columns, stats: Moments) -> np.ndarray:
-        problem = _Problem(columns, stats)
+        problem = _Problem(columns, stats, self.positive)
         largest = (np.abs(problem.target) / self._costs(stats)).max() or 1.0
         smallest = min(largest * (1e-2 if problem.is_wide else 1e-3), self.alpha or np.inf)
         return np.geomspace(largest, smallest, PATH_POINTS)
@@ -93,7 +125,8 @@ class Lasso(PenalisedRegressor):
 class _Problem:
     """Minimise b'Cb / 2 - b'target + Σ threshold |b|, where C holds the columns' correlations."""
 
-    def __init__(self, columns: Columns, stats: Moments) -> None:
+    def __init__(self, columns: Columns, stats: Moments, positive: bool) -> None:
+        self.positive = bool(positive)
         self.is_wide = not stats.correlation.size
         if self.is_wide:
             standard = stats.standardise(columns, slice(None), columns.total**-0.5)
@@ -114,7 +147,7 @@ class _Problem:
                 slack = self.target - self.terms @ (coef[support] @ self.terms[support])
             else:
                 slack = self.target - self.correlation @ coef
-            excess = np.abs(slack) - thresholds
+            excess = (slack if self.positive else np.abs(slack)) - thresholds
             excess[support] = np.abs(slack - thresholds * np.sign(coef))[support]
             if excess.max() <= tol or sweeps >= max_sweeps:
                 return max(sweeps, 1), excess.max()
@@ -128,7 +161,13 @@ class _Problem:
                 chosen, correlation = np.arange(len(coef)), self.correlation
             working, slack, limits = coef[chosen], slack[chosen], thresholds[chosen]
             sweeps += _sweep(
-                correlation, slack, limits, working, tol, min(_SWEEPS_PER_ROUND, max_sweeps - sweeps)
+                correlation,
+                slack,
+                limits,
+                working,
+                self.positive,
+                tol,
+                min(_SWEEPS_PER_ROUND, max_sweeps - sweeps),
             )
             _solve_on_support(correlation, slack, limits, working)
             coef[chosen] = working
@@ -161,6 +200,7 @@ def _sweep(
     slack: np.ndarray,
     thresholds: np.ndarray,
     coef: np.ndarray,
+    positive: bool,
     tol: float,
     max_sweeps: int,
 ) -> int:
@@ -172,7 +212,7 @@ def _sweep(
             shrunk = 0.0
             if free > thresholds[term]:
                 shrunk = free - thresholds[term]
-            elif free < -thresholds[term]:
+            elif free < -thresholds[term] and not positive:
                 shrunk = free + thresholds[term]
             change = shrunk - coef[term]
             if change != 0:

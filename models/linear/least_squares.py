@@ -7,25 +7,40 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from assay.models.checks import check_choice
+from assay.errors import InputError
+from assay.models.checks import check_choice, check_count, check_number
 from assay.models.docstrings import with_inherited_docs
 from assay.models.inputs import feature_names, read_matrix
 from assay.models.linear.inference import RegressionSummary, critical_value
-from assay.models.linear.passes import blas_threads_for
+from assay.models.linear.moments import Columns, Moments
 from assay.models.linear.regressor import LinearRegressor
-from assay.models.linear.solution import least_squares
+from assay.models.linear.solution import (
+    LeastSquaresSolution,
+    least_squares,
+    non_negative_slopes,
+    shortest_plane,
+)
+from assay.models.linear.sparse_input import dense
 
 
 @with_inherited_docs
 class LinearRegression(LinearRegressor):
     """Minimise Σ w (y - b₀ - x·b)², and test the result.
 
-    A column that is a combination of those before it is left out, as in R. Its place in `coef_` is zero.
+    Where columns are combinations of others, `coef_` is the shortest of the equally good solutions, as in
+    scikit-learn. `summary` leaves out the later of such columns, as R does.
+
+    Parameters
+    ----------
+    tol, n_jobs
+        Change nothing: the solution is direct, and uses every core.
 
     Attributes
     ----------
     rank_
         How many columns are independent of those before them.
+    singular_
+        The singular values of the centred columns, if none is redundant.
     solution_
         What `summary` and `predict_interval` need to know of the training rows.
 
@@ -39,29 +54,64 @@ class LinearRegression(LinearRegressor):
     x0                1.4      0.141    0.010
     """
 
-    def __init__(self, *, fit_intercept: bool = True) -> None:
-        self.fit_intercept = fit_intercept
+    _keeps_target_axis = True
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        columns, stats = self._read(X, y, sample_weight)
-        with blas_threads_for(columns.X.shape):
-            self.solution_ = least_squares(columns, stats, self.fit_intercept)
-        self.rank_ = len(self.solution_.kept)
-        self._set_plane(stats, self.solution_.coef, self.solution_.level)
-        return self
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
 
     def summary(self, level: float = 0.95, sources: Mapping[str, str] | None = None) -> RegressionSummary:
         """Test the fit. Columns that `sources` maps to one name share one partial F test."""
-        check_is_fitted(self)
-        return RegressionSummary(self.solution_, feature_names(self), level, sources)
+        return RegressionSummary(self._tested_solution(), feature_names(self), level, sources)
 
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: Literal["prediction", "confidence"] = "prediction"
     ) -> pd.DataFrame:
         """Each row's estimate, with the interval for a new observation or for the mean ("confidence")."""
         check_choice("kind of interval", kind, ("prediction", "confidence"))
-        estimate, solution = self.predict(X), self.solution_
-        variance = solution.leverage(read_matrix(self, X, reset=False)) + (kind == "prediction")
+        solution, estimate = self._tested_solution(), self.predict(X)
+        variance = solution.leverage(read_matrix(self, dense(X), reset=False)) + (kind == "prediction")
         margin = critical_value(level, solution.residual_df) * solution.residual_sd * np.sqrt(variance)
         bounds = {"estimate": estimate, "low": estimate - margin, "high": estimate + margin}
         return pd.DataFrame(bounds, X.index if isinstance(X, pd.DataFrame) else None)
+
+    @property
+    def singular_(self) -> np.ndarray:
+        solution = self.solution_
+        if len(solution.kept) < len(solution.coef):
+            raise AttributeError("Some columns are redundant, so singular_ is not kept. See rank_.")
+        slopes = slice(int(solution.intercept), None)
+        return 1 / np.linalg.svd(solution.contrasts[slopes, slopes], compute_uv=False)[::-1]
+
+    def _fit_one_target(self, columns: Columns, stats: Moments) -> Self:
+        self.solution_ = least_squares(columns, stats, self.fit_intercept)
+        self.rank_ = len(self.solution_.kept)
+        if self.positive:
+            standard = non_negative_slopes(columns, stats, np.zeros(columns.width - 1))
+            self._set_plane(stats, standard * (stats.spreads[-1] / stats.scales[:-1]))
+        else:
+            self._set_plane(stats, *shortest_plane(columns, self.solution_))
+        return self
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("tol", self.tol)
+        if self.n_jobs is not None:
+            check_count("n_jobs", self.n_jobs, least=-1024)
+
+    def _tested_solution(self) -> LeastSquaresSolution:
+        check_is_fitted(self)
+        if self.positive or self.coef_.ndim > 1:
+            raise InputError("Tests and intervals need a y of one dimension, and positive=False.")
+        return self.solution_

@@ -6,21 +6,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import assert_all_finite, check_is_fitted
 
 from assay.errors import InputError
-from assay.models.checks import check_count, check_flag, check_positive
+from assay.models.checks import check_choice, check_count, check_flag, check_number, check_positive, generator
 from assay.models.docstrings import with_inherited_docs
 from assay.models.inputs import check_class_weight, feature_names
 from assay.models.linear.classifier import LinearClassifier
 from assay.models.linear.design import Design, standard_design
+from assay.models.linear.elastic import Penalty, minimise_elastic
 from assay.models.linear.likelihood import Likelihood
 from assay.models.linear.moments import Columns
 from assay.models.linear.newton import minimise
 from assay.models.linear.passes import far_origin
 from assay.models.linear.wald import LogisticSummary, gather_evidence, no_evidence
 from assay.models.threads import one_blas_thread
+
+_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
 
 @with_inherited_docs
@@ -31,8 +35,16 @@ class LogisticRegression(LinearClassifier):
 
     Parameters
     ----------
-    penalty : "l2" or None, default="l2"
-        Whether the slopes are penalised.
+    penalty : "l2", "l1", "elasticnet" or None, default="l2"
+        Whether the slopes are penalised. "l1" stands for `l1_ratio=1`.
+    l1_ratio : float, default=0.0
+        The share of the penalty that falls on ‖b‖₁ / C, which sets some slopes to exactly 0.
+    solver : str, default="lbfgs"
+        One of scikit-learn's. Only "liblinear" changes the answer: it penalises the intercept too.
+    intercept_scaling : float, default=1
+        Under "liblinear", the intercept is penalised as the slope of a constant column of this value.
+    dual, warm_start, random_state, verbose, n_jobs
+        Change nothing: they choose among scikit-learn's routes to the same minimum.
     C : float, default=1.0
         The inverse of the penalty's strength.
     standardize : bool, default=False
@@ -66,28 +78,47 @@ class LogisticRegression(LinearClassifier):
         penalty: str | None = "l2",
         *,
         C: float = 1.0,
+        l1_ratio: float | None = 0.0,
         standardize: bool = False,
-        fit_intercept: bool = True,
-        class_weight: str | dict | None = None,
+        dual: bool = False,
         tol: float = 1e-4,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: str | dict | None = None,
+        random_state: Any = None,
+        solver: str = "lbfgs",
         max_iter: int = 100,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
     ) -> None:
         self.penalty = penalty
         self.C = C
+        self.l1_ratio = l1_ratio
         self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
+        self.dual = dual
         self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.solver = solver
         self.max_iter = max_iter
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._solve(*self._prepare(X, y, sample_weight))
+        if self._suits_newton(X):
+            self._solve(*self._prepare(X, y, sample_weight))
+        else:
+            self._solve_elastic(*self._read_weighted(X, y, sample_weight, keep_sparse=True))
         return self._warn_if_unconverged()
 
     def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
         """Standardise once, and start each fit from that of the nearest C."""
         if not all(settings.keys() == {"C"} and settings["C"] != np.inf for settings in search) or (
-            self._strength() == 0
+            self._strength() == 0 or not self._suits_newton(X)
         ):
             yield from super().fit_each(search, X, y, **fit)
             return
@@ -126,20 +157,68 @@ class LogisticRegression(LinearClassifier):
 
     def _strength(self) -> float:
         """1 / C, or zero without a penalty."""
-        if self.penalty not in ("l2", None):
-            raise InputError(f"penalty is {self.penalty!r}. Give 'l2', or None for no penalty.")
+        if self.penalty not in ("l2", "l1", "elasticnet", None):
+            raise InputError(f"penalty is {self.penalty!r}. Give 'l2', 'l1', 'elasticnet' or None.")
         if self.penalty is None or np.inf == self.C:
             return 0.0
         return 1 / check_positive("C", self.C)
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, np.ndarray, np.ndarray]:
-        check_flag("standardize", self.standardize)
-        check_flag("fit_intercept", self.fit_intercept)
-        columns, codes = self._read(X, y, sample_weight)
+    def _l1_share(self) -> float:
+        return 1.0 if self.penalty == "l1" else check_number("l1_ratio", self.l1_ratio or 0, most=1)
+
+    def _suits_newton(self, X: Any) -> bool:
+        penalises_intercept = self.solver == "liblinear" and self.fit_intercept
+        return not (self.is_penalised and (self._l1_share() or penalises_intercept or sparse.issparse(X)))
+
+    def _read_weighted(
+        self, X: Any, y: Any, sample_weight: Any, keep_sparse: bool = False
+    ) -> tuple[Columns, np.ndarray]:
+        for name in ("standardize", "fit_intercept", "dual", "warm_start"):
+            check_flag(name, getattr(self, name))
+        check_choice("solver", self.solver, _SOLVERS)
+        generator(self.random_state)
+        columns, codes = self._read(X, y, sample_weight, keep_sparse)
+        if self.solver == "liblinear" and len(self.classes_) > 2:
+            raise InputError(
+                "The 'liblinear' solver does not support multiclass classification. Use another."
+            )
         if self.class_weight is not None:
             columns = Columns(columns.X, None, self._weights_by_class(codes, columns.weights))
+        return columns, codes
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, np.ndarray, np.ndarray]:
+        columns, codes = self._read_weighted(X, y, sample_weight)
         weights = np.ones(len(codes)) if columns.weights is None else columns.weights
         return standard_design(columns, self.fit_intercept, independent=not self.is_penalised), codes, weights
+
+    @one_blas_thread()
+    def _solve_elastic(self, columns: Columns, codes: np.ndarray) -> None:
+        X, width = columns.X, columns.X.shape[1]
+        assert_all_finite(X, input_name="X")
+        weights = np.ones(len(codes)) if columns.weights is None else columns.weights
+        shares, is_liblinear = weights / weights.sum(), self.solver == "liblinear"
+        # Centring speeds the descent, but would fill a sparse matrix and change a penalised intercept.
+        centres = self.fit_intercept and not is_liblinear and not sparse.issparse(X)
+        origin = shares @ X if centres else np.zeros(width)
+        X = X - origin if centres else X
+        scales = np.ones(width)
+        if self.standardize:
+            scales = np.sqrt((shares @ (X * X) - self.fit_intercept * (shares @ X) ** 2).clip(1e-100))
+        if self.fit_intercept:
+            ones = np.ones((len(codes), 1))
+            X = sparse.hstack([X, ones], "csr") if sparse.issparse(X) else np.hstack([X, ones])
+            scales = np.append(
+                scales, is_liblinear / check_positive("intercept_scaling", self.intercept_scaling)
+            )
+        strength, l1_share = self._strength(), self._l1_share()
+        penalty = Penalty(strength * l1_share * scales, strength * (1 - l1_share) * scales**2)
+        tol, max_steps = check_number("tol", self.tol), check_count("max_iter", self.max_iter)
+        coef, steps, self.converged_ = minimise_elastic(X, codes, weights, penalty, tol, max_steps)
+        self.n_iter_ = np.array([steps])
+        self._set_scores(coef[:, :width], origin, coef[:, -1] if self.fit_intercept else np.zeros(len(coef)))
+        if len(coef) > 1:  # Softmax ignores a shift of all the intercepts.
+            self._set_scores(self.coef_, origin, self.intercept_at_origin_ - self.intercept_.mean())
+        self.evidence_ = no_evidence(len(self.classes_), width, self.fit_intercept)
 
     def _weights_by_class(self, codes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         by_class = check_class_weight(self.class_weight, self.classes_, np.bincount(codes, weights))
@@ -153,7 +232,7 @@ class LogisticRegression(LinearClassifier):
     ) -> np.ndarray:
         """Fit, and return the coefficients on the design's own columns."""
         strength, classes, stats = self._strength(), len(self.classes_), design.stats
-        tol, max_steps = check_positive("tol", self.tol), check_count("max_iter", self.max_iter)
+        tol, max_steps = check_number("tol", self.tol), check_count("max_iter", self.max_iter)
         scales = np.ones(len(design.kept)) if self.standardize else stats.spreads[design.kept].clip(1e-100)
         penalties = np.append([0.0] * design.intercept, strength / scales / scales)
         likelihood = Likelihood(design.Z, codes, weights, classes, penalties)

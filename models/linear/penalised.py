@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from assay.models.checks import check_flag, check_number
+from assay.models.checks import check_flag, check_number, generator
 from assay.models.inputs import feature_names
 from assay.models.linear.moments import Columns, Moments
-from assay.models.linear.passes import blas_threads_for
-from assay.models.linear.regressor import LinearRegressor
-from assay.models.linear.solution import least_squares
+from assay.models.linear.regressor import LinearRegressor, has_several_targets
+from assay.models.linear.solution import least_squares, non_negative_slopes, shortest_plane
 
 Solver = Callable[[float], tuple[np.ndarray, int]]
 """From a positive alpha to the coefficients of the standardised columns and target, and the steps taken."""
@@ -30,6 +29,8 @@ class PenalisedRegressor(LinearRegressor):
         The strength of the penalty. 0 gives least squares.
     standardize : bool, default=False
         Whether the penalty applies to standardised coefficients, so that units do not matter.
+    random_state : int or None, default=None
+        Changes nothing: no draw is made.
 
     Attributes
     ----------
@@ -37,16 +38,12 @@ class PenalisedRegressor(LinearRegressor):
         The lasso's sweeps over the columns; 1 for a direct solution.
     """
 
-    alpha: float
+    alpha: Any
     standardize: bool
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        columns, stats = self._read(X, y, sample_weight)
-        with blas_threads_for(columns.X.shape):
-            return self._solve(columns, stats, self._solver(columns, stats))
+    random_state: Any
 
     def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
-        if any(settings.keys() - {"alpha"} for settings in search):
+        if any(settings.keys() - {"alpha"} for settings in search) or has_several_targets(y):
             yield from super().fit_each(search, X, y, **fit)
             return
         template = clone(self)
@@ -66,6 +63,13 @@ class PenalisedRegressor(LinearRegressor):
         ]
         return pd.DataFrame(coefficients, pd.Index(alphas, name="alpha"), feature_names(model))
 
+    def _fit_one_target(self, columns: Columns, stats: Moments) -> Self:
+        return self._solve(columns, stats, self._solver(columns, stats))
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        generator(self.random_state)
+
     def _solver(self, columns: Columns, stats: Moments) -> Solver:
         raise NotImplementedError
 
@@ -78,10 +82,15 @@ class PenalisedRegressor(LinearRegressor):
         return np.ones_like(stats.spreads) if self.standardize else stats.scales.clip(1e-100, 1e100)
 
     def _solve(self, columns: Columns, stats: Moments, solver: Solver) -> Self:
-        if alpha := check_number("alpha", self.alpha):
+        alone = self.alpha[0] if np.shape(self.alpha) == (1,) else self.alpha
+        if alpha := check_number("alpha", alone):
             standard, self.n_iter_ = solver(alpha)
+            self._set_plane(stats, standard * (stats.spreads[-1] / stats.scales[:-1]))
+        elif self.positive:
+            standard, self.n_iter_ = non_negative_slopes(columns, stats, np.zeros(columns.width - 1)), 1
             self._set_plane(stats, standard * (stats.spreads[-1] / stats.scales[:-1]))
         else:
             solution, self.n_iter_ = least_squares(columns, stats, self.fit_intercept), 1
-            self._set_plane(stats, solution.coef, solution.level)
+            units = stats.scales[:-1] if self.standardize else 1.0
+            self._set_plane(stats, *shortest_plane(columns, solution, units))
         return self

@@ -1,29 +1,40 @@
 """What least squares, ridge and lasso share: reading the rows, and predicting from a plane."""
 
-from typing import Any
+from numbers import Real
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from scipy import sparse
+from sklearn.base import RegressorMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_array
 
 from assay.models.base import Estimator
 from assay.models.checks import check_flag
 from assay.models.inputs import check_numbers, check_weights, read_matrix
 from assay.models.linear.moments import Columns, Moments, moments, weighted_columns
-from assay.models.linear.passes import far_origin, project
+from assay.models.linear.passes import blas_threads_for, far_origin, project
+from assay.models.linear.sparse_input import dense, read_sparse
 
 
 class LinearRegressor(RegressorMixin, Estimator):
     """Predicts `X @ coef_ + intercept_`, measuring from `origin_` so that no digits are lost.
 
+    X may be sparse; `fit` makes it dense. A y with several columns gets a separate fit for each.
+
     Parameters
     ----------
     fit_intercept : bool, default=True
         Whether to fit b₀. Without it the plane passes through the origin.
+    positive : bool, default=False
+        Whether the slopes are kept from falling below 0.
+    copy_X : bool, default=True
+        Changes nothing: X is never written.
 
     Attributes
     ----------
     coef_, intercept_
-        The slope b of each column, and b₀.
+        The slope b of each column, and b₀. With several targets, a row and a value for each.
     origin_, intercept_at_origin_
         The point that rows are measured from, and the intercept there. It is 0 except in columns far from
         0.
@@ -32,15 +43,55 @@ class LinearRegressor(RegressorMixin, Estimator):
     """
 
     fit_intercept: bool
+    positive: bool
+    copy_X: bool
+    _keeps_target_axis: ClassVar[bool] = False
+    """Whether a y of one column gives predictions of one column, as in scikit-learn's class of that name."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if has_several_targets(y):
+            return self._fit_each_target(dense(X), y, sample_weight)
+        columns, stats = self._read(X, y, sample_weight)
+        with blas_threads_for(columns.X.shape):
+            return self._fit_one_target(columns, stats)
 
     def predict(self, X: Any) -> np.ndarray:
+        if sparse.issparse(X):
+            return read_sparse(self, X, reset=False) @ self.coef_.T + self.intercept_
         matrix = read_matrix(self, X, reset=False, allow="unchecked")
         return project(matrix, self.origin_, self.coef_, self.intercept_at_origin_)
 
+    def _fit_one_target(self, columns: Columns, stats: Moments) -> Self:
+        raise NotImplementedError
+
+    def _fit_each_target(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        targets = check_array(y, dtype=np.float64, input_name="y").T
+        read_matrix(self, X, allow="unchecked")
+        models = self._for_each_target(len(targets))
+        fits = [model.fit(X, target, sample_weight) for model, target in zip(models, targets, strict=True)]
+        vars(self).pop("solution_", None)
+        vars(self).update(
+            {name: vars(fits[0])[name] for name in ("origin_", "rank_") if name in vars(fits[0])}
+        )
+        for name in vars(fits[0]).keys() & {"coef_", "intercept_", "intercept_at_origin_", "n_iter_"}:
+            setattr(self, name, np.array([getattr(fit, name) for fit in fits]))
+        if len(fits) == 1 and not self._keeps_target_axis:
+            self.coef_ = self.coef_[0]
+        return self
+
+    def _for_each_target(self, count: int) -> list[Self]:
+        return [clone(self) for _ in range(count)]
+
+    def _check_parameters(self) -> None:
+        for name in ("fit_intercept", "positive", "copy_X"):
+            check_flag(name, getattr(self, name))
+
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Columns, Moments]:
         """The correlations are left out when they would take more room than the rows."""
-        check_flag("fit_intercept", self.fit_intercept)
-        X = read_matrix(self, X, allow="unchecked")
+        self._check_parameters()
+        X = read_matrix(self, dense(X), allow="unchecked")
+        if isinstance(sample_weight, Real):
+            sample_weight = np.full(len(X), sample_weight)
         weights = None if sample_weight is None else check_weights(sample_weight, len(X))
         columns = weighted_columns(X, check_numbers(y, len(X)), weights)
         return columns, moments(columns, self.fit_intercept, correlate=len(columns.X) > columns.width)
@@ -53,3 +104,13 @@ class LinearRegressor(RegressorMixin, Estimator):
         self.intercept_ = float(level - stats.shift[:-1] @ coef)
         self.origin_ = far_origin(stats.shift, stats.spreads)[:-1]
         self.intercept_at_origin_ = float(level - (stats.shift[:-1] - self.origin_) @ coef)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.multi_output = True
+        return tags
+
+
+def has_several_targets(y: Any) -> bool:
+    """Whether y is a matrix, even one of a single column."""
+    return y is not None and np.asarray(y).ndim == 2

@@ -1,23 +1,34 @@
 """Ridge regression."""
 
 from functools import cache
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
+from sklearn.base import clone
 
+from assay.errors import InputError
+from assay.models.checks import check_choice, check_count, check_number
 from assay.models.docstrings import with_inherited_docs
 from assay.models.linear.factor import cholesky, triangle_of
 from assay.models.linear.moments import Columns, Moments
 from assay.models.linear.passes import row_products
 from assay.models.linear.penalised import PATH_POINTS, PenalisedRegressor, Solver
+from assay.models.linear.solution import non_negative_slopes
 
 # A Cholesky pivot this small, relative to its diagonal, would leave fewer than about eight digits.
 _SMALLEST_PIVOT = 1e-7
+_SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 
 
 @with_inherited_docs
 class Ridge(PenalisedRegressor):
-    """Minimise Σ w (y - b₀ - x·b)² + alpha ‖b‖².
+    """Minimise Σ w (y - b₀ - x·b)² + alpha ‖b‖². With several targets, alpha may hold a value for each.
+
+    Parameters
+    ----------
+    solver, tol, max_iter
+        Change nothing: they choose among scikit-learn's routes to the answer, which is found directly here.
 
     Examples
     --------
@@ -25,13 +36,47 @@ class Ridge(PenalisedRegressor):
     [0.5]
     """
 
-    def __init__(self, alpha: float = 1.0, *, standardize: bool = False, fit_intercept: bool = True) -> None:
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        standardize: bool = False,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+    ) -> None:
         self.alpha = alpha
         self.standardize = standardize
         self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("solver", self.solver, _SOLVERS)
+        check_number("tol", self.tol)
+        if self.max_iter is not None:
+            check_count("max_iter", self.max_iter)
+
+    def _for_each_target(self, count: int) -> list[Self]:
+        if np.size(self.alpha) not in (1, count):
+            raise InputError(
+                f"alpha has {np.size(self.alpha)} values. Give one, or one for each of {count} targets."
+            )
+        return [clone(self).set_params(alpha=alpha) for alpha in np.resize(self.alpha, count).tolist()]
 
     def _solver(self, columns: Columns, stats: Moments) -> Solver:
         units = self._penalty_units(stats)[:-1] * np.sqrt(columns.total)
+        if self.positive:
+            return lambda alpha: (non_negative_slopes(columns, stats, np.sqrt(alpha) / units), 1)
         return (_solver_by_columns if stats.correlation.size else _solver_by_rows)(columns, stats, units)
 
     def _path_alphas(self, columns: Columns, stats: Moments) -> np.ndarray:

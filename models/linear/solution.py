@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.optimize import nnls
 
 from assay.codec import storable
-from assay.models.linear.factor import Factor, factorise
+from assay.models.linear.factor import Factor, factorise, triangle_of
 from assay.models.linear.moments import Columns, Moments
 from assay.models.linear.refinement import residual_sums
 
@@ -107,6 +109,34 @@ def least_squares(columns: Columns, stats: Moments, intercept: bool) -> LeastSqu
         columns.total,
         float(log_weight),
     )
+
+
+def shortest_plane(
+    columns: Columns, solution: LeastSquaresSolution, units: float | np.ndarray = 1.0
+) -> tuple[np.ndarray, float]:
+    """Of the slopes that fit as well as the solution's, those with the least ‖units · b‖, and their level.
+
+    Redundant columns then share their effect, which predicts new rows far better when there are many.
+    """
+    kept, varying = solution.kept, np.flatnonzero(solution.spreads[:-1])
+    redundant = np.setdiff1d(varying, kept)
+    if not len(redundant) or not len(kept):
+        return solution.coef, solution.level
+    weighted = solution.coordinates(columns.X).T * (1 if columns.weights is None else columns.weights)
+    centred = columns.X[:, redundant] - solution.shift[redundant] - solution.offset[redundant]
+    # Each column as a combination of the kept ones.
+    mixtures = np.zeros((len(solution.coef), len(kept)))
+    mixtures[kept] = np.eye(len(kept))
+    mixtures[redundant] = ((weighted @ centred).T @ solution.contrasts)[:, int(solution.intercept) :]
+    basis, upper = np.linalg.qr(mixtures / np.reshape(units, (-1, 1)))
+    coef = basis @ solve_triangular(upper, solution.coef[kept], trans="T") / units
+    return coef, float(solution.level + solution.offset[:-1] @ (solution.coef - coef))
+
+
+def non_negative_slopes(columns: Columns, stats: Moments, roots: np.ndarray) -> np.ndarray:
+    """The standardised b ≥ 0 with the least mean squared residual plus ‖roots · b‖²."""
+    stacked = np.vstack([triangle_of(columns, stats), np.diag(np.append(roots, 0))])
+    return nnls(stacked[:, :-1], stacked[:, -1])[0]
 
 
 def _refine(

@@ -210,7 +210,7 @@ def test_stopping_early_warns():
     [
         {"C": 0},
         {"C": "1"},
-        {"penalty": "l1"},
+        {"penalty": "l3"},
         {"max_iter": 0},
         {"class_weight": {0: -1}},
         {"class_weight": {0: 0}},

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.stats import norm
 from shared_data import shared_json, shared_table
 from sklearn.metrics import mutual_info_score
@@ -142,3 +143,13 @@ def test_minimum_risk_matches_enumeration(seed, classes):
 def test_a_bad_loss_matrix_is_refused(loss):
     with pytest.raises(InputError, match="2 x 2"):
         minimum_risk([[0.5, 0.5]], loss)
+
+
+def test_the_worked_product_has_the_factors_of_a_hand_calculation():
+    X = pd.DataFrame({"sky": ["sun", "sun", "rain", "sun"], "heat": [1.0, 3, 2, 6]}, list("abcd"))
+    y = np.array(["play", "play", "stay", "stay"])
+    blocks = explain_naive_bayes(NaiveBayes().fit(X, y), TrainingRows(X, y))
+    (table,) = (block for block in blocks if getattr(block, "title", "") == "The product for row a")
+    factors = np.array([[1 / 2, 1 / 2], [3 / 4, 2 / 4], stats.norm.pdf(1, [2, 4], [1, 2])])
+    product = factors.prod(axis=0)
+    np.testing.assert_allclose(table.frame, [*factors, product, product / product.sum()], rtol=1e-6)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy.special import entr
+from scipy.stats import norm
 
 from assay.analyses.registry import Algorithm, Plan, Shape
 from assay.blocks import Bars, Block, Section, Table, Text
@@ -10,12 +11,13 @@ from assay.data.prepared import TrainingRows
 from assay.language import say
 from assay.models.bayes.naive import NaiveBayes
 from assay.models.bayes.normal import ClassNormals
-from assay.models.inputs import feature_names
+from assay.models.inputs import feature_names, level_codes
 
 MOST_COLUMNS = 12
 MOST_LEVELS = 12
 MOST_CLASSES = 30
 _NORMAL_POINTS = 24
+_WORKED_ROWS = 200
 
 
 def plan_naive_bayes(shape: Shape) -> Plan:
@@ -64,6 +66,7 @@ def explain_naive_bayes(model: NaiveBayes, rows: TrainingRows) -> list[Block]:
             bits[shown],
         ),
         Section(say("Conditional tables"), tables, collapsed=len(tables) > 6),
+        *_worked_product(model, rows),
     ]
     if len(shown) < len(names):
         note = say(
@@ -76,6 +79,31 @@ def explain_naive_bayes(model: NaiveBayes, rows: TrainingRows) -> list[Block]:
             Text(say("Shown: the {shown} largest of {all:,} classes.", shown=len(index), all=total))
         )
     return blocks
+
+
+def _worked_product(model: NaiveBayes, rows: TrainingRows) -> list[Block]:
+    """On a small table, every factor of the first row's product."""
+    if len(rows.X) > _WORKED_ROWS or rows.X.shape[1] > MOST_COLUMNS or len(model.classes_) > MOST_CLASSES:
+        return []
+    labels, factors = [say("Prior")], [model.class_prior_]
+    for place, (name, cells) in enumerate(rows.X.head(1).items()):
+        value, levels = cells.iloc[0], model.levels_[place]
+        if levels is not None and (code := level_codes(cells, levels)[0]) >= 0:
+            labels.append(f"P({name} = {value} | c)")
+            factors.append(model.conditionals_[place][code])
+        elif levels is None and pd.notna(value):
+            column = np.searchsorted(model.number_columns_, place)
+            if (variance := model.var_[:, column]).all():
+                labels.append(f"p({name} = {value:g} | c)")
+                factors.append(norm.pdf(value, model.theta_[:, column], np.sqrt(variance)))
+    lines = [*factors, np.prod(factors, axis=0), model.predict_proba(rows.X.head(1))[0]]
+    index = pd.Index([*labels, say("Product"), say("Probability of the class")], name=say("Factor"))
+    note = say(
+        "P is a probability and p a normal density. The largest product wins. Each product over the sum of "
+        "the products is the probability of its class."
+    )
+    frame = pd.DataFrame(lines, index, [str(label) for label in model.classes_])
+    return [Table(say("The product for row {row}", row=str(rows.X.index[0])), frame, note)]
 
 
 def _category_table(model: NaiveBayes, place: int, name: str, classes: np.ndarray, index: pd.Index) -> Table:

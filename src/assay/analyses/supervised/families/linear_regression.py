@@ -33,7 +33,7 @@ def explain_least_squares(model: LinearRegression, rows: TrainingRows) -> list[B
         _reading(rows),
         np.abs(estimates),
     )
-    plots = _residual_plots(model, rows) if model.solution_.residual_sd > 0 else []
+    plots = _residual_plots(model, rows) if model.solution_.residual_sd > 0 and not model.positive else []
     return [Section(say("The fit to the training rows"), [table, *plots], collapsed=True)]
 
 
