@@ -101,9 +101,7 @@ DISTANCES = [7, 2, 9, 3, 5, 4, 6, 8, 1, 5]
 
 
 def test_one_triangle_of_distances_gives_scipys_merges(tmp_path):
-    (tmp_path / "distances.csv").write_text(
-        "\n".join(line + "," * (5 - line.count(",")) for line in TRIANGLE.split())
-    )
+    (tmp_path / "distances.csv").write_text(TRIANGLE)
     stages = Stages(
         str(tmp_path / "distances.csv"),
         kind="cluster",

@@ -31,10 +31,14 @@ class ClusterAnalysis(Analysis):
     forms = ("scaled",)
 
     def read(self, source: str | pd.DataFrame) -> Dataset:
+        study = self.study
+        if study.cluster.matrix:
+            padded = study.read.model_copy(update={"broken_rows": "pad"})  # A triangle's lines are short.
+            return matrix.given_matrix(
+                Analysis(study.model_copy(update={"read": padded})).read(source), study
+            )
         data = super().read(source)
-        if self.study.cluster.variables:
-            return matrix.correlation_matrix(data, self.study)
-        return matrix.given_matrix(data, self.study) if self.study.cluster.matrix else data
+        return matrix.correlation_matrix(data, study) if study.cluster.variables else data
 
     def infer_settings(self, data: Dataset) -> tuple[dict[str, Any], list[Finding]]:
         """The things in a matrix are seldom a sample of others, so none is held out."""

@@ -17,7 +17,10 @@ _MOST_CORRELATED_CELLS = 20_000_000
 
 
 def given_matrix(data: Dataset, study: Study) -> Dataset:
-    """One column may name the rows. A blank cell takes the value of its mirror image."""
+    """One column may name the rows. A blank cell takes the value of its mirror image.
+
+    The reader's notes are dropped: they take a triangle's blanks for faults.
+    """
     cells = data.frame.drop(columns=study.key_columns)
     names = pd.Index(cells.columns)
     if cells.shape[1] == len(cells) + 1:
@@ -38,7 +41,7 @@ def given_matrix(data: Dataset, study: Study) -> Dataset:
     np.fill_diagonal(matrix, np.nan_to_num(matrix.diagonal()))
     _check(matrix, names, str(study.cluster.matrix))
     return _as_dataset(
-        (matrix + matrix.T) / 2, names, cells.columns, data.frame[study.key_columns], study, data.notes
+        (matrix + matrix.T) / 2, names, cells.columns, data.frame[study.key_columns], study, []
     )
 
 
