@@ -35,7 +35,7 @@ from assay.errors import DataCheckError, InputError
 from assay.services import recovery
 from assay.workspace.home import Workspace
 
-STAGES = ["acquire", "validate", "split", "visualize", "preprocess", "train:naive_bayes"]
+STAGES = ["acquire", "validate", "split", "preprocess", "visualize", "train:naive_bayes"]
 STAGES += ["cross-validate:naive_bayes", "evaluate", "report"]
 
 

@@ -51,7 +51,11 @@ def _hand_over(workspace: Workspace) -> int | None:
         return None
     umask = os.umask(0o077)
     os.umask(umask)
-    request = {"arguments": sys.argv, "folder": str(Path.cwd()), "environment": dict(os.environ)}
+    request: dict[str, object] = {
+        "arguments": sys.argv,
+        "folder": str(Path.cwd()),
+        "environment": dict(os.environ),
+    }
     request |= {"umask": umask, "path": sys.path, "setup": process_setup()}
     with socket.socket(socket.AF_UNIX) as connection, connection.makefile() as answers:
         try:

@@ -112,7 +112,7 @@ def _deploy(client: Any, entrypoint: str, name: str, **options: Any) -> None:
         # With the template given, the server does not fetch it from the internet.
         template = ProcessWorker.get_default_base_job_template()
         client.create_work_pool(WorkPoolCreate(name=POOL, type="process", base_job_template=template))
-    flow = load_flow_from_entrypoint(entrypoint)
+    flow: Any = load_flow_from_entrypoint(entrypoint)
     client.create_deployment(
         client.create_flow(flow),
         name,
@@ -143,8 +143,8 @@ def _follow_move(client: Any, workspace: Workspace) -> None:
             changes["study"] = str(moved_too) if moved_too.exists() else study
         client.update_deployment(deployment.id, DeploymentUpdate(parameters=deployment.parameters | changes))
         for queued in client.read_flow_runs(
-            deployment_filter=DeploymentFilter(id={"any_": [deployment.id]}),
-            flow_run_filter=FlowRunFilter(state={"type": {"any_": ["SCHEDULED"]}}),
+            deployment_filter=DeploymentFilter.model_validate({"id": {"any_": [deployment.id]}}),
+            flow_run_filter=FlowRunFilter.model_validate({"state": {"type": {"any_": ["SCHEDULED"]}}}),
         ):
             client.update_flow_run(queued.id, parameters=queued.parameters | changes)
     if last_root != str(workspace.root):

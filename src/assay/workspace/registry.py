@@ -97,7 +97,7 @@ def runs_in_use(workspace: Workspace, results: Iterable[Result]) -> set[str]:
 
 def _champion(client: MlflowClient, name: str) -> str | None:
     version = _version_with_alias(client, name, CHAMPION)
-    return version and (_run_of(client, version) or f"version {version.version}")
+    return None if version is None else _run_of(client, version) or f"version {version.version}"
 
 
 def _version_with_alias(client: MlflowClient, name: str, alias: str) -> ModelVersion | None:

@@ -126,7 +126,8 @@ def read_run(record: Path) -> Run:
     document = read_json(record)
     try:
         split = {"split": _split_of(document["study"])}  # Earlier releases did not record it.
-        run = Run(**document | {"result": Result(**split | document["result"])})
+        document["result"] = Result(**split | document["result"])
+        run = Run(**document)
         datetime.fromisoformat(run.result.created)
         run.output_keys()
         report = run.result.report and str(record.parent / run.result.report)

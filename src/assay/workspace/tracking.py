@@ -162,6 +162,7 @@ def experiment_for(client: MlflowClient, workspace: Workspace, heading: Heading)
                 return client.create_experiment(name, location, tags)
             if all(experiment.tags.get(tag, value) == value for tag, value in identity.items()):
                 break
+        assert experiment is not None  # The last name is this study's alone.
         if experiment.lifecycle_stage == "deleted":
             client.restore_experiment(experiment.experiment_id)
         for tag in identity.keys() - experiment.tags.keys():
