@@ -71,7 +71,8 @@ class Contract:
     def for_table(self, frame: pd.DataFrame) -> list[Entry]:
         """With their words. An absent column fails just one expectation, the gravest."""
         self._refuse_misspelt(frame.columns)
-        entries, absent = [], {}
+        entries: list[Entry] = []
+        absent: dict[str, Entry] = {}
         for entry in sorted(self.entries, key=lambda entry: _SEVERITIES.index(entry["severity"])):
             lacking = [name for name in columns_of(entry) if name not in frame]
             for name in lacking:

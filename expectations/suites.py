@@ -8,6 +8,7 @@ from typing import Any
 
 import great_expectations.expectations as gxe
 from great_expectations.expectations import Expectation
+from great_expectations.expectations.metadata_types import FailureSeverity
 
 from assay.data.rows import Rows
 from assay.data.steps.items import BETWEEN, ITEMS
@@ -63,7 +64,7 @@ def _rules(rows: Rows) -> list[Expectation]:
             column=ITEMS,
             min_value=1,
             mostly=0.5,
-            severity="warning",
+            severity=FailureSeverity.WARNING,
             description=say("At least half of the baskets hold an item."),
             meta=_failure("empty_baskets", say("Over half of the baskets are empty."), remedy, False),
         ),
@@ -126,6 +127,7 @@ def _has_features(rows: Rows) -> Expectation:
         remedy = paragraph(remedy, say("To forecast, set layout.horizon."))
     return gxe.ExpectTableColumnCountToBeBetween(
         min_value=len(unused) + 1,
+        max_value=None,
         description=say("Some column is left to learn from."),
         meta=_failure(
             "no_features", say("No column is left to learn from: {reasons}.", reasons=reasons), remedy
@@ -162,7 +164,7 @@ def _features_are_filled(rows: Rows) -> list[Expectation]:
         gxe.ExpectColumnValuesToNotBeNull(
             column=column.name,
             mostly=0.5,
-            severity="info",
+            severity=FailureSeverity.INFO,
             description=say("At least half of the rows have a value of {column!r}.", column=column.name),
             meta=_failure("mostly_missing", problem, remedy, show_rows=False),
         )

@@ -49,7 +49,7 @@ def compare(
         print_json(result.to_dict())
         return
     data = result.data
-    texts = {"winner": result.winners, "rows": [f"{rows:,}" for rows in data["rows"]]}
+    texts: dict[str, list[Any]] = {"winner": result.winners, "rows": [f"{rows:,}" for rows in data["rows"]]}
     texts |= {f"column {name}": ["", "added"] for name in data["added_columns"]}
     texts |= {f"column {name}": ["", "removed"] for name in data["removed_columns"]}
     texts |= {f"column {name}": pair for name, pair in data["changed_columns"].items()}

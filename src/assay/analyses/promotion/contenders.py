@@ -95,7 +95,8 @@ def compare(scoring: Scoring, old: Contender, new: Contender, rows: Rows) -> Com
     names = dict.fromkeys([*key_names(rows), *(old.learned.keys if old.learned else ())])
     units = {name: unit_codes(key_hashes(rows.column(name))) for name in names if name in rows.data.frame}
 
-    new_folds, keys = new.learned.left_out_by, []
+    new_folds = new.learned.left_out_by
+    keys: list[str] = []
     for name, codes in units.items():
         shared = shared_by_unit(new_folds, codes)
         if name in groups or (shared != NO_MODEL).sum() >= _LEAST_LONE_IDS * (new_folds != NO_MODEL).sum():
