@@ -35,7 +35,7 @@ def test_importance_and_effects_recover_a_line_in_a_table_of_any_shape(rows, col
     assert bars.low[0] < bars.values[0] < bars.high[0] < 1.3 * bars.low[0]
     curves = stages.block("Effect of the leading columns").curves
     assert_allclose([np.polyfit(curve.x, curve.y, 1)[0] for curve in curves[:2]], [3, -1], atol=0.1)
-    assert f"'{last}' (rises with it), 'x1' (falls with it)" in stages.evaluation.summary()
+    assert f"'{last}' (higher raises it), 'x1' (higher lowers it)" in stages.evaluation.summary()
     assert "hardly interact" in stages.evaluation.sections[1].blocks[-1].text
 
 
@@ -73,7 +73,7 @@ def test_the_report_opens_with_the_answer_in_either_language():
     assert [figure.value for figure in figures.figures[:3]] == [
         f"{x:.0%}" for x in (recall, precision, flagged.mean())
     ]
-    assert "most on 'x0' (rises with it)" in drivers.text
+    assert "most on 'x0' (higher raises it)" in drivers.text
     assert [chart.title for chart in charts.blocks] == ["What drives it", "Gains"]
     assert re.search(
         r"winner is l.*log_loss is 0\.\d\d \(95% .* scores 0\.\d\d\.", stages.evaluation.summary()

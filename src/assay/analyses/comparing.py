@@ -22,11 +22,11 @@ def rounded(values: Sequence[float], ends: tuple[float, float]) -> list[str]:
     """
     width = ends[1] - ends[0]
     if not 1e-9 < width < 1e12:
-        return [shown(value) for value in values]
+        return [shown(value + 0.0) for value in values]
     texts = []
     for value in values:
         if not 1e-9 < abs(value) < 1e12:
-            texts.append(shown(value))
+            texts.append(shown(value + 0.0))  # Adding 0 turns -0 into 0.
             continue
         # The width is then between 5 and 50 units of the last figure.
         decimals = max(-math.floor(math.log10(width / 5)), 1 - math.floor(math.log10(abs(value))))

@@ -38,7 +38,7 @@ def threshold_for(scores: np.ndarray, is_positive: np.ndarray, wish: Deciding) -
 
 def describe_decision(decision: Decision, label: str, wish: Deciding, outcomes: Outcomes | None) -> Text:
     if wish.share is not None:
-        reason = say("flags {share:.0%} of the rows", share=wish.share)
+        reason = say("comes nearest to flagging {share:.3g}% of the rows", share=100 * wish.share)
     elif wish.recall is not None:
         reason = say("catches {share:.0%} of them", share=wish.recall)
     elif wish.precision is not None:

@@ -127,8 +127,8 @@ def _direction(effect: Effect) -> str:
     if abs(y[-1] - y[0]) <= _MONOTONE * np.abs(np.diff(y)).sum():
         return repr(name)
     if y[-1] > y[0]:
-        return say("{column!r} (rises with it)", column=name)
-    return say("{column!r} (falls with it)", column=name)
+        return say("{column!r} (higher raises it)", column=name)
+    return say("{column!r} (higher lowers it)", column=name)
 
 
 def _curves(effects: list[Effect], labels: list[str], output: int | None, target: str) -> EffectCurves:

@@ -11,7 +11,7 @@ from assay.analyses.comparing import rounded, winner_and_score
 from assay.analyses.explaining.background import choose_background
 from assay.analyses.explaining.drivers import find_drivers
 from assay.analyses.judging import Judging
-from assay.analyses.metrics import Outcomes, interval, shown
+from assay.analyses.metrics import Outcomes, interval
 from assay.analyses.records import Evaluation, Evidence, Scores, Standing
 from assay.analyses.registry import BASELINE, title_of
 from assay.analyses.supervised import comparison, gain, grouping, probing, ranking
@@ -128,7 +128,8 @@ class SupervisedJudging(Judging[SupervisedFitting]):
         return scores, Text(paragraph(*sentences)), Table(say("Hold-out scores"), table), figure
 
     def _from_the_folds(self, evidence: Evidence) -> Text:
-        winner = evidence.standings[0]
+        winner, metric = evidence.standings[0], self.scoring.metric
+        reach = 2 * winner.deviation(metric) / math.sqrt(len(winner.folds))
         return Text(
             say(
                 "{name} ({title}) was fitted to all {rows:,} rows, with none held out. Its {metric} in "
@@ -136,14 +137,14 @@ class SupervisedJudging(Judging[SupervisedFitting]):
                 name=winner.model,
                 title=title_of(str(self.study.kind), winner.model),
                 rows=len(evidence.training),
-                metric=self.scoring.metric,
-                score=shown(winner.mean(self.scoring.metric)),
+                metric=metric,
+                score=rounded([winner.mean(metric)], (-reach, reach))[0],
             )
         )
 
     def _no_gain(self) -> Finding:
         message = say(
-            "No model is clearly better than the baseline in {metric}, over the folds and on the hold-out.",
+            "No model is clearly better than the baseline in {metric}, on rows that it had not seen.",
             metric=self.scoring.metric,
         )
         remedy = say("Do not rely on this model. Look for more telling features or more rows.")
