@@ -6,6 +6,7 @@ cells from the row and the others from the background row. A leaf is reached by 
 and each of the second loses a! (b − 1)! / (a + b)! (Lundberg and others, 2020).
 
 The background rows walk a tree together, as the bits of one word, and part only where a test parts them.
+They walk breadth first, so that the processor overlaps the visits and has few branches to guess.
 """
 
 from typing import NamedTuple
@@ -18,52 +19,39 @@ from assay.models.ensembles.members import Members
 from assay.models.threads import inner_kernel, kernel, lean_kernel
 from assay.models.trees.structure import LEAF, SPREAD, Tree, _branch
 
-MOST_BACKGROUND_ROWS = 64
+MOST_BACKGROUND_ROWS = _BITS = 64
+_FIRST_VISITS = 1 << 14
+_NOBODY = -1
 
-_UNDECIDED, _FROM_ROW, _FROM_BACKGROUND = 0, 1, 2
-"""Where a path takes a player's cells from. It is undecided while both rows have gone the same way."""
-_ENTER, _STOP, _LEAVE = 0, 1, 2
-"""A visit enters a node, takes its value although it has children, or leaves it when all below is done."""
-
-_LINKS = np.dtype(
-    [
-        ("arrivals", "u8"),
-        ("gaps", "u8"),
-        ("player", "i4"),
-        ("branches", "i4"),
-        ("earlier", "i4"),
-        ("value", "i4"),
-    ]
+_LINK = np.dtype(
+    [("arrivals", "u8"), ("gaps", "u8"), ("player", "i4"), ("branches", "i4"), ("bit", "i4"), ("value", "i4")]
 )
 """What a walk needs to know about a node, beyond its test.
 
 arrivals: the background rows that the parent's test sends here.
 gaps:     those that go down every branch, for lack of a value.
-earlier:  the depth of the nearest ancestor that tests the same player, or -1.
+bit:      how many other players the path tests before it first tests this one.
 value:    its row of `values`.
 """
 _VISIT = np.dtype(
     [
-        ("rows", "u8"),
-        ("share", "f8"),
-        ("node", "i4"),
-        ("depth", "i4"),
-        ("present", "i4"),
-        ("absent", "i4"),
-        ("decided", "i4"),
-        ("side", "i2"),
-        ("action", "i2"),
+        *[(name, "u8") for name in ("rows", "held", "lacked")],
+        *[(name, "f8") for name in ("share", "gain", "loss")],
+        *[(name, "i4") for name in ("node", "parent", "decided")],
+        *[(name, "i2") for name in ("present", "absent")],
     ]
 )
-"""Some background rows on their way to a node.
+"""Some background rows at a node.
 
-share:           the part of them that comes this way, which is 1 unless a missing value was spread.
-present, absent: how many players the path takes from the row, and from the background.
-side:            where the parent's player comes from.
-decided:         that player, if the parent is where the rows parted over it; otherwise -1.
+held, lacked:    the bits of the players that the path takes from the row, and from the background. A player
+                 is in neither while both rows have gone the same way.
+present, absent: how many of each there are.
+share:           the part of the rows that comes this way, which is 1 unless a missing value was spread.
+gain, loss:      what the leaves below give each player that is held, and take from each that is lacked.
+decided:         if the rows parted at the parent, twice its player, plus 1 if it is held.
 """
-_Path = tuple[int, int, int, int, int]
-"""A visit's depth, present, absent, decided and side."""
+_Path = tuple[int, int, int, int, int, int]
+"""A visit's parent, decided, held, lacked, present and absent."""
 
 # A call would copy every array of the trees, and cost more than the step that it takes.
 _inlined_kernel = numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, _nrt=False)
@@ -86,7 +74,7 @@ class TreeShapley(NamedTuple):
         """`players` names the player of each column of the coded `background`."""
         if len(background) > MOST_BACKGROUND_ROWS:
             raise ValueError(f"The background has over {MOST_BACKGROUND_ROWS} rows.")
-        nodes, links = trees.nodes, np.zeros(len(trees.nodes), _LINKS)
+        nodes, links = trees.nodes, np.zeros(len(trees.nodes), _LINK)
         links["player"] = players[nodes["feature"]]
         if isinstance(trees, Tree):
             roots, values, weights = np.zeros(1), trees.value, trees.weight
@@ -94,9 +82,9 @@ class TreeShapley(NamedTuple):
         else:
             roots, values, weights = trees.roots, trees.values, np.empty(0)
             links["branches"], links["value"] = 2 * (nodes["feature"] != LEAF), nodes["child"]
-        depth = _link(nodes, trees.routes, links, np.array(background.T, np.float64, order="C"))
-        counts = np.arange(depth + 1)
-        factors = np.vstack([np.zeros(depth + 1), beta(counts[1:, None], counts + 1)])
+        _link(nodes, trees.routes, links, np.array(background.T, np.float64, order="C"))
+        counts = np.arange(links["bit"].max() + 2)
+        factors = np.vstack([np.zeros(len(counts)), beta(counts[1:, None], counts + 1)])
         values = np.ascontiguousarray(values, np.float64)
         return cls(nodes, trees.routes, roots.astype(np.int64), values, weights, links, factors)
 
@@ -105,35 +93,38 @@ class TreeShapley(NamedTuple):
 
         `slopes` is (rows, background rows, outputs). Trees of one value add to the outputs in rotation.
         """
-        result, depths = np.zeros((len(matrix), players)), len(self.factors)
-        visits = np.empty(depths * (3 * int(self.links["branches"].max()) + 3) + 1, _VISIT)
-        sums, sides = np.empty((slopes.shape[2], 8, 256)), np.empty(depths, np.int64)
         matrix, slopes = np.array(matrix, np.float64, order="C"), np.array(slopes, np.float64, order="C")
-        _explain_rows(self, matrix, slopes, sums, visits, sides, result)
-        return result
+        # What each player loses and gains, and last a place for visits that decided nobody.
+        totals, sums = np.empty((len(matrix), 2 * players + 1)), np.empty((slopes.shape[2], 8, 256))
+        done, room = 0, _FIRST_VISITS
+        while done < len(matrix):
+            done += _explain_rows(
+                self, matrix[done:], slopes[done:], sums, np.empty(room, _VISIT), totals[done:]
+            )
+            room *= 4
+        return totals[:, 1::2] - totals[:, :-1:2]
 
 
 @kernel
-def _link(nodes: np.ndarray, routes: np.ndarray, links: np.ndarray, columns: np.ndarray) -> int:
-    """Fill in `arrivals`, `gaps` and `earlier`, and return the greatest depth."""
-    parents, depths = np.full(len(nodes), -1), np.zeros(len(nodes), np.int64)
+def _link(nodes: np.ndarray, routes: np.ndarray, links: np.ndarray, columns: np.ndarray) -> None:
+    """Fill in `arrivals`, `gaps` and `bit`."""
+    parents, players_above = np.full(len(nodes), -1), np.zeros(len(nodes), np.int64)
     for at in range(len(nodes)):
         node, link = nodes[at], links[at]
         if node.feature == LEAF:
             continue
+        ancestor = parents[at]
+        while ancestor >= 0 and links[ancestor].player != link.player:
+            ancestor = parents[ancestor]
+        link.bit = links[ancestor].bit if ancestor >= 0 else players_above[at]
         for child in range(node.child, node.child + link.branches):
-            parents[child], depths[child] = at, depths[at] + 1
+            parents[child], players_above[child] = at, players_above[at] + (ancestor < 0)
         for row, cell in enumerate(columns[node.feature]):
             branch, bit = _branch(node, cell, routes), np.uint64(1) << np.uint64(row)
             if branch != SPREAD:
                 links[node.child + branch].arrivals |= bit
             elif np.isnan(cell):
                 link.gaps |= bit
-        ancestor = parents[at]
-        while ancestor >= 0 and links[ancestor].player != link.player:
-            ancestor = parents[ancestor]
-        link.earlier = depths[ancestor] if ancestor >= 0 else -1
-    return depths.max()
 
 
 @lean_kernel
@@ -143,15 +134,20 @@ def _explain_rows(
     slopes: np.ndarray,
     sums: np.ndarray,
     visits: np.ndarray,
-    sides: np.ndarray,
-    result: np.ndarray,
-) -> None:
-    everyone = ~np.uint64(0) >> np.uint64(MOST_BACKGROUND_ROWS - slopes.shape[1])
+    totals: np.ndarray,
+) -> int:
+    """Return how many rows were done before `visits` proved too small."""
+    everyone = ~np.uint64(0) >> np.uint64(_BITS - slopes.shape[1])
     for row in range(len(matrix)):
         _tabulate(slopes[row], sums)
+        for place in range(totals.shape[1]):
+            totals[row, place] = 0.0
         for tree in range(len(trees.roots)):
-            _push(visits[0], trees.roots[tree], _ENTER, 1.0, everyone, (0, 0, 0, -1, _UNDECIDED))
-            _walk(trees, matrix[row], sums, tree % len(sums), visits, sides, result[row])
+            splits, leaves = _walk(trees, matrix[row], trees.roots[tree], everyone, visits)
+            if splits < 0:
+                return row
+            _credit(trees, visits, splits, leaves, sums, tree % len(sums), totals[row])
+    return len(matrix)
 
 
 @inner_kernel
@@ -167,117 +163,174 @@ def _tabulate(slopes: np.ndarray, sums: np.ndarray) -> None:
 
 
 @inner_kernel
-def _walk(
-    trees: TreeShapley,
-    cells: np.ndarray,
-    sums: np.ndarray,
-    output: int,
-    visits: np.ndarray,
-    sides: np.ndarray,
-    result: np.ndarray,
-) -> None:
-    """Depth first. A player gets what `gained` or `lost` grows by below the node that decided it."""
-    waiting, gained, lost = 1, 0.0, 0.0
-    while waiting:
-        waiting -= 1
-        visit = visits[waiting]
-        link, from_row = trees.links[visit.node], visit.side == _FROM_ROW
-        if visit.action == _LEAVE:
-            result[visit.decided] += (gained if from_row else -lost) - visit.share
-        elif visit.action == _STOP or not link.branches:
-            value = visit.share * _weighted_value(trees.values, link.value, sums, output, visit.rows)
-            gain = value * trees.factors[visit.present, visit.absent]
-            loss = value * trees.factors[visit.absent, visit.present]
-            gained, lost = gained + gain, lost + loss
-            if visit.decided >= 0:
-                result[visit.decided] += gain if from_row else -loss
+def _walk(trees: TreeShapley, cells: np.ndarray, root: int, rows: int, visits: np.ndarray) -> tuple[int, int]:
+    """Fill `visits` with those of splits from the front, and of leaves from the back.
+
+    Return the first free place and the last, or -1 if there is no room.
+    """
+    none, at = np.uint64(0), 0
+    if not trees.links[root].branches:
+        return 0, len(visits) - 1
+    free = _add(trees, visits, (0, len(visits) - 1), root, rows, 1.0, (0, _NOBODY, none, none, 0, 0))
+    while at < free[0]:
+        visit = visits[np.uint64(at)]
+        node, link = trees.nodes[np.uint32(visit.node)], trees.links[np.uint32(visit.node)]
+        if free[0] + 3 * link.branches + 3 > free[1]:
+            return -1, -1
+        bit = np.uint64(link.bit < _BITS) << np.uint64(link.bit % _BITS)
+        is_held, is_lacked = (visit.held & bit) != 0, (visit.lacked & bit) != 0
+        if link.bit >= _BITS:
+            is_held, is_lacked = _decision_above(visits, at, link.player)
+        present, absent, player = np.int64(visit.present), np.int64(visit.absent), np.int64(link.player)
+        same = (at, _NOBODY, visit.held, visit.lacked, present, absent)
+        ours = (at, 2 * player + 1, visit.held | bit, visit.lacked, present + 1, absent)
+        theirs = (
+            at,
+            _NOBODY if is_lacked else 2 * player,
+            visit.held,
+            visit.lacked | bit,
+            present,
+            absent + 1 - is_lacked,
+        )
+        cell, rows, share = cells[np.uint32(node.feature)], visit.rows, visit.share
+        own = _branch(node, cell, trees.routes)
+        if link.branches == 2 and node.missing != SPREAD:
+            parted = rows & trees.links[np.uint32(node.child + 1 - own)].arrivals & -np.uint64(not is_held)
+            free = _add(trees, visits, free, node.child + own, rows ^ parted, share, same)
+            free = _add(trees, visits, free, node.child + 1 - own, parted, share, theirs)
+            free = _add(
+                trees, visits, free, node.child + own, parted & -np.uint64(not is_lacked), share, ours
+            )
         else:
-            sides[visit.depth] = visit.side
-            side = sides[link.earlier + 1] if link.earlier >= 0 else _UNDECIDED
-            at, rows, share = visit.node, visit.rows, visit.share
-            path = (visit.depth + 1, np.int64(visit.present), np.int64(visit.absent), -1, side)
-            if visit.decided >= 0:
-                visit.action, visit.share = _LEAVE, gained if from_row else -lost
-                waiting += 1
-            waiting = _branch_out(trees, cells, visits, waiting, at, rows, share, path)
+            way = own if own != SPREAD else link.branches + (not np.isnan(cell))
+            free = _part_ways(trees, visits, free, at, way, is_held, is_lacked, (same, theirs, ours))
+        at += 1
+    return free
 
 
-@_inlined_kernel
-def _branch_out(
+@inner_kernel
+def _part_ways(
     trees: TreeShapley,
-    cells: np.ndarray,
     visits: np.ndarray,
-    waiting: int,
+    free: tuple[int, int],
     at: int,
-    rows: int,
-    share: float,
-    path: _Path,
-) -> int:
-    """Send the background rows their own ways. Those that part from the row also go the row's way."""
-    node, link = trees.nodes[at], trees.links[at]
-    depth, present, absent, _, side = path
-    own = _branch(node, cells[node.feature], trees.routes)
-    if own == SPREAD:
-        own = link.branches + (not np.isnan(cells[node.feature]))
-    if side == _FROM_ROW:
-        return _send(trees, visits, waiting, at, own, rows, share, path)
-    parted, way = np.uint64(0), 0
-    while rows:
-        if way < link.branches:
-            some = rows & trees.links[node.child + way].arrivals
-        else:
-            some = rows & link.gaps if way == link.branches else rows
-        if some and (side == _FROM_BACKGROUND or way == own):
-            waiting = _send(trees, visits, waiting, at, way, some, share, path)
-        elif some:
-            parted |= some
-            theirs = (depth, present, absent + 1, np.int64(link.player), _FROM_BACKGROUND)
-            waiting = _send(trees, visits, waiting, at, way, some, share, theirs)
-        rows, way = rows ^ some, way + 1
-    if parted:
-        ours = (depth, present + 1, absent, np.int64(link.player), _FROM_ROW)
-        waiting = _send(trees, visits, waiting, at, own, parted, share, ours)
-    return waiting
+    own: int,
+    is_held: bool,
+    is_lacked: bool,
+    paths: tuple[_Path, _Path, _Path],
+) -> tuple[int, int]:
+    """At a node of ID3 or C4.5, which has more ways than two. `own` is the row's."""
+    node, rows, share = np.int64(visits[at].node), visits[at].rows, visits[at].share
+    (same, theirs, ours), parted = paths, np.uint64(0)
+    for way in range(trees.links[node].branches + 2):
+        if way != own and not is_held:
+            some = rows & _takers(trees, node, way)
+            free, parted = _send(trees, visits, free, node, way, some, share, theirs), parted | some
+    free = _send(trees, visits, free, node, own, rows ^ parted, share, same)
+    return free if is_lacked else _send(trees, visits, free, node, own, parted, share, ours)
 
 
-@_inlined_kernel
+@inner_kernel
+def _decision_above(visits: np.ndarray, at: int, player: int) -> tuple[bool, bool]:
+    """Whether a player that has no bit is held, and whether it is lacked."""
+    while at and visits[at].decided // 2 != player:
+        at = visits[at].parent
+    return visits[at].decided == 2 * player + 1, visits[at].decided == 2 * player
+
+
+@inner_kernel
+def _takers(trees: TreeShapley, node: int, way: int) -> int:
+    """The ways from a node are its branches; then all of them, for a gap; then none, for a new category."""
+    first, link = trees.nodes[node].child, trees.links[node]
+    if way < link.branches:
+        return trees.links[first + way].arrivals
+    others = link.gaps
+    for branch in range(link.branches if way > link.branches else 0):
+        others |= trees.links[first + branch].arrivals
+    return others if way == link.branches else ~others
+
+
+@inner_kernel
 def _send(
     trees: TreeShapley,
     visits: np.ndarray,
-    waiting: int,
-    at: int,
+    free: tuple[int, int],
+    node: int,
     way: int,
     rows: int,
     share: float,
     path: _Path,
-) -> int:
-    """The ways from a node are its branches; then all of them, for a gap; then none, for a new category."""
-    first, branches = trees.nodes[at].child, trees.links[at].branches
+) -> tuple[int, int]:
+    first, branches = trees.nodes[node].child, trees.links[node].branches
+    if not rows:
+        return free
     if way < branches:
-        _push(visits[waiting], first + way, _ENTER, share, rows, path)
-        return waiting + 1
-    if way > branches:
-        _push(visits[waiting], at, _STOP, share, rows, path)
-        return waiting + 1
-    for branch in range(branches):
-        part = share * trees.weights[first + branch] / trees.weights[at]
-        _push(visits[waiting + branch], first + branch, _ENTER, part, rows, path)
-    return waiting + branches
+        return _add(trees, visits, free, first + way, rows, share, path)
+    if way > branches:  # The rows take the node's own value.
+        _fill(visits[free[1]], node, rows, share, path)
+        return free[0], free[1] - 1
+    for child in range(first, first + branches):
+        free = _add(
+            trees, visits, free, child, rows, share * trees.weights[child] / trees.weights[node], path
+        )
+    return free
 
 
 @_inlined_kernel
-def _push(visit: np.record, node: int, action: int, share: float, rows: int, path: _Path) -> None:
-    visit.node, visit.action, visit.share, visit.rows = node, action, share, rows
-    visit.depth, visit.present, visit.absent, visit.decided, visit.side = path
+def _add(
+    trees: TreeShapley,
+    visits: np.ndarray,
+    free: tuple[int, int],
+    node: int,
+    rows: int,
+    share: float,
+    path: _Path,
+) -> tuple[int, int]:
+    """A visit without rows is written too, and then written over, which is quicker than asking."""
+    splits = trees.links[np.uint32(node)].branches != 0
+    _fill(visits[np.uint64(free[0] if splits else free[1])], node, rows, share, path)
+    return free[0] + ((rows != 0) & splits), free[1] - ((rows != 0) & (not splits))
+
+
+@_inlined_kernel
+def _fill(visit: np.record, node: int, rows: int, share: float, path: _Path) -> None:
+    visit.node, visit.rows, visit.share, visit.gain, visit.loss = node, rows, share, 0.0, 0.0
+    visit.parent, visit.decided, visit.held, visit.lacked, visit.present, visit.absent = path
 
 
 @inner_kernel
-def _weighted_value(values: np.ndarray, place: int, sums: np.ndarray, output: int, rows: int) -> float:
-    total, width = 0.0, values.shape[1]
-    for k in range(width):
-        if values[place, k]:
-            slope, table = 0.0, sums[output if width == 1 else k]
-            for byte in range(8):
-                slope += table[byte, (rows >> np.uint64(8 * byte)) & np.uint64(255)]
-            total += values[place, k] * slope
-    return total
+def _credit(
+    trees: TreeShapley,
+    visits: np.ndarray,
+    splits: int,
+    leaves: int,
+    sums: np.ndarray,
+    output: int,
+    totals: np.ndarray,
+) -> None:
+    """Pass the leaves' gains and losses up to the root, and give each player those below its decision."""
+    width = trees.values.shape[1]
+    for at in range(leaves + 1, len(visits)):
+        visit, value = visits[np.uint64(at)], 0.0
+        place = np.uint32(trees.links[np.uint32(visit.node)].value)
+        for k in range(width):
+            if width == 1 or trees.values[place, k]:
+                slope, table = 0.0, np.uint64(output if width == 1 else k)
+                for byte in range(8):
+                    slope += sums[table, byte, (visit.rows >> np.uint64(8 * byte)) & np.uint64(255)]
+                value += visit.share * trees.values[place, k] * slope
+        present, absent = np.uint16(visit.present), np.uint16(visit.absent)
+        visit.gain, visit.loss = (
+            value * trees.factors[present, absent],
+            value * trees.factors[absent, present],
+        )
+        _pass_up(visit, visits, totals)
+    for at in range(splits - 1, 0, -1):
+        _pass_up(visits[np.uint64(at)], visits, totals)
+
+
+@_inlined_kernel
+def _pass_up(visit: np.record, visits: np.ndarray, totals: np.ndarray) -> None:
+    parent = visits[np.uint32(visit.parent)]
+    parent.gain, parent.loss = parent.gain + visit.gain, parent.loss + visit.loss
+    totals[visit.decided] += visit.gain if visit.decided & 1 else visit.loss

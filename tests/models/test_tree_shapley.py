@@ -61,3 +61,16 @@ def test_values_match_the_shap_package():
     assert_allclose(
         ours.contributions(rows, np.full((20, 64, 1), 1 / 64), 12), theirs.shap_values(rows), atol=1e-5
     )
+
+
+def test_a_path_may_test_more_columns_than_a_word_has_bits():
+    """The two rows differ in three columns, so the others can be one player in the definition."""
+    X = pd.DataFrame(np.vstack([np.eye(80), 2 * np.eye(80), np.zeros((400, 80))])).add_prefix("x")
+    tree = models.DecisionTreeRegressor().fit(X, X.to_numpy() @ (1 + np.arange(80) / 100))
+    rows, background = X.iloc[[80]].assign(x1=1.0), X.iloc[[81]].assign(x0=1.0, x2=1.0)
+    walker = TreeShapley.of(tree.tree_, np.arange(80), background.to_numpy())
+    assert walker.links["bit"][walker.nodes["feature"] == 0].min() >= 64
+    expected = brute_force(tree.predict, rows, background, [["x0"], ["x1"], ["x2"], X.columns[3:].tolist()])
+    assert_allclose(
+        walker.contributions(rows.to_numpy(), np.ones((1, 1, 1)), 80)[:, :4], expected, atol=1e-12
+    )
