@@ -1,7 +1,7 @@
 """Each column's Shapley contribution to one row's prediction, against the model's background rows.
 
 Shapley values add over the members of a blend, on the scale on which they are mixed. So its linear models
-and trees are explained exactly, and only the others are sampled, together.
+and boosted trees are explained exactly, and only the others are sampled, together.
 """
 
 from dataclasses import replace
@@ -28,6 +28,7 @@ from assay.models.threads import map_blocks, row_blocks
 
 _BLEND_PREDICTIONS, _SINGLE_PREDICTIONS = 250, 600
 """How many predictions sampling may spend on a row."""
+_MOST_NODES = 128
 _BLOCK_ROWS, _BLOCK_CELLS = 256, 2_000_000
 
 
@@ -63,12 +64,12 @@ class Explainer:
         for group in blend.parts:
             preparation = group[0][1].preparation
             members = [(weight, replace(member, preparation=preparation)) for weight, member in group]
-            if exact := [(weight, member) for weight, member in members if is_exact(member)]:
+            if exact := [(weight, member) for weight, member in members if _is_quick(member)]:
                 parts = _exact_parts(exact, background, families)
                 for _, part in parts if has_classes else []:
                     part.links.append(Elementwise(to_mixing_scale))
                 self.exact.append((preparation, parts))
-            if rest := [(weight, member) for weight, member in members if not is_exact(member)]:
+            if rest := [(weight, member) for weight, member in members if not _is_quick(member)]:
                 others.append(rest)
         if others:
             mix = partial(_mixed_estimates, others)
@@ -96,6 +97,14 @@ class Explainer:
             )
             total += result.contributions(own)
         return total
+
+
+def _is_quick(member: Model) -> bool:
+    """Exact values of a forest's deep trees cost thousands of its predictions, too many for a blend."""
+    if not is_exact(member):
+        return False
+    trees = getattr(member.estimator, "members_", None)
+    return trees is None or len(trees.nodes) <= _MOST_NODES * len(trees.roots)
 
 
 def _exact_parts(
