@@ -9,7 +9,7 @@ The background rows walk a tree together, as the bits of one word, and part only
 They walk breadth first, so that the processor overlaps the visits and has few branches to guess.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -50,11 +50,12 @@ share:           the part of the rows that comes this way, which is 1 unless a m
 gain, loss:      what the leaves below give each player that is held, and take from each that is lacked.
 decided:         if the rows parted at the parent, twice its player, plus 1 if it is held.
 """
-_Path = tuple[int, int, int, int, int, int]
+_Path = tuple[Any, ...]
 """A visit's parent, decided, held, lacked, present and absent."""
 
 # A call would copy every array of the trees, and cost more than the step that it takes.
-_inlined_kernel = numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, _nrt=False)
+_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+_inlined_kernel = numba.njit(**_INLINED)
 
 
 class TreeShapley(NamedTuple):
@@ -163,7 +164,9 @@ def _tabulate(slopes: np.ndarray, sums: np.ndarray) -> None:
 
 
 @inner_kernel
-def _walk(trees: TreeShapley, cells: np.ndarray, root: int, rows: int, visits: np.ndarray) -> tuple[int, int]:
+def _walk(
+    trees: TreeShapley, cells: np.ndarray, root: int, rows: np.uint64, visits: np.ndarray
+) -> tuple[int, int]:
     """Fill `visits` with those of splits from the front, and of leaves from the back.
 
     Return the first free place and the last, or -1 if there is no room.
@@ -220,7 +223,7 @@ def _part_ways(
     paths: tuple[_Path, _Path, _Path],
 ) -> tuple[int, int]:
     """At a node of ID3 or C4.5, which has more ways than two. `own` is the row's."""
-    node, rows, share = np.int64(visits[at].node), visits[at].rows, visits[at].share
+    node, rows, share = visits[at].node, visits[at].rows, visits[at].share
     (same, theirs, ours), parted = paths, np.uint64(0)
     for way in range(trees.links[node].branches + 2):
         if way != own and not is_held:
@@ -239,7 +242,7 @@ def _decision_above(visits: np.ndarray, at: int, player: int) -> tuple[bool, boo
 
 
 @inner_kernel
-def _takers(trees: TreeShapley, node: int, way: int) -> int:
+def _takers(trees: TreeShapley, node: int, way: int) -> np.uint64:
     """The ways from a node are its branches; then all of them, for a gap; then none, for a new category."""
     first, link = trees.nodes[node].child, trees.links[node]
     if way < link.branches:
@@ -257,7 +260,7 @@ def _send(
     free: tuple[int, int],
     node: int,
     way: int,
-    rows: int,
+    rows: np.uint64,
     share: float,
     path: _Path,
 ) -> tuple[int, int]:
@@ -282,7 +285,7 @@ def _add(
     visits: np.ndarray,
     free: tuple[int, int],
     node: int,
-    rows: int,
+    rows: np.uint64,
     share: float,
     path: _Path,
 ) -> tuple[int, int]:
@@ -293,7 +296,7 @@ def _add(
 
 
 @_inlined_kernel
-def _fill(visit: np.record, node: int, rows: int, share: float, path: _Path) -> None:
+def _fill(visit: np.record, node: int, rows: np.uint64, share: float, path: _Path) -> None:
     visit.node, visit.rows, visit.share, visit.gain, visit.loss = node, rows, share, 0.0, 0.0
     visit.parent, visit.decided, visit.held, visit.lacked, visit.present, visit.absent = path
 

@@ -50,12 +50,12 @@ class ClassifyJudging(SupervisedJudging):
         note = say("The {count} commonest classes.", count=len(shown)) if len(shown) < len(labels) else ""
         positive = None if outcomes.positive is None else labels[outcomes.positive]
         flagging = decisions.flagging_figures(outcomes, positive) if positive is not None else []
-        leading, *others = [
+        figures = [
             *flagging[:1],
             Heatmap(say("Confusion matrix"), matrix.iloc[shown, shown], note=note),
             *decisions.roc_figure(outcomes, labels.tolist()),
             *flagging[1:],
             *decisions.reliability_figure(outcomes, positive),
         ]
-        pairs = [SideBySide(others[start : start + 2]) for start in range(0, len(others), 2)]
-        return [leading, Table(say("Scores by class"), by_class), *pairs]
+        pairs = [SideBySide(figures[start : start + 2]) for start in range(1, len(figures), 2)]
+        return [figures[0], Table(say("Scores by class"), by_class), *pairs]

@@ -143,7 +143,8 @@ def _row_rises(model: Model | Blend, rows: Rows, count: int, families: Sequence[
     truth = (y if rows.study.kind == "regress" else y == model.classes)[own]
     shuffled, losses = [(), *families], []
     for batch in row_blocks(len(shuffled), 1 + _BATCH_CELLS // (len(own) * len(arrays))):
-        copies, picks = np.tile(own, len(shuffled[batch])), {}
+        copies = np.tile(own, len(shuffled[batch]))
+        picks: dict[str, np.ndarray] = {}
         for place, family in enumerate(shuffled[batch]):
             sources = copies.copy()
             sources[place * len(own) : (place + 1) * len(own)] = donors

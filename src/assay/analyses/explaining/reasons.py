@@ -6,6 +6,7 @@ and boosted trees are explained exactly, and only the others are sampled, togeth
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -45,7 +46,7 @@ class Explainer:
         else:
             part = SampledPart(model.estimate, background, list(families.values()), _SINGLE_PREDICTIONS)
             self.sampled = [(1.0, part)]
-        self.background_mix = sum(
+        self.background_mix: Any = sum(
             weight * through(part.links, part.background_scores) for weight, part in self._parts()
         )
         self.bases = through(self.links, self.background_mix).mean(axis=0)
@@ -86,7 +87,7 @@ class Explainer:
             results += [part.score(prepared, rows) for _, part in parts]
         results += [part.score(rows) for _, part in self.sampled]
         scored = list(zip(self._parts(), results, strict=True))
-        mix = sum(weight * through(part.links, result.scores) for (weight, part), result in scored)
+        mix: Any = sum(weight * through(part.links, result.scores) for (weight, part), result in scored)
         count = len(self.background_mix)
         slopes = np.repeat(np.eye(len(self.bases))[outputs][:, None] / count, count, axis=1)
         slopes = slopes_through(self.links, slopes, mix[:, None], self.background_mix[None])
