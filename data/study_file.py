@@ -24,7 +24,7 @@ def study_name(study: Study) -> str:
 def study_file_text(study: Study, data: Dataset, folder: Path) -> str:
     source = without_secrets(str(study.source))
     if Path(source).is_relative_to(folder.parent):  # A table nearby probably moves with its study.
-        source = os.path.relpath(source, folder)
+        source = Path(os.path.relpath(source, folder)).as_posix()
     lines = [
         "# Run this with `assay run FILE`. A setting that is commented out shows its default.",
         f"format: {study.format}",

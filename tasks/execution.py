@@ -2,10 +2,11 @@
 
 import logging
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any, cast
 from uuid import UUID
 
@@ -14,7 +15,7 @@ import prefect
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import RunInput, TaskRunResult
-from prefect.futures import PrefectFuture, as_completed
+from prefect.futures import PrefectFuture
 from prefect.states import Cancelled, Completed, Failed, State
 from prefect.task_runners import TaskRunner
 from prefect.utilities.engine import link_state_to_task_run_result
@@ -125,7 +126,7 @@ class StudyRun:
                 else:
                     submitted[self._submit(task, wait_for if task in (last or wanted) else ())] = task
             if submitted and not ready:
-                future = next(as_completed(list(submitted)))
+                future = _first_finished(submitted)
                 self._collect(submitted.pop(future), future)
 
     def _is_settled(self, task: Task) -> bool:
@@ -246,3 +247,13 @@ def _require_a_model(done: Mapping[str, Output]) -> None:
 def _noting_compilation() -> AbstractContextManager[object]:
     notice = "Compiling the algorithms that this study uses for the first time. Later runs skip this."
     return on_first_compile(partial(progress.info, notice))
+
+
+def _first_finished(futures: Iterable[PrefectFuture[Any]]) -> PrefectFuture[Any]:
+    """In short waits, because on Windows Ctrl-C acts only once a wait has ended."""
+    finished: SimpleQueue[PrefectFuture[Any]] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(finished.put)
+    while True:
+        with suppress(Empty):
+            return finished.get(timeout=0.5)

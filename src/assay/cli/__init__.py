@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import traceback
-from contextlib import suppress
+from pathlib import Path
 
 import typer
 
@@ -13,6 +13,13 @@ from assay.cli import browse, judge, operate, query, study, tables, warm
 from assay.cli.options import JsonOption, WorkspaceOption
 from assay.cli.output import fail
 from assay.errors import AssayError, InputError
+
+_MAKE_ROOM = "Make room (`assay clean`) or choose another folder"
+_REMEDIES = {
+    **dict.fromkeys([errno.ENOSPC, errno.EDQUOT, errno.EFBIG], _MAKE_ROOM),
+    errno.EROFS: "Choose another folder",
+    errno.EACCES: "Close it if another program has it open, or choose another folder",
+}
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -46,7 +53,9 @@ def main() -> None:
 def exit_status() -> int:
     """Run the command in `sys.argv`, as the only work of this process."""
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        # Windows would write a file or a pipe in its code page, which lacks most of the world's letters.
+        encoding = None if stream.isatty() else "utf-8"
+        stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, _terminate)
     status = 0
     try:
@@ -56,9 +65,19 @@ def exit_status() -> int:
     except Exception:  # noqa: BLE001  A bug.
         traceback.print_exc()
         status = 1
-    with suppress(BrokenPipeError):  # As after `assay predict ... | head`.
-        sys.stdout.flush()
+    _reaches_reader("")
     return status
+
+
+def _reaches_reader(text: str) -> bool:
+    """Print it, unless the reader has gone, as after `assay predict ... | head`. Windows says EINVAL."""
+    try:
+        print(text, end="", flush=True)
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            raise
+        return False
+    return True
 
 
 def _terminate(*_: object) -> None:
@@ -66,14 +85,23 @@ def _terminate(*_: object) -> None:
 
 
 def dispatch() -> None:
+    # Windows' shells leave ~ alone. Left to itself, Typer would expand patterns and ${SECRET} there too.
+    arguments = [
+        str(Path(argument).expanduser()) if argument.startswith(("~/", f"~{os.sep}")) else argument
+        for argument in sys.argv[1:]
+    ]
     try:
-        app(prog_name="assay")
+        app(arguments, prog_name="assay")
     except AssayError as error:
         fail(error)
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS):
+        if error.errno in (errno.EINVAL, errno.ENAMETOOLONG) and error.filename:
+            fail(InputError(f"{error.filename} cannot be the name of a file here. Choose another."))
+        if error.errno == errno.EINVAL and not _reaches_reader("\n"):
+            sys.exit(1)
+        if error.errno not in _REMEDIES:
             raise
-        remedy = (
-            "Make room (`assay clean`) or choose another folder, then run again: finished tasks are kept."
-        )
-        fail(InputError(f"Cannot write {error.filename or 'a file'}: {os.strerror(error.errno)}. {remedy}"))
+        # A refused move names its target second.
+        path, remedy = error.filename2 or error.filename or "a file", _REMEDIES[error.errno]
+        cause = os.strerror(error.errno)
+        fail(InputError(f"Cannot write {path}: {cause}. {remedy}, then run again: finished tasks are kept."))

@@ -1,5 +1,6 @@
 """ui, schedule, accept and clean."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -44,13 +45,14 @@ def _announce(addresses: dict[str, str], as_json: bool) -> None:
     print_line(f"Prefect  {addresses['prefect']}")
     if "password" in addresses:
         print_line(f"Password {addresses['password']}   (MLflow asks for a user name too: any will do)")
-    print_line("Schedules run, and runs start sooner, while this is up. Ctrl-C stops it.")
+    sooner = ", and runs start sooner," if hasattr(os, "fork") else ""
+    print_line(f"Schedules run{sooner} while this is up. Ctrl-C stops it.")
 
 
 def schedule(
     study: Annotated[Path | None, typer.Argument(metavar="[STUDY.yaml]", help="The study file.")] = None,
     cron: Annotated[
-        str | None, typer.Option(metavar="EXPR", help="When, such as '0 2 * * *' for 02:00 daily.")
+        str | None, typer.Option(metavar="EXPR", help='When, such as "0 2 * * *" for 02:00 daily.')
     ] = None,
     timezone: Annotated[
         str | None, typer.Option(help="Such as Asia/Shanghai. Default: this machine's.")

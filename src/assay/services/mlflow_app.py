@@ -4,6 +4,7 @@ It takes the password, of the form `user:secret`, from ASSAY_UI_PASSWORD.
 """
 
 import base64
+import mimetypes
 import os
 import secrets
 import sys
@@ -16,6 +17,8 @@ from assay.workspace.home import Workspace
 def main(workspace: Workspace, port: int, password: str) -> None:
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
     os.environ["MLFLOW_ENABLE_AI_GATEWAY"] = "false"  # It would relay calls to other hosts.
+    # Windows' registry may call scripts plain text, which a browser refuses to run.
+    mimetypes.add_type("text/javascript", ".js")
     with without_garbage_collection():
         import uvicorn
         from mlflow.server import constants

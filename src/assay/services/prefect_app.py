@@ -20,7 +20,7 @@ _GRACE_SECONDS = 5
 def main(workspace: Workspace, port: int, full: bool) -> None:
     """Only a `full` server has the UI and the scheduler."""
     parent_gone = threading.Event()
-    threading.Thread(target=_watch_parent, args=(parent_gone,), daemon=True).start()
+    threading.Thread(target=_watch_parent, args=(_detach_input(), parent_gone), daemon=True).start()
     listener = socket.create_server(("127.0.0.1", port))
     port = listener.getsockname()[1]
     os.environ["PREFECT_SERVER_CORS_ALLOWED_ORIGINS"] = f"http://127.0.0.1:{port}"
@@ -65,8 +65,15 @@ def _migrate() -> None:
     asyncio.run(provide_database_interface().create_db())
 
 
-def _watch_parent(parent_gone: threading.Event) -> None:
-    os.read(0, 1)
+def _detach_input() -> int:
+    """On Windows, a library that looks at standard input as it loads would wait for our read to end."""
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return pipe
+
+
+def _watch_parent(pipe: int, parent_gone: threading.Event) -> None:
+    os.read(pipe, 1)
     parent_gone.set()
     threading.Event().wait(_GRACE_SECONDS)
     os._exit(1)

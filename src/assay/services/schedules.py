@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +98,7 @@ def _cron_schedule(cron: str, timezone: str | None) -> Any:
         return CronSchedule(cron=cron, timezone=timezone or get_localzone_name())
     except ValidationError as error:
         reason = error.errors()[0]["msg"].removeprefix("Value error, ")[:200]
-        raise InputError(f"{reason} Give, say, --cron '0 2 * * *' --timezone Asia/Shanghai.") from None
+        raise InputError(f'{reason} Give, say, --cron "0 2 * * *" --timezone Asia/Shanghai.') from None
 
 
 def _deploy(client: Any, entrypoint: str, name: str, **options: Any) -> None:
@@ -139,8 +140,9 @@ def _follow_move(client: Any, workspace: Workspace) -> None:
             continue
         changes = {"workspace": str(workspace.root)}
         if isinstance(study := deployment.parameters.get("study"), str) and not Path(study).exists():
-            moved_too = (workspace.root / os.path.relpath(study, old_root)).resolve()
-            changes["study"] = str(moved_too) if moved_too.exists() else study
+            with suppress(ValueError):  # On another drive, it did not move with the workspace.
+                moved_too = (workspace.root / os.path.relpath(study, old_root)).resolve()
+                changes["study"] = str(moved_too) if moved_too.exists() else study
         client.update_deployment(deployment.id, DeploymentUpdate(parameters=deployment.parameters | changes))
         for queued in client.read_flow_runs(
             deployment_filter=DeploymentFilter.model_validate({"id": {"any_": [deployment.id]}}),

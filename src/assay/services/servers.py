@@ -12,6 +12,7 @@ from typing import Any
 from assay import telemetry
 from assay.errors import AssayError, InputError
 from assay.services.imports import QUICK_IMPORTS
+from assay.services.processes import OWN_GROUP, UTF8_LOG, last_line
 from assay.workspace.home import Workspace, database_damage, read_json
 from assay.workspace.live import is_held
 
@@ -73,9 +74,10 @@ class Server:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=environment | QUICK_IMPORTS,
+                env=environment | QUICK_IMPORTS | UTF8_LOG,
                 cwd=workspace.prefect,
                 process_group=0,
+                creationflags=OWN_GROUP,
             )
         assert self.process.stdout is not None
         reader = ThreadPoolExecutor(1)
@@ -87,8 +89,7 @@ class Server:
         if not (port := self.started.result().strip()):
             self._workspace.require_space(_MEGABYTES_NEARLY_FULL)
             _refuse_damaged_database(self._workspace, every_page=True)
-            last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
-            raise InputError(f"The Prefect server did not start: {last_line} See {self._log}.")
+            raise InputError(f"The Prefect server did not start: {last_line(self._log)} See {self._log}.")
         return {"PREFECT_API_URL": f"http://127.0.0.1:{int(port)}/api", "PREFECT_API_AUTH_STRING": self.auth}
 
     def stop(self) -> None:

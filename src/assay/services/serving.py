@@ -14,6 +14,7 @@ from filelock import Timeout
 from assay.data.reading.sources import without_secrets
 from assay.errors import AssayError, InputError
 from assay.services import schedules, webhook
+from assay.services.processes import OWN_GROUP, UTF8_LOG, last_line
 from assay.services.servers import (
     MLFLOW_PORT,
     PREFECT_PORT,
@@ -156,9 +157,10 @@ def _start(
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
-            env=os.environ | environment,
+            env=os.environ | environment | UTF8_LOG,
             cwd=workspace.prefect,
             process_group=0,
+            creationflags=OWN_GROUP,
         )
     stack.callback(program.communicate)
     return program
@@ -169,8 +171,9 @@ def _poll(workspace: Workspace, programs: Programs) -> None:
     for name, program in programs.items():
         if program.poll() is not None:
             log = workspace.prefect / f"{name}.log"
-            last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
-            raise InputError(f"The {name} service ended: {last_line} See {log}, then start `assay ui` again.")
+            raise InputError(
+                f"The {name} service ended: {last_line(log)} See {log}, then start `assay ui` again."
+            )
 
 
 def _is_listening(port: int) -> bool:

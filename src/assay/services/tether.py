@@ -29,7 +29,7 @@ def main(command: list[str]) -> int:
     descendants = psutil.Process().children(recursive=True)
     for end in (psutil.Process.terminate, psutil.Process.kill):
         for process in descendants:
-            with suppress(psutil.NoSuchProcess):
+            with suppress(psutil.NoSuchProcess, psutil.AccessDenied):  # Windows denies one that is ending.
                 end(process)
         descendants = psutil.wait_procs(descendants, _GRACE_SECONDS)[1]
     return program.returncode or 0

@@ -20,6 +20,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from assay.data.reading.sources import filled, recordable
 from assay.errors import AssayError
+from assay.services.processes import OWN_GROUP
 from assay.study.building import STUDY_SUFFIXES
 from assay.workspace import live
 from assay.workspace.home import Workspace
@@ -167,13 +168,18 @@ def _read_leniently(study_file: Path) -> dict[str, Any]:
 def _start_watchdog() -> subprocess.Popen[str]:
     command = [sys.executable, "-P", "-m", __name__]
     return subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True, start_new_session=True
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        text=True,
+        start_new_session=True,
+        creationflags=OWN_GROUP,
     )
 
 
 def _tell(watchdog: subprocess.Popen[str] | None, fields: dict[str, Any]) -> None:
     if watchdog and watchdog.stdin:
-        with suppress(BrokenPipeError):  # The run goes on without it, and `report_abandoned` stands in.
+        with suppress(OSError):  # The run goes on without it, and `report_abandoned` stands in.
             print(json.dumps(fields), file=watchdog.stdin, flush=True)
 
 

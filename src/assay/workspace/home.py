@@ -3,11 +3,13 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import sqlite3
+import time
 import uuid
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -22,6 +24,10 @@ _PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600
 _LONGEST_STEM_BYTES = 200
 """A file name has 255 bytes, and a contract's backup adds a run's id."""
 _SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal")
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[1-9¹²³]) *(\..*)?", re.IGNORECASE)
+_LONGEST_INNER_PATH = 135
+"""That of a figure among MLflow's artifacts."""
+_PAUSES_SECONDS = (0.01, 0.05, 0.2, 0.5, 1, 2)
 
 
 @dataclass(frozen=True)
@@ -45,12 +51,25 @@ class Workspace:
             for folder in [self.root, *folders]:
                 folder.mkdir(_PRIVATE_FOLDER, parents=True, exist_ok=True)
             if not (self.root / "workspace.json").exists():
+                self._require_short_path()
                 write_json(self.root / "workspace.json", {})
         except OSError as error:
             raise InputError(
                 f"Cannot write in {self.root}: {error.strerror}. Choose another --workspace."
             ) from error
         return self
+
+    def _require_short_path(self) -> None:
+        """Windows allows 260 characters unless told otherwise, and reports a longer path as missing."""
+        probe = self.root / uuid.uuid4().hex.ljust(_LONGEST_INNER_PATH, "-")
+        try:
+            probe.touch()
+        except FileNotFoundError:
+            raise InputError(
+                f"The path {self.root} is too long to hold a workspace's files. Choose a shorter "
+                "--workspace, or enable long paths in Windows."
+            ) from None
+        probe.unlink()
 
     @property
     def outputs(self) -> Path:
@@ -87,8 +106,10 @@ class Workspace:
 
     def contract(self, study_name: str) -> Path:
         encoded, path = study_name.encode(), self.contracts / f"{study_name}.json"
-        if len(encoded) <= _LONGEST_STEM_BYTES or path in self.contracts.glob("*.json"):
+        if path in self.contracts.glob("*.json"):
             return path
+        if len(encoded) <= _LONGEST_STEM_BYTES:
+            return path.with_stem(f"({study_name})") if _WINDOWS_DEVICE.fullmatch(study_name) else path
         return self.contracts / f"{study_name[:40]}-{hashlib.sha256(encoded).hexdigest()[:16]}.json"
 
     def lock(self, name: str) -> FileLock:
@@ -138,13 +159,23 @@ def temporary_name(path: Path) -> Path:
     return path.with_name(f".partial-{uuid.uuid4().hex}")
 
 
+def move(source: Path, target: Path) -> None:
+    """Windows refuses while another program has either open, as a virus scanner has each new file."""
+    for seconds in _PAUSES_SECONDS:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(seconds)
+    source.replace(target)
+
+
 def write_text(path: Path, text: str, mode: int = 0o666) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = temporary_name(path)
     try:
         partial.touch(mode)
         partial.write_text(text, encoding="utf-8")
-        partial.replace(path)
+        move(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 

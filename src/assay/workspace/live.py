@@ -34,22 +34,22 @@ def in_progress(
 
 
 def live_runs(workspace: Workspace) -> list[str]:
-    return [note.stem for note in _files(workspace, ".json") if is_held(note.with_suffix(".lock"))]
+    return [run_id for run_id in _run_ids(workspace) if is_held(workspace.running / f"{run_id}.lock")]
 
 
 def abandoned_runs(workspace: Workspace) -> dict[str, dict[str, Any]]:
     """Each killed run's note, by the run's id."""
     notes: dict[str, dict[str, Any]] = {}
     with workspace.lock("starting"):
-        for lock in _files(workspace, ".lock"):
-            if is_held(lock):
+        for run_id in _run_ids(workspace):
+            if is_held(workspace.running / f"{run_id}.lock"):
                 continue
             try:
-                notes[lock.stem] = read_json(lock.with_suffix(".json"))
+                notes[run_id] = read_json(workspace.running / f"{run_id}.json")
             except FileNotFoundError:  # The run ended by itself.
-                _remove_files(workspace, lock.stem)
+                _remove_files(workspace, run_id)
             except InputError:  # A power cut can leave the note empty.
-                notes[lock.stem] = {}
+                notes[run_id] = {}
     return notes
 
 
@@ -76,8 +76,9 @@ def is_held(path: object) -> bool:
         return True
 
 
-def _files(workspace: Workspace, suffix: str) -> list[Path]:
-    return [path for path in workspace.running.glob(f"*{suffix}") if RUN_ID.fullmatch(path.stem)]
+def _run_ids(workspace: Workspace) -> list[str]:
+    """From any file of a run: on Windows, a lock's own file goes when it is released."""
+    return sorted({path.stem for path in workspace.running.glob("*.*") if RUN_ID.fullmatch(path.stem)})
 
 
 def _remove_files(workspace: Workspace, run_id: str) -> None:

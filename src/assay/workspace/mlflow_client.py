@@ -50,6 +50,9 @@ def connected(workspace: Workspace) -> Iterator[MlflowClient]:
         reason = scrubbed(str(error), place).strip().partition("\n")[0][:300]
         message = f"MLflow at {without_secrets(place)} failed: {type(error).__name__}: {reason}"
         raise TrackingError(message) from None
+    finally:
+        if is_own_database(workspace):  # Windows cannot move or delete a folder that holds an open file.
+            close_connections()
 
 
 def close_connections() -> None:
@@ -107,7 +110,7 @@ def _migrate(workspace: Workspace) -> None:
         return
     _stored_artifact_root(workspace)  # Refuses a database that is not ours to upgrade.
     command = [sys.executable, "-P", "-m", "mlflow", "db", "upgrade", sqlite_uri(database)]
-    if (upgrade := subprocess.run(command, capture_output=True, text=True)).returncode:
+    if (upgrade := subprocess.run(command, capture_output=True, text=True, errors="replace")).returncode:
         reason = upgrade.stderr.strip().rpartition("\n")[2][:300]
         raise TrackingError(
             f"MLflow {mlflow.__version__} cannot open {database}: {reason}. "

@@ -16,7 +16,7 @@ from assay import codec, migrations
 from assay.blocks import Finding
 from assay.data.writing import write_table
 from assay.errors import InputError
-from assay.workspace.home import Workspace, read_json, temporary_name, write_json
+from assay.workspace.home import Workspace, move, read_json, temporary_name, write_json
 from assay.workspace.runs import Run
 
 _MANIFEST = "manifest.json"
@@ -91,7 +91,7 @@ class Store:
                 if not stored:
                     if self.folder(key).exists():
                         shutil.rmtree(self.folder(key))
-                    partial.rename(self.folder(key))
+                    move(partial, self.folder(key))
         finally:
             shutil.rmtree(partial, ignore_errors=True)
         return key

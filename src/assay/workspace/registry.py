@@ -14,7 +14,7 @@ from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
 from assay.errors import InputError
 from assay.workspace.entries import CHAMPION, RUN_TAG, Registration
-from assay.workspace.home import Workspace, write_text
+from assay.workspace.home import Workspace, move, write_text
 from assay.workspace.mlflow_client import connected, every_page, is_own_database
 from assay.workspace.runs import MODEL_TASKS, RECORD, RUN_ID, Result, read_run
 
@@ -127,10 +127,10 @@ def _fetch(client: MlflowClient, workspace: Workspace, version: ModelVersion, ru
         model_key = read_run(download / _SHARED / RECORD).outputs["evaluate"]["key"]
         for output in list((download / _SHARED).iterdir()):
             if output.name == model_key:
-                (download / "data" / _SAVED_MODEL).rename(output / _SAVED_MODEL)
+                move(download / "data" / _SAVED_MODEL, output / _SAVED_MODEL)
             with workspace.lock("outputs"):
                 if output.is_dir() and not (workspace.outputs / output.name).exists():
-                    output.rename(workspace.outputs / output.name)
+                    move(output, workspace.outputs / output.name)
         record = workspace.fetched_runs / run_id / RECORD
         write_text(record, (download / _SHARED / RECORD).read_text(encoding="utf-8"))
 
