@@ -11,7 +11,7 @@ import numpy as np
 from assay.errors import InputError
 from assay.models.base import Estimator
 
-_TRENDS = {
+_TRENDS: dict[str, dict[str, Any]] = {
     "none": {},
     "damped": {"trend": "add", "damped_trend": True},
     "linear": {"trend": "add"},

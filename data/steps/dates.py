@@ -1,6 +1,7 @@
 """Turn dates into features: a trend, and the calendar's cycles."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ def _cycle(places: np.ndarray, levels: pd.CategoricalDtype) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, dtype=levels, validate=False)
 
 
-def _since_1970(dates: np.ndarray, unit: str) -> np.ndarray:
+def _since_1970(dates: np.ndarray, unit: Any) -> np.ndarray:
     """Whole units, and NaN for a missing date."""
     return (dates.astype(f"datetime64[{unit}]") - np.datetime64(0, unit)) / np.timedelta64(1, unit)
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def analysis_for(study: Study) -> "Analysis":
     """`ClusterAnalysis` of the package `cluster`, and so on. Until the kind is known, the supervised one."""
-    kind = study.kind or "supervised"
+    kind: str = study.kind or "supervised"
     if kind in ("regress", "supervised") and study.layout.horizon:
         kind = "forecast"  # A regression too, whose features are built from the past.
     return getattr(import_module(f"{__name__}.{kind}.analysis"), f"{kind.capitalize()}Analysis")(study)

@@ -15,8 +15,8 @@ from assay.analyses.forecast.patterns import find_season
 from assay.analyses.metrics import shown
 from assay.analyses.records import Evaluation, Evidence, Scores, Standing
 from assay.analyses.registry import BASELINE, BLEND, title_of
+from assay.analyses.regress.verdict import RegressJudging
 from assay.analyses.supervised import comparison
-from assay.analyses.supervised.verdict import SupervisedJudging
 from assay.blocks import Block, Finding, Line, Lines, Section, Table, Text
 from assay.language import counted, listed, paragraph, say
 
@@ -25,7 +25,7 @@ _SERIES_SHOWN = 3
 _HORIZONS_SHOWN, _LEAST_TICKS_SHOWN, _MOST_TICKS_SHOWN = 8, 120, 2_000
 
 
-class ForecastJudging(SupervisedJudging):
+class ForecastJudging(RegressJudging):
     fitting: ForecastFitting
     companion_metrics = ("mase", "rmse", "mae")
 
