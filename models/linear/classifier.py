@@ -38,8 +38,8 @@ class LinearClassifier(ClassifierMixin, Estimator):
             return scores[:, 0] if len(self.coef_) == 1 else scores
         matrix = read_matrix(self, X, reset=False, allow="unchecked")
         if len(self.coef_) == 1:
-            return project(matrix, self.origin_, self.coef_[0], self.intercept_at_origin_[0])
-        return project(matrix, self.origin_, self.coef_, self.intercept_at_origin_)
+            return project(matrix, self.origin_, self.coef_[0], self._levels[0])
+        return project(matrix, self.origin_, self.coef_, self._levels)
 
     def predict(self, X: Any) -> np.ndarray:
         scores = self.decision_function(X)
@@ -50,6 +50,11 @@ class LinearClassifier(ClassifierMixin, Estimator):
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         return self._softmax(X, log=True)
+
+    @property
+    def _levels(self) -> np.ndarray:
+        """Where the two are the same, `intercept_` is used, since users may assign to it."""
+        return self.intercept_at_origin_ if self.origin_.any() else self.intercept_
 
     def _softmax(self, X: Any, log: bool) -> np.ndarray:
         if sparse.issparse(X):
@@ -62,9 +67,7 @@ class LinearClassifier(ClassifierMixin, Estimator):
 
         def fill(rows: slice) -> None:
             logits = result[:, rows]
-            project_block(
-                matrix[rows], self.origin_, self.coef_, self.intercept_at_origin_, logits[score_rows].T
-            )
+            project_block(matrix[rows], self.origin_, self.coef_, self._levels, logits[score_rows].T)
             logits -= logits.max(axis=0)
             if log:
                 logits -= np.log(np.exp(logits).sum(axis=0))

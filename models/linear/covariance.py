@@ -1,9 +1,9 @@
 """The pooled covariance of discriminant analysis, as scikit-learn's solvers "lsqr" and "eigen" define it."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.covariance import empirical_covariance, ledoit_wolf, shrunk_covariance
 
 from assay.errors import InputError
@@ -15,7 +15,8 @@ def class_covariance(X: np.ndarray, shrinkage: Any, estimator: Any) -> np.ndarra
     if estimator is not None:
         if shrinkage:
             raise InputError("Give shrinkage or covariance_estimator, not both.")
-        fitted = clone(estimator).fit(X)
+        fitted = deepcopy(estimator)
+        fitted.fit(X)
         if not hasattr(fitted, "covariance_"):
             raise InputError(f"{type(estimator).__name__} does not have a covariance_ attribute.")
         return fitted.covariance_

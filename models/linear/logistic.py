@@ -164,6 +164,8 @@ class LogisticRegression(LinearClassifier):
         return 1 / check_positive("C", self.C)
 
     def _l1_share(self) -> float:
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise InputError("l1_ratio must be specified when penalty is elasticnet.")
         return 1.0 if self.penalty == "l1" else check_number("l1_ratio", self.l1_ratio or 0, most=1)
 
     def _suits_newton(self, X: Any) -> bool:

@@ -45,6 +45,7 @@ class LinearRegressor(RegressorMixin, Estimator):
     fit_intercept: bool
     positive: bool
     copy_X: bool
+    coef_: np.ndarray
     _keeps_target_axis: ClassVar[bool] = False
     """Whether a y of one column gives predictions of one column, as in scikit-learn's class of that name."""
 
@@ -59,7 +60,9 @@ class LinearRegressor(RegressorMixin, Estimator):
         if sparse.issparse(X):
             return read_sparse(self, X, reset=False) @ self.coef_.T + self.intercept_
         matrix = read_matrix(self, X, reset=False, allow="unchecked")
-        return project(matrix, self.origin_, self.coef_, self.intercept_at_origin_)
+        # Where the two are the same, `intercept_` is used, since users may assign to it.
+        level = self.intercept_at_origin_ if self.origin_.any() else self.intercept_
+        return project(matrix, self.origin_, self.coef_, level)
 
     def _fit_one_target(self, columns: Columns, stats: Moments) -> Self:
         raise NotImplementedError
@@ -69,10 +72,9 @@ class LinearRegressor(RegressorMixin, Estimator):
         read_matrix(self, X, allow="unchecked")
         models = self._for_each_target(len(targets))
         fits = [model.fit(X, target, sample_weight) for model, target in zip(models, targets, strict=True)]
-        vars(self).pop("solution_", None)
-        vars(self).update(
-            {name: vars(fits[0])[name] for name in ("origin_", "rank_") if name in vars(fits[0])}
-        )
+        self.__dict__.pop("solution_", None)
+        for name in vars(fits[0]).keys() & {"origin_", "rank_"}:
+            setattr(self, name, getattr(fits[0], name))
         for name in vars(fits[0]).keys() & {"coef_", "intercept_", "intercept_at_origin_", "n_iter_"}:
             setattr(self, name, np.array([getattr(fit, name) for fit in fits]))
         if len(fits) == 1 and not self._keeps_target_axis:

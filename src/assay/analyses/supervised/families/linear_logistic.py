@@ -23,6 +23,8 @@ from assay.models.linear.wald import LogisticSummary
 
 _MOST_DRAWN_TERMS = 20
 _MOST_TESTED_PARAMETERS = 600
+_ROWS_PER_TESTED_PARAMETER = 5
+"""With fewer, the likelihood ratio is far from χ²."""
 _TESTING_WORK = 1e10
 """Rows times squared parameters: the cost of the one exact Hessian that the tests need."""
 
@@ -96,7 +98,8 @@ def logistic_tests(all_rows: Rows, settings: Settings) -> Tested:
         blocks.append(
             Text(say("Wald tests are withheld: the fit has too many coefficients, or did not converge."))
         )
-    if model.converged_ and summary.lr_df and not linear_errors.are_dependent(rows):
+    has_enough_rows = 0 < summary.lr_df <= len(rows.X) / _ROWS_PER_TESTED_PARAMETER
+    if model.converged_ and has_enough_rows and not linear_errors.are_dependent(rows):
         blocks.append(_likelihood_ratio(summary))
     if table["estimate"].notna().any():
         blocks += _wald_tables(model, summary, table, rows)

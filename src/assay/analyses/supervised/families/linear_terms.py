@@ -43,9 +43,8 @@ def terms_to_test(rows: Rows, most_terms: int, most_rows: Callable[[int], int]) 
         return Terms(None, [say("There are no tests: every column is free text or mostly empty.")])
     if count > most_terms or len(complete) < 2:
         sentence = say(
-            "There are no tests: {terms} are too many to test on {rows} without gaps. Leave out some columns "
-            "to get them.",
-            terms=counted(count, "term"),
+            "There are no tests: the model has too many coefficients to test on {rows} without gaps. Leave "
+            "out some columns to get them.",
             rows=counted(len(complete), "row"),
         )
         return Terms(None, [sentence])
