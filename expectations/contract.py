@@ -14,6 +14,7 @@ from typing import Any
 import pandas as pd
 
 from assay.blocks import Finding
+from assay.data.all_rows import AllRows
 from assay.data.columns import Column
 from assay.data.reading import Dataset
 from assay.errors import InputError, unknown
@@ -68,7 +69,7 @@ class Contract:
                 outcomes[column.name] = Outcome(rule, column.type, finding)
         return outcomes
 
-    def for_table(self, frame: pd.DataFrame) -> list[Entry]:
+    def for_table(self, frame: pd.DataFrame | AllRows) -> list[Entry]:
         """With their words. An absent column fails just one expectation, the gravest."""
         self._refuse_misspelt(frame.columns)
         entries: list[Entry] = []
@@ -108,25 +109,29 @@ def columns_of(entry: Entry) -> list[str]:
 
 
 def learn_contract(
-    name: str, data: Dataset, columns: list[Column], target: str | None, previous: Contract | None = None
+    name: str,
+    frame: pd.DataFrame | AllRows,
+    columns: list[Column],
+    target: str | None,
+    previous: Contract | None = None,
 ) -> str:
     """The text of a suite that an ordinary fresh sample passes, with the user's own from the previous one."""
-    entries = [_learned(_ROW_COUNT, "critical", min_value=math.ceil(len(data.frame) / 2))]
+    entries = [_learned(_ROW_COUNT, "critical", min_value=math.ceil(len(frame) / 2))]
     entries += [_learned(_EXISTS, "critical", column=column.name) for column in columns]
     for column in columns:
-        if column.type == "category" and (entry := _known_categories(data.frame[column.name])):
+        if column.type == "category" and (entry := _known_categories(frame[column.name])):
             entries.append(entry)
-    known = data.frame.columns.tolist()
+    known = frame.columns.tolist()
     if previous:
         entries = _merged(entries, previous.entries)
         named = {name for entry in entries for name in columns_of(entry)}
-        known += [name for name in previous.columns if name in named and name not in data.frame]
+        known += [name for name in previous.columns if name in named and name not in frame]
     meta = {
         "format": FORMAT_VERSION,
         "target": target,
         "columns": known,
         "types": {column.name: column.type for column in columns},
-        "reference": {name: asdict(spread) for name, spread in profile(data.frame, columns).items()},
+        "reference": {name: asdict(spread) for name, spread in profile(frame, columns).items()},
     }
     return json.dumps({"name": name, "expectations": entries, "meta": meta}, ensure_ascii=False, indent=1)
 

@@ -9,6 +9,7 @@ from scipy.special import chdtrc, gammaln, logsumexp
 
 from assay.blocks import Block, Finding, Heatmap
 from assay.codec import storable
+from assay.data.all_rows import AllRows
 from assay.data.columns import Column
 from assay.language import listed, say
 
@@ -20,6 +21,7 @@ _LEAST_FAR, _FAR_FACTOR = 0.005, 3
 _LEAST_ROWS = 30
 _CLASS_FACTOR = 2
 _PLOTS = 6
+_BATCH_ROWS = 1_000_000
 
 
 @storable
@@ -34,6 +36,11 @@ class Spread:
     """Whether the first and the last cut lie far outside the usual values."""
 
     def count(self, column: pd.Series) -> np.ndarray:
+        if len(column) > _BATCH_ROWS:
+            return np.sum(
+                [self.count(column.iloc[at : at + _BATCH_ROWS]) for at in range(0, len(column), _BATCH_ROWS)],
+                axis=0,
+            )
         if self.cuts is None:
             places = pd.Index(self.levels, dtype=str).get_indexer(column.astype(str))
             places, size = np.where(places < 0, len(self.levels), places), len(self.levels) + 1
@@ -47,7 +54,7 @@ class Spread:
         return [*(f"≤ {cut:.4g}" for cut in self.cuts), say("higher"), say("(missing)")]
 
 
-def profile(frame: pd.DataFrame, columns: Iterable[Column]) -> dict[str, Spread]:
+def profile(frame: pd.DataFrame | AllRows, columns: Iterable[Column]) -> dict[str, Spread]:
     """Dates move on by nature, so they have no spread."""
     spreads = {}
     for column in columns:

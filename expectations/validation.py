@@ -2,10 +2,12 @@
 
 import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import great_expectations as gx
+import numpy as np
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.exceptions import GreatExpectationsError
@@ -13,10 +15,11 @@ from great_expectations.expectations import Expectation
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 from assay.blocks import Finding
+from assay.data.all_rows import AllRows
 from assay.data.columns import Column
 from assay.data.rows import Rows
 from assay.errors import InputError
-from assay.expectations.contract import Entry
+from assay.expectations.contract import Entry, columns_of
 from assay.expectations.outcome import Outcome, examples
 from assay.expectations.suites import suite_for
 from assay.expectations.values import comparable
@@ -32,11 +35,41 @@ def warm_up() -> None:
     _run(pd.DataFrame({"x": [0]}), [gx.expectations.ExpectColumnValuesToNotBeNull(column="x")], "warm-up")
 
 
-def check_table(rows: Rows, contract: Sequence[Entry] = ()) -> tuple[list[Outcome], dict[str, str]]:
-    """The outcomes, and the suite and its results as Great Expectations writes them."""
-    frame, entries = comparable(rows.data.frame, rows.data.columns, contract)
-    suite, report = _run(frame, [*suite_for(rows), *map(_expectation, entries)], str(rows.study.kind))
-    return _outcomes(frame, suite, report), {"suite": _as_json(suite), "results": _as_json(report)}
+def check_table(
+    rows: Rows, contract: Sequence[Entry] = (), all_rows: AllRows | None = None
+) -> tuple[list[Outcome], dict[str, str]]:
+    """The outcomes, and the suite and its results as Great Expectations writes them.
+
+    Where the rows are a sample, the contract is held to `all_rows`, in further suites of a column or two.
+    """
+    outcomes, documents = [], {}
+    tables: Iterable[tuple[pd.DataFrame, Sequence[Entry]]] = [(rows.data.frame, contract)]
+    if all_rows is not None:
+        tables = chain([(rows.data.frame, [])], _by_columns(all_rows, contract))
+    for place, (table, own) in enumerate(tables):
+        frame, entries = comparable(table, rows.data.columns, own)
+        expectations = [*(suite_for(rows) if place == 0 else ()), *map(_expectation, entries)]
+        suite, report = _run(frame, expectations, str(rows.study.kind))
+        outcomes += _outcomes(frame, suite, report)
+        suffix = f"-{place + 1}" if place else ""
+        documents |= {f"suite{suffix}": _as_json(suite), f"results{suffix}": _as_json(report)}
+    return outcomes, documents
+
+
+def _by_columns(all_rows: AllRows, contract: Sequence[Entry]) -> Iterator[tuple[pd.DataFrame, list[Entry]]]:
+    """The entries that read the same cells, with those columns. The others get the table's shape alone."""
+    groups: dict[tuple[str, ...], list[Entry]] = {}
+    for entry in contract:
+        names = [] if entry["type"] == "expect_column_to_exist" else columns_of(entry)
+        condition = str(entry["kwargs"].get("row_condition") or "")
+        names += [name for name in all_rows.columns if name in condition]
+        groups.setdefault(tuple(sorted(set(names))), []).append(entry)
+    for read, entries in groups.items():
+        if read:
+            yield pd.DataFrame({name: all_rows[name] for name in read}, copy=False), entries
+        else:
+            blank = np.broadcast_to(np.int8(0), (len(all_rows), len(all_rows.columns)))
+            yield pd.DataFrame(blank, columns=all_rows.columns, copy=False), entries
 
 
 def check_rows(frame: pd.DataFrame, columns: list[Column], contract: Sequence[Entry]) -> list[Outcome]:

@@ -11,6 +11,7 @@ from prefect.states import State
 
 from assay.analyses import analysis_for
 from assay.blocks import Block, Finding
+from assay.data.all_rows import AllRows
 from assay.data.columns import Column
 from assay.data.reading import Dataset
 from assay.data.rows import Rows
@@ -25,12 +26,20 @@ from assay.workspace.outputs import Stored
 @dataclass
 class Acquired(Stored):
     frame: pd.DataFrame
+    """The table or, if that has more than `read.max_cells` cells, a sample of it."""
     columns: list[Column]
     rows: int
     digest: str
     inferred: dict[str, Any]
     """The settings that the table decided, such as the kind. Later stages read them as any others."""
     blocks: list[Block]
+    all_rows: AllRows | None
+    """None unless the frame is a sample."""
+
+    @property
+    def whole(self) -> pd.DataFrame | AllRows:
+        """Every row, wherever they are."""
+        return self.frame if self.all_rows is None else self.all_rows
 
     @cached_property
     def data(self) -> Dataset:
@@ -78,10 +87,25 @@ def acquire(study: Study) -> Acquired:
     data = analysis.read(source)
     inferred, findings = analysis.infer_settings(data)
     remedy = say("The settings under `read` and `columns` change how the table is read.")
-    notes = [Finding("reading", note, remedy, "note") for note in data.notes]
-    return Acquired(
-        data.frame, data.columns, len(data.frame), content_digest(data), inferred, [*findings, *notes]
+    all_rows, later_notes = AllRows.write(data, study.read) if data.overflow else (None, [])
+    blocks: list[Block] = [*findings]
+    blocks += [Finding("reading", note, remedy, "note") for note in [*data.notes, *later_notes]]
+    if all_rows is None:
+        return Acquired(
+            data.frame, data.columns, len(data.frame), content_digest(data), inferred, blocks, None
+        )
+    blocks.insert(0, _sampled(len(data.frame), len(all_rows)))
+    return Acquired(data.frame, data.columns, len(all_rows), all_rows.digest(), inferred, blocks, all_rows)
+
+
+def _sampled(sampled: int, rows: int) -> Finding:
+    message = say(
+        "The table has {rows:,} rows. The figures, the counts and the scores come from a random {sampled:,} "
+        "of them.",
+        rows=rows,
+        sampled=sampled,
     )
+    return Finding("large_table", message, say("With more memory, raise read.max_cells."), "note")
 
 
 def content_digest(data: Dataset) -> str:

@@ -27,7 +27,7 @@ def write_contract(workspace: Workspace, run: Run) -> Path:
     path = workspace.contract(name)
     with workspace.lock("contracts"):
         previous = read_contract(path) if path.exists() else None
-        text = learn_contract(name, table.data, columns, study.target, previous)
+        text = learn_contract(name, table.whole, columns, study.target, previous)
         if previous:
             backup = path.with_name(f"{path.stem}.before-{run.result.run}.json")
             write_text(backup, path.read_text(encoding="utf-8-sig"))

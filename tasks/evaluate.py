@@ -10,6 +10,7 @@ from assay.analyses import analysis_for
 from assay.analyses.fitted import Blend, Model
 from assay.analyses.records import Contest, SavedModel, Scores, Standing
 from assay.analyses.registry import BLEND
+from assay.analyses.supervised.beyond_sample import finish_on_all_rows
 from assay.blocks import Block, Section, Text
 from assay.data.rows import Rows
 from assay.language import paragraph, say
@@ -88,11 +89,14 @@ def evaluate(
             rows=evidence.final.rows,
         )
         evaluation.verdict.append(Text(text))
-    rows = contest.all_rows if contest.refits else contest.training
+    rows, final = contest.all_rows if contest.refits else contest.training, evidence.final
+    if table.all_rows is not None:
+        final, blocks = finish_on_all_rows(final, rows, table.all_rows)
+        evaluation.verdict += blocks
     return Evaluated(
         evidence.final.name,
         evaluation.holdout,
-        replace(_saved(study, evidence.final, rows), **evaluation.additions),
+        replace(_saved(study, final, rows), **evaluation.additions),
         evaluation.predictions,
         evidence.fold_models,
         evidence.tested

@@ -48,16 +48,16 @@ def _contract_file(workspace: Workspace, study: Study) -> ContractFile | None:
 @stage(["kind", "target", "language", "split", "layout"], lookups={"contract_file": _contract_file})
 def validate(study: Study, table: Acquired, contract_file: ContractFile | None) -> Validated:
     data, contract = table.data, read_contract(contract_file.path) if contract_file else None
-    entries = contract.for_table(data.frame) if contract else []
+    entries = contract.for_table(table.whole) if contract else []
     if "split.time" in table.inferred:  # The split leaves undated rows out, where the user named no time.
         study = study.model_copy(update={"split": study.split.model_copy(update={"time": None})})
-    outcomes, documents = validation.check_table(Rows.all(data, study), entries)
+    outcomes, documents = validation.check_table(Rows.all(data, study), entries, table.all_rows)
     changes: list[Block] = []
     if contract:
         types = contract.check_types(data)
         outcomes += types.values()
         counts = {
-            name: spread.count(data.frame[name])
+            name: spread.count(table.whole[name])
             for name, spread in contract.reference.items()
             if name in types and types[name].finding is None
         }

@@ -31,7 +31,7 @@ def accepted(path, frame):
     data = read_table(frame)
     columns = [column for column in data.columns if column.role == "feature"]
     previous = read_contract(path) if path.exists() else None
-    path.write_text(learn_contract("name", data, columns, None, previous), encoding="utf-8")
+    path.write_text(learn_contract("name", data.frame, columns, None, previous), encoding="utf-8")
     return json.loads(path.read_text(encoding="utf-8"))
 
 

@@ -12,7 +12,8 @@ import pyarrow as pa
 from assay.data.columns import Column
 from assay.data.frames import values_of
 from assay.data.reading.formats import Source, source_parts
-from assay.data.reading.parts import Cells, Part, Request, whole
+from assay.data.reading.parts import Cells, Part, Request
+from assay.data.reading.sampling import Overflow, Sampling, whole_or_sample
 from assay.data.reading.values import (
     column_names,
     each_column,
@@ -45,6 +46,8 @@ class Dataset:
     """Of new rows: every column as the source holds it, in Arrow's arrays or a frame's own."""
     doubts: list[str] = field(default_factory=list)
     """Of new rows: the notes that suggest that other cells were misread."""
+    overflow: Overflow | None = None
+    """The whole source, where the frame is a sample of it."""
 
     @cached_property
     def arrays(self) -> dict[str, Any]:
@@ -57,8 +60,11 @@ def read_table(
     reading: Reading = GUESS,
     choices: Mapping[str, ColumnChoice] = {},
     keep: Collection[str] = (),
+    sampling: Sampling | None = None,
 ) -> Dataset:
     """Read a whole table. `keep` names the columns that stay usable whatever they look like.
+
+    With `sampling`, a table of more than `reading.max_cells` cells gives a sample.
 
     >>> data = read_table(pd.DataFrame({"id": [1, 2, 3], "price": ["$1,200", "$80.50", "?"]}))
     >>> [(column.type, column.role) for column in data.columns], data.frame["price"].tolist()
@@ -68,9 +74,10 @@ def read_table(
         name for name, choice in choices.items() if choice.type in ("category", "text") or choice.role == "id"
     }
     flag_choices = {name for name in choices if name.endswith((" (below limit)", " (above limit)"))}
-    request = Request(reading, expected={*keep, *choices} - flag_choices, verbatim=verbatim)
+    expected = {*keep, *choices} - flag_choices
+    request = Request(reading, expected=expected, verbatim=verbatim, may_sample=sampling is not None)
     with closing(source_parts(source, request)) as parts:
-        part, notes = whole(parts, request), request.notes
+        (part, overflow), notes = whole_or_sample(parts, request, sampling), request.notes
     names = column_names(part)
     for name in choices:
         if name not in names and name not in flag_choices:
@@ -131,7 +138,7 @@ def read_table(
     frame = frame_of(values, len(part), copy=isinstance(source, pd.DataFrame))
     del part, readings, results
     pa.default_memory_pool().release_unused()
-    return Dataset(frame, columns, notes.sentences())
+    return Dataset(frame, columns, notes.sentences(), overflow=overflow)
 
 
 def _respelled(cells: Cells) -> bool:

@@ -15,7 +15,7 @@ from assay.data.reading.dataset import GUESS, Dataset
 from assay.data.reading.formats import Source, source_parts
 from assay.data.reading.formats.frames import frame_cells, frame_columns, frame_names, with_index
 from assay.data.reading.notes import Notes, brief
-from assay.data.reading.parts import Cells, Request, joined, refuse_duplicates, with_last
+from assay.data.reading.parts import Cells, Part, Request, joined, refuse_duplicates, with_last
 from assay.data.reading.values import column_names, each_column, limit_flags, note_events, shown_cell
 from assay.data.reading.values.categories import known_levels
 from assay.data.reading.values.cells import takes_plain_numbers, typed
@@ -51,19 +51,26 @@ def read_as(
         given = dict(zip(names, frame_columns(frame), strict=True))
         yield _batch(given, len(frame), _present(learned, names, optional), request, last=True)
         return
-    present = None
     with closing(source_parts(source, request)) as parts:
-        for part, last in with_last(parts):
-            if not len(part) and not last:
-                continue
-            by_position = part.headerless and request.headerless
-            names = _learned_names(len(part.names), own) if by_position else column_names(part)
-            present = _present(learned, names, optional) if present is None else present
-            # A batch of JSON records may happen to lack a key.
-            gaps = pa.nulls(len(part), pa.string())
-            given = dict(zip(names, part.columns, strict=True))
-            given |= {column.name: gaps for column in present if not (column.name in given or column.flag_of)}
-            yield _batch(given, len(part), present, request, last)
+        yield from read_parts(parts, learned, request, optional)
+
+
+def read_parts(
+    parts: Iterable[Part], learned: Sequence[Column], request: Request, optional: Collection[str] = ()
+) -> Iterator[Dataset]:
+    own = [column for column in learned if column.flag_of is None]
+    present = None if request.predicting else list(learned)
+    for part, last in with_last(parts):
+        if not len(part) and not last:
+            continue
+        by_position = part.headerless and request.headerless
+        names = _learned_names(len(part.names), own) if by_position else column_names(part)
+        present = _present(learned, names, optional) if present is None else present
+        # A batch of JSON records may happen to lack a key.
+        gaps = pa.nulls(len(part), pa.string())
+        given = dict(zip(names, part.columns, strict=True))
+        given |= {column.name: gaps for column in present if not (column.name in given or column.flag_of)}
+        yield _batch(given, len(part), present, request, last)
 
 
 def joined_batches(batches: Iterable[Dataset]) -> Dataset:

@@ -25,6 +25,8 @@ Item = TypeVar("Item")
 EXACT = 2**53
 """Floats hold every whole number below this."""
 
+_MOST_ROWS, _MOST_MEGABYTES = 20_000_000, 4_000
+_SAMPLED_FACTOR = 25
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -39,6 +41,8 @@ class Request:
     predicting: bool = False
     headerless: bool = False
     """Whether the model learned from a source without a header."""
+    may_sample: bool = False
+    """Whether a large table goes to disk, so that it need not fit in memory."""
 
     def check_size(self, rows: int = 0, columns: int = 0, size: int = 0, streamed: bool = True) -> None:
         reading = self.reading
@@ -49,13 +53,16 @@ class Request:
             )
         if self.predicting and streamed:
             return
-        if rows > reading.max_rows:
+        factor = _SAMPLED_FACTOR if self.may_sample and streamed else 1
+        most_rows = reading.max_rows or factor * _MOST_ROWS
+        most_megabytes = reading.max_megabytes or factor * _MOST_MEGABYTES
+        if rows > most_rows:
             raise InputError(
-                f"The table has more than {reading.max_rows:,} rows. Use a sample, or raise read.max_rows."
+                f"The table has more than {most_rows:,} rows. Use a sample, or raise read.max_rows."
             )
-        if size > reading.max_megabytes * 10**6:
+        if size > most_megabytes * 10**6:
             raise InputError(
-                f"The source holds more than {reading.max_megabytes:,} MB once decompressed. Use a sample, "
+                f"The source holds more than {most_megabytes:,} MB once decompressed. Use a sample, "
                 "or raise read.max_megabytes."
             )
 

@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.ndimage import minimum_filter1d
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.utils import check_consistent_length
 
-from assay.errors import InputError
+from assay.errors import InputError, unknown
 from assay.models.checks import (
     check_choice,
     check_count,
@@ -19,7 +19,7 @@ from assay.models.checks import (
     check_share,
     generator,
 )
-from assay.models.ensembles.binning import BINS, bin_columns
+from assay.models.ensembles.binning import BINS, BinnedColumns, bin_columns
 from assay.models.ensembles.cuts import TreeSettings
 from assay.models.ensembles.descent import run_rounds
 from assay.models.ensembles.losses import NEVER_HELD, Problem, best_constant
@@ -30,6 +30,8 @@ from assay.models.trees.settings import Target, check_verbose, optional_limit, r
 _MIN_HESSIAN = 1e-3
 _AUTO_STOPPING_ROWS = 10_000
 _DEEPEST_SYMMETRIC_TREE = 10
+_ABSENT_SCORE = 100.0
+"""Taken from a class's score, it leaves the class no probability, and so no gradient."""
 
 
 class GradientBoosting(Booster):
@@ -101,30 +103,74 @@ class GradientBoosting(Booster):
         if not (kept := target.weights > 0).all():
             matrix, groups = matrix[kept], None if groups is None else groups[kept]
             target = target._replace(values=target.values[kept], weights=target.weights[kept])
-        rng, settings = generator(self.random_state), self._tree_settings(target)
-        binned = bin_columns(matrix, self.levels_, check_count("max_bins", self.max_bins, 2, BINS - 1), rng)
-        fold_of_row = self._hold_out(target, groups, rng)
+        rounds, rng = check_limit("max_iter", self.max_iter), generator(self.random_state)
+        binned, fold_of_row = self._bin(matrix, rng), self._hold_out(target, groups, rng)
         folds = max(int(fold_of_row.max()) + 1, 1)
         trains_any = (fold_of_row == NEVER_HELD) | (folds > 1)
         start = best_constant(target.values, target.classes, target.weights * trains_any)
         scores = np.tile(start[:, None], (folds, 1, len(matrix)))
-        predictions = np.empty((folds, len(start) + 1, len(matrix)))
-        problem = Problem(target.values, target.weights, target.classes > 0, fold_of_row, scores, predictions)
+        self.members_, losses = self._grow(binned, target, fold_of_row, scores, rounds, rng)
+        self.initial_scores_, self.n_trees_per_iteration_ = start * target.unit, folds * len(start)
+        self.validation_loss_ = losses if target.classes else np.sqrt(losses) * target.unit
+        return self._keep(len(losses) - 1 if len(losses) else rounds)
 
+    def fit_more(self, X: Any, y: Any, rounds: int, groups: Any = None) -> Self:
+        """Add up to `rounds` rounds that learn from these rows alone, such as a table's next batch.
+
+        With early stopping, only the rounds up to the best are kept, and that may be none. A class that the
+        rows lack is left as it is: they teach only how to tell their own classes apart.
+        """
+        matrix, learner = self._code_table(self._with_categories(X)), clone(self)
+        target = read_target(learner, y, None, len(matrix))
+        check_consistent_length(matrix, groups)
+        start = self.members_.add_to(np.tile(self.initial_scores_, (len(matrix), 1)), matrix).T / target.unit
+        if target.classes:
+            places = pd.Index(self.classes_).get_indexer(learner.classes_)
+            if places.min() < 0:
+                raise unknown("class", learner.classes_[places.argmin()], list(map(str, self.classes_)))
+            if len(places) < 2:
+                return self
+            target = target._replace(
+                values=places[target.values.astype(np.intp)] * 1.0, classes=len(self.classes_)
+            )
+            start[np.setdiff1d(np.arange(len(start)), places)] -= _ABSENT_SCORE
+        rng = np.random.default_rng([generator(self.random_state).integers(2**63), self.n_iter_])
+        groups = None if groups is None else pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
+        binned, fold_of_row = self._bin(matrix, rng), self._hold_out(target, groups, rng)
+        folds = self.n_trees_per_iteration_ // len(start)
+        fold_of_row[fold_of_row >= folds] = NEVER_HELD
+        scores = np.ascontiguousarray(np.tile(start, (folds, 1, 1)))
+        members, losses = self._grow(binned, target, fold_of_row, scores, check_count("rounds", rounds), rng)
+        self.members_ = Members.joined([self.members_, members])
+        return self._keep(self.n_iter_ + (int(losses.argmin()) if len(losses) else rounds))
+
+    def _bin(self, matrix: np.ndarray, rng: np.random.Generator) -> BinnedColumns:
+        return bin_columns(matrix, self.levels_, check_count("max_bins", self.max_bins, 2, BINS - 1), rng)
+
+    def _grow(
+        self,
+        binned: BinnedColumns,
+        target: Target,
+        fold_of_row: np.ndarray,
+        scores: np.ndarray,
+        rounds: int,
+        rng: np.random.Generator,
+    ) -> tuple[Members, np.ndarray]:
+        """The trees, and the held rows' loss before the first round and after each, up to the stop."""
+        folds, outputs, rows = scores.shape
+        predictions = np.empty((folds, outputs + 1, rows))
+        problem = Problem(target.values, target.weights, target.classes > 0, fold_of_row, scores, predictions)
         held_weight = target.weights[fold_of_row != NEVER_HELD].sum()
-        rounds, parts, losses = check_limit("max_iter", self.max_iter), [], np.empty(0)
-        for members, summed_losses in run_rounds(binned, problem, settings, rounds, rng):
+        parts, losses = [], np.empty(0)
+        for members, summed_losses in run_rounds(binned, problem, self._tree_settings(target), rounds, rng):
             parts += members
             if held_weight:
                 losses = np.append(losses, summed_losses / held_weight)
                 if last_round := self._stopping_round(losses, target):
-                    rounds, losses = last_round, losses[: last_round + 1]
+                    losses = losses[: last_round + 1]
                     break
         joined = Members.joined(parts)
-        self.members_ = joined._replace(values=joined.values * (target.unit / folds))
-        self.initial_scores_, self.n_trees_per_iteration_ = start * target.unit, folds * len(start)
-        self.validation_loss_ = losses if target.classes else np.sqrt(losses) * target.unit
-        return self._keep(rounds)
+        return joined._replace(values=joined.values * (target.unit / folds)), losses
 
     @property
     def validation_score_(self) -> np.ndarray:

@@ -103,6 +103,7 @@ class File:
                 end = _outside_quotes(block, end, rest.count(b'"'))
             if not end:
                 rest += block
+                self.request.check_size(size=len(rest), streamed=False)
                 continue
             if len(block) < BLOCK_BYTES / 2 and not rest:  # A small file stays in one piece.
                 rest = block

@@ -22,6 +22,7 @@ from assay.analyses.scoring import Scoring
 from assay.blocks import Block, Finding, Text
 from assay.data.prepared import Form
 from assay.data.reading import Dataset, read_as, read_table
+from assay.data.reading.sampling import Sampling
 from assay.data.recipe import Recipe, steps_for
 from assay.data.rows import Rows
 from assay.data.splitting import Split, split_rows
@@ -49,9 +50,13 @@ class Analysis:
         self.fitting = self.fitting_class(self.scoring)
         self.judging = self.judging_class(self.fitting)
 
+    def sampling(self) -> Sampling | None:
+        """How a table that is too large to hold is sampled. None if this kind needs every row at hand."""
+        return None
+
     def read(self, source: str | pd.DataFrame) -> Dataset:
         study = self.study
-        data = read_table(source, study.read, study.columns, keep=study.key_columns)
+        data = read_table(source, study.read, study.columns, study.key_columns, self.sampling())
         for what, name in [
             ("target", study.target),
             ("group", study.split.group),

@@ -45,14 +45,16 @@ class Reading(Section):
     """More words or codes that stand for a missing value, such as -200."""
     not_missing: Words = ()
     """Words that are values although they usually stand for a missing one, such as NA."""
-    max_rows: PositiveInt = 20_000_000
-    """A longer table is refused. Prediction has no such limit."""
+    max_cells: PositiveInt = 40_000_000
+    """Classification and regression compare their models on a sample of this size, if the table is larger."""
+    max_rows: PositiveInt | None = None
+    """A longer table is refused. Unset: 20 million, or 500 million if sampled. Prediction has no limit."""
     max_columns: PositiveInt = 20_000
     """A wider table is refused."""
     max_categories: PositiveInt = 100_000
     """A category feature with more distinct values is refused."""
-    max_megabytes: PositiveInt = 4_000
-    """A source that is larger once decompressed is refused, unless it is streamed for prediction."""
+    max_megabytes: PositiveInt | None = None
+    """A file that is larger once decompressed is refused. Unset: 4,000, or 100,000 if sampled."""
     max_seconds: PositiveInt = 900
     """A web address or a database that takes longer to deliver its rows is given up."""
 

@@ -14,13 +14,14 @@ import pandas as pd
 
 from assay import codec, migrations
 from assay.blocks import Finding
+from assay.data.all_rows import AllRows
 from assay.data.writing import write_table
 from assay.errors import InputError
 from assay.workspace.home import Workspace, move, read_json, temporary_name, write_json
 from assay.workspace.runs import Run
 
 _MANIFEST = "manifest.json"
-_FILE_OF_FIELD = {"frame": "table.arrow", "saved": "model/model.json"}
+_FILE_OF_FIELD = {"frame": "table.arrow", "all_rows": "rows.arrow", "saved": "model/model.json"}
 _LOADING = threading.Lock()
 
 
@@ -178,7 +179,10 @@ def _write_fields(folder: Path, result: Stored) -> None:
     for name, value in fields.items():
         path = folder / _FILE_OF_FIELD.get(name, f"{name}.json")
         path.parent.mkdir(parents=True, exist_ok=True)
-        if path.suffix == ".arrow":
+        if name == "all_rows":
+            if value is not None:
+                shutil.move(value.path, path)
+        elif path.suffix == ".arrow":
             value.to_feather(path)
         else:
             codec.save(value, path)
@@ -188,6 +192,8 @@ def _read_field(folder: Path, name: str) -> Any:
     path = folder / _FILE_OF_FIELD.get(name, f"{name}.json")
     if name == "files":
         return {file.relative_to(folder / name).as_posix(): file for file in (folder / name).rglob("*.*")}
+    if name == "all_rows":
+        return AllRows(path) if path.exists() else None
     if path.suffix == ".arrow":
         with _LOADING:
             return _shared_table(path)

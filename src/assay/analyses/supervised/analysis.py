@@ -16,6 +16,7 @@ from assay.data.columns import Column
 from assay.data.prepared import Form
 from assay.data.reading import Dataset
 from assay.data.reading.new_rows import joined_batches
+from assay.data.reading.sampling import Sampling
 from assay.data.recipe import steps_for
 from assay.data.rows import Rows
 from assay.data.splitting import Split, split_rows
@@ -39,6 +40,16 @@ class SupervisedAnalysis(Analysis):
 
     def target_column(self, columns: list[Column]) -> Column:
         return next(column for column in columns if column.name == self.target)
+
+    def sampling(self) -> Sampling | None:
+        study = self.study
+        if study.layout.window or study.layout.horizon:  # A row's features come from its neighbours.
+            return None
+
+        def are_classes(values: np.ndarray) -> bool:
+            return (study.kind or targets.inferred_kind(pd.Series(values.repeat(3)))[0]) == "classify"
+
+        return Sampling(self.target, study.split.group, are_classes)
 
     def read(self, source: str | pd.DataFrame) -> Dataset:
         data = self.read_rows(source)

@@ -52,7 +52,7 @@ def with_measured_target(data: Dataset, study: Study) -> Dataset:
     frame[name] = np.where(codes < 0, np.nan, values[codes])
     columns = [replace(other, type="number") if other is column else other for other in data.columns]
     note = say("The target {column!r} is stored as text, and was read as the numbers it spells.", column=name)
-    return Dataset(frame, columns, [*data.notes, note])
+    return replace(data, frame=frame, columns=columns, notes=[*data.notes, note])
 
 
 def rarer_class(labels: np.ndarray) -> str:

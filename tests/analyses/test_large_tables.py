@@ -1,0 +1,141 @@
+"""Tables of more than `read.max_cells` cells, with a small bound in place of a large table."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import log_loss
+from stages import Stages
+
+from assay import tasks
+from assay.expectations.contract import learn_contract
+from assay.models import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+ROWS = 30_000
+
+
+def sales(rows=ROWS, seed=0):
+    """In the order of `day`. The last shop and the only gaps come late."""
+    rng = np.random.default_rng(seed)
+    x, z = rng.normal(size=(2, rows)).round(3)
+    signal = 2 * np.sin(3 * x) * np.sin(3 * z) + x * z
+    return pd.DataFrame(
+        {
+            "x": x,
+            "z": z,
+            "shop": np.where(np.arange(rows) < 0.9 * rows, rng.choice(["a", "b"], rows), "c"),
+            "day": np.arange(rows) // 100,
+            "customer": rng.integers(6_000, size=rows),
+            "amount": (signal + rng.normal(size=rows) / 4).round(3),
+            "label": np.where(rng.logistic(size=rows) < 2 * signal, "yes", "no"),
+        }
+    )
+
+
+def sampled(source, rows=4_000, columns=7, **settings):
+    return Stages(source, **{"read.max_cells": rows * columns, "split.detect_time": False} | settings)
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr("assay.data.reading.formats.parquet._BATCH_CELLS", 50_000)
+    monkeypatch.setattr("assay.data.all_rows._BLOCK_CELLS", 60_000)
+
+
+def test_every_row_is_kept_and_the_sample_does_not_depend_on_the_format(tmp_path):
+    table = sales()
+    table.to_csv(tmp_path / "one.csv", index=False)
+    (tmp_path / "parts").mkdir()
+    for number, start in enumerate(range(0, ROWS, 11_000)):
+        table[start : start + 11_000].to_parquet(tmp_path / "parts" / f"{number}.parquet")
+    sources = table, str(tmp_path / "one.csv"), str(tmp_path / "parts")
+    first, *others = (sampled(source, target="label").table for source in sources)
+    assert first.rows == ROWS and len(first.frame) == pytest.approx(4_000, rel=0.06)
+    assert first.frame["day"].is_monotonic_increasing and first.frame["day"].nunique() == 300
+    for name in table:
+        assert first.whole[name].tolist() == table[name].tolist()
+    rest = pd.concat(first.all_rows.outside_sample(3))
+    assert sorted([*rest["amount"], *first.frame["amount"]]) == sorted(table["amount"])
+    for other in others:
+        assert other.digest == first.digest
+        pd.testing.assert_frame_equal(other.frame, first.frame)
+    table.loc[ROWS - 1, "x"] += 1
+    assert sampled(table, target="label").table.digest != first.digest
+
+
+def test_groups_stay_whole_unless_they_are_few():
+    table = sales()
+    sample = sampled(table, target="label", **{"split.group": "customer"}).table.frame
+    sizes = sample["customer"].value_counts()
+    assert len(sizes) < 1_000 and (sizes == table["customer"].value_counts()[sizes.index]).all()
+    assert sampled(table, target="label", **{"split.group": "day"}).table.frame["day"].nunique() == 300
+
+
+def test_a_stray_cell_outside_the_sample_is_named():
+    table = sales().astype({"x": object})
+    table.loc[20_000, "x"] = "oops"
+    stages = sampled(table, target="label")
+    assert any("row 20,001: 'oops' in 'x'" in note for note in stages.notes)
+    assert np.isnan(stages.table.whole["x"][20_000])
+
+
+@pytest.mark.parametrize(("target", "other"), [("label", "amount"), ("amount", "label")])
+def test_a_booster_goes_on_through_all_rows_and_gains(target, other):
+    table, fresh = sales().drop(columns=other), sales(5_000, seed=1).astype({"shop": "category"})
+    settings = {"target": target, "candidates": ["boosting"], "folds": 2}
+    stages = sampled(table, columns=6, **settings)
+    alone = Stages(stages.table.frame, **settings, **{"split.detect_time": False})
+
+    def error(model):
+        estimates = model.estimate(fresh)
+        return log_loss(fresh[target], estimates) if target == "label" else np.std(fresh[target] - estimates)
+
+    assert stages.saved.model.rows == ROWS
+    assert error(stages.saved.model) < 0.97 * error(alone.saved.model)
+
+
+def test_a_rare_class_is_kept_and_gets_its_true_probability():
+    table = sales()[["x", "z"]].assign(label=np.where(np.arange(ROWS) % 300 == 0, 1, 0))
+    stages = sampled(table, 2_000, 3, target="label", candidates=["logistic"])
+    assert stages.table.frame["label"].sum() == 100
+    assert stages.saved.model.estimate(table)[:, 1].mean() == pytest.approx(1 / 300, rel=0.1)
+    assert "rare_classes_kept" in stages.verdict_findings
+
+
+def test_the_contract_and_drift_see_the_rows_outside_the_sample(tmp_path):
+    table, settings = sales(), {"target": "label", "name": "sales", "workspace": tmp_path}
+    first = sampled(table, **settings)
+    contract = json.loads(learn_contract("sales", first.table.whole, first.table.columns, "label"))
+    assert contract["expectations"][0]["kwargs"]["min_value"] == ROWS / 2
+    rule = {"type": "expect_column_values_to_be_between", "kwargs": {"column": "x", "max_value": 9}}
+    contract["expectations"].append(rule)
+    path = first.job.workspace.contract("sales")
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(contract))
+    assert not first.run(tasks.validate).findings
+
+    table.loc[20_000, ["x", "shop"]] = 10, "d"
+    second = sampled(table.assign(z=table["z"] + 1), **settings)
+    assert second.table.frame["x"].max() < 9
+    found = {finding.code: finding.message for finding in second.run(tasks.validate).findings}
+    assert found.keys() == {"contract", "new_categories", "drift"} and "row 20001" in found["contract"]
+
+
+def test_more_rounds_leave_an_absent_class_alone():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 3, size=(3_000, 1))
+    y = X[:, 0].astype(int)
+    model = HistGradientBoostingClassifier(max_iter=3).fit(X[:600], y[:600])
+    before = model.decision_function(X)
+    after = model.fit_more(X[y < 2], y[y < 2], 10).decision_function(X)
+    assert model.n_iter_ == 13 and after[:, 2] == pytest.approx(before[:, 2])
+    assert (after[y == 0, 0] > before[y == 0, 0]).all()
+
+
+def test_more_rounds_on_the_same_rows_equal_one_longer_fit():
+    table = sales(2_000)
+    X, y = table[["x", "z"]], table["amount"] * 1_000
+    longer = HistGradientBoostingRegressor(max_iter=20).fit(X, y)
+    resumed = HistGradientBoostingRegressor(max_iter=8).fit(X, y).fit_more(X, y, 12)
+    assert resumed.predict(X) == pytest.approx(longer.predict(X))
