@@ -15,11 +15,14 @@ from statistics import median
 import pandas as pd
 import psutil
 import pyarrow as pa
+from lightgbm import LGBMClassifier
 from pyarrow import csv
 from sklearn.datasets import make_classification
+from sklearn.metrics import log_loss
 from tests.shared_data import shared_path
 
 from assay import telemetry
+from benchmarks.tables import interacting
 
 ASSAY = Path(sys.executable).with_name("assay")
 SAME_MODELS = ["--models", "logistic,naive_bayes,lda,cart,svm,adaboost,mlp", "--set", "tune=false"]
@@ -136,6 +139,38 @@ def growth(folder):
         time_study(folder, generated(rows, columns), "classify", "--target", "label")
 
 
+def million(folder):
+    """The default study beside one plain LightGBM fit, both on all rows and scored on fresh ones."""
+    large_study(folder, 1_000_000, 30)
+
+
+def beyond_memory(folder):
+    """LightGBM gets the first million rows. The table, the spool and the workspace need 15 GB of disk."""
+    large_study(folder, 30_000_000, 20)
+
+
+def large_study(folder, rows, columns, *options):
+    part_rows = min(rows, 1_000_000)
+    (folder / "table").mkdir()
+    for part in range(rows // part_rows):
+        interacting(part_rows, columns, part).to_parquet(folder / "table" / f"{part:03}.parquet")
+    command = [ASSAY, "run", "table", "--target", "label", *options, "--json"]
+    seconds, memory, printed = timed(command, folder, watch_memory=True)
+    fresh = interacting(200_000, columns, seed=1_000)
+    truth = fresh.pop("label") == "yes"
+    fresh.to_parquet(folder / "fresh.parquet")
+    timed([ASSAY, "predict", "latest", "fresh.parquet", "--output", "scored.parquet"], folder)
+    loss = log_loss(truth, pd.read_parquet(folder / "scored.parquet")["probability_yes"])
+    table = interacting(part_rows, columns)
+    peer = LGBMClassifier(verbose=-1).fit(table.drop(columns="label"), table["label"])
+    peer_loss = log_loss(truth, peer.predict_proba(fresh)[:, 1])
+    print(
+        "| Default study | Seconds | Peak memory (GB) | Winner | Log loss | LightGBM |\n" + "|---" * 6 + "|"
+    )
+    figures = f"{seconds:.0f} | {memory:.1f} | {json.loads(printed)['winner']} | {loss:.4f} | {peer_loss:.4f}"
+    print(f"| {rows:,} x {columns} | {figures} |", flush=True)
+
+
 def kinds(folder):
     print("| Default study | Seconds | Peak memory (GB) | Winner |\n|---|---|---|---|")
     table = generated(1_000_000, 30)
@@ -161,7 +196,9 @@ def time_study(folder, table, kind, *options):
 
 
 def main():
-    parts = {part.__name__: part for part in (pipeline, rerun, commands, growth, kinds)}
+    parts = {
+        part.__name__: part for part in (pipeline, rerun, commands, growth, kinds, million, beyond_memory)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     telemetry.switch_off()  # For the hand-built pipeline too.
@@ -172,4 +209,5 @@ def main():
         print()
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -9,6 +9,7 @@ from assay.analyses import analysis_for
 from assay.analyses.fitted import Model
 from assay.analyses.records import Trained
 from assay.analyses.registry import Settings
+from assay.analyses.supervised import racing
 from assay.analyses.tuning import describe_settings
 from assay.blocks import Block
 from assay.study import Study
@@ -46,6 +47,8 @@ def _skip_reason(
 
 
 def _also_reads(study: Study, candidate: str) -> list[str]:
+    if racing.runs_heats(study, candidate):  # A candidate that the user names runs none.
+        return ["candidates"]
     return ["refit"] if analysis_for(study).fitting.explains_all_rows else []
 
 

@@ -30,6 +30,8 @@ class Candidate(NamedTuple):
     seed: int
     log_target: bool = False
     """Whether it learns the logarithm of the target."""
+    most_rows: int | None = None
+    """The sample on which it fell behind in a large table's race. It gets no more rows than that."""
 
 
 @storable

@@ -15,13 +15,13 @@ from assay.analyses.adjustments import PositiveTarget, Trend, from_mixing_scale,
 from assay.analyses.fitted import Blend, Model, estimator_input
 from assay.analyses.fitting import Fitting
 from assay.analyses.records import Candidate, Contest, Evidence, FoldScores, Trained, Validation
-from assay.analyses.registry import BASELINE, BLEND, Settings, Shape, find_algorithm
+from assay.analyses.registry import BASELINE, BLEND, Plan, Settings, Shape, find_algorithm
 from assay.analyses.supervised import blending, racing
 from assay.analyses.supervised.scoring import SupervisedScoring
 from assay.blocks import Finding
 from assay.data.prepared import TrainingRows
 from assay.data.rows import Rows
-from assay.data.splitting import Folds
+from assay.data.splitting import Folds, hold_out
 from assay.errors import InputError
 from assay.language import say
 from assay.models.threads import parallel_map, row_blocks
@@ -67,6 +67,39 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
         return shape._replace(
             classes=classes, layout=(steps, max(1, shape.columns // steps)) if steps else None
         )
+
+    def plan(self, candidate: Candidate, rows: Rows) -> Plan:
+        plan, most = super().plan(candidate, rows), candidate.most_rows
+        return replace(plan, max_rows=most) if most else plan
+
+    def train(self, candidate: Candidate, rows: Rows) -> Trained:
+        name = candidate.algorithm.name
+        races = len(rows) >= racing.LARGE_ROWS and racing.runs_heats(self.study, name)
+        if (
+            not races
+            or name in (self.study.candidates or ())
+            or not (size := self._lost_heat(candidate, rows))
+        ):
+            return super().train(candidate, rows)
+        trained = super().train(candidate._replace(most_rows=size), rows)
+        message = say("Far behind a small booster on {rows:,} rows, so it was given no more.", rows=size)
+        trained.blocks[0] = Finding(
+            "sampled", message, say("Name it in --models to give it every row."), "note"
+        )
+        return trained
+
+    def _lost_heat(self, candidate: Candidate, rows: Rows) -> int | None:
+        """The first of the growing samples on which it is far behind."""
+        rng, planned = np.random.default_rng(self.study.seed), len(self.sample(candidate, rows))
+        train, validation = hold_out(rows, racing.SHARE_OF_ROWS, self.scoring.has_classes, rng)
+        for size in racing.HEAT_ROWS:
+            if 2 * size > planned:
+                break
+            sample = train.sample(size, rng)
+            model = self.fit(candidate, self.choose_settings(candidate, sample)[0], sample)[0]
+            if self._is_far_behind(candidate, model, racing.HEAT_PACER_SETTINGS, sample, validation):
+                return size
+        return None
 
     def target_scale(self, candidate: Candidate, rows: Rows) -> PositiveTarget | None:
         return None
@@ -128,6 +161,8 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
         return model
 
     def fit_folds(self, candidate: Candidate, trained: Trained, rows: Rows, folds: Folds) -> list[Model]:
+        candidate = racing.as_trained(candidate, trained, len(rows))
+
         def fit(train: Rows) -> Model:
             nested = len(rows) <= tuning.NESTED_ROWS
             settings = self.choose_settings(candidate, train)[0] if nested else trained.settings
@@ -141,16 +176,17 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
         if not races or name in (self.study.candidates or ()):
             return parallel_map(fit, [*trains, train])
         last, rng = fit(train), np.random.default_rng(self.study.seed)
-        if self._is_out_of_the_race(candidate, last, train, validation):
+        paced = train.sample(racing.PACER_ROWS, np.random.default_rng(self.study.seed))
+        if self._is_far_behind(candidate, last, racing.PACER_SETTINGS, paced, validation):
             trains = [each.sample(round(racing.SHARE_OF_ROWS * last.rows), rng) for each in trains]
         return [*parallel_map(fit, trains), last]
 
-    def _is_out_of_the_race(self, candidate: Candidate, model: Model, train: Rows, validation: Rows) -> bool:
-        rng, metric = (
-            np.random.default_rng(self.study.seed),
-            "log_loss" if self.scoring.has_classes else "rmse",
-        )
-        train, validation = train.sample(racing.PACER_ROWS, rng), validation.sample(racing.PACER_ROWS, rng)
+    def _is_far_behind(
+        self, candidate: Candidate, model: Model, pace: Settings, train: Rows, validation: Rows
+    ) -> bool:
+        """`pace` is the settings of a booster that learns from `train`."""
+        metric = "log_loss" if self.scoring.has_classes else "rmse"
+        validation = validation.sample(racing.PACER_ROWS, np.random.default_rng(self.study.seed))
         baseline = candidate._replace(algorithm=find_algorithm(str(self.study.kind), BASELINE))
 
         def loss(fitted: Model) -> float:
@@ -158,12 +194,13 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
             score = self.scoring.function(metric)(self.scoring.outcomes(fitted, estimates, validation.labels))
             return score if self.scoring.has_classes else score**2
 
-        pacer = self.fit(racing.pacer(candidate), racing.PACER_SETTINGS, train)[0]
+        pacer = self.fit(racing.pacer(candidate), pace, train)[0]
         return racing.is_far_behind(loss(model), loss(pacer), loss(self.fit(baseline, {}, train)[0]))
 
     def cross_validate(self, candidate: Candidate, trained: Trained, rows: Rows, folds: Folds) -> Validation:
         if not folds.count:
             return Validation([])
+        candidate = racing.as_trained(candidate, trained, len(rows))
         models, pairs = self.fit_folds(candidate, trained, rows, folds), folds.pairs(rows)
 
         def predict(fold: int) -> _Fold:
@@ -295,11 +332,10 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
         return self.plan(contest.candidate(name), contest.training).varies_with_seed
 
     def _refitted(self, contest: Contest, name: str, copy: int, rows: Rows) -> Model:
-        candidate, validation = contest.candidate(name), contest.validation(name)
-        model = self.fit(
-            candidate._replace(seed=candidate.seed + copy), contest.trained(name).settings, rows
-        )[0]
-        return self.carried_over(model, validation, contest.training)
+        trained = contest.trained(name)
+        candidate = racing.as_trained(contest.candidate(name), trained, len(contest.training))
+        model = self.fit(candidate._replace(seed=candidate.seed + copy), trained.settings, rows)[0]
+        return self.carried_over(model, contest.validation(name), contest.training)
 
     def _fold_models(self, contest: Contest, name: str) -> list[Model]:
         validation = contest.validation(name)
