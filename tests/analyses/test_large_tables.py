@@ -9,6 +9,7 @@ from sklearn.metrics import log_loss
 from stages import Stages
 
 from assay import tasks
+from assay.analyses.supervised import racing
 from assay.expectations.contract import learn_contract
 from assay.models import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
@@ -83,7 +84,7 @@ def test_a_stray_cell_outside_the_sample_is_named():
 @pytest.mark.parametrize(("target", "other"), [("label", "amount"), ("amount", "label")])
 def test_a_booster_goes_on_through_all_rows_and_gains(target, other):
     table, fresh = sales().drop(columns=other), sales(5_000, seed=1).astype({"shop": "category"})
-    settings = {"target": target, "candidates": ["boosting"], "folds": 2}
+    settings = {"target": target, "models.boosting.max_iter": 100, "candidates": ["boosting"], "folds": 2}
     stages = sampled(table, columns=6, **settings)
     alone = Stages(stages.table.frame, **settings, **{"split.detect_time": False})
 
@@ -139,3 +140,17 @@ def test_more_rounds_on_the_same_rows_equal_one_longer_fit():
     longer = HistGradientBoostingRegressor(max_iter=20).fit(X, y)
     resumed = HistGradientBoostingRegressor(max_iter=8).fit(X, y).fit_more(X, y, 12)
     assert resumed.predict(X) == pytest.approx(longer.predict(X))
+
+
+def test_the_sparse_linear_model_gets_more_rows_only_while_it_keeps_up(monkeypatch):
+    monkeypatch.setattr(racing, "LARGE_ROWS", 3_000)
+    monkeypatch.setattr(racing, "HEAT_ROWS", (1_500,))
+    table = sales(4_000)[["x", "z", "amount"]].assign(town=[f"t{row % 40}" for row in range(4_000)])
+    additive = table.assign(amount=table["x"] + np.arange(4_000) % 40 / 10)
+
+    def rows_used(frame):
+        stages = Stages(frame, target="amount", tune=False, folds=2)
+        stages.produce("train:linear_text")
+        return stages.outputs.each(tasks.train.gives)["linear_text"].model.rows
+
+    assert (rows_used(table), rows_used(additive)) == (1_500, 3_200)
