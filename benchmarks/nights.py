@@ -127,6 +127,6 @@ def simulate(kind, seed, nights=60, folds=5):
 
 
 if __name__ == "__main__":
-    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 2)
+    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 1)
     lines = {kind: pd.DataFrame([simulate(kind, seed) for seed in seeds]).sum() for kind in TABLES}
     print(pd.DataFrame(lines).to_string())
