@@ -43,7 +43,8 @@ class Reported(Stored):
 @stage(list(Study.model_fields))
 def report(study: Study, outputs: Outputs) -> Reported:
     table, source = outputs.get(Acquired), PurePath(study.source or "DataFrame").name
-    facts = [(say("Source"), source), (say("Kind"), str(study.kind)), (say("Rows"), f"{table.rows:,}")]
+    facts = [(say("Source"), source)] if study.name else []
+    facts += [(say("Kind"), str(study.kind)), (say("Rows"), f"{table.rows:,}")]
     facts += [(say("Target"), study.target)] if study.target else []
     facts += [(say("Run"), RUN_MARK), (say("Date"), DATE_MARK)]
     facts += [(say("Data digest"), table.digest[:12]), ("assay", version("assay"))]

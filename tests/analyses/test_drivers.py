@@ -99,7 +99,6 @@ def test_the_report_opens_with_the_answer_in_either_language():
     ("code", "settings"),
     [
         ("outliers", {"prepare.outliers": "clip"}),
-        ("mostly_missing", {"prepare.indicator": True}),
         ("duplicate_rows", {"split.group": "shop"}),
         ("imbalance", {"decide.share": 0.1}),
     ],

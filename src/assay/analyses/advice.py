@@ -15,9 +15,7 @@ def suited_to(study: Study, finding: Finding) -> Finding:
 def _other_remedy(study: Study, code: str) -> str | None:
     if code == "outliers" and study.prepare.outliers != "keep":
         return say("Correct them if they are errors. The preparation already deals with outliers.")
-    if code == "mostly_missing" and study.prepare.indicator:
-        return say("The gaps are already marked. Leave the column out if they mean nothing.")
-    if code == "duplicate_rows" and (study.split.group or study.split.method == "time"):
+    if code == "duplicate_rows" and study.split.group:
         return say("Remove the copies.")
     if code == "imbalance" and (study.decide.sets_threshold or study.loss):
         return say("Judge it by precision and recall.")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from assay.analyses.metrics import shown
-from assay.analyses.records import Evidence
+from assay.analyses.records import Evidence, Standing
 from assay.analyses.registry import title_of
 from assay.language import counted, say
 
@@ -32,6 +32,12 @@ def rounded(values: Sequence[float], ends: tuple[float, float]) -> list[str]:
         decimals = max(-math.floor(math.log10(width / 5)), 1 - math.floor(math.log10(abs(value))))
         texts.append(f"{round(value, decimals):,.{max(decimals, 0)}f}")
     return texts
+
+
+def fold_score(standing: Standing, metric: str) -> str:
+    """The mean over the folds, to the figures that its standard error supports."""
+    error = standing.deviation(metric) / math.sqrt(len(standing.folds))
+    return rounded([standing.mean(metric)], (-error, error))[0]
 
 
 def winner_and_score(evidence: Evidence, metric: str, score: float, ends: tuple[float, float]) -> list[str]:

@@ -80,13 +80,15 @@ class SavedExplainer:
             if pd.isna(cell):
                 causes.append(say("{column} is missing", column=name))
             else:
-                has_unit = isinstance(cell, float) and isinstance(spelling, str) and not _is_plain(spelling)
-                causes.append(f"{name} = {written(spelling if has_unit else cell)}")
+                causes.append(f"{name} = {written(spelling if _says_more(spelling, cell) else cell)}")
         return causes
 
 
-def _is_plain(number: str) -> bool:
-    return not number.strip().strip("+-.0123456789e")
+def _says_more(spelling: Any, cell: Any) -> bool:
+    """A number as it was read has lost its unit, and a time its zone."""
+    if isinstance(cell, pd.Timestamp):
+        return isinstance(spelling, str | pd.Timestamp)
+    return isinstance(cell, float) and isinstance(spelling, str) and bool(spelling.strip(" +-.0123456789e"))
 
 
 def signed(value: float, digits: int) -> str:

@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from assay.analyses.comparing import LEVEL, corrected_t_test, validation_share
+from assay.analyses.comparing import LEVEL, corrected_t_test, fold_score, validation_share
 from assay.analyses.metrics import shown
 from assay.analyses.records import Evidence, Standing
 from assay.analyses.registry import BASELINE, BLEND, algorithms_for
@@ -93,9 +93,9 @@ def alternatives(scoring: SupervisedScoring, evidence: Evidence) -> list[Block]:
             say("The blend mixes {members}.", members=members),
             say(
                 "In cross-validation it scores {blend}, and the best single model, {name}, {score}.",
-                blend=shown(winner.mean(metric)),
+                blend=fold_score(winner, metric),
                 name=single.model,
-                score=shown(single.mean(metric)),
+                score=fold_score(single, metric),
             ),
         ]
     if readable is not None and readable is not winner:
@@ -103,7 +103,7 @@ def alternatives(scoring: SupervisedScoring, evidence: Evidence) -> list[Block]:
             say(
                 "The best model that a person can read is {name}, with {score} in cross-validation.",
                 name=readable.model,
-                score=shown(readable.mean(metric)),
+                score=fold_score(readable, metric),
             )
         )
     return [Text(paragraph(*sentences))] if sentences else []

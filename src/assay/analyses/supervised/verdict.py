@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from assay.analyses import tuning
-from assay.analyses.comparing import rounded, winner_and_score
+from assay.analyses.comparing import fold_score, rounded, winner_and_score
 from assay.analyses.explaining.background import choose_background
 from assay.analyses.explaining.drivers import find_drivers
 from assay.analyses.judging import Judging
@@ -21,6 +21,8 @@ from assay.analyses.supervised.scoring import SupervisedScoring
 from assay.blocks import Block, Figure, Finding, KeyFigure, KeyFigures, Section, SideBySide, Table, Text
 from assay.data.rows import Rows
 from assay.language import metric_title, paragraph, say
+
+_FOUR_FIGURE_ROWS = 10_000
 
 
 class SupervisedJudging(Judging[SupervisedFitting]):
@@ -122,14 +124,15 @@ class SupervisedJudging(Judging[SupervisedFitting]):
         figure = KeyFigure(metric_title(metric), score, say("The baseline scores {score}", score=trivial))
         if name != BASELINE and not math.isnan(scores[metric]):
             sentences.append(self.describe_baseline(evidence, trivial))
-        table = (
-            pd.DataFrame({name: scores, BASELINE: baseline}).rename(metric_title).rename_axis(say("Metric"))
+        digits = 3 if len(evidence.holdout) < _FOUR_FIGURE_ROWS else 4
+        table = pd.DataFrame({name: scores, BASELINE: baseline}).map(
+            lambda value: float(f"{value:.{digits}g}")
         )
+        table = table.rename(metric_title).rename_axis(say("Metric"))
         return scores, Text(paragraph(*sentences)), Table(say("Hold-out scores"), table), figure
 
     def _from_the_folds(self, evidence: Evidence) -> Text:
         winner, metric = evidence.standings[0], self.scoring.metric
-        reach = 2 * winner.deviation(metric) / math.sqrt(len(winner.folds))
         return Text(
             say(
                 "{name} ({title}) was fitted to all {rows:,} rows, with none held out. Its {metric} in "
@@ -138,7 +141,7 @@ class SupervisedJudging(Judging[SupervisedFitting]):
                 title=title_of(str(self.study.kind), winner.model),
                 rows=len(evidence.training),
                 metric=metric,
-                score=rounded([winner.mean(metric)], (-reach, reach))[0],
+                score=fold_score(winner, metric),
             )
         )
 
