@@ -51,6 +51,8 @@ MODULES = {
 }
 _RESULTS = "ASSAY_CASE_RESULTS"
 _PRIVATE = re.compile(r"\._[a-zA-Z]|\b_[a-zA-Z]\w*\(|monkeypatch")
+_SLOW = "LogisticRegressionCV("
+"""Its cases spend minutes in that class, which we lack."""
 _theirs: dict[str, type] = {}
 _used: set[str] = set()
 
@@ -128,7 +130,9 @@ def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
 
     def counts(item: pytest.Function) -> bool:
         source, parameters = _source(item.function), getattr(getattr(item, "callspec", None), "params", "")
-        return bool(ours.search(f"{source} {parameters}")) and not _PRIVATE.search(source)
+        if _PRIVATE.search(source) or _SLOW in source:
+            return False
+        return bool(ours.search(f"{source} {parameters}"))
 
     items[:] = filter(counts, items)
 
