@@ -64,7 +64,7 @@ def real_series():
             )
 
 
-def simulated_series(count=12):
+def simulated_series(count=24):
     """Short, with a trend, a season that adds or multiplies, and a level that may wander."""
     for seed in range(count):
         rng = np.random.default_rng(seed)

@@ -15,6 +15,7 @@ _TRENDS: dict[str, dict[str, Any]] = {
     "none": {},
     "damped": {"trend": "add", "damped_trend": True},
     "linear": {"trend": "add"},
+    "drift": {"trend": "add"},
 }
 _LEAST_VALUES = 5
 _MOST_ESTIMATED_SEASONS = 12
@@ -33,8 +34,8 @@ class ExponentialSmoothing(Estimator):
     ----------
     season : int
         The values in a season, or 1 for none. A series of fewer than two seasons is given none.
-    trends : tuple of {"none", "damped", "linear"}
-        The trends to try.
+    trends : tuple of {"none", "damped", "linear", "drift"}
+        The trends to try. A drift is a linear trend whose slope never changes.
     max_values : int
         Parameters are estimated from this many of the latest values, or from five seasons if that is more.
 
@@ -107,8 +108,9 @@ class ExponentialSmoothing(Estimator):
     def _estimate(self, y: np.ndarray, trend: str, log: bool) -> dict[str, Any]:
         count, season = len(y), self.season_
         method = "estimated" if season <= _MOST_ESTIMATED_SEASONS else "heuristic"
+        fixed = {"smoothing_trend": 0.0} if trend == "drift" else {}
         fit = self._smooth(
-            self._transformed(y, log), trend, {"initialization_method": method}, {"use_brute": False}
+            self._transformed(y, log), trend, {"initialization_method": method}, {"use_brute": False, **fixed}
         )
         initial, smoothing = {"initial_level": fit.params["initial_level"]}, ["smoothing_level"]
         if trend != "none":
@@ -119,7 +121,7 @@ class ExponentialSmoothing(Estimator):
             smoothing.append("smoothing_seasonal")
         # In the series' own units, so that the forms on logarithms compare with the others.
         log_unit = np.log(y).mean() if log else math.log(self.unit_)
-        parameters = len(smoothing) + season + (trend != "none")
+        parameters = len(smoothing) - len(fixed) + season + (trend != "none")
         penalty = 2 * parameters * count / max(count - parameters - 1, 1)
         return {
             "trend": trend,

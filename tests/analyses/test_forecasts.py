@@ -219,13 +219,13 @@ def test_ranges_cover_a_random_walk_at_every_step():
 
 
 @pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("trend", ["none", "damped", "linear"])
+@pytest.mark.parametrize("trend", ["none", "damped", "linear", "drift"])
 def test_smoothing_forecasts_as_statsmodels_does(trend):
     y = shop(70)["sales"].to_numpy()
     y = (y - y.mean()) / y.std()
     options = {} if trend == "none" else {"trend": "add", "damped_trend": trend == "damped"}
     theirs = holtwinters.ExponentialSmoothing(y, seasonal="add", seasonal_periods=7, **options).fit(
-        use_brute=False
+        use_brute=False, smoothing_trend=0.0 if trend == "drift" else None
     )
     ours = ExponentialSmoothing(7, (trend,)).fit(y)
     np.testing.assert_allclose(

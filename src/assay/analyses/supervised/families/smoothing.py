@@ -11,7 +11,12 @@ _SERIES_SHOWN = 10
 
 
 def explain_series(fits: dict[str, ExponentialSmoothing]) -> list[Block]:
-    trends = {"none": say("none"), "damped": say("damped"), "linear": say("linear")}
+    trends = {
+        "none": say("none"),
+        "damped": say("damped"),
+        "linear": say("linear"),
+        "drift": say("fixed slope"),
+    }
     symbols = {
         "smoothing_level": "α",
         "smoothing_trend": "β",
