@@ -13,7 +13,7 @@ from assay.analyses.judging import Judging
 from assay.analyses.metrics import Outcomes, interval
 from assay.analyses.network.fitting import NetworkFitting, NetworkScoring, Trial, simplest_within_noise
 from assay.analyses.network.support import arc_support, resample_count
-from assay.analyses.records import Evaluation, Evidence, Scores, Standing
+from assay.analyses.records import Evaluation, Evidence, Standing
 from assay.analyses.registry import BASELINE
 from assay.blocks import Block, Finding, Section, Table, Text
 from assay.language import counted, paragraph, say
@@ -73,9 +73,7 @@ class NetworkJudging(Judging[NetworkFitting]):
             evaluation.sections.append(
                 Section(say("How the methods compare"), [_comparison_table(comparison)])
             )
-            clear = comparison.at[BASELINE, "p_value"] <= LEVEL and _beats_baseline(
-                self.scoring, evidence, evaluation.holdout
-            )
+            clear = _beats_baseline(self.scoring, evidence, comparison.at[BASELINE, "p_value"])
             if len(comparison) > 1 and not clear:
                 message = say(
                     "No network is clearly better than independent columns on rows that it has not seen."
@@ -115,11 +113,18 @@ def _check(scoring: NetworkScoring, evidence: Evidence) -> Evaluation:
     )
 
 
-def _beats_baseline(scoring: NetworkScoring, evidence: Evidence, holdout: Scores) -> bool:
-    if not holdout:
-        return True
-    baseline = evidence.trained(BASELINE).model
-    return holdout[scoring.metric] > baseline.estimator.score(scoring.states(baseline, evidence.holdout))
+def _beats_baseline(scoring: NetworkScoring, evidence: Evidence, folds_p_value: float) -> bool:
+    """It must lead on the hold-out, and clearly so either there or over the folds."""
+    if not len(evidence.holdout):
+        return folds_p_value <= LEVEL
+    rows = scoring.validation_sample(evidence.holdout)
+    winner, baseline = (
+        model.estimator.score_samples(scoring.states(model, rows))
+        for model in (evidence.tested, evidence.trained(BASELINE).model)
+    )
+    if not np.isfinite([winner, baseline]).all() or winner.mean() <= baseline.mean():
+        return False
+    return folds_p_value <= LEVEL or corrected_t_test(winner - baseline, 0.0) <= LEVEL
 
 
 def _score_in_words(evidence: Evidence, by_row: np.ndarray, independent: float) -> Text:
@@ -142,7 +147,7 @@ def _summary(arcs: pd.DataFrame) -> Text:
         return Text(say("The network has no arcs: no dependence between the columns was found."))
     strongest = say("; ").join(arcs["parent"].head(3) + " → " + arcs["child"].head(3))
     size = say(
-        "The network has {arcs}, of which {firm:,} recur in at least {share:.0%} of the bootstrap resamples.",
+        "The network has {arcs}, of which {firm:,} recurred in at least {share:.0%} of the bootstrap resamples.",
         arcs=counted(len(arcs), "arc"),
         firm=int((arcs["support"] >= _FIRM).sum()),
         share=_FIRM,
