@@ -147,7 +147,8 @@ def _summary(arcs: pd.DataFrame) -> Text:
         return Text(say("The network has no arcs: no dependence between the columns was found."))
     strongest = say("; ").join(arcs["parent"].head(3) + " → " + arcs["child"].head(3))
     size = say(
-        "The network has {arcs}, of which {firm:,} recurred in at least {share:.0%} of the bootstrap resamples.",
+        "The network has {arcs}, of which {firm:,} recurred in at least {share:.0%} of the bootstrap "
+        "resamples.",
         arcs=counted(len(arcs), "arc"),
         firm=int((arcs["support"] >= _FIRM).sum()),
         share=_FIRM,
