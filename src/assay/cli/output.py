@@ -71,9 +71,11 @@ def print_result(result: "Result") -> None:
         print_findings(result.findings)
     where = f' --workspace "{shared.workspace}"' if shared.workspace else ""
     print_line()
+    is_forecast = any(str(path).endswith("forecast.csv") for path in result.files)
+    new_rows = "" if is_forecast else " NEW_ROWS.csv"
     pointers = [("Report", result.report), *(("File", path) for path in result.files)]
     pointers += [
-        ("Predict", result.winner and f"assay predict {result.run} NEW_ROWS.csv{where}"),
+        ("Predict", result.winner and f"assay predict {result.run}{new_rows}{where}"),
         ("Browse", f"assay ui{where}"),
     ]
     for title, pointer in pointers:
