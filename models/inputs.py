@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
@@ -19,10 +20,11 @@ Allowed = Literal["finite", "nan", "unchecked"]
 """The cells that X may hold. "unchecked" is for a caller whose own first pass finds NaN and infinity."""
 
 _FEW_CELLS = 20_000
+_MOST_DENSE_CELLS = 250_000_000
 
 
 class TableEstimator(Estimator):
-    """Takes categories and missing values as they are.
+    """Takes categories and missing values as they are. Sparse rows are made dense.
 
     A frame's columns that are not numbers are categories. `levels_` holds, for each column, the sorted text
     of the categories seen in training, or None for a number. In the coded matrix a category is its place in
@@ -33,7 +35,7 @@ class TableEstimator(Estimator):
 
     def _learn_table(self, X: Any) -> np.ndarray:
         if not _has_categories(X):
-            matrix = read_matrix(self, X, allow="nan")
+            matrix = read_matrix(self, dense(X), allow="nan")
             self.levels_ = [None] * matrix.shape[1]
             return matrix
         _match_columns(self, X, reset=True)
@@ -52,7 +54,7 @@ class TableEstimator(Estimator):
     def _code_table(self, X: Any, needed: Callable[[], Sequence[int]] | None = None) -> np.ndarray:
         """Columns that are not `needed` may stay 0: pandas takes longer to give one than we to use it."""
         if all(levels is None for levels in getattr(self, "levels_", ())):
-            return read_matrix(self, X, reset=False, allow="nan")
+            return read_matrix(self, dense(X), reset=False, allow="nan")
         _match_columns(self, X, reset=False)
         frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
         matrix, places = _blank_matrix(frame), needed() if needed else range(frame.shape[1])
@@ -72,7 +74,7 @@ class TableEstimator(Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
 
@@ -96,6 +98,24 @@ def read_matrix(
     else:
         matrix = validate_data(estimator, X, reset=reset, dtype=precisions, ensure_all_finite=False)
     return _check_cells(matrix, allow)
+
+
+def read_sparse(estimator: Estimator, X: Any, reset: bool = True) -> sparse.csr_array:
+    if not reset:
+        check_is_fitted(estimator)
+    return sparse.csr_array(validate_data(estimator, X, reset=reset, dtype=np.float64, accept_sparse="csr"))
+
+
+def dense(X: Any) -> Any:
+    """X itself, unless it is sparse."""
+    if not sparse.issparse(X):
+        return X
+    if (cells := math.prod(X.shape)) > _MOST_DENSE_CELLS:
+        raise InputError(
+            f"This method makes sparse rows dense, and X would take {cells * 8 / 1e9:.1f} GB. Reduce its "
+            "columns with TruncatedSVD first."
+        )
+    return X.toarray()
 
 
 def feature_names(estimator: Estimator) -> list[str]:

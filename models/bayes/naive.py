@@ -6,13 +6,11 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags
 
 from assay.errors import InputError
 from assay.models.bayes.normal import ClassNormals, blocks_of, fit_normals
 from assay.models.checks import check_number
 from assay.models.inputs import TableEstimator, check_classes, check_weights
-from assay.models.linear.sparse_input import dense
 from assay.models.threads import parallel_map
 
 
@@ -63,7 +61,7 @@ class NaiveBayes(ClassifierMixin, TableEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_number("alpha", self.alpha)
         check_number("var_smoothing", self.var_smoothing)
-        matrix = self._learn_table(dense(X))
+        matrix = self._learn_table(X)
         self.classes_, codes = check_classes(y, len(matrix))
         weights = check_weights(sample_weight, len(matrix))
         classes = len(self.classes_)
@@ -113,11 +111,6 @@ class NaiveBayes(ClassifierMixin, TableEstimator):
             raise InputError(f"Give priors for {len(self.classes_)} classes that add up to 1.")
         return priors.clip(1e-300)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _fitted_normals(self) -> ClassNormals:
         if self.normals_ is None:
             raise AttributeError("The table has no number column, so there are no means or variances.")
@@ -133,7 +126,7 @@ class NaiveBayes(ClassifierMixin, TableEstimator):
 
     def _from_scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Apply `finish` to the joint log-probabilities (classes x rows) of each block of rows."""
-        matrix = self._code_table(dense(X))
+        matrix = self._code_table(X)
         log_prior = np.log(self.class_prior_)[:, None]
         logs = {
             place: np.vstack([np.log(table), np.zeros(len(log_prior))]).T.copy()

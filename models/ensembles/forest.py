@@ -69,7 +69,8 @@ class _Forest(GrowthParameters, TableEstimator):
     """
 
     unmet_checks: ClassVar[dict[str, str]] = {
-        "check_sample_weight_equivalence_on_dense_data": "Repeating rows changes the bootstrap samples."
+        f"check_sample_weight_equivalence_on_{form}_data": "Repeating rows changes the bootstrap samples."
+        for form in ("dense", "sparse")
     }
     n_estimators: int
     bootstrap: bool

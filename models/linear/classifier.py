@@ -9,10 +9,9 @@ from sklearn.utils import Tags
 
 from assay.errors import InputError
 from assay.models.base import Estimator
-from assay.models.inputs import check_classes, check_weights, read_matrix
+from assay.models.inputs import check_classes, check_weights, dense, read_matrix, read_sparse
 from assay.models.linear.moments import Columns, weighted_columns
 from assay.models.linear.passes import blocks_of, project, project_block
-from assay.models.linear.sparse_input import dense, read_sparse
 from assay.models.threads import map_blocks
 
 

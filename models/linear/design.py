@@ -36,6 +36,15 @@ class Design(NamedTuple):
             return slopes, np.zeros(len(coef))
         return slopes, coef[:, 0] - slopes @ (self.stats.shift - origin + self.stats.offset)
 
+    def from_units(self, slopes: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
+        """The way back from `in_units`, for an origin of 0."""
+        standard = slopes[:, self.kept] * self.stats.spreads[self.kept]
+        if self.rotation is not None:
+            standard = np.linalg.solve(self.rotation, standard.T).T
+        if not self.intercept:
+            return standard
+        return np.column_stack([intercepts + slopes @ self.stats.means, standard])
+
 
 def standard_design(columns: Columns, intercept: bool, independent: bool) -> Design:
     rows, count = columns.X.shape

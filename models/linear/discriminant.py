@@ -18,12 +18,11 @@ from assay.models.checks import (
     check_positive,
     check_share,
 )
-from assay.models.inputs import check_classes, read_matrix
+from assay.models.inputs import check_classes, dense, read_matrix
 from assay.models.linear.classifier import LinearClassifier
 from assay.models.linear.covariance import class_covariance
 from assay.models.linear.moments import Moments, moments
 from assay.models.linear.passes import far_origin, row_products
-from assay.models.linear.sparse_input import dense
 from assay.models.reduction.axes import with_fixed_signs
 from assay.models.reduction.projection import Projection
 

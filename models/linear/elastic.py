@@ -17,15 +17,21 @@ class Penalty(NamedTuple):
 
 
 def minimise_elastic(
-    Z: Any, codes: np.ndarray, weights: np.ndarray, penalty: Penalty, tol: float, max_steps: int
+    Z: Any,
+    start: np.ndarray,
+    codes: np.ndarray,
+    weights: np.ndarray,
+    penalty: Penalty,
+    tol: float,
+    max_steps: int,
 ) -> tuple[np.ndarray, int, bool]:
-    """The coefficients of Z (one row for two classes, else one for each), the steps, and convergence.
+    """The coefficients of Z from `start` on, the steps, and whether they converged.
 
     Under an L1 penalty each coefficient is the difference of two that are bounded at 0. The objective is then
     smooth, and a dropped term is exactly 0.
     """
     classes, total = codes.max() + 1, weights.sum()
-    shape, members = (classes if classes > 2 else 1, Z.shape[1]), np.eye(classes)[codes]
+    shape, members = start.shape, np.eye(classes)[codes]
     signs = np.array([1.0, -1.0] if penalty.l1.any() else [1.0])
     # In these units the objective is about equally curved along every coefficient.
     units = ((weights @ (Z * Z) / 4 + penalty.l2) / total).clip(1e-200) ** -0.5
@@ -42,9 +48,10 @@ def minimise_elastic(
         gradient = signs[:, None, None] * ((Z.T @ errors).T + penalty.l2 * coef) + penalty.l1
         return value / total, (gradient * units).ravel() / total
 
+    first = start / units if len(signs) == 1 else np.array([start, -start]).clip(0) / units
     result = optimize.minimize(
         objective,
-        np.zeros(len(signs) * shape[0] * shape[1]),
+        first.ravel(),
         jac=True,
         method="L-BFGS-B",
         bounds=optimize.Bounds(0, np.inf) if len(signs) > 1 else None,

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from assay.errors import InputError
 from assay.models.checks import check_choice, check_count, check_number
 from assay.models.docstrings import with_inherited_docs
-from assay.models.inputs import feature_names, read_matrix
+from assay.models.inputs import dense, feature_names, read_matrix
 from assay.models.linear.inference import RegressionSummary, critical_value
 from assay.models.linear.moments import Columns, Moments
 from assay.models.linear.regressor import LinearRegressor
@@ -20,7 +20,6 @@ from assay.models.linear.solution import (
     non_negative_slopes,
     shortest_plane,
 )
-from assay.models.linear.sparse_input import dense
 
 
 @with_inherited_docs

@@ -43,7 +43,9 @@ class LogisticRegression(LinearClassifier):
         One of scikit-learn's. Only "liblinear" changes the answer: it penalises the intercept too.
     intercept_scaling : float, default=1
         Under "liblinear", the intercept is penalised as the slope of a constant column of this value.
-    dual, warm_start, random_state, verbose, n_jobs
+    warm_start : bool, default=False
+        Whether a fit starts from the coefficients of the one before.
+    dual, random_state, verbose, n_jobs
         Change nothing: they choose among scikit-learn's routes to the same minimum.
     C : float, default=1.0
         The inverse of the penalty's strength.
@@ -110,7 +112,12 @@ class LogisticRegression(LinearClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if self._suits_newton(X):
-            self._solve(*self._prepare(X, y, sample_weight))
+            design, codes, weights = self._prepare(X, y, sample_weight)
+            start = None
+            if self._can_resume():
+                scores = self._contrasts()
+                start = design.from_units(scores[:, 1:], scores[:, 0])
+            self._solve(design, codes, weights, start)
         else:
             self._solve_elastic(*self._read_weighted(X, y, sample_weight, keep_sparse=True))
         return self._warn_if_unconverged()
@@ -135,8 +142,7 @@ class LogisticRegression(LinearClassifier):
     def summary(self, level: float = 0.95, sources: Mapping[str, str] | None = None) -> LogisticSummary:
         """Test a fit without a penalty; with one, every test is NaN. `sources` groups columns into terms."""
         check_is_fitted(self)
-        scores = np.column_stack([self.intercept_, self.coef_])
-        contrasts = scores if len(scores) == 1 else scores[1:] - scores[0]
+        contrasts = self._contrasts()
         return LogisticSummary(self.evidence_, contrasts, feature_names(self), self.classes_, level, sources)
 
     def without_penalty(self, X: Any, y: Any) -> Self:
@@ -148,6 +154,17 @@ class LogisticRegression(LinearClassifier):
     @property
     def is_penalised(self) -> bool:
         return self._strength() > 0
+
+    def _contrasts(self) -> np.ndarray:
+        """The intercept and the slopes of each later class against the first."""
+        scores = np.column_stack([self.intercept_, self.coef_])
+        return scores if len(scores) == 1 else scores[1:] - scores[0]
+
+    def _slope_shape(self) -> tuple[int, int]:
+        return len(self.classes_) if len(self.classes_) > 2 else 1, self.n_features_in_
+
+    def _can_resume(self) -> bool:
+        return self.warm_start and hasattr(self, "coef_") and self.coef_.shape == self._slope_shape()
 
     def _warn_if_unconverged(self) -> Self:
         if not self.converged_:
@@ -215,7 +232,10 @@ class LogisticRegression(LinearClassifier):
         strength, l1_share = self._strength(), self._l1_share()
         penalty = Penalty(strength * l1_share * scales, strength * (1 - l1_share) * scales**2)
         tol, max_steps = check_number("tol", self.tol), check_count("max_iter", self.max_iter)
-        coef, steps, self.converged_ = minimise_elastic(X, codes, weights, penalty, tol, max_steps)
+        start = np.zeros((self._slope_shape()[0], X.shape[1]))
+        if self._can_resume():
+            start = np.column_stack([self.coef_, self.intercept_ + self.coef_ @ origin])[:, : X.shape[1]]
+        coef, steps, self.converged_ = minimise_elastic(X, start, codes, weights, penalty, tol, max_steps)
         self.n_iter_ = np.array([steps])
         self._set_scores(coef[:, :width], origin, coef[:, -1] if self.fit_intercept else np.zeros(len(coef)))
         if len(coef) > 1:  # Softmax ignores a shift of all the intercepts.

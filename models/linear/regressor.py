@@ -11,10 +11,9 @@ from sklearn.utils.validation import check_array
 
 from assay.models.base import Estimator
 from assay.models.checks import check_flag
-from assay.models.inputs import check_numbers, check_weights, read_matrix
+from assay.models.inputs import check_numbers, check_weights, dense, read_matrix, read_sparse
 from assay.models.linear.moments import Columns, Moments, moments, weighted_columns
 from assay.models.linear.passes import blas_threads_for, far_origin, project
-from assay.models.linear.sparse_input import dense, read_sparse
 
 
 class LinearRegressor(RegressorMixin, Estimator):

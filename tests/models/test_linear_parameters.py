@@ -95,3 +95,19 @@ def test_naive_bayes_takes_priors_and_sparse_rows():
     model = models.NaiveBayes(**settings).fit(sparse.csr_array(X), y)
     expected = naive_bayes.GaussianNB(**settings).fit(X, y).predict_proba(X)
     assert_allclose(model.predict_proba(sparse.csr_array(X)), expected)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_a_warm_start_goes_on_from_the_last_fit(l1_ratio):
+    X, y = drawn(80, 6)
+    y, model = classes_of(y, 3), models.LogisticRegression(l1_ratio=l1_ratio, warm_start=True)
+    before = model.fit(X, y).predict_proba(X)
+    assert model.n_iter_[0] > 1
+    assert_allclose(model.fit(X, y).predict_proba(X), before, atol=1e-3)
+    assert model.n_iter_[0] <= 1
+
+
+def test_a_tree_reads_sparse_rows_as_dense_ones():
+    X, y = drawn(50, 3)
+    rows = sparse.csr_array(X)
+    assert_allclose(models.DecisionTreeRegressor().fit(rows, y).predict(rows), y)
