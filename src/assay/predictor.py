@@ -81,7 +81,8 @@ class Predictor(Inspectable):
         A row that has no prediction has no contributions.
         """
         explainer = self._explainer
-        batches = [explainer.contributions(batch) for _, batch in self._scored(source, (), False, settings)]
+        study = change_study(self._study, settings) if settings else self._study
+        batches = [explainer.contributions(batch) for batch in self._read(source, study)]
         return _indexed_like(source, pd.concat(batches, ignore_index=True))
 
     def predict_batches(
@@ -142,6 +143,22 @@ class Predictor(Inspectable):
     def _levels(self) -> dict[str, frozenset[str]]:
         return {name: frozenset(levels.tolist()) for name, levels in self.saved.levels.items()}
 
+    def _read(self, source: Source, study: Study) -> Iterator[Dataset]:
+        """In batches. Sets `findings` after the last."""
+        analysis, watch = analysis_for(study), Watch(self.saved, self._levels, self.contract)
+        source = analysis.next_rows(self.saved) if source is None else source
+        with speaking(study.language):
+            batches = analysis.read_new(
+                self.saved, source if isinstance(source, pd.DataFrame) else str(source)
+            )
+        while True:
+            with speaking(study.language):  # Not held across the yield, where the caller's code runs.
+                if (batch := next(batches, None)) is None:
+                    self.findings = watch.findings()
+                    return
+                watch.add(batch)
+            yield batch
+
     def _scored(
         self, source: Source, keep: Keep, as_text: bool, settings: dict[str, Any], reasons: int = 0
     ) -> Iterator[tuple[pd.DataFrame, Dataset]]:
@@ -149,21 +166,11 @@ class Predictor(Inspectable):
             raise InputError(f"reasons is a count, such as 3. It cannot be {reasons!r}.")
         explainer = self._explainer if reasons else None
         study = change_study(self._study, settings) if settings else self._study
-        analysis, watch = analysis_for(study), Watch(self.saved, self._levels, self.contract)
+        analysis, keys = analysis_for(study), (study.split.time, study.layout.series)
         learned = {column.name: column for column in self.saved.columns}
-        source = analysis.next_rows(self.saved) if source is None else source
-        keys = (study.split.time, study.layout.series)
-        with speaking(study.language):
-            batches = analysis.read_new(
-                self.saved, source if isinstance(source, pd.DataFrame) else str(source)
-            )
         ids = kept = None
-        while True:
-            with speaking(study.language):  # Not held across the yield, where the caller's code runs.
-                if (batch := next(batches, None)) is None:
-                    self.findings = watch.findings()
-                    return
-                watch.add(batch)
+        for batch in self._read(source, study):
+            with speaking(study.language):
                 rows, given = len(batch.frame), batch.given or batch.arrays
                 answers = (
                     analysis.predict(self.saved, batch.frame) if rows else pd.DataFrame({"prediction": []})

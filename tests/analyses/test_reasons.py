@@ -106,6 +106,7 @@ def test_of_several_classes_the_predicted_one_is_explained(candidate):
     [("two", ["logistic", "boosting", "naive_bayes"]), ("number", ["ols", "boosting", "svr"])],
 )
 def test_a_blend_is_explained_row_by_row_from_under_300_predictions_each(task, candidates, monkeypatch):
+    monkeypatch.setattr("assay.analyses.explaining.reasons._FEW_COLUMNS", 4 if task == "number" else 0)
     members = [model_of(task, name).saved.model for name in candidates]
     calibration = members[0].calibration if task == "number" else PlattScaling(1.2, np.array([0.1, 0]), 1e-4)
     blend = replace(Blend.of(list(zip([0.3, 0.3, 0.4], members, strict=True)), 600), calibration=calibration)

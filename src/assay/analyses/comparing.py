@@ -34,9 +34,9 @@ def rounded(values: Sequence[float], ends: tuple[float, float]) -> list[str]:
     return texts
 
 
-def fold_score(standing: Standing, metric: str) -> str:
-    """The mean over the folds, to the figures that its standard error supports."""
-    error = standing.deviation(metric) / math.sqrt(len(standing.folds))
+def fold_score(standing: Standing, metric: str, winner: Standing) -> str:
+    """The mean over the folds, to the figures that the winner's standard error supports."""
+    error = winner.deviation(metric) / math.sqrt(len(winner.folds))
     return rounded([standing.mean(metric)], (-error, error))[0]
 
 

@@ -58,4 +58,4 @@ class ClassifyJudging(SupervisedJudging):
             *decisions.reliability_figure(outcomes, positive),
         ]
         pairs = [SideBySide(figures[start : start + 2]) for start in range(1, len(figures), 2)]
-        return [figures[0], Table(say("Scores by class"), by_class), *pairs]
+        return [figures[0], Table(say("Scores by class"), by_class.round(3)), *pairs]

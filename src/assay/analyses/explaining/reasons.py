@@ -1,7 +1,7 @@
 """Each column's Shapley contribution to one row's prediction, against the model's background rows.
 
-Shapley values add over the members of a blend, on the scale on which they are mixed. So its linear models
-and boosted trees are explained exactly, and only the others are sampled, together.
+Shapley values add over the members of a blend, on the scale on which they are mixed. So its members are
+explained exactly where that is quick, and only the others are sampled, together.
 """
 
 from dataclasses import replace
@@ -27,9 +27,9 @@ from assay.analyses.fitted import Blend, Model
 from assay.data.recipe import Preparation
 from assay.models.threads import map_blocks, row_blocks
 
-_BLEND_PREDICTIONS, _SINGLE_PREDICTIONS = 250, 600
+_BLEND_PREDICTIONS, _SINGLE_PREDICTIONS = 220, 600
 """How many predictions sampling may spend on a row."""
-_MOST_NODES = 128
+_MOST_NODES, _FEW_COLUMNS = 128, 10
 _BLOCK_ROWS, _BLOCK_CELLS = 256, 2_000_000
 
 
@@ -65,12 +65,14 @@ class Explainer:
         for group in blend.parts:
             preparation = group[0][1].preparation
             members = [(weight, replace(member, preparation=preparation)) for weight, member in group]
-            if exact := [(weight, member) for weight, member in members if _is_quick(member)]:
+            if exact := [(weight, member) for weight, member in members if _is_quick(member, len(families))]:
                 parts = _exact_parts(exact, background, families)
                 for _, part in parts if has_classes else []:
                     part.links.append(Elementwise(to_mixing_scale))
                 self.exact.append((preparation, parts))
-            if rest := [(weight, member) for weight, member in members if not _is_quick(member)]:
+            if rest := [
+                (weight, member) for weight, member in members if not _is_quick(member, len(families))
+            ]:
                 others.append(rest)
         if others:
             mix = partial(_mixed_estimates, others)
@@ -100,12 +102,15 @@ class Explainer:
         return total
 
 
-def _is_quick(member: Model) -> bool:
-    """Exact values of a forest's deep trees cost thousands of its predictions, too many for a blend."""
+def _is_quick(member: Model, columns: int) -> bool:
+    """Whether exact values cost under about 300 predictions.
+
+    A forest's deep trees cost thousands. Boosting on a few columns costs 400, and samples well.
+    """
     if not is_exact(member):
         return False
     trees = getattr(member.estimator, "members_", None)
-    return trees is None or len(trees.nodes) <= _MOST_NODES * len(trees.roots)
+    return trees is None or (len(trees.nodes) <= _MOST_NODES * len(trees.roots) and columns > _FEW_COLUMNS)
 
 
 def _exact_parts(

@@ -50,15 +50,12 @@ class SampledPart:
         self.background_terms = self._background_terms(rng)
 
     def score(self, rows: pd.DataFrame) -> Scored:
-        scores, count = self._estimate(rows), len(self.starts)
-        ends = np.repeat(np.arange(len(rows)), count)
-        changes = self._walk(
-            rows, scores, ends, np.tile(self.starts, len(rows)), np.tile(self.orders, (len(rows), 1))
-        )
+        count = len(self.starts)
+        ends, starts = np.repeat(np.arange(len(rows)), count), np.tile(self.starts, len(rows))
+        scores, changes = self._walk(rows, ends, starts, np.tile(self.orders, (len(rows), 1)))
         terms = changes.reshape(len(rows), count, *changes.shape[1:]).mean(axis=1)
-        return additive(
-            scores, terms + self.background_terms[self.starts].mean(axis=0), self.background_terms
-        )
+        terms += self.background_terms[self.starts].mean(axis=0)
+        return additive(scores, terms, self.background_terms)
 
     def _background_terms(self, rng: np.random.Generator) -> np.ndarray:
         """Terms whose differences best fit the chains between background rows. Their mean is 0."""
@@ -66,33 +63,37 @@ class SampledPart:
         ends = np.repeat(np.arange(count), len(_PARTNERS))
         starts = (ends + np.tile(_PARTNERS, count)) % count
         orders = rng.permuted(np.tile(np.arange(self.orders.shape[1]), (len(ends), 1)), axis=1)
-        changes = self._walk(self.background, self.background_scores, ends, starts, orders)
+        changes = self._walk(self.background, ends, starts, orders)[1]
         return np.tensordot(np.linalg.pinv(np.eye(count)[ends] - np.eye(count)[starts], 1e-9), changes, 1)
 
     def _walk(
-        self, rows: pd.DataFrame, scores: np.ndarray, ends: np.ndarray, starts: np.ndarray, orders: np.ndarray
-    ) -> np.ndarray:
-        """(chains, columns, width): the changes on the way from background row `starts` to row `ends`.
+        self, rows: pd.DataFrame, ends: np.ndarray, starts: np.ndarray, orders: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows' scores; and (chains, columns, width), the changes from background `starts` to `ends`.
 
         `orders` says, for each chain, how many steps come before each step.
         """
-        arrays, steps = stacked(rows, self.background), orders.shape[1]
-        values = np.empty((len(ends), steps + 1, scores.shape[1]))
-        values[:, 0], values[:, -1] = self.background_scores[starts], scores[ends]
-        for chains in row_blocks(len(ends) if steps > 1 else 0, 1 + _BATCH_CELLS // (steps * len(arrays))):
+        arrays, steps, batches = stacked(rows, self.background), orders.shape[1], []
+        for chains in row_blocks(len(ends), 1 + _BATCH_CELLS // (steps * len(arrays))):
             ours, theirs = ends[chains, None], len(rows) + starts[chains, None]
+            whole = np.arange(
+                0 if batches else len(rows)
+            )  # For one row, a second call would double the time.
             sources = [
-                np.where(order[:, None] < np.arange(1, steps), ours, theirs) for order in orders[chains].T
+                np.append(whole, np.where(order[:, None] < np.arange(1, steps), ours, theirs))
+                for order in orders[chains].T
             ]
             picks = {
-                name: sources[step].ravel()
+                name: sources[step]
                 for step, family in zip(self.step_of_column, self.families, strict=True)
                 for name in family
             }
-            frame = mixed(arrays, sources[0].ravel(), picks)
-            values[chains, 1:-1] = self._estimate(frame).reshape(len(ours), steps - 1, -1)
+            batches.append(self._estimate(mixed(arrays, sources[0], picks)))
+        scores, between = np.split(np.vstack(batches), [len(rows)])
+        between = between.reshape(len(ends), steps - 1, scores.shape[1])
+        values = np.hstack([self.background_scores[starts, None], between, scores[ends, None]])
         changes = np.take_along_axis(np.diff(values, axis=1), orders[:, :, None], axis=1)
-        return (changes / np.bincount(self.step_of_column)[:, None])[:, self.step_of_column]
+        return scores, (changes / np.bincount(self.step_of_column)[:, None])[:, self.step_of_column]
 
     def _estimate(self, frame: pd.DataFrame) -> np.ndarray:
         return self.estimate(frame).reshape(len(frame), -1)

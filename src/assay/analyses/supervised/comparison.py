@@ -93,9 +93,9 @@ def alternatives(scoring: SupervisedScoring, evidence: Evidence) -> list[Block]:
             say("The blend mixes {members}.", members=members),
             say(
                 "In cross-validation it scores {blend}, and the best single model, {name}, {score}.",
-                blend=fold_score(winner, metric),
+                blend=fold_score(winner, metric, winner),
                 name=single.model,
-                score=fold_score(single, metric),
+                score=fold_score(single, metric, winner),
             ),
         ]
     if readable is not None and readable is not winner:
@@ -103,7 +103,7 @@ def alternatives(scoring: SupervisedScoring, evidence: Evidence) -> list[Block]:
             say(
                 "The best model that a person can read is {name}, with {score} in cross-validation.",
                 name=readable.model,
-                score=fold_score(readable, metric),
+                score=fold_score(readable, metric, winner),
             )
         )
     return [Text(paragraph(*sentences))] if sentences else []

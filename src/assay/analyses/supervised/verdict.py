@@ -125,9 +125,8 @@ class SupervisedJudging(Judging[SupervisedFitting]):
         if name != BASELINE and not math.isnan(scores[metric]):
             sentences.append(self.describe_baseline(evidence, trivial))
         digits = 3 if len(evidence.holdout) < _FOUR_FIGURE_ROWS else 4
-        table = pd.DataFrame({name: scores, BASELINE: baseline}).map(
-            lambda value: float(f"{value:.{digits}g}")
-        )
+        table = pd.DataFrame({name: scores, BASELINE: baseline})
+        table = table.round(digits) if scoring.has_classes else table.map(lambda x: float(f"{x:.{digits}g}"))
         table = table.rename(metric_title).rename_axis(say("Metric"))
         return scores, Text(paragraph(*sentences)), Table(say("Hold-out scores"), table), figure
 
@@ -141,7 +140,7 @@ class SupervisedJudging(Judging[SupervisedFitting]):
                 title=title_of(str(self.study.kind), winner.model),
                 rows=len(evidence.training),
                 metric=metric,
-                score=fold_score(winner, metric),
+                score=fold_score(winner, metric, winner),
             )
         )
 
