@@ -8,7 +8,7 @@ setup: $(UV)
 	$(UV) sync --locked --inexact --quiet --python .tools/bin/python
 
 demo: setup
-	$(BIN)/assay run sample:penguins
+	$(BIN)/assay run sample:penguins --target sex
 
 test: setup
 	$(BIN)/pytest -q -n 2 --dist loadfile

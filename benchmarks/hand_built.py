@@ -73,7 +73,9 @@ def visualize(X, y):
 
 @task
 def cross_validate(name, X, y):
-    scores = cross_val_score(pipeline(name), X, y, cv=StratifiedKFold(5, shuffle=True, random_state=0))
+    scores = cross_val_score(
+        pipeline(name), X, y, cv=StratifiedKFold(5, shuffle=True, random_state=0), n_jobs=-1
+    )
     with mlflow.start_run(run_name=name, nested=True):
         mlflow.log_params(MODELS[name]().get_params())
         for fold, score in enumerate(scores):

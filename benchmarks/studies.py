@@ -25,7 +25,14 @@ from assay import telemetry
 from benchmarks.tables import interacting
 
 ASSAY = Path(sys.executable).with_name("assay")
-SAME_MODELS = ["--models", "logistic,naive_bayes,lda,cart,svm,adaboost,mlp", "--set", "tune=false"]
+SAME_MODELS = [
+    "--models",
+    "logistic,naive_bayes,lda,cart,svm,adaboost,mlp",
+    "--set",
+    "tune=false",
+    "--set",
+    "metric=accuracy",
+]
 WDBC, LETTER = ("wdbc.csv", "diagnosis"), ("letter.csv", "class")
 
 
@@ -60,7 +67,7 @@ def ours(folder, table, target, **environment):
     shutil.rmtree(folder / "ours" / "assay-workspace" / "outputs", ignore_errors=True)
     command = [ASSAY, "run", shared_path(f"tables/{table}"), "--target", target, *SAME_MODELS, "--json"]
     seconds, _, printed = timed(command, folder / "ours", **environment)
-    return seconds, json.loads(printed)["leaderboard"][0]["cv_mean"]
+    return seconds, json.loads(printed)["leaderboard"][0]["accuracy"]
 
 
 def compare(name, mine, theirs):
