@@ -74,3 +74,13 @@ def test_a_workspace_opens_predicts_and_reruns(stored, workspace, command):
         again = assay.rerun(run, "report")
         assert states(again)["evaluate"] == "reused" and Path(again.report).exists()
     assert build_study(stored / "study.yaml").name == "penguins"
+
+
+def test_an_old_model_names_the_rerun_that_gives_it_reasons(stored, workspace, command):
+    shutil.copytree(stored / "workspace", workspace, dirs_exist_ok=True)
+    run = next(each["run"] for each in command("runs", "--json").json if each["kind"] == "classify")
+    refused = command("predict", run, str(stored / "rows.csv"), "--reasons", "2")
+    assert refused.status == 2 and f"rerun {run} evaluate --downstream" in " ".join(refused.err.split())
+    assert command("rerun", run, "evaluate", "--downstream").status == 0
+    explained = command("predict", "latest", str(stored / "rows.csv"), "--reasons", "2", "--json").json
+    assert " = " in explained["predictions"][0]["reason_1"]
