@@ -113,6 +113,6 @@ def percent(share: float) -> str:
     ['48%', '2.3%', '99.96%', '100%']
     """
     margin = min(share, abs(1 - share))
-    if margin == 0 or margin >= 0.05:
+    if margin == 0 or 0.05 <= share <= 0.99:
         return f"{share:.0%}"
     return f"{share:.{min(max(1, -2 - math.floor(math.log10(margin))), 6)}%}"
