@@ -52,7 +52,7 @@ def model():
         + np.where(conc < 25, 13, conc)
         + [EFFECTS[key] for key in region],
     }
-    settings = {"target": "y", "models": ["ols"], "folds": 2}
+    settings = {"target": "y", "models": ["ols"], "folds": 2, "split": {"time": "none"}}
     return Predictor(Stages(pd.DataFrame(table), **settings).saved)
 
 
