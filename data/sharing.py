@@ -14,6 +14,8 @@ from assay.data.steps import Step
 
 _MOST_BYTES = 400_000_000
 _MOST_ENTRIES = 64
+_MOST_CELLS = 10_000_000
+"""Few candidates take more, and the result would be pushed out before another could use it."""
 
 Learned = tuple[list[Step], TrainingRows]
 """Fitted steps, and the training rows as they left them. Neither may be written to."""
@@ -37,6 +39,8 @@ def shared(
     seed: int,
 ) -> Learned:
     """`learn(steps, rows, seed)`, remembered by the content of all three, so that no result can change."""
+    if rows.X.size > _MOST_CELLS:
+        return learn(steps, rows, seed)
     key = _digest(steps, rows, seed)
     with _lock:
         entry = _entries.setdefault(key, _Entry())

@@ -109,6 +109,7 @@ class GradientBoosting(Booster):
         trains_any = (fold_of_row == NEVER_HELD) | (folds > 1)
         start = best_constant(target.values, target.classes, target.weights * trains_any)
         scores = np.tile(start[:, None], (folds, 1, len(matrix)))
+        del matrix  # It is eight times the size of the bins.
         self.members_, losses = self._grow(binned, target, fold_of_row, scores, rounds, rng)
         self.initial_scores_, self.n_trees_per_iteration_ = start * target.unit, folds * len(start)
         self.validation_loss_ = losses if target.classes else np.sqrt(losses) * target.unit

@@ -1,6 +1,8 @@
 """Fit and cross-validate candidates that have a target, and keep their out-of-fold predictions."""
 
+import threading
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar
@@ -24,7 +26,7 @@ from assay.data.rows import Rows
 from assay.data.splitting import Folds, hold_out
 from assay.errors import InputError
 from assay.language import say
-from assay.models.threads import parallel_map, row_blocks
+from assay.models.threads import THREADS, parallel_map, row_blocks
 
 _TRAINING_SCORE_ROWS = 2_000
 _ADJUSTING_ROWS = 50_000
@@ -34,6 +36,9 @@ MOST_KEPT_BYTES = 30_000_000
 """Larger fold models, such as a forest's, would fill the disk. They are fitted again if needed."""
 _BLEND_FITS = {"quick": 1, "standard": 8, "thorough": 20}
 """The saved blend shares about this many fits among its members. Fits with other seeds average out luck."""
+_LARGE_FIT_CELLS = 5_000_000
+_LARGE_FITS = threading.BoundedSemaphore(THREADS)
+"""Each holds several copies of its rows. Tasks and their folds would start more than there are cores."""
 
 AnyModel = TypeVar("AnyModel", Model, Blend)
 
@@ -133,7 +138,9 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
         return ((replace(model, estimator=fit), prepared) for fit in fits)
 
     def fit(self, candidate: Candidate, settings: Settings, rows: Rows) -> tuple[Model, TrainingRows]:
-        return next(self.fit_each(candidate, settings, [], rows))
+        is_large = len(rows) * len(rows.features) > _LARGE_FIT_CELLS
+        with _LARGE_FITS if is_large else nullcontext():
+            return next(self.fit_each(candidate, settings, [], rows))
 
     def score_each(
         self, candidate: Candidate, settings: Settings, changes: list[Settings], train: Rows, validation: Rows
