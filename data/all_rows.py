@@ -1,9 +1,11 @@
 """Every row of a table that is too large to hold, in a file that gives a column or a batch at a time."""
 
 import hashlib
+import shutil
 import tempfile
+import weakref
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -30,15 +32,17 @@ class AllRows:
     """
 
     path: Path
-    scratch: Any = field(default=None, compare=False)
-    """The temporary folder that holds the file until it is stored."""
 
     @classmethod
     def write(cls, sample: Dataset, reading: Reading) -> tuple[Self, list[str]]:
-        """Read every row as the sample's were read. The notes name what did not fit."""
+        """Read every row as the sample's were read. The notes name what did not fit.
+
+        The file is temporary. Move it to keep it.
+        """
         assert sample.overflow
-        scratch = tempfile.TemporaryDirectory(prefix="assay-")
-        path, overflow = Path(scratch.name, "rows.arrow"), sample.overflow
+        path, overflow = Path(tempfile.mkdtemp(prefix="assay-"), "rows.arrow"), sample.overflow
+        written = cls(path)
+        weakref.finalize(written, shutil.rmtree, path.parent)
         # An id is copied as it is written, in a type that may differ from batch to batch.
         columns = [
             replace(column, role="feature", type="text" if column.type == "category" else column.type)
@@ -81,7 +85,7 @@ class AllRows:
             )
             for row, problem in problems
         ]
-        return cls(path, scratch), notes
+        return written, notes
 
     def __len__(self) -> int:
         return int(self._schema.metadata[b"rows"])
