@@ -9,7 +9,9 @@ from sklearn.metrics import log_loss
 from stages import Stages
 
 from assay import tasks
+from assay.analyses.fitted import Blend
 from assay.analyses.supervised import racing
+from assay.analyses.supervised.beyond_sample import finish_on_all_rows
 from assay.expectations.contract import learn_contract
 from assay.models import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
@@ -154,3 +156,15 @@ def test_the_sparse_linear_model_gets_more_rows_only_while_it_keeps_up(monkeypat
         return stages.outputs.each(tasks.train.gives)["linear_text"].model.rows
 
     assert (rows_used(table), rows_used(additive)) == (1_500, 3_200)
+
+
+def test_only_the_boosters_of_a_blend_go_beyond_the_sample():
+    settings = {"candidates": ["boosting", "lda"], "models.boosting.max_iter": 5, "tune": False}
+    stages = sampled(sales(8_000).drop(columns="amount"), columns=6, target="label", **settings)
+    trained, size = [stages.trained[name].model for name in ("boosting", "lda")], len(stages.training)
+    blend = Blend.of([(0.5, model) for model in trained], size)
+    finished, _ = finish_on_all_rows(blend, stages.training, stages.table.all_rows)
+    assert [model.rows for _, model in finished.members] == [8_000 - len(stages.holdout), size]
+    X, y = stages.holdout.X, stages.holdout.labels
+    assert log_loss(y, finished.estimate(X)) < log_loss(y, blend.estimate(X))
+    assert trained[0].estimator.n_iter_ == 5
