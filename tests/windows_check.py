@@ -10,7 +10,7 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -80,13 +80,23 @@ def press_ctrl_c(process):
     return ended(process, seconds=60)
 
 
+def kill(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):  # A launcher and its program end together.
+            process.kill()
+
+
 @contextmanager
 def stalled_run():
     Path("stalled").unlink(missing_ok=True)
     process = start("run", "stalling.yaml")
     until(lambda: Path("stalled").exists() or process.poll() is not None, "the model to stall")
     assert process.poll() is None, ended(process).err
-    yield process
+    started = [*family(process.pid), process]
+    try:
+        yield process
+    finally:
+        kill(started)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -106,9 +116,7 @@ def folder(tmp_path_factory):
         models = {"stalling": {"class": "stalling.Stalling"}}
         Path("stalling.yaml").write_text(json.dumps(QUICK | {"source": "客户.xlsx", "models": models}))
         yield
-        for process in family(os.getpid()):  # What a failed test left.
-            if process.is_running():
-                process.kill()
+        kill(family(os.getpid()))  # What a failed test left.
 
 
 @pytest.fixture(scope="module")
@@ -146,7 +154,7 @@ def test_a_workbook_that_is_open_is_kept(result):
     with Path("预测.xlsx").open("rb"):
         refused = ended(start(*arguments))
     assert refused.status == 2 and "Close it" in refused.err
-    assert len(pd.read_excel("预测.xlsx")) == 300
+    assert len(pd.read_excel("预测.xlsx", engine="calamine")) == 300
 
 
 def test_a_reader_may_stop_early(result):
@@ -193,9 +201,7 @@ def test_an_interrupted_run_is_closed(ui, ending):
         if ending == "ctrl-c":
             assert press_ctrl_c(process).status == 130
         else:
-            for each in [*family(process.pid)[::-1], process]:
-                if each.is_running():
-                    each.kill()
+            kill([*family(process.pid), process])
     until(lambda: not list((WORKSPACE / "running").iterdir()), "the run to be closed")
     assert "RUNNING" not in [run["state_type"] for run in flow_runs(WORKSPACE.resolve(), ui[1]["prefect"])]
     assert "RUNNING" not in [run.info.status for run in mlflow_runs(WORKSPACE.resolve())]
