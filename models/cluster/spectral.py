@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from sklearn.base import clone
 from sklearn.utils import Tags
 
+from assay.errors import InputError
 from assay.models.checks import check_choice, check_count, check_number, check_positive
 from assay.models.cluster import checks
 from assay.models.cluster.distances import PRECOMPUTED, distance_matrix, norm_order
@@ -38,7 +39,7 @@ class SpectralClustering(SampleClusterer):
     metric, p
         The distance d: "euclidean", "manhattan", "chebyshev", or "minkowski" with the power `p`.
     assign_labels, n_init
-        Only "kmeans", and its number of starts.
+        "kmeans" with its number of starts, or "cluster_qr", which draws nothing.
     max_rows
         With "rbf", more rows than this are sampled, and a warning says so.
     random_state
@@ -147,7 +148,9 @@ class SpectralClustering(SampleClusterer):
 
     def _read(self, X: Any) -> Any:
         check_choice("affinity", self.affinity, ["rbf", "nearest_neighbors", PRECOMPUTED])
-        check_choice("assign_labels", self.assign_labels, ["kmeans"])
+        check_choice("assign_labels", self.assign_labels, ["kmeans", "cluster_qr"])
+        if self.assign_labels == "cluster_qr" and self.n_components is not None:
+            raise InputError("cluster_qr takes one eigenvector for each cluster. Leave n_components out.")
         check_positive("gamma", self.gamma)
         check_count("n_neighbors", self.n_neighbors, 2)
         check_count("n_init", self.n_init)
@@ -181,6 +184,8 @@ class SpectralClustering(SampleClusterer):
         self.eigenvalues_ = spectrum.values[:k]
         if self.n_connected_components_ >= k:
             labels = spectrum.parts
+        elif self.assign_labels == "cluster_qr":
+            labels = _labels_by_qr(spectrum.vectors[:, :k])
         else:
             means = KMeans(k, n_init=self.n_init, random_state=self.random_state)
             embedding = spectrum.vectors[:, : self.n_components or k].copy()
@@ -190,6 +195,13 @@ class SpectralClustering(SampleClusterer):
         kept = labels < k
         self._spread_labels(rows, self.sample_indices_[kept], labels[kept])
         return self
+
+
+def _labels_by_qr(embedding: np.ndarray) -> np.ndarray:
+    """Turn the axes towards the most independent rows, and give each row its nearest (Damle et al., 2019)."""
+    pivots = linalg.qr(embedding.T, mode="r", pivoting=True)[1][: embedding.shape[1]]
+    rotation = linalg.polar(embedding[pivots].T)[0]
+    return np.abs(embedding @ rotation).argmax(axis=1)
 
 
 def _gaussian_graph(rows: np.ndarray, gamma: float, p: float) -> np.ndarray:

@@ -4,8 +4,10 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
 
 from assay.errors import InputError
 from assay.models.checks import UNLIMITED, check_flag, check_limit, generator
@@ -55,7 +57,7 @@ class _Forest(GrowthParameters, TableEstimator):
     Attributes
     ----------
     estimators_
-        The trees as estimators. They keep no impurities.
+        The trees as estimators, without impurities or row counts. `len(forest)` and `forest[0]` read them.
     members_
         The same trees in one set of arrays.
     feature_importances_
@@ -117,6 +119,22 @@ class _Forest(GrowthParameters, TableEstimator):
     @property
     def estimators_(self) -> MemberList:
         return MemberList(self)
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self.estimators_[place]
+
+    def __bool__(self) -> bool:
+        """Otherwise `if forest` would ask for the length, which an unfitted forest lacks."""
+        return True
+
+    def decision_path(self, X: Any) -> tuple[sparse.csr_matrix, np.ndarray]:
+        """The trees' decision paths side by side, and the columns at which they start and end."""
+        check_is_fitted(self)
+        paths = [tree.decision_path(X) for tree in self.estimators_]
+        return sparse.hstack(paths, "csr"), np.cumsum([0, *(path.shape[1] for path in paths)])
 
     def apply(self, X: Any) -> np.ndarray:
         """(rows, trees): the leaf that each row reaches in each tree."""

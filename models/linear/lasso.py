@@ -1,7 +1,7 @@
 """The lasso: coordinate descent finds the terms to keep, and one linear system gives their exact values."""
 
 import warnings
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -39,6 +39,8 @@ class Lasso(PenalisedRegressor):
 
     Attributes
     ----------
+    dual_gap_
+        The duality gap: the objective is at most this far above its minimum.
     sparse_coef_
         `coef_` as a sparse matrix.
 
@@ -87,13 +89,17 @@ class Lasso(PenalisedRegressor):
         if np.ndim(self.precompute) != 2:
             check_flag("precompute", self.precompute)
 
+    def _solve(self, columns: Columns, stats: Moments, solver: Solver) -> Self:
+        self.dual_gap_ = 0.0  # It stays so for alpha=0, which is solved directly.
+        return super()._solve(columns, stats, solver)
+
     def _solver(self, columns: Columns, stats: Moments) -> Solver:
         tol, max_sweeps = check_number("tol", self.tol), check_count("max_iter", self.max_iter)
         problem, costs = _Problem(columns, stats, self.positive), self._costs(stats)
         coef = np.zeros(len(costs))
         solved_alpha = (np.abs(problem.target) / costs).max()
 
-        def solve(alpha: float) -> tuple[np.ndarray, int]:
+        def solve(alpha: float) -> tuple[np.ndarray, dict[str, float]]:
             nonlocal solved_alpha
             # With more columns than rows, a cold start lets in far more terms than can stay.
             while problem.is_wide and (solved_alpha := solved_alpha * _WARM_START_RATIO) > alpha:
@@ -106,7 +112,8 @@ class Lasso(PenalisedRegressor):
             if violation > max(tol, _FINEST_TOLERANCE):
                 message = f"The lasso had not converged after {sweeps} sweeps. Raise max_iter or alpha."
                 warnings.warn(message, ConvergenceWarning, stacklevel=4)
-            return coef.copy(), sweeps
+            gap = problem.duality_gap(coef, alpha * costs) * self._penalty_units(stats)[-1] ** 2
+            return coef.copy(), {"n_iter_": sweeps, "dual_gap_": float(gap)}
 
         return solve
 
@@ -142,11 +149,7 @@ class _Problem:
         """Improve `coef` in place. Return the sweeps used, and how far it is from optimal."""
         sweeps = 0
         while True:
-            support = np.flatnonzero(coef)
-            if self.is_wide:
-                slack = self.target - self.terms @ (coef[support] @ self.terms[support])
-            else:
-                slack = self.target - self.correlation @ coef
+            support, slack = np.flatnonzero(coef), self._slack(coef)
             excess = (slack if self.positive else np.abs(slack)) - thresholds
             excess[support] = np.abs(slack - thresholds * np.sign(coef))[support]
             if excess.max() <= tol or sweeps >= max_sweeps:
@@ -171,6 +174,23 @@ class _Problem:
             )
             _solve_on_support(correlation, slack, limits, working)
             coef[chosen] = working
+
+    def duality_gap(self, coef: np.ndarray, thresholds: np.ndarray) -> float:
+        """The dual point is the residual, shrunk until no column's correlation with it is over threshold."""
+        slack, used = self._slack(coef), coef != 0
+        pull = slack if self.positive else np.abs(slack)
+        is_over = pull > thresholds
+        shrink = (thresholds[is_over] / pull[is_over]).min(initial=1)
+        residual_squares = 1 - coef @ (self.target + slack)
+        penalty = thresholds[used] @ np.abs(coef[used])
+        return max((1 - shrink) ** 2 * residual_squares / 2 + penalty - shrink * coef @ slack, 0.0)
+
+    def _slack(self, coef: np.ndarray) -> np.ndarray:
+        """Each column's correlation with the residual."""
+        if not self.is_wide:
+            return self.target - self.correlation @ coef
+        support = np.flatnonzero(coef)
+        return self.target - self.terms @ (coef[support] @ self.terms[support])
 
 
 def _solve_on_support(

@@ -14,8 +14,8 @@ from assay.models.linear.moments import Columns, Moments
 from assay.models.linear.regressor import LinearRegressor, has_several_targets
 from assay.models.linear.solution import least_squares, non_negative_slopes, shortest_plane
 
-Solver = Callable[[float], tuple[np.ndarray, int]]
-"""From a positive alpha to the coefficients of the standardised columns and target, and the steps taken."""
+Solver = Callable[[float], tuple[np.ndarray, dict[str, float]]]
+"""From a positive alpha to the coefficients of the standardised columns and target, and attributes to set."""
 
 PATH_POINTS = 25
 
@@ -83,14 +83,16 @@ class PenalisedRegressor(LinearRegressor):
 
     def _solve(self, columns: Columns, stats: Moments, solver: Solver) -> Self:
         alone = self.alpha[0] if np.shape(self.alpha) == (1,) else self.alpha
+        self.n_iter_ = 1
         if alpha := check_number("alpha", alone):
-            standard, self.n_iter_ = solver(alpha)
+            standard, attributes = solver(alpha)
+            self.__dict__.update(attributes)
             self._set_plane(stats, standard * (stats.spreads[-1] / stats.scales[:-1]))
         elif self.positive:
-            standard, self.n_iter_ = non_negative_slopes(columns, stats, np.zeros(columns.width - 1)), 1
+            standard = non_negative_slopes(columns, stats, np.zeros(columns.width - 1))
             self._set_plane(stats, standard * (stats.spreads[-1] / stats.scales[:-1]))
         else:
-            solution, self.n_iter_ = least_squares(columns, stats, self.fit_intercept), 1
+            solution = least_squares(columns, stats, self.fit_intercept)
             units = stats.scales[:-1] if self.standardize else 1.0
             self._set_plane(stats, *shortest_plane(columns, solution, units))
         return self

@@ -15,6 +15,8 @@ from assay.models.inputs import check_numbers, check_weights, dense, read_matrix
 from assay.models.linear.moments import Columns, Moments, moments, weighted_columns
 from assay.models.linear.passes import blas_threads_for, far_origin, project
 
+_FOR_EACH_TARGET = {"coef_", "intercept_", "intercept_at_origin_", "n_iter_", "dual_gap_"}
+
 
 class LinearRegressor(RegressorMixin, Estimator):
     """Predicts `X @ coef_ + intercept_`, measuring from `origin_` so that no digits are lost.
@@ -74,7 +76,7 @@ class LinearRegressor(RegressorMixin, Estimator):
         self.__dict__.pop("solution_", None)
         for name in vars(fits[0]).keys() & {"origin_", "rank_"}:
             setattr(self, name, getattr(fits[0], name))
-        for name in vars(fits[0]).keys() & {"coef_", "intercept_", "intercept_at_origin_", "n_iter_"}:
+        for name in vars(fits[0]).keys() & _FOR_EACH_TARGET:
             setattr(self, name, np.array([getattr(fit, name) for fit in fits]))
         if len(fits) == 1 and not self._keeps_target_axis:
             self.coef_ = self.coef_[0]

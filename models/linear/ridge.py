@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
 from assay.errors import InputError
 from assay.models.checks import check_choice, check_count, check_number
@@ -29,6 +30,11 @@ class Ridge(PenalisedRegressor):
     ----------
     solver, tol, max_iter
         Change nothing: they choose among scikit-learn's routes to the answer, which is found directly here.
+
+    Attributes
+    ----------
+    solver_
+        The route that was asked for, or "cholesky" for "auto". It does not say how the answer was found.
 
     Examples
     --------
@@ -59,6 +65,11 @@ class Ridge(PenalisedRegressor):
         self.positive = positive
         self.random_state = random_state
 
+    @property
+    def solver_(self) -> str:
+        check_is_fitted(self)
+        return "cholesky" if self.solver == "auto" else self.solver
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice("solver", self.solver, _SOLVERS)
@@ -76,7 +87,7 @@ class Ridge(PenalisedRegressor):
     def _solver(self, columns: Columns, stats: Moments) -> Solver:
         units = self._penalty_units(stats)[:-1] * np.sqrt(columns.total)
         if self.positive:
-            return lambda alpha: (non_negative_slopes(columns, stats, np.sqrt(alpha) / units), 1)
+            return lambda alpha: (non_negative_slopes(columns, stats, np.sqrt(alpha) / units), {})
         return (_solver_by_columns if stats.correlation.size else _solver_by_rows)(columns, stats, units)
 
     def _path_alphas(self, columns: Columns, stats: Moments) -> np.ndarray:
@@ -91,13 +102,13 @@ def _solver_by_columns(columns: Columns, stats: Moments, units: np.ndarray) -> S
     correlation = stats.correlation
     triangle = cache(lambda: triangle_of(columns, stats))
 
-    def solve(alpha: float) -> tuple[np.ndarray, int]:
+    def solve(alpha: float) -> tuple[np.ndarray, dict[str, float]]:
         roots = np.sqrt(alpha) / units
         coef = _solve_if_safe(correlation[:-1, :-1] + np.diag(roots**2), correlation[:-1, -1])
         if coef is None:
             upper = np.asarray(np.linalg.qr(np.vstack([triangle(), np.diag(np.append(roots, 0))]), "r"))
             coef = solve_triangular(upper[:-1, :-1], upper[:-1, -1])
-        return coef, 1
+        return coef, {}
 
     return solve
 
@@ -109,12 +120,12 @@ def _solver_by_rows(columns: Columns, stats: Moments, units: np.ndarray) -> Solv
     products = row_products(Z)
     decomposed = cache(lambda: np.linalg.svd(Z, full_matrices=False))
 
-    def solve(alpha: float) -> tuple[np.ndarray, int]:
+    def solve(alpha: float) -> tuple[np.ndarray, dict[str, float]]:
         if (dual := _solve_if_safe(products + alpha * np.eye(len(y)), y)) is not None:
-            return dual @ Z * units, 1
+            return dual @ Z * units, {}
         left, values, right = decomposed()
         values = np.where(values > np.finfo(float).eps * max(Z.shape) * values[0], values, 0)
-        return (y @ left * values / (values**2 + alpha)) @ right * units, 1
+        return (y @ left * values / (values**2 + alpha)) @ right * units, {}
 
     return solve
 

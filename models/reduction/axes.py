@@ -109,7 +109,8 @@ def _eigenvectors(
     count = int(wanted)
     if wanted < 1:
         reached = np.cumsum(squares)
-        count = min(size, 1 + int(reached.searchsorted(wanted * reached[-1], "right"))) if reached[-1] else 1
+        goal = wanted * reached[-1] * (1 + 1e-14)  # A share that is met but for rounding is not exceeded.
+        count = min(size, 1 + int(reached.searchsorted(goal, "right"))) if goal else 1
     start = 0
     while squares[start] > _NOISE * squares[0]:
         start += int((squares[start:] > _TRUSTED * squares[start]).sum())

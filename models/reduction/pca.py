@@ -18,9 +18,10 @@ class PCA(Projection):
     Parameters
     ----------
     n_components
-        A count, a share of the variance to exceed, or None for all.
+        A count, a share of the variance to exceed, or None for all (one fewer with `svd_solver="arpack"`).
     whiten
-        Whether to scale the scores to variance 1.
+        Whether to scale the scores to variance 1. As in scikit-learn, it also scales the axes in
+        `get_covariance` and `score`, which then no longer describe X: compare likelihoods without it.
     random_state
         Seeds the start of Lanczos iteration, which is used for a few axes of a sparse or very large matrix.
     copy, svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer
@@ -84,6 +85,8 @@ class PCA(Projection):
         check_solver_settings(self)
         X = read_matrix(self, X, allow="unchecked")
         wanted = wanted_axes(self.n_components, X.shape)
+        if self.n_components is None and self.svd_solver == "arpack":
+            wanted = max(wanted - 1, 1)
         summary = column_summary(X, wanted)
         with blas_threads_for(X.shape):
             values, self.components_ = leading_axes(X, summary, True, wanted, self.random_state)
@@ -109,6 +112,8 @@ class PCA(Projection):
         """Probabilistic PCA's covariance: the components' variances, and `noise_variance_` elsewhere."""
         check_is_fitted(self)
         excess = np.maximum(self.explained_variance_ - self.noise_variance_, 0)
+        if self.whiten:
+            excess *= self.explained_variance_
         return self.components_.T * excess @ self.components_ + self.noise_variance_ * np.eye(len(self.mean_))
 
     def get_precision(self) -> np.ndarray:

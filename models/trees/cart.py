@@ -11,6 +11,7 @@ from sklearn.utils import Bunch
 from assay.models.checks import check_number, generator
 from assay.models.docstrings import with_inherited_docs
 from assay.models.trees.base import TreeClassifier, TreeEstimator
+from assay.models.trees.counts import CountedTree, row_counts
 from assay.models.trees.growing import grow_trees
 from assay.models.trees.pruning import WeakestLinks, best_first, pruned_at, weakest_links
 from assay.models.trees.ranking import rank_columns
@@ -35,7 +36,8 @@ class GrowthParameters:
     ----------
     criterion
         For classes "gini" (1 − Σ p²), "entropy" or "log_loss" (−Σ p log₂ p), or "phi", which maximises
-        Φ = 2 P_L P_R Σ |P(class | left) − P(class | right)|. For numbers, "squared_error".
+        Φ = 2 P_L P_R Σ |P(class | left) − P(class | right)|. For numbers, "squared_error",
+        of which "friedman_mse" is another name.
     splitter
         "best" tries every threshold of a column, and "random" draws one.
     max_depth, max_leaf_nodes
@@ -86,24 +88,24 @@ class _CART(GrowthParameters, TreeEstimator):
         return feature_count(self.max_features, self.n_features_in_)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        grown, target = self._grow(X, y, sample_weight)
-        return self._finish(grown, target, weakest_links(grown) if self._prunes() else None)
+        grown, target, matrix = self._grow(X, y, sample_weight)
+        return self._finish(grown, target, matrix, weakest_links(grown) if self._prunes() else None)
 
     def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
-        """dict[str, Any] that differ only in their pruning share one grown tree."""
+        """Settings that differ only in their pruning share one grown tree."""
         growth = None
         for settings in search:
             wanted = {name: value for name, value in settings.items() if name not in _PRUNING}
             if wanted != growth:
                 growth, model = wanted, clone(self).set_params(**wanted)
-                grown, target = model._grow(X, y, **fit)
+                grown, target, matrix = model._grow(X, y, **fit)
                 links = weakest_links(grown)
             pruned = copy(model).set_params(**settings)
-            yield pruned._finish(grown, target, links if pruned._prunes() else None)
+            yield pruned._finish(grown, target, matrix, links if pruned._prunes() else None)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The `ccp_alphas` at which the grown tree shrinks, with its `impurities` and `n_leaves` at each."""
-        grown, target = clone(self)._grow(X, y, sample_weight)
+        grown, target, _ = clone(self)._grow(X, y, sample_weight)
         links, area = weakest_links(grown), target.unit * target.unit
         return Bunch(
             ccp_alphas=links.alphas * area, impurities=links.impurities * area, n_leaves=links.leaves
@@ -113,7 +115,7 @@ class _CART(GrowthParameters, TreeEstimator):
         alpha = check_number("ccp_alpha", self.ccp_alpha)
         return max(alpha, check_number("ccp_share", self.ccp_share, most=1)) > 0
 
-    def _grow(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Tree, Target]:
+    def _grow(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Tree, Target, np.ndarray]:
         matrix = self._learn_table(X)
         target = read_target(self, y, sample_weight, len(matrix))
         growth = growth_settings(self, target, self.n_features_in_)
@@ -122,9 +124,9 @@ class _CART(GrowthParameters, TreeEstimator):
             seed = int(generator(self.random_state).integers(2**63))
         table = rank_columns(matrix, self.levels_, sorts_once(growth, self.n_features_in_))
         tree, _ = grow_trees(table, target.values, target.weights[None], growth, seed)
-        return best_first(tree, size_limits(self, target)[0]), target
+        return best_first(tree, size_limits(self, target)[0]), target, matrix
 
-    def _finish(self, tree: Tree, target: Target, links: WeakestLinks | None) -> Self:
+    def _finish(self, tree: Tree, target: Target, matrix: np.ndarray, links: WeakestLinks | None) -> Self:
         """Prune, and return to the user's units."""
         self.pruning_path_ = None
         if links is not None:
@@ -136,9 +138,11 @@ class _CART(GrowthParameters, TreeEstimator):
         self.feature_importances_ = tree.importances(self.n_features_in_)
         with np.errstate(over="ignore"):  # The variance of values near 1e300 is beyond any float.
             impurity = tree.impurity * target.unit * target.unit
-        self.tree_ = tree._replace(
+        counts = row_counts(tree, matrix, target.weights)
+        tree = tree._replace(
             value=tree.value * target.unit, weight=tree.weight * target.weight_unit, impurity=impurity
         )
+        self.tree_ = CountedTree(*tree, n_node_samples=counts)
         return self
 
     def split_scores(self, X: Any, y: Any, sample_weight: Any = None) -> dict[int, np.ndarray]:
@@ -166,7 +170,7 @@ class _CART(GrowthParameters, TreeEstimator):
             return balance * np.abs(tree.value[left] - tree.value[left + 1]).sum(axis=1)
         if self.criterion == "gini":
             return np.maximum(tree.impurity[nodes] - gains / weights, 0)
-        return gains / weights / (tree.impurity[nodes] if self.criterion == "squared_error" else 1)
+        return gains / weights / (tree.impurity[nodes] if isinstance(self, RegressorMixin) else 1)
 
 
 @with_inherited_docs

@@ -14,6 +14,7 @@ from assay.models.trees.growing import GrowthSettings
 from assay.models.trees.splitting import ENTROPY, GINI, MOMENTS, PHI
 
 _CLASS_CRITERIA = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY, "phi": PHI}
+_NUMBER_CRITERIA = {"squared_error": MOMENTS, "friedman_mse": MOMENTS}
 
 
 class Target(NamedTuple):
@@ -48,7 +49,7 @@ def growth_settings(model: Any, target: Target, columns: int) -> GrowthSettings:
     """Read scikit-learn's parameters of a tree from a tree or a forest."""
     refuse_unless(model, "monotonic_cst", None, "Leave it out: our trees take no constraints.")
     rows = len(target.values)
-    criteria = _CLASS_CRITERIA if target.classes else {"squared_error": MOMENTS}
+    criteria = _CLASS_CRITERIA if target.classes else _NUMBER_CRITERIA
     criterion = criteria[check_choice("criterion", model.criterion, criteria)]
     min_rows = count_or_share("min_samples_leaf", model.min_samples_leaf, rows, 1)
     max_features = feature_count(model.max_features, columns)
