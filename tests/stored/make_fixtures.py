@@ -25,6 +25,13 @@ STUDIES = {
     "classify": {"target": "species", "models": ["logistic"], "name": "penguins", "prepare": EVERY_STEP},
     "discrete": {"target": "sex", "models": ["naive_bayes"], "prepare": {"discretize": "mdl"}},
     "regress": {"target": "body_mass_g", "models": ["ridge"], "prepare": {"extract": "pca", "stable": True}},
+    "blend": {
+        "target": "sex",
+        "models": ["lda", "linear_text", "boosting", "blend"],
+        "effort": "quick",
+        "decide": {"recall": 0.9},
+    },
+    "dated": {"target": "body_mass_g", "models": ["cart"], "split": {"time": "laid"}},
     "cluster": {"kind": "cluster", "models": ["kmeans"]},
     "reduce": {"kind": "reduce", "models": ["pca"]},
     "rules": {"kind": "rules"},
@@ -46,13 +53,24 @@ def store_models(folder):
 def store_workspace(folder):
     workspace, penguins, expected = folder / "workspace", load_sample("penguins")[::3], {}
     penguins = penguins.assign(laid=pd.Timestamp("2008-01-01") + pd.to_timedelta(penguins.index, "D"))
+    note = (
+        "A " + penguins["sex"].fillna("young") + " bird was seen at nest number " + penguins.index.astype(str)
+    )
+    penguins = penguins.assign(note=note)
     rows = penguins[::10]
     rows.to_csv(folder / "rows.csv", index=False)
     for settings in STUDIES.values():
         result = assay.run(penguins, workspace=workspace, tune=False, folds=2, **settings)
-        predictions = assay.load(result.run, workspace).predict(folder / "rows.csv")
-        expected[result.run] = json.loads(predictions.to_json(orient="split", double_precision=15))
+        predictions = assay.load(result.run, workspace).predict(folder / "rows.csv").drop(columns="problem")
+        expected[result.run] = json.loads(
+            predictions.to_json(orient="split", double_precision=15, date_format="iso")
+        )
     (folder / "predictions.json").write_text(json.dumps(expected))
+    # A report is large, and the tests make it again.
+    for page in list(workspace.glob("outputs/*/files/report.html")):
+        shutil.rmtree(page.parents[1])
+    for page in workspace.glob("runs/*/report.html"):
+        page.unlink()
     shutil.copy(Path(__file__).parents[2] / "examples" / "penguins.yaml", folder / "study.yaml")
     # Prefect and MLflow migrate their own databases, which name the folder that they were made in.
     for view in [*workspace.glob("ml*"), workspace / "prefect", workspace / "locks", workspace / "running"]:

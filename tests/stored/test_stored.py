@@ -70,12 +70,17 @@ def test_a_workspace_opens_predicts_and_reruns(stored, workspace, command):
         now = assay.load(run).predict(stored / "rows.csv")
         now = now.drop(columns="problem", errors="ignore")
         assert list(now) == then["columns"]
-        assert_same(json.loads(now.to_json(orient="values", double_precision=15)), then["data"], run)
+        assert_same(
+            json.loads(now.to_json(orient="values", double_precision=15, date_format="iso")),
+            then["data"],
+            run,
+        )
         again = assay.rerun(run, "report")
         assert states(again)["evaluate"] == "reused" and Path(again.report).exists()
     assert build_study(stored / "study.yaml").name == "penguins"
 
 
+@pytest.mark.parametrize("stored", ARCHIVES[:1], indirect=True, ids=["format-1"])
 def test_an_old_model_names_the_rerun_that_gives_it_reasons(stored, workspace, command):
     shutil.copytree(stored / "workspace", workspace, dirs_exist_ok=True)
     run = next(each["run"] for each in command("runs", "--json").json if each["kind"] == "classify")

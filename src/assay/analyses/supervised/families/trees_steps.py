@@ -46,7 +46,9 @@ def criterion_table(criterion: str, wording: TreeWording, scores: Scores) -> Tab
         "phi": say("Φ of each column's best split (the highest wins)"),
         "squared_error": say("Share of the squared error that each column's best split removes"),
     }
-    title = titles.get(criterion) or say("Information gain of each column's best split, in bits")
+    title = titles.get(criterion.replace("friedman_mse", "squared_error")) or say(
+        "Information gain of each column's best split, in bits"
+    )
     note = say("A dash marks a column that cannot split the node. The earlier column wins a tie.")
     return wording.score_table(title, scores, note)
 
