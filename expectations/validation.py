@@ -42,7 +42,8 @@ def check_table(
 
     Where the rows are a sample, the contract is held to `all_rows`, in further suites of a column or two.
     """
-    outcomes, documents = [], {}
+    outcomes = []
+    documents: dict[str, str] = {}
     tables: Iterable[tuple[pd.DataFrame, Sequence[Entry]]] = [(rows.data.frame, contract)]
     if all_rows is not None:
         tables = chain([(rows.data.frame, [])], _by_columns(all_rows, contract))

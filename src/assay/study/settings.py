@@ -81,9 +81,10 @@ class Study(Section):
     def import_paths(self) -> list[str]:
         """The user's code, as far as the visible settings name it."""
         settings = self.model_dump(mode="json", include={"models", "search", "prepare", "metric"})
-        metric = settings.get("metric")
-        is_path = isinstance(metric, str) and ("." in metric or ":" in metric)
-        return sorted({*specs.paths_in(settings), *([metric] if is_path else [])})
+        paths, metric = set(specs.paths_in(settings)), settings.get("metric")
+        if isinstance(metric, str) and ("." in metric or ":" in metric):
+            paths.add(metric)
+        return sorted(paths)
 
     @property
     def key_columns(self) -> list[str]:

@@ -8,7 +8,8 @@ import tempfile
 import textwrap
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -54,13 +55,20 @@ class TrackedRun:
     _logged_children: set[str] = field(default_factory=set)
     _model_id: str | None = None
     _is_reachable: bool = True
+    _background: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
+    _pending: list[Future[None]] = field(default_factory=list)
 
     def show_progress(self, *children: Child) -> None:
+        """On another thread, where Ctrl-C cannot leave a write half done and the database locked."""
+        if children or not self._pending:
+            self._pending.append(self._background.submit(self._log_progress, list(children)))
+
+    def _log_progress(self, children: list[Child]) -> None:
         """After a failure this does nothing. `finish` tries again, and reports what it meets."""
-        if self._is_reachable and (children or self.parent is None):
+        if self._is_reachable:
             try:
-                with self._opened() as (client, parent):
-                    self._log_children(client, parent, list(children))
+                with self._connection() as (client, parent):
+                    self._log_children(client, parent, children)
             except TrackingError:
                 self._is_reachable = False
 
@@ -104,12 +112,20 @@ class TrackedRun:
 
     def fail(self, reason: str, status: str = "FAILED") -> None:
         """Record why the run ended. If MLflow fails too, the run's own error matters more."""
+        wait(self._pending)
+        self._pending.clear()
         if self._is_reachable or self.parent:
             with suppress(TrackingError), self._opened() as (client, parent):
                 _close(client, parent, status, reason)
 
+    def _opened(self) -> AbstractContextManager[tuple[MlflowClient, str]]:
+        """Once the progress is written."""
+        while self._pending:
+            self._pending.pop(0).result()
+        return self._connection()
+
     @contextmanager
-    def _opened(self) -> Iterator[tuple[MlflowClient, str]]:
+    def _connection(self) -> Iterator[tuple[MlflowClient, str]]:
         heading = self.heading
         with connected(self.workspace) as client:
             if self.parent is None:

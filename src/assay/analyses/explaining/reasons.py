@@ -46,8 +46,8 @@ class Explainer:
         else:
             part = SampledPart(model.estimate, background, list(families.values()), _SINGLE_PREDICTIONS)
             self.sampled = [(1.0, part)]
-        self.background_mix: Any = sum(
-            weight * through(part.links, part.background_scores) for weight, part in self._parts()
+        self.background_mix = np.sum(
+            [weight * through(part.links, part.background_scores) for weight, part in self._parts()], axis=0
         )
         self.bases = through(self.links, self.background_mix).mean(axis=0)
         """The mean prediction for the background: one value, or a probability for each class."""

@@ -73,7 +73,8 @@ class SampledPart:
 
         `orders` says, for each chain, how many steps come before each step.
         """
-        arrays, steps, batches = stacked(rows, self.background), orders.shape[1], []
+        arrays, steps = stacked(rows, self.background), orders.shape[1]
+        batches: list[np.ndarray] = []
         for chains in row_blocks(len(ends), 1 + _BATCH_CELLS // (steps * len(arrays))):
             ours, theirs = ends[chains, None], len(rows) + starts[chains, None]
             whole = np.arange(
