@@ -135,7 +135,7 @@ class GradientBoosting(Booster):
                 values=places[target.values.astype(np.intp)] * 1.0, classes=len(self.classes_)
             )
             start[np.setdiff1d(np.arange(len(start)), places)] -= _ABSENT_SCORE
-        rng = np.random.default_rng([generator(self.random_state).integers(2**63), self.n_iter_])
+        rng = np.random.default_rng([int(generator(self.random_state).integers(2**63)), self.n_iter_])
         groups = None if groups is None else pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
         binned, fold_of_row = self._bin(matrix, rng), self._hold_out(target, groups, rng)
         folds = self.n_trees_per_iteration_ // len(start)
