@@ -324,7 +324,9 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
         tested = blend(by_member, contest.training)
         if not contest.refits:
             return tested, tested, fold_models
-        rows, fits = contest.all_rows, _BLEND_FITS[self.study.effort]
+        rows = contest.all_rows
+        # So many rows leave little luck to average out.
+        fits = 1 if len(contest.training) >= racing.LARGE_ROWS else _BLEND_FITS[self.study.effort]
         jobs = [
             (name, copy)
             for name, weight in validation.weights.items()
