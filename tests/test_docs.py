@@ -33,7 +33,9 @@ def test_examples_run(page, workspace, command):
                 outcome = command(*shlex.split(line, comments=True)[1:])
                 assert outcome.status == 0, f"{line}\n{outcome.err}"
         elif language == "yaml":
-            Path("example.yaml").write_text(example if "source:" in example else f"source: a.csv\n{example}")
+            Path("example.yaml").write_text(
+                example if re.search("^source:", example, re.M) else f"source: a.csv\n{example}"
+            )
             build_study("example.yaml")
         elif example.startswith(">>>"):
             session = doctest.DocTestParser().get_doctest(example, names, page.name, None, 0)

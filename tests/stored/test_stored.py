@@ -62,7 +62,7 @@ for load, folder in opened:
     subprocess.run([sys.executable, "-c", program], cwd=stored, check=True)
 
 
-def test_a_workspace_opens_predicts_and_reruns(stored, workspace, command):
+def test_a_workspace_opens_predicts_and_reruns(stored, workspace, command, request):
     shutil.copytree(stored / "workspace", workspace, dirs_exist_ok=True)
     expected = json.loads((stored / "predictions.json").read_text())
     assert {run["run"] for run in command("runs", "--json").json} == set(expected)
@@ -70,8 +70,9 @@ def test_a_workspace_opens_predicts_and_reruns(stored, workspace, command):
         now = assay.load(run).predict(stored / "rows.csv")
         now = now.drop(columns="problem", errors="ignore")
         assert list(now) == then["columns"]
+        dates = "epoch" if "format-1" in request.node.name else "iso"  # As each archive wrote them.
         assert_same(
-            json.loads(now.to_json(orient="values", double_precision=15, date_format="iso")),
+            json.loads(now.to_json(orient="values", double_precision=15, date_format=dates)),
             then["data"],
             run,
         )
