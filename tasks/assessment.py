@@ -73,7 +73,7 @@ def _predicted(
     predictor: Predictor, study: Study, source: str | Path | pd.DataFrame, settings: dict[str, Any]
 ) -> tuple[pd.DataFrame, Dataset]:
     """The predictions, and the rows with their labels, which are read as training's were."""
-    pairs = list(predictor._scored(source, (), False, settings))
+    pairs = list(predictor.scored_batches(source, (), False, settings))
     data, target = joined_batches(batch for _, batch in pairs), str(study.target)
     if target not in data.given:
         raise InputError(

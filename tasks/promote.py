@@ -13,6 +13,7 @@ from assay.blocks import Block, Finding, Text
 from assay.errors import InputError
 from assay.expectations.contract import Contract, read_contract
 from assay.expectations.profile import Spread, profile, target_has_shifted
+from assay.extensions import specs, storage
 from assay.frameworks import tracking
 from assay.language import paragraph, say
 from assay.study import Study
@@ -80,8 +81,11 @@ def with_predictions(contender: Contender, evaluated: Evaluated) -> Contender:
 
 
 def study_of(run: Run, saved: SavedModel) -> Study:
-    """With the settings that were inferred from its table."""
-    return Study.model_validate(run.study | saved.settings)
+    """With the settings that were inferred from its table. Scoring it may import the user's own metric."""
+    study = Study.model_validate(run.study | saved.settings)
+    storage.require_trust(study.import_paths())
+    specs.use_folders(study.code)
+    return study
 
 
 def is_kept(outputs: Outputs, task: str) -> bool:

@@ -98,7 +98,9 @@ class Predictor(Inspectable):
 
         `as_text` leaves the copied columns as the source spells them, even if they hold only numbers.
         """
-        return (predictions for predictions, _ in self._scored(source, keep, as_text, settings, reasons))
+        return (
+            predictions for predictions, _ in self.scored_batches(source, keep, as_text, settings, reasons)
+        )
 
     def predict_to_file(
         self,
@@ -120,7 +122,7 @@ class Predictor(Inspectable):
             refuse_own_input(str(source), output)
 
         def batches() -> Iterator[pd.DataFrame]:
-            for predictions, batch in self._scored(
+            for predictions, batch in self.scored_batches(
                 source, keep, output.suffix.lower() == ".csv", settings, reasons
             ):
                 if not sizes and not overwrite:
@@ -159,7 +161,7 @@ class Predictor(Inspectable):
                 watch.add(batch)
             yield batch
 
-    def _scored(
+    def scored_batches(
         self, source: Source, keep: Keep, as_text: bool, settings: dict[str, Any], reasons: int = 0
     ) -> Iterator[tuple[pd.DataFrame, Dataset]]:
         if not isinstance(reasons, Integral) or reasons < 0:

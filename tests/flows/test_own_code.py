@@ -92,6 +92,8 @@ def test_a_study_file_uses_the_code_beside_it(workspace, command):
     stranger = predict_elsewhere(result.run, XDG_CONFIG_HOME=str(Path("stranger").absolute()))
     assert stranger.returncode == 2 and "ASSAY_TRUST=churn_code" in stranger.stderr
 
+    assert assay.evaluate(result.run, "project/customers.csv").scores["churn_code.mistakes"] < 0.35
+
     assert states(assay.run("project/study.yaml"))["train:nearest"] == "reused"
     Path("project/churn_code.py").write_text(MODULE + "\n# Edited.\n")
     assert states(assay.run("project/study.yaml"))["train:nearest"] == "ran"

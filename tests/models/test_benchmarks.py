@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 PROGRAM = """
-import sys, types
+import sys, time, types
 import numpy as np
 from benchmarks.__main__ import main
 from benchmarks.harness import Case
@@ -16,7 +16,11 @@ def same(ours, theirs):
 def case(name, peer):
     return Case(name, "KMeans", tuple, lambda: len(np.ones(1_000_000)), {"rival": peer}, same)
 
-rows = [case("wrong", lambda: 1), case("broken", lambda: 1 / 0), case("right", lambda: 1_000_000)]
+def slow():
+    time.sleep(0.006)  # Less work than this is left out of the means.
+    return 1_000_000
+
+rows = [case("wrong", lambda: 1), case("broken", lambda: 1 / 0), case("right", slow)]
 sys.modules["benchmarks.cases.made_up"] = types.SimpleNamespace(cases=lambda: rows)
 sys.argv[1:] = ["made_up"]
 main()
@@ -31,5 +35,5 @@ def test_a_failed_row_is_printed_with_its_reason_and_the_rest_are_still_measured
     assert wrong[2].startswith("the check against rival failed")
     assert broken[2].startswith("rival failed (ZeroDivisionError")
     assert right[-1] == "8.0"  # Megabytes in a million doubles.
-    assert mean[3:5] == right[3:5]
+    assert mean[3] == f"{right[3]} (1 rows)"
     assert (done.returncode, done.stderr) == (1, "Rows not counted: 2.\n")

@@ -92,7 +92,7 @@ def require_trust(paths: list[str]) -> None:
     if doubtful := [path for path in paths if not _is_trusted(path, saved_here)]:
         packages = ",".join(sorted({re.split("[.:]", path)[0] for path in doubtful}))
         raise InputError(
-            f"That run's study names {quoted(doubtful)}, and a rerun would run that code. If you trust it, "
+            f"That run's study names {quoted(doubtful)}, and this would run that code. If you trust it, "
             f"set the environment variable ASSAY_TRUST={packages}."
         )
 
