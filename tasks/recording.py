@@ -153,6 +153,8 @@ class Recorder:
         study, outputs, analysis = self.job.study, self.outputs, analysis_for(self.job.study)
         metric, evaluated, reported = analysis.scoring.metric, outputs.find(Evaluated), outputs.find(Reported)
         verdict = [each.summary() for each in (evaluated, outputs.find(Promotion)) if each]
+        if self.job.rerun and not evaluated:
+            verdict = self._rerun_summaries()
         return Result(
             run=self.run,
             status="stopped" if self.stopped_by_checks() else "done" if reported else "partial",
@@ -188,6 +190,18 @@ class Recorder:
             files=self._copy_files(),
             split="time" if study.layout.window else study.split.method,
         )
+
+    def _rerun_summaries(self) -> list[str]:
+        """A rerun that left the verdict stale shows what its own tasks found."""
+        ran = [
+            task
+            for task in self.job.graph.tasks
+            if task.name in self.references and self.references[task.name].state == "ran"
+        ]
+        return [
+            f"{task.name}: {self.job.store.open(self.references[task.name], task.stage.gives).summary()}"
+            for task in ran
+        ]
 
     def _copy_files(self) -> list[str]:
         """Put the outputs' files in the run's folder, and name those that stand beside the report."""

@@ -113,6 +113,7 @@ def test_a_rerun_never_shows_a_result_whose_inputs_changed(workspace, command):
     partial = command("rerun", first.run, *change).json
     assert (partial["status"], partial["winner"], partial["report"]) == ("partial", None, None)
     assert {line["model"]: line["status"] for line in partial["leaderboard"]}["logistic"] == "stale"
+    assert partial["verdict"].startswith("train:logistic: Fitted with") and "C=0.0001" in partial["verdict"]
     with pytest.raises(InputError, match="has no model"):
         assay.load(partial["run"])
 
