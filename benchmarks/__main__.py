@@ -1,4 +1,4 @@
-"""Print the table of docs/timings.md: `python -m benchmarks [FAMILY...] [--match TEXT]`."""
+"""Time each estimator beside its peers: `python -m benchmarks [FAMILY...] [--match TEXT]`."""
 
 import argparse
 import pkgutil
