@@ -134,6 +134,7 @@ def test_tables_and_kinds_with_one_file_name_have_experiments_of_their_own(works
         heading = Heading("20270101-000000-abcdef", "2027-01-01T00:00:00", None, source, "y", kind, {})
         tracked = TrackedRun(Workspace.at(workspace).create(), heading)
         tracked.show_progress()
+        tracked.fail("Only its experiment is wanted.")
         return tracked.experiment
 
     sources = ["/a/data/t.csv", "/b/data/t.csv", "/c/data/t.csv"]
