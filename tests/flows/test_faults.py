@@ -58,7 +58,8 @@ def test_a_run_resumes_after_a_signal_at_each_stage(workspace, tmp_path, ending)
     assert {run.info.status for run in mlflow_runs(workspace)} == {"FINISHED", "KILLED"}
     for run in flow_runs(workspace):
         assert run["state_type"] in ("COMPLETED", "CRASHED")
-        assert "Running" not in task_states(run).values()
+        # The server writes tasks' records once a second, so the last run's may still be waiting.
+        until(lambda run=run: "Running" not in task_states(run).values(), "every task to be closed")
 
 
 def test_first_runs_survive_signals_in_the_migrations_and_one_another(tmp_path):

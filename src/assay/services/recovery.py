@@ -1,7 +1,6 @@
 """Report a killed run, and close what it left open in Prefect and in MLflow."""
 
 import logging
-import time
 from uuid import UUID
 
 from prefect import get_client
@@ -14,9 +13,6 @@ from assay.services import webhook
 from assay.workspace import live
 from assay.workspace.home import Workspace
 
-# The server writes tasks' records in batches, and a record that is still waiting cannot be closed.
-_TASK_RECORD_DELAY_SECONDS = 2
-
 
 def report_abandoned_runs(workspace: Workspace) -> None:
     for run_id, note in live.abandoned_runs(workspace).items():
@@ -25,11 +21,8 @@ def report_abandoned_runs(workspace: Workspace) -> None:
 
 def close_abandoned_runs(workspace: Workspace) -> None:
     report_abandoned_runs(workspace)
-    abandoned = live.abandoned_runs(workspace)
-    if abandoned:
-        time.sleep(_TASK_RECORD_DELAY_SECONDS)
     try:
-        for run_id, note in abandoned.items():
+        for run_id, note in live.abandoned_runs(workspace).items():
             if note.get("flow_run"):
                 _mark_crashed(note["flow_run"])
             tracking.close_abandoned(workspace, run_id, webhook.KILLED)

@@ -29,6 +29,7 @@ from assay.workspace.home import PRIVATE_FILE, Workspace, write_json
 
 _POLL_SECONDS = 0.2
 _POLLS_BETWEEN_CHECKS = 50
+_TASK_RECORD_DELAY_SECONDS = 2
 
 Programs = dict[str, subprocess.Popen[bytes]]
 """By the name of each one's log."""
@@ -117,6 +118,7 @@ def _close_killed_runs(workspace: Workspace) -> None:
     if live.abandoned_runs(workspace):
         from assay.services.recovery import close_abandoned_runs
 
+        time.sleep(_TASK_RECORD_DELAY_SECONDS)
         with prefect_server(workspace):
             close_abandoned_runs(workspace)
 
