@@ -1,21 +1,16 @@
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from neural_examples import CORNERS, XOR, noisy, table
 from scipy.signal import correlate
 from scipy.special import expit, log_softmax, softmax
-from shared_data import shared_table
-from sklearn import linear_model, neural_network
+from sklearn import neural_network
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 
-from assay.analyses.registry import Shape
-from assay.analyses.supervised.families.neural import ALGORITHMS
 from assay.analyses.supervised.families.neural_explanation import explain_mlp
-from assay.analyses.supervised.families.neural_mlp import plan_deep_mlp, plan_mlp
-from assay.analyses.supervised.families.neural_perceptron import explain_perceptron, plan_perceptron
 from assay.blocks import Finding, Lines
 from assay.data.prepared import TrainingRows
 from assay.errors import InputError
@@ -26,23 +21,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 FUNCTIONS = {"relu": lambda x: np.maximum(x, 0), "logistic": expit, "tanh": np.tanh, "identity": lambda x: x}
 FUNCTIONS["silu"] = lambda x: x * expit(x)
-PLANS = {entry.estimator: entry.plan for entry in reversed(ALGORITHMS)}
-CORNERS, XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), [0, 1, 1, 0]
-
-
-def table(name, target):
-    frame = shared_table(f"tables/{name}.csv")
-    return frame.drop(columns=target).to_numpy(float), frame[target].to_numpy()
-
-
-def noisy(rows=100, columns=6, classes=2, seed=0):
-    rng = np.random.default_rng(seed)
-    y = np.arange(rows) % classes
-    return rng.normal(size=(rows, columns)) + y[:, None] / 2, y
-
-
-def as_in_a_study(estimator, X, classes=0, layout=None):
-    return estimator(random_state=0, **PLANS[estimator](Shape(*X.shape, classes, layout)).settings)
 
 
 def textbook_outputs(model, matrices, X):
@@ -252,22 +230,6 @@ def test_columns_of_many_values_are_embedded_first_and_flags_never():
     assert [model.embedded_.tolist() for model in models] == [[2, 4], [1, 2, 4]]
 
 
-def test_embeddings_follow_waves_that_a_plain_network_misses():
-    X = np.random.default_rng(0).normal(size=(1500, 4))
-    y = np.sin(6 * X).sum(axis=1)
-    model = as_in_a_study(MLPRegressor, X[:1000]).set_params(n_members=1, embedding_frequency=1)
-    assert model.fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.9
-    assert model.set_params(n_embedded=0).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) < 0.5
-
-
-@pytest.mark.parametrize("plan", [plan_mlp, plan_deep_mlp])
-@pytest.mark.parametrize("rows", [100, 5000, 10**6])
-def test_more_effort_buys_more_training(plan, rows):
-    plans = [plan(Shape(rows, 30, 2, effort=effort)) for effort in ("quick", "standard", "thorough")]
-    visits = [min(rows, p.max_rows) * p.settings["max_iter"] * p.settings["n_members"] for p in plans]
-    assert visits[0] < visits[1] < visits[2]
-
-
 def test_the_regressor_stops_at_scikit_learns_epoch_with_its_answers():
     X, y = map(scale, table("diabetes", "progression"))
     settings = {"batch_size": 221, "shuffle": False, "random_state": 0, "tol": 1e-3, "activation": "tanh"}
@@ -282,45 +244,6 @@ def test_a_hidden_layer_learns_xor(activation):
     assert model.fit(CORNERS, XOR).predict(CORNERS).tolist() == XOR
 
 
-def test_the_perceptron_learns_and_but_not_xor():
-    separable, tangled = (
-        Perceptron(tol=None).fit(CORNERS, [0, 0, 0, 1]),
-        Perceptron(tol=None).fit(CORNERS, XOR),
-    )
-    assert separable.score(CORNERS, [0, 0, 0, 1]) == 1
-    assert separable.n_iter_ < 50
-    assert min(tangled.loss_curve_) > 0
-    assert tangled.n_iter_ == 1000
-
-
-@given(st.integers(0, 99), st.integers(2, 4), st.sampled_from([None, "l2"]), st.booleans())
-def test_the_perceptron_makes_scikit_learns_updates(seed, classes, penalty, biased):
-    X, y = noisy(61, 3, classes, seed)
-    weights = np.random.default_rng(seed).uniform(0.5, 2, 61)
-    settings = {"penalty": penalty, "fit_intercept": biased, "eta0": 0.3, "alpha": 0.01, "tol": None}
-    settings["class_weight"] = [None, "balanced", {0: 3}][seed % 3]
-    ours, theirs = (
-        library(shuffle=False, max_iter=5, **settings).fit(X, y, sample_weight=weights)
-        for library in (Perceptron, linear_model.Perceptron)
-    )
-    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-9)
-
-
-def test_the_perceptrons_worked_steps_are_those_of_the_three_point_example():
-    X, y = pd.DataFrame([[3, 3], [4, 3], [1, 1]], ["p", "q", "r"], ["u", "v"]), np.array([1, 1, -1])
-    steps = explain_perceptron(Perceptron(shuffle=False).fit(X, y), TrainingRows(X, y))[2].frame
-    assert "".join(steps["Row"]) == "prrrprr"
-    assert steps["w(u)"].tolist() == [3, 2, 1, 0, 3, 2, 1]
-    assert steps["b"].tolist() == [1, 0, -1, -2, -1, -2, -3]
-
-
-def test_the_listed_updates_end_at_the_fitted_weights():
-    X, y = noisy(20, 2, 3)
-    model = Perceptron(random_state=4).fit(X, y)
-    last = {update.unit: update.parameters for update in model.updates(X, y)}
-    np.testing.assert_array_equal([last[unit] for unit in range(3)], np.c_[model.coef_, model.intercept_])
-
-
 def test_early_stopping_keeps_the_weights_of_the_best_epoch():
     X, y = noisy(200, 30)
     model = MLPClassifier(early_stopping=True, learning_rate_init=0.01, tol=0, random_state=0).fit(X, y)
@@ -331,12 +254,6 @@ def test_early_stopping_keeps_the_weights_of_the_best_epoch():
     (curves,) = (block for block in explain_mlp(model, TrainingRows(X, y)) if isinstance(block, Lines))
     assert curves.mark_x == best
     assert [line.y.tolist() for line in curves.lines] == [model.loss_curve_, model.validation_loss_curve_]
-
-
-def test_early_stopping_never_holds_out_a_whole_class():
-    X, y = np.eye(9), [0, 0, 0, 0, 0, 0, 1, 2, 3]
-    model = Perceptron(early_stopping=True, validation_fraction=0.9, shuffle=False, max_iter=1).fit(X, y)
-    assert (np.diag(model.coef_[1:, 6:]) > 0).all()
 
 
 def test_running_several_epochs_to_a_call_changes_nothing(monkeypatch):
@@ -389,46 +306,6 @@ def test_images_and_sequences_do_not_depend_on_a_channels_units(model):
     model = clone(model).set_params(max_iter=2, random_state=0)
     expected = model.fit(X, y).predict_proba(X)
     np.testing.assert_allclose(model.fit(moved, y).predict_proba(moved), expected, atol=1e-3)
-
-
-@pytest.mark.parametrize("pooling", ["max", "average"])
-def test_the_cnn_reads_digits(pooling):
-    X, y = table("digits", "digit")
-    model = as_in_a_study(CNNClassifier, X[:1300], 10, (8, 8, 1)).set_params(pooling=pooling)
-    assert model.fit(X[:1300], y[:1300]).score(X[1300:], y[1300:]) > 0.92
-
-
-@pytest.mark.parametrize(("cell", "share"), [("plain", 1), ("gated", 0.9)])
-def test_the_rnn_beats_the_last_value_on_later_sunspots(cell, share):
-    series = shared_table("tables/sunspots_monthly.csv")["Sunspots"].to_numpy()
-    earlier, later = np.split(np.lib.stride_tricks.sliding_window_view(series, 25), [2236])
-    model = as_in_a_study(RNNRegressor, earlier[:, :-1], layout=(24, 1)).set_params(cell=cell)
-    errors = model.fit(earlier[:, :-1], earlier[:, -1]).predict(later[:, :-1]) - later[:, -1]
-    assert (errors**2).mean() < share * ((later[:, -2] - later[:, -1]) ** 2).mean()
-
-
-def test_a_studys_mlp_reads_letters_as_well_as_scikit_learns_default():
-    X, y = table("letter", "class")
-    X = scale(X)
-    model = as_in_a_study(MLPClassifier, X[:16000], 26).fit(X[:16000], y[:16000])
-    assert model.score(X[16000:], y[16000:]) > 0.96
-
-
-@pytest.mark.parametrize(
-    ("estimator", "layout", "setting"),
-    [
-        (CNNClassifier, None, "layout.image"),
-        (CNNClassifier, (16, 1), "layout.image"),
-        (RNNClassifier, (4, 4, 1), "layout.sequence"),
-        (RNNRegressor, None, "layout.window"),
-    ],
-)
-def test_a_study_without_the_layout_skips_and_names_the_setting(estimator, layout, setting):
-    assert setting in PLANS[estimator](Shape(100, 16, 2, layout)).skip
-
-
-def test_a_study_skips_the_perceptron_only_on_large_tables():
-    assert [bool(plan_perceptron(Shape(rows, 10, 2)).skip) for rows in (500, 50_000)] == [False, True]
 
 
 @pytest.mark.parametrize(
