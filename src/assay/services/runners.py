@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -69,7 +69,10 @@ def _code_version_beside(workspace: str) -> str | None:
 
 @contextmanager
 def _watching_cluster(client: Any, scheduler: str) -> Iterator[None]:
-    """Dask waits for workers for ever. Closing the client cancels its futures, which ends the wait."""
+    """Dask waits for workers for ever. Cancelling the futures ends the wait.
+
+    Closing the client would not: its event loop can stop before it has woken the threads that wait.
+    """
     finished, gave_up = threading.Event(), threading.Event()
 
     def watch() -> None:
@@ -79,8 +82,7 @@ def _watching_cluster(client: Any, scheduler: str) -> Iterator[None]:
                 last_seen = time.monotonic()
             elif time.monotonic() - last_seen > _WORKER_DEADLINE_SECONDS:
                 gave_up.set()
-                client.close()
-                return
+                _cancel_all(client)
             elif was_working:
                 logging.getLogger("assay.progress").warning(
                     "No Dask worker answers. Waiting up to %d seconds for one.", _WORKER_DEADLINE_SECONDS
@@ -107,6 +109,14 @@ def _watching_cluster(client: Any, scheduler: str) -> Iterator[None]:
         raise
     finally:
         finished.set()
+
+
+def _cancel_all(client: Any) -> None:
+    from distributed import Future
+    from distributed.client import ClosedClientError
+
+    with suppress(ClosedClientError):  # A client that lost its scheduler has cancelled them itself.
+        client.cancel([Future(key, client) for key in list(client.futures)])
 
 
 def _worker_count(client: Any) -> int | None:
