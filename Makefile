@@ -2,7 +2,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: setup demo test bounds lint bench
+.PHONY: setup demo test bounds lint bench reference
 
 setup: $(UV)
 	$(UV) sync --locked --inexact --quiet --python .tools/bin/python
@@ -22,6 +22,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: setup
+	$(BIN)/python docs/reference/generate.py
 
 bench: $(UV)
 	$(UV) sync --locked --inexact --quiet --python .tools/bin/python --group bench

@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from assay.analyses.registry import BASELINE, all_algorithms
 from assay.study import Study, build_study
 
 PAGES = sorted((PROJECT / "docs").rglob("*.md"))
+REFERENCE = PROJECT / "docs" / "reference"
 
 
 def text(page):
@@ -53,8 +55,16 @@ def test_links_and_named_tests_exist():
             assert list((PROJECT / "tests").rglob(name)), f"{page.name}: {name}"
 
 
+def test_the_reference_is_current():
+    pages = runpy.run_path(str(REFERENCE / "generate.py"))["pages"]()
+    stale = [page.name for page, expected in pages.items() if text(page) != expected]
+    assert stale == [], "A docstring or a signature has changed. Run `make reference`."
+    assert sorted(pages) == sorted(REFERENCE.glob("*.md"))
+
+
 def test_every_setting_and_algorithm_is_described():
-    manual, course = " ".join(map(text, PAGES)), text(PROJECT / "docs" / "course.md")
+    manual = " ".join(text(page) for page in PAGES if page.parent != REFERENCE)
+    course = text(PROJECT / "docs" / "course.md")
     keys = list(Study.model_fields)
     for field in Study.model_fields.values():
         keys += type(field.default).model_fields if isinstance(field.default, BaseModel) else []
