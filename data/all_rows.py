@@ -4,9 +4,9 @@ import hashlib
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from assay.data.batches import Result, map_batches
 from assay.data.reading import Dataset
 from assay.data.reading.new_rows import read_parts
 from assay.data.reading.parts import Request
@@ -110,6 +111,22 @@ class AllRows:
             pieces.append(self._as_read(cells, place))
         return pa.chunked_array(pieces).to_pandas().rename(name)
 
+    def map(
+        self,
+        function: Callable[[pd.DataFrame], Result],
+        columns: Sequence[str] | None = None,
+        outside_sample: bool = False,
+    ) -> Iterator[Result]:
+        """Apply a function to each batch, as `map_batches` does. The batches depend on the table alone.
+
+        A batch keeps the source's order, and its index gives the rows' positions. Its categories are its own.
+        With `outside_sample`, it lacks the sample's rows, and may be empty.
+        """
+        with pa.OSFile(str(self.path)) as file:
+            numbers = range(pa.ipc.open_file(file).num_record_batches)
+        names = self.columns.tolist() if columns is None else list(columns)
+        return map_batches(partial(_apply, function, self.path, names, outside_sample), numbers)
+
     def digest(self) -> str:
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:32]
@@ -145,6 +162,25 @@ class AllRows:
                 reader = pa.ipc.open_file(file)
                 yield reader.get_batch(number)
                 number, count = number + 1, reader.num_record_batches
+
+
+def _apply(
+    function: Callable[[pd.DataFrame], Result],
+    path: Path,
+    names: list[str],
+    outside_sample: bool,
+    number: int,
+) -> Result:
+    table = AllRows(path)
+    with pa.memory_map(str(path)) as file:
+        block = pa.ipc.open_file(file).get_batch(number)
+        positions, sampled = (np.asarray(cells) for cells in block.columns[-2:])
+        order = np.argsort(positions)
+        order = order[~sampled[order]] if outside_sample else order
+        places = table.columns.get_indexer(names).tolist()
+        cells = [table._as_read(block.column(place).take(order), place) for place in places]
+        frame = pa.table(cells, names).to_pandas().set_axis(pd.Index(positions[order]))
+    return function(frame)
 
 
 def _field(values: pd.Series, column_type: str) -> pa.Field:

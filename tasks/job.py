@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from assay.analyses import analysis_for
+from assay.data.batches import spread_over
 from assay.errors import InputError, unknown
 from assay.extensions import specs
 from assay.language import speaking
@@ -15,6 +16,7 @@ from assay.study import Study, change_study
 from assay.tasks.acquire import Acquired
 from assay.tasks.graph import STAGES, Graph, Task
 from assay.tasks.summary import candidate_of
+from assay.workspace.cluster import Cluster
 from assay.workspace.code import code_version
 from assay.workspace.home import Workspace
 from assay.workspace.outputs import Output, Outputs, Store, digest
@@ -119,7 +121,7 @@ class Job:
             return Output(task.name, "reused", key, seconds)
 
         start = time.perf_counter()
-        with speaking(self.study.language):
+        with speaking(self.study.language), spread_over(self._cluster_for(task)):
             result = stage.function(study, **found, **stage.arguments(inputs, task.candidate))
         seconds = time.perf_counter() - start
         if stage.content:
@@ -127,6 +129,10 @@ class Job:
         if not stage.content or self.store.seconds(key) is None:
             key = self.store.write(key, result, seconds)
         return Output(task.name, "ran", key, seconds)
+
+    def _cluster_for(self, task: Task) -> Cluster | None:
+        """Where its batches go. A candidate's task is on a worker already, and must not wait for others."""
+        return Cluster(self.study.dask, self.workspace) if self.study.dask and not task.candidate else None
 
     def _is_forced(self, task: Task) -> bool:
         if self.rerun is None:

@@ -37,7 +37,6 @@ from product import (
 
 import assay
 from assay.errors import InputError
-from assay.services import runners
 from assay.services.servers import MLFLOW_REDIRECT, published
 from assay.workspace.home import Workspace
 from assay.workspace.runs import all_runs
@@ -199,7 +198,7 @@ def test_a_dask_cluster_gives_the_same_results_though_a_worker_dies(workspace, t
         spread = assay.run(table, **settings, dask=address)
         # Now the last worker dies too.
         Path("killed").rmdir()
-        monkeypatch.setattr(runners, "_WORKER_DEADLINE_SECONDS", 1)
+        monkeypatch.setattr("assay.workspace.cluster._WORKER_DEADLINE_SECONDS", 1)
         with pytest.raises(InputError, match="had no worker for"):
             assay.run(table, **settings, dask=address, seed=1)
     assert Path("killed").exists()

@@ -22,6 +22,8 @@ CLASS, IMPORT, TUPLE = "class", "import", "tuple"
 
 named_packages: set[str] = set()
 """The top-level packages that this process's studies have named."""
+used_folders: list[str] = []
+"""Those of the user's modules, which a Dask worker needs too."""
 _unimportable: dict[str, Any] = {}
 """What was given in Python but has no import path, such as a lambda. It lasts as long as this process."""
 
@@ -32,7 +34,10 @@ def is_spec(value: object) -> bool:
 
 def use_folders(folders: Iterable[str]) -> None:
     """Let the user's modules be imported from there. They hide no installed package."""
-    sys.path.extend(folder for folder in folders if folder not in sys.path)
+    for folder in folders:
+        for known in (sys.path, used_folders):
+            if folder not in known:
+                known.append(folder)
 
 
 def imported(path: str) -> Any:
