@@ -2,7 +2,7 @@
 
 import logging
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
@@ -28,6 +28,7 @@ from assay.language import speaking
 from assay.models.threads import on_first_compile, one_blas_thread, start_numba
 from assay.services.runners import task_runner
 from assay.services.secrets import set_aside
+from assay.services.signals import noting_signals
 from assay.tasks.acquire import Acquired, acquire
 from assay.tasks.cross_validate import cross_validate
 from assay.tasks.graph import STAGES, Task
@@ -117,17 +118,18 @@ class StudyRun:
         # Later candidates are slower. They start first, so that the cores finish together.
         waiting = [task for task in reversed(graph.tasks) if task in wanted and not self._is_settled(task)]
         submitted: dict[PrefectFuture[Any], Task] = {}
-        while waiting or submitted:
-            ready = [task for task in waiting if all(map(self._is_settled, graph.predecessors(task)))]
-            for task in ready:
-                waiting.remove(task)
-                if self._is_left_out(task):
-                    self._left_out.add(task)
-                else:
-                    submitted[self._submit(task, wait_for if task in (last or wanted) else ())] = task
-            if submitted and not ready:
-                future = _first_finished(submitted)
-                self._collect(submitted.pop(future), future)
+        with noting_signals() as repeat_signals:
+            while waiting or submitted:
+                ready = [task for task in waiting if all(map(self._is_settled, graph.predecessors(task)))]
+                for task in ready:
+                    waiting.remove(task)
+                    if self._is_left_out(task):
+                        self._left_out.add(task)
+                    else:
+                        submitted[self._submit(task, wait_for if task in (last or wanted) else ())] = task
+                if submitted and not ready:
+                    future = _first_finished(submitted, repeat_signals)
+                    self._collect(submitted.pop(future), future)
 
     def _is_settled(self, task: Task) -> bool:
         return task in self._states or task in self._left_out
@@ -249,11 +251,14 @@ def _noting_compilation() -> AbstractContextManager[object]:
     return on_first_compile(partial(progress.info, notice))
 
 
-def _first_finished(futures: Iterable[PrefectFuture[Any]]) -> PrefectFuture[Any]:
+def _first_finished(
+    futures: Iterable[PrefectFuture[Any]], before_waiting: Callable[[], None]
+) -> PrefectFuture[Any]:
     """In short waits, because on Windows Ctrl-C acts only once a wait has ended."""
     finished: SimpleQueue[PrefectFuture[Any]] = SimpleQueue()
     for future in futures:
         future.add_done_callback(finished.put)
     while True:
+        before_waiting()
         with suppress(Empty):
             return finished.get(timeout=0.5)

@@ -3,6 +3,7 @@
 import resource
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -22,6 +23,21 @@ def stall_while_writing(tasks, marker):
             time.sleep(600)
 
     outputs._write_fields = write_then_stall
+
+
+def swallow_a_signal(ending, marker):
+    """As a library does that catches everything. The signal comes as the first task is about to start."""
+    from assay.tasks import execution
+
+    make_task = execution._prefect_task
+
+    def make_task_and_swallow(name):
+        with suppress(BaseException):
+            signal.raise_signal(ending)
+        return make_task(name)
+
+    execution._prefect_task = make_task_and_swallow
+    stall_while_writing(["acquire"], marker)
 
 
 def stall_while_tracking(marker):

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
-from interruptions import limit_file_size, stall_while_tracking, stall_while_writing
+from interruptions import limit_file_size, stall_while_tracking, stall_while_writing, swallow_a_signal
 from product import (
     QUICK,
     QUICK_FLAGS,
@@ -60,6 +60,12 @@ def test_a_run_resumes_after_a_signal_at_each_stage(workspace, tmp_path, ending)
         assert run["state_type"] in ("COMPLETED", "CRASHED")
         # The server writes tasks' records once a second, so the last run's may still be waiting.
         until(lambda run=run: "Running" not in task_states(run).values(), "every task to be closed")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM], ids=lambda s: s.name)
+def test_a_signal_ends_the_run_though_a_library_swallows_it(workspace, tmp_path, ending):
+    swallow = partial(swallow_a_signal, ending, tmp_path / "stalled")
+    assert Process(tmp_path, "run", saved(customers()), *QUICK_FLAGS, prepare=swallow).wait().status == 130
 
 
 def test_first_runs_survive_signals_in_the_migrations_and_one_another(tmp_path):
