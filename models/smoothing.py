@@ -3,6 +3,7 @@
 import math
 import threading
 import warnings
+from dataclasses import dataclass
 from itertools import product
 from typing import Any, Self
 
@@ -24,6 +25,7 @@ _LEAST_WEIGHT = 0.02
 _WARNING_FILTERS = threading.Lock()
 
 
+@dataclass(eq=False, repr=False)
 class ExponentialSmoothing(Estimator):
     """Forecast one series from its smoothed level, trend and season.
 
@@ -51,12 +53,9 @@ class ExponentialSmoothing(Estimator):
     array([24., 30.])
     """
 
-    def __init__(
-        self, season: int = 1, trends: tuple[str, ...] = tuple(_TRENDS), max_values: int = 1_000
-    ) -> None:
-        self.season = season
-        self.trends = trends
-        self.max_values = max_values
+    season: int = 1
+    trends: tuple[str, ...] = tuple(_TRENDS)
+    max_values: int = 1_000
 
     def fit(self, y: np.ndarray) -> Self:
         if not self.trends or not set(self.trends) <= set(_TRENDS):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +26,7 @@ _LIGHTEST_ROW = np.finfo(float).eps
 
 
 @with_inherited_docs
+@dataclass(eq=False, repr=False)
 class AdaBoostClassifier(BoostedClassifier):
     """Let small trees vote, each grown with more weight on the rows that the one before got wrong.
 
@@ -59,24 +61,14 @@ class AdaBoostClassifier(BoostedClassifier):
     ([0.3, 0.2143, 0.1818], 'aaabbbaaab')
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        n_estimators: int = 50,
-        learning_rate: float = 1.0,
-        max_depth: int | None = 1,
-        min_samples_leaf: float = 1,
-        max_features: float | str | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.max_features = max_features
-        self.random_state = random_state
+    estimator: Any = None
+    _: KW_ONLY
+    n_estimators: int = 50
+    learning_rate: float = 1.0
+    max_depth: int | None = 1
+    min_samples_leaf: float = 1
+    max_features: float | str | None = None
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         matrix = self._learn_table(X)

@@ -1,5 +1,6 @@
 """How gradient boosting checks its parameters, holds rows out and stops."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -34,6 +35,7 @@ _ABSENT_SCORE = 100.0
 """Taken from a class's score, it leaves the class no probability, and so no gradient."""
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class GradientBoosting(Booster):
     """What gradient boosting's classifier and regressor share.
 
@@ -92,6 +94,32 @@ class GradientBoosting(Booster):
     is_categorical_
         Whether each column is a category, or None if none is.
     """
+
+    learning_rate: float = 0.1
+    max_iter: int = 100
+    max_leaf_nodes: int | None = 31
+    max_depth: int | None = None
+    min_samples_leaf: int = 20
+    l2_regularization: float = 0.0
+    max_features: float = 1.0
+    colsample_bytree: float = 1.0
+    subsample: float = 1.0
+    splitter: str = "best"
+    grow_policy: str = "leafwise"
+    category_penalty: float = 0.0
+    max_bins: int = 255
+    early_stopping: bool | str = "auto"
+    validation_fraction: float = 0.1
+    validation_folds: int = 1
+    n_iter_no_change: int = 10
+    tol: float = 1e-7
+    random_state: Any = None
+    categorical_features: Any = "from_dtype"
+    monotonic_cst: None = None
+    interaction_cst: None = None
+    warm_start: bool = False
+    scoring: str = "loss"
+    verbose: int = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows of one of the `groups` are held out together, so that early stopping sees new groups."""

@@ -1,5 +1,6 @@
 """Random forests (Breiman, 2001) and extremely randomised trees (Geurts, Ernst and Wehenkel, 2006)."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -36,6 +37,7 @@ _ROWS_IN_BATCH = 20_000  # Growing several trees in a call halves the time of a 
 _MOST_TREES_IN_BATCH = 50
 
 
+@dataclass(eq=False, repr=False)
 class _Forest(GrowthParameters, TableEstimator):
     """What the two forests share.
 
@@ -74,14 +76,15 @@ class _Forest(GrowthParameters, TableEstimator):
         f"check_sample_weight_equivalence_on_{form}_data": "Repeating rows changes the bootstrap samples."
         for form in ("dense", "sparse")
     }
-    n_estimators: int
-    bootstrap: bool
-    max_samples: float | None
-    oob_score: bool
-    warm_start: bool
-    n_jobs: int | None
-    verbose: int
-    members_: Members
+    n_estimators: int = 100
+    _: KW_ONLY
+    bootstrap: bool = True
+    max_samples: float | None = None
+    oob_score: bool = False
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: int = 0
+
     n_outputs_ = 1
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -110,7 +113,8 @@ class _Forest(GrowthParameters, TableEstimator):
             return members, weights == 0 if self.oob_score else np.empty(0)
 
         grown = parallel_map(grow_batch, range(len(batches)))
-        self.members_ = Members.joined(([self.members_] if kept else []) + [members for members, _ in grown])
+        earlier = [self.members_] if kept else []
+        self.members_: Members = Members.joined(earlier + [members for members, _ in grown])
         self.feature_importances_ = self.members_.importances(columns)
         if self.oob_score:
             self._score_out_of_bag(matrix, target, np.concatenate([left_out for _, left_out in grown]))
@@ -184,6 +188,7 @@ class _Forest(GrowthParameters, TableEstimator):
 
 
 @with_inherited_docs
+@dataclass(eq=False, repr=False, kw_only=True)
 class RandomForestClassifier(ProbabilityClassifier, _Forest):
     """Average the class shares of CART trees, each grown on a bootstrap sample and on random columns.
 
@@ -206,50 +211,8 @@ class RandomForestClassifier(ProbabilityClassifier, _Forest):
     ['a', 'b']
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        splitter: str = "best",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = "sqrt",
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = True,
-        max_samples: float | None = None,
-        oob_score: bool = False,
-        class_weight: dict[Any, float] | str | None = None,
-        random_state: Any = None,
-        max_leaf_nodes: int | None = None,
-        ccp_alpha: float = 0.0,
-        monotonic_cst: None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.min_impurity_decrease = min_impurity_decrease
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.oob_score = oob_score
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.max_leaf_nodes = max_leaf_nodes
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    max_features: float | str | None = "sqrt"
+    class_weight: dict[Any, float] | str | None = None
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._average(X)
@@ -260,6 +223,7 @@ class RandomForestClassifier(ProbabilityClassifier, _Forest):
 
 
 @with_inherited_docs
+@dataclass(eq=False, repr=False, kw_only=True)
 class RandomForestRegressor(RegressorMixin, _Forest):
     """Average the predictions of regression trees, grown as in `RandomForestClassifier`.
 
@@ -275,48 +239,8 @@ class RandomForestRegressor(RegressorMixin, _Forest):
     [0.0, 5.0]
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "squared_error",
-        splitter: str = "best",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = 1.0,
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = True,
-        max_samples: float | None = None,
-        oob_score: bool = False,
-        random_state: Any = None,
-        max_leaf_nodes: int | None = None,
-        ccp_alpha: float = 0.0,
-        monotonic_cst: None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.min_impurity_decrease = min_impurity_decrease
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.oob_score = oob_score
-        self.random_state = random_state
-        self.max_leaf_nodes = max_leaf_nodes
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    criterion: str = "squared_error"
+    max_features: float | str | None = 1.0
 
     def predict(self, X: Any) -> np.ndarray:
         return self._average(X)[:, 0]

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple
 
@@ -33,6 +34,7 @@ class Solution(NamedTuple):
     objective: float
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SupportVectorMachine(Estimator):
     """A weighted sum of kernel values, whose weights SMO finds.
 
@@ -83,24 +85,17 @@ class SupportVectorMachine(Estimator):
         "check_sample_weight_equivalence_on_dense_data": "As in scikit-learn, `gamma` ignores weights."
     }
 
-    C: float
-    kernel: str
-    degree: int
-    gamma: str | float
-    gamma_factor: float
-    coef0: float
-    tol: float
-    shrinking: bool
-    cache_size: float
-    verbose: bool | int
-    max_iter: int
-
-    kernel_: Kernel
-    origin_: np.ndarray
-    support_vectors_: np.ndarray
-    dual_coef_: np.ndarray
-    bias_: np.ndarray
-    n_iter_: Any
+    C: float = 1.0
+    kernel: str = "rbf"
+    degree: int = 3
+    gamma: str | float = "scale"
+    gamma_factor: float = 1.0
+    coef0: float = 0.0
+    tol: float = 1e-3
+    shrinking: bool = True
+    cache_size: float = 200
+    verbose: bool | int = False
+    max_iter: int = -1
 
     @property
     def coef_(self) -> np.ndarray:
@@ -165,7 +160,7 @@ class SupportVectorMachine(Estimator):
         return Solution(dual.beta, outcome, objective)
 
     def _record(self, solutions: Sequence[Solution]) -> None:
-        self.n_iter_ = np.array([solution.outcome.steps for solution in solutions])
+        self.n_iter_: Any = np.array([solution.outcome.steps for solution in solutions])
         self.dual_objective_ = np.array([solution.objective for solution in solutions])
         self.fit_status_ = int(not all(solution.outcome.converged for solution in solutions))
         if not np.isfinite(self.dual_objective_).all():

@@ -1,6 +1,7 @@
 """The support vector classifier."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -34,6 +35,7 @@ class _BinaryProblem(NamedTuple):
 
 
 @with_inherited_docs
+@dataclass(eq=False, repr=False, kw_only=True)
 class SVC(ClassifierMixin, SupportVectorMachine):
     """Separate classes by the widest margin in the space of a kernel.
 
@@ -72,46 +74,12 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     ([[0.5, 0.5]], [-2.0], [2, 0])
     """
 
-    calibration_: Calibration | None
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: str = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        gamma_factor: float = 1.0,
-        coef0: float = 0.0,
-        probability: bool = False,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool | int = False,
-        class_weight: Mapping[Any, float] | str | None = None,
-        max_iter: int = -1,
-        multi_class: str = "ovo",
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.gamma_factor = gamma_factor
-        self.coef0 = coef0
-        self.probability = probability
-        self.tol = tol
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.class_weight = class_weight
-        self.max_iter = max_iter
-        self.multi_class = multi_class
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
+    probability: bool = False
+    class_weight: Mapping[Any, float] | str | None = None
+    multi_class: str = "ovo"
+    decision_function_shape: str = "ovr"
+    break_ties: bool = False
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()

@@ -1,5 +1,6 @@
 """Support vector regression."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from assay.models.svm.solver import Solver
 
 
 @with_inherited_docs
+@dataclass(eq=False, repr=False, kw_only=True)
 class SVR(RegressorMixin, SupportVectorMachine):
     """Fit the flattest function in the space of a kernel, paying C for each unit of error beyond ε.
 
@@ -41,36 +43,8 @@ class SVR(RegressorMixin, SupportVectorMachine):
     [0.5, 3.5]
     """
 
-    def __init__(
-        self,
-        *,
-        kernel: str = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        gamma_factor: float = 1.0,
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        C: float = 1.0,
-        epsilon: float = 0.1,
-        scale_target: bool = False,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-    ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.gamma_factor = gamma_factor
-        self.coef0 = coef0
-        self.tol = tol
-        self.C = C
-        self.epsilon = epsilon
-        self.scale_target = scale_target
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
+    epsilon: float = 0.1
+    scale_target: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()

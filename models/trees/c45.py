@@ -1,5 +1,7 @@
 """C4.5, release 8 (Quinlan, 1993 and 1996)."""
 
+from dataclasses import dataclass
+
 from scipy.special import ndtri
 
 from assay.models.checks import check_flag, check_number, check_positive
@@ -9,6 +11,7 @@ from assay.models.trees.induction import MultiwayTree
 
 
 @with_inherited_docs
+@dataclass(eq=False, repr=False, kw_only=True)
 class C45Classifier(MultiwayTree):
     """Among the columns of at least average gain, test the one with the highest gain ratio. Then prune.
 
@@ -33,20 +36,10 @@ class C45Classifier(MultiwayTree):
     ['IF x0 ≤ 3 THEN y = a  (86% of 3.5 rows)', 'IF x0 > 3 THEN y = b  (100% of 3.5 rows)']
     """
 
-    def __init__(
-        self,
-        *,
-        confidence: float = 0.25,
-        min_samples_leaf: float = 2,
-        prune: bool = True,
-        subtree_raising: bool = True,
-        max_depth: int | None = None,
-    ) -> None:
-        self.confidence = confidence
-        self.min_samples_leaf = min_samples_leaf
-        self.prune = prune
-        self.subtree_raising = subtree_raising
-        self.max_depth = max_depth
+    confidence: float = 0.25
+    min_samples_leaf: float = 2
+    prune: bool = True
+    subtree_raising: bool = True
 
     def _policy(self) -> InductionSettings:
         confidence = check_number("confidence", self.confidence, zero=False, most=0.5)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +30,7 @@ _PRUNING = {"ccp_alpha", "ccp_share"}
 _MOST_PATH_POINTS = 200
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class GrowthParameters:
     """The parameters that CART and its forests share.
 
@@ -58,12 +60,21 @@ class GrowthParameters:
         Only None: constraints are refused.
     """
 
-    criterion: str
-    splitter: str
-    max_features: float | str | None
-    random_state: Any
+    criterion: str = "gini"
+    splitter: str = "best"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    random_state: Any = None
+    monotonic_cst: None = None
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _CART(GrowthParameters, TreeEstimator):
     """What CART's classifier and regressor share.
 
@@ -80,8 +91,7 @@ class _CART(GrowthParameters, TreeEstimator):
         The leaves of the best subtrees, and the share of the root's impurity in each. None if not pruned.
     """
 
-    ccp_alpha: float
-    ccp_share: float
+    ccp_share: float = 0.0
 
     @property
     def max_features_(self) -> int:
@@ -174,6 +184,7 @@ class _CART(GrowthParameters, TreeEstimator):
 
 
 @with_inherited_docs
+@dataclass(eq=False, repr=False, kw_only=True)
 class DecisionTreeClassifier(_CART, TreeClassifier):
     """Split each node in two, at a midpoint or by a subset of a category's levels, to part the classes.
 
@@ -192,41 +203,11 @@ class DecisionTreeClassifier(_CART, TreeClassifier):
     ['IF x0 ≤ 2 THEN y = 0  (100% of 1 row)', 'IF x0 > 2 THEN y = 0  (50% of 4 rows)']
     """
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "gini",
-        splitter: str = "best",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        class_weight: dict[Any, float] | str | None = None,
-        ccp_alpha: float = 0.0,
-        ccp_share: float = 0.0,
-        random_state: Any = None,
-        monotonic_cst: None = None,
-    ) -> None:
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.class_weight = class_weight
-        self.ccp_alpha = ccp_alpha
-        self.ccp_share = ccp_share
-        self.random_state = random_state
-        self.monotonic_cst = monotonic_cst
+    class_weight: dict[Any, float] | str | None = None
 
 
 @with_inherited_docs
+@dataclass(eq=False, repr=False, kw_only=True)
 class DecisionTreeRegressor(RegressorMixin, _CART):
     """Split each node in two to lower the squared error, and predict the mean of each leaf.
 
@@ -238,36 +219,7 @@ class DecisionTreeRegressor(RegressorMixin, _CART):
     array([ 2., 11.])
     """
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "squared_error",
-        splitter: str = "best",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        ccp_share: float = 0.0,
-        random_state: Any = None,
-        monotonic_cst: None = None,
-    ) -> None:
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.ccp_share = ccp_share
-        self.random_state = random_state
-        self.monotonic_cst = monotonic_cst
+    criterion: str = "squared_error"
 
     def predict(self, X: Any) -> np.ndarray:
         matrix = self._code_tested(X)

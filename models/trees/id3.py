@@ -1,5 +1,7 @@
 """The two earliest tree learners: Hunt's CLS (1966) and Quinlan's ID3 (1986)."""
 
+from dataclasses import dataclass
+
 from assay.models.checks import check_number
 from assay.models.docstrings import with_inherited_docs
 from assay.models.trees.attributes import CLS, ID3, InductionSettings
@@ -21,14 +23,12 @@ class CLSClassifier(MultiwayTree):
     'IF x0 ≤ 0.5 AND x1 > 0.5 THEN y = 1  (100% of 1 row)'
     """
 
-    def __init__(self, *, max_depth: int | None = None) -> None:
-        self.max_depth = max_depth
-
     def _policy(self) -> InductionSettings:
         return InductionSettings(CLS, _HALF_A_ROW, self._depth_limit())
 
 
 @with_inherited_docs
+@dataclass(eq=False, repr=False, kw_only=True)
 class ID3Classifier(MultiwayTree):
     """Test the column with the highest information gain, H(class) − H(class | column), in bits.
 
@@ -47,9 +47,7 @@ class ID3Classifier(MultiwayTree):
     ['IF sky = rain THEN play = no  (100% of 1 row)', 'IF sky = sun THEN play = yes  (100% of 2 rows)']
     """
 
-    def __init__(self, *, epsilon: float = 0.0, max_depth: int | None = None) -> None:
-        self.epsilon = epsilon
-        self.max_depth = max_depth
+    epsilon: float = 0.0
 
     def _policy(self) -> InductionSettings:
         return InductionSettings(ID3, _HALF_A_ROW, self._depth_limit(), check_number("epsilon", self.epsilon))

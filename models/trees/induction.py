@@ -1,5 +1,6 @@
 """What CLS, ID3 and C4.5 share: running the walks of `multiway.py`, and reading the tree that they leave."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +27,7 @@ from assay.models.trees.structure import LEAF, Tree
 _NO_LEVEL = -1
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MultiwayTree(TreeClassifier):
     """A branch for each level of a category, two for a number, and all of them for a missing value.
 
@@ -35,7 +37,7 @@ class MultiwayTree(TreeClassifier):
         The most tests on the way to a leaf, or None.
     """
 
-    max_depth: int | None
+    max_depth: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         policy, matrix = self._policy(), self._learn_table(X)
