@@ -70,6 +70,13 @@ def test_a_small_group_that_stands_apart_is_a_cluster():
     assert metrics.adjusted_rand_score(labels, Outcome(table(X), folds=2).listing["cluster"]) > 0.9
 
 
+@pytest.mark.parametrize("seed", [1, 2, 7])
+def test_a_lucky_gap_among_few_rows_does_not_merge_two_groups(seed):
+    frame = shared_table("tables/wine.csv")
+    outcome = Outcome(frame.drop(columns="cultivar"), seed=seed)
+    assert metrics.adjusted_rand_score(frame["cultivar"], outcome.listing["cluster"]) > 0.75
+
+
 def test_groups_that_overlap_are_saved_and_scored_over_the_whole_table():
     frame = shared_table("tables/wdbc.csv")
     outcome = Outcome(frame, target="diagnosis", folds=2)

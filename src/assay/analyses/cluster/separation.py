@@ -22,6 +22,7 @@ from assay.models.reduction.pca import PCA
 LEAST_CLUSTER = 4
 """The rows of a smaller cluster count as noise."""
 _MOST_DIRECTIONS = 40
+_MOST_CHANCE_COLUMNS = 15
 # Each pair is the value at which the evidence for a gap is neutral, and how much more makes it complete.
 _DEPTH = 0.45, 0.3
 _STANDARD_ERRORS = 2.3, 1.5
@@ -62,6 +63,16 @@ class DensityProfile:
                 earned, lost = earned + bits * max(evidence, 0), lost + bits * max(-evidence, 0)
                 groups[groups == groups[b]] = groups[a]
         return float(earned * sizes.sum() / len(labels) - lost)
+
+    def beyond_chance(self, separation: float) -> float:
+        """The separation, moved towards 0 by what the draw of the rows alone can add to it or take off.
+
+        Where groups overlap, a valley is judged from a few dozen rows. The more columns there are, the more
+        ways a cut has to pass between those rows, so the best of many cuts finds a gap by luck.
+        """
+        rows, columns = self.rows.shape
+        margin = 2 * np.sqrt(min(columns, _MOST_CHANCE_COLUMNS) / rows)
+        return float(np.sign(separation) * max(abs(separation) - margin, 0))
 
     def _gaps(self, labels: np.ndarray, names: np.ndarray) -> Iterator[tuple[float, int, int]]:
         """For each two neighbouring clusters, the evidence of a gap between them, from -1 to 1.
