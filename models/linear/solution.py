@@ -14,6 +14,7 @@ from assay.models.linear.refinement import residual_sums
 # Below this, 1 - R² keeps too few digits when it is found by subtraction.
 _NEARLY_EXACT = 1e-5
 _MOST_REFINEMENTS = 5
+_NEARLY_DEPENDENT = 1e3
 
 
 @storable
@@ -127,7 +128,12 @@ def shortest_plane(
     # Each column as a combination of the kept ones.
     mixtures = np.zeros((len(solution.coef), len(kept)))
     mixtures[kept] = np.eye(len(kept))
-    mixtures[redundant] = ((weighted @ centred).T @ solution.contrasts)[:, int(solution.intercept) :]
+    to_slopes = solution.contrasts[:, int(solution.intercept) :]
+    mixtures[redundant] = (weighted @ centred).T @ to_slopes
+    if np.abs(solution.inverse).max() > _NEARLY_DEPENDENT:  # Regress what is left, to regain the lost digits.
+        kept_columns = columns.X[:, kept] - solution.shift[kept] - solution.offset[kept]
+        for _ in range(_MOST_REFINEMENTS):
+            mixtures[redundant] += (weighted @ (centred - kept_columns @ mixtures[redundant].T)).T @ to_slopes
     basis, upper = np.linalg.qr(mixtures / np.reshape(units, (-1, 1)))
     coef = basis @ solve_triangular(upper, solution.coef[kept], trans="T") / units
     return coef, float(solution.level + solution.offset[:-1] @ (solution.coef - coef))
