@@ -1,6 +1,7 @@
 """Naive Bayes on numbers and categories together."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,13 +9,36 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 
 from assay.errors import InputError
-from assay.models.bayes.normal import ClassNormals, blocks_of, fit_normals
+from assay.models.bayes.normal import (
+    ClassMoments,
+    ClassNormals,
+    blocks_of,
+    class_moments,
+    fit_normals,
+    origin_and_unit,
+)
 from assay.models.checks import check_number
 from assay.models.inputs import TableEstimator, check_classes, check_weights
+from assay.models.sums import LearnsFromSums, class_places
 from assay.models.threads import parallel_map
 
 
-class NaiveBayes(ClassifierMixin, TableEstimator):
+@dataclass(frozen=True)
+class ClassCounts:
+    """All that naive Bayes needs to know of some rows."""
+
+    classes: np.ndarray
+    categories: dict[int, np.ndarray]
+    """By a column's place: categories x classes."""
+    numbers: ClassMoments | None
+
+    def __add__(self, other: "ClassCounts") -> "ClassCounts":
+        categories = {place: counts + other.categories[place] for place, counts in self.categories.items()}
+        numbers = self.numbers.joined(other.numbers) if self.numbers and other.numbers else None
+        return ClassCounts(self.classes + other.classes, categories, numbers)
+
+
+class NaiveBayes(LearnsFromSums, ClassifierMixin, TableEstimator):
     """Predict the class c with the largest P(c) ∏ⱼ P(xⱼ | c).
 
     Laplace smoothing adds `alpha` to each count: P(c) = (n_c + α) / (n + α K) for K classes, and
@@ -63,23 +87,21 @@ class NaiveBayes(ClassifierMixin, TableEstimator):
         check_number("var_smoothing", self.var_smoothing)
         matrix = self._learn_table(X)
         self.classes_, codes = check_classes(y, len(matrix))
-        weights = check_weights(sample_weight, len(matrix))
-        classes = len(self.classes_)
-        self.class_count_ = np.bincount(codes, weights)
-        self.class_prior_ = self._prior()
-
-        self.conditionals_: dict[int, np.ndarray] = {}
-        for place, levels in enumerate(self.levels_):
-            if levels is not None and len(levels):
-                cells = _level_places(matrix[:, place], len(levels)) * classes + codes
-                counts = np.bincount(cells, weights, (len(levels) + 1) * classes).reshape(-1, classes)
-                self.conditionals_[place] = self._smoothed(counts[:-1])
-
         self.number_columns_ = np.flatnonzero([levels is None for levels in self.levels_])
-        self.normals_: ClassNormals | None = None
-        if len(self.number_columns_):
-            self.normals_ = fit_normals(self._numbers(matrix), codes, weights, classes, self.var_smoothing)
+        scale = origin_and_unit(self._numbers(matrix)) if len(self.number_columns_) else None
+        self.fit_sums(self._count(matrix, codes, sample_weight, scale))
         return self
+
+    def sums(self, X: Any, y: Any = None, sample_weight: Any = None) -> ClassCounts:
+        scale = None if self.normals_ is None else (self.normals_.origin, self.normals_.unit)
+        return self._count(self._code_table(X), class_places(self.classes_, y), sample_weight, scale)
+
+    def fit_sums(self, total: ClassCounts) -> bool:
+        self.class_count_ = total.classes
+        self.class_prior_ = self._prior()
+        self.conditionals_ = {place: self._smoothed(counts) for place, counts in total.categories.items()}
+        self.normals_ = None if total.numbers is None else fit_normals(total.numbers, self.var_smoothing)
+        return True
 
     def predict(self, X: Any) -> np.ndarray:
         best = self._from_scores(X, lambda scores: scores.argmax(axis=0))
@@ -102,6 +124,23 @@ class NaiveBayes(ClassifierMixin, TableEstimator):
         """The variance of each number column in each class, smoothing included."""
         normals = self._fitted_normals()
         return normals.variance * normals.unit**2
+
+    def _count(
+        self,
+        matrix: np.ndarray,
+        codes: np.ndarray,
+        sample_weight: Any,
+        scale: tuple[np.ndarray, np.ndarray] | None,
+    ) -> ClassCounts:
+        """`scale` is the origin and the unit of the number columns, if there are any."""
+        weights, classes, categories = check_weights(sample_weight, len(matrix)), len(self.classes_), {}
+        for place, levels in enumerate(self.levels_):
+            if levels is not None and len(levels):
+                cells = _level_places(matrix[:, place], len(levels)) * classes + codes
+                counts = np.bincount(cells, weights, (len(levels) + 1) * classes).reshape(-1, classes)
+                categories[place] = counts[:-1]
+        numbers = class_moments(self._numbers(matrix), codes, weights, classes, *scale) if scale else None
+        return ClassCounts(np.bincount(codes, weights, classes), categories, numbers)
 
     def _prior(self) -> np.ndarray:
         if self.priors is None:

@@ -37,27 +37,54 @@ class ClassNormals(NamedTuple):
         _add_log_density(_for_kernel(values), self.origin, 1 / self.unit, *tables, scores)
 
 
-def fit_normals(
-    values: np.ndarray, codes: np.ndarray, weights: np.ndarray, classes: int, smoothing: float
-) -> ClassNormals:
-    """Estimate by maximum likelihood from the values that are present.
+class ClassMoments(NamedTuple):
+    """Of the values that are present, in the units of `ClassNormals`: three arrays of classes x columns."""
 
-    A class that shows one value only, in n rows, takes the column's variance divided by n; a class that shows
-    none takes the column's mean and variance. Each variance then grows by `smoothing` times the column's.
-    """
+    origin: np.ndarray
+    unit: np.ndarray
+    weight: np.ndarray
+    mean: np.ndarray
+    squares: np.ndarray
+    """Of the deviations from the mean."""
+
+    def joined(self, other: "ClassMoments") -> "ClassMoments":
+        both = np.stack([(part.weight, part.mean, part.squares) for part in (self, other)], axis=1)
+        return ClassMoments(self.origin, self.unit, *_pool(*both))
+
+
+def origin_and_unit(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The middle of each column's range, and half of that range."""
     blocks = blocks_of(values)
     extremes = parallel_map(lambda rows: (np.fmin.reduce(values[rows]), np.fmax.reduce(values[rows])), blocks)
     halves = np.concatenate(extremes) / 2
     low, high = np.fmin.reduce(halves), np.fmax.reduce(halves)
     origin = np.where(np.isnan(low), 0, low + high)
-    unit = np.where(high - low >= np.finfo(float).tiny, high - low, 1)
+    return origin, np.where(high - low >= np.finfo(float).tiny, high - low, 1)
 
+
+def class_moments(
+    values: np.ndarray,
+    codes: np.ndarray,
+    weights: np.ndarray,
+    classes: int,
+    origin: np.ndarray,
+    unit: np.ndarray,
+) -> ClassMoments:
     def moments(rows: slice) -> np.ndarray:
         sums = np.zeros((3, classes, values.shape[1]))
         _class_moments(_for_kernel(values[rows]), codes[rows], weights[rows], origin, 1 / unit, *sums)
         return sums
 
-    count, mean, squares = _pool(*np.stack(parallel_map(moments, blocks), axis=1))
+    return ClassMoments(origin, unit, *_pool(*np.stack(parallel_map(moments, blocks_of(values)), axis=1)))
+
+
+def fit_normals(moments: ClassMoments, smoothing: float) -> ClassNormals:
+    """Estimate by maximum likelihood.
+
+    A class that shows one value only, in n rows, takes the column's variance divided by n; a class that shows
+    none takes the column's mean and variance. Each variance then grows by `smoothing` times the column's.
+    """
+    origin, unit, count, mean, squares = moments
     column_count, column_mean, column_squares = _pool(count, mean, squares)
     column_variance = _divide(column_squares, column_count)
     column_variance[column_variance < _NO_VARIANCE] = 0

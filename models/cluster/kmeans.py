@@ -1,7 +1,7 @@
 """k-means."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -120,6 +120,24 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
                 best_start, best = start, run
         self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_ = best
         self.start_, self._n_features_out = {"init": best_start}, self.n_clusters
+        return self
+
+    def fit_batches(self, batches: Iterable[Any]) -> Self:
+        """Go on through further rows by mini-batches (Sculley, 2010), keeping the clusters' numbers.
+
+        Each centre stays the mean of all the rows that it has been given. `labels_` and `inertia_` remain
+        those of `fit`.
+        """
+        sizes = np.bincount(self.labels_, minlength=self.n_clusters)
+        for X in batches:
+            rows = checks.new_rows(self, X)
+            labels = nearest_centres(rows, self.cluster_centers_)
+            members = sparse.csr_array(
+                (np.ones(len(rows)), (labels, np.arange(len(rows)))), (len(sizes), len(rows))
+            )
+            sizes += np.bincount(labels, minlength=len(sizes))
+            pull = members @ (rows - self.cluster_centers_[labels])
+            self.cluster_centers_ = self.cluster_centers_ + pull / np.maximum(sizes, 1)[:, None]
         return self
 
     def predict(self, X: Any) -> np.ndarray:

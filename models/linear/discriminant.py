@@ -20,11 +20,13 @@ from assay.models.checks import (
 )
 from assay.models.inputs import check_classes, dense, read_matrix
 from assay.models.linear.classifier import LinearClassifier
+from assay.models.linear.condensed import CondensedRows
 from assay.models.linear.covariance import class_covariance
-from assay.models.linear.moments import Moments, moments
+from assay.models.linear.moments import Columns, Moments, moments
 from assay.models.linear.passes import far_origin, row_products
 from assay.models.reduction.axes import with_fixed_signs
 from assay.models.reduction.projection import Projection
+from assay.models.sums import LearnsFromSums, class_places
 
 
 class _Scatter(NamedTuple):
@@ -36,7 +38,7 @@ class _Scatter(NamedTuple):
     vectors: np.ndarray
 
 
-class LinearDiscriminantAnalysis(LinearClassifier, Projection):
+class LinearDiscriminantAnalysis(LearnsFromSums, LinearClassifier, Projection):
     """Model the classes as Gaussians with one covariance, pooled with n - k degrees of freedom as in R.
 
     `transform` projects on the directions that best separate the class means, scaled to unit variance within
@@ -112,7 +114,7 @@ class LinearDiscriminantAnalysis(LinearClassifier, Projection):
         check_choice("solver", self.solver, ("svd", "lsqr", "eigen"))
         if self.solver == "svd" and (self.covariance_estimator is not None or self.shrinkage == "auto"):
             raise InputError("shrinkage='auto' and covariance_estimator need the solver 'lsqr' or 'eigen'.")
-        self._solve(self._scatter(X, y, sample_weight))
+        self._solve(_scatter(*self._read(X, y, sample_weight)))
         if self.solver != "svd" or check_flag("store_covariance", self.store_covariance):
             if sample_weight is not None:
                 raise InputError("sample_weight needs solver='svd' and store_covariance=False.")
@@ -126,9 +128,23 @@ class LinearDiscriminantAnalysis(LinearClassifier, Projection):
             yield from super().fit_each(search, X, y, **fit)
             return
         template = clone(self)
-        scatter = template._scatter(X, y, fit.get("sample_weight"))
+        scatter = _scatter(*template._read(X, y, fit.get("sample_weight")))
         for settings in search:
             yield copy(template).set_params(**settings)._solve(scatter)
+
+    @property
+    def takes_sums(self) -> bool:
+        return self.solver == "svd" and not self.store_covariance
+
+    def sums(self, X: Any, y: Any = None, sample_weight: Any = None) -> CondensedRows:
+        matrix = read_matrix(self, dense(X), reset=False)
+        return CondensedRows.of(matrix, sample_weight, class_places(self.classes_, y))
+
+    def fit_sums(self, total: CondensedRows) -> bool:
+        present, codes = np.unique(total.groups, return_inverse=True)
+        self.classes_ = self.classes_[present]
+        self._solve(_scatter(Columns(total.X, None, total.weights), codes))
+        return True
 
     def transform(self, X: Any) -> np.ndarray:
         return super().transform(dense(X))
@@ -151,18 +167,6 @@ class LinearDiscriminantAnalysis(LinearClassifier, Projection):
             self.scalings_, pattern = axes.T, linalg.lstsq(X @ axes.T, X)[0]
         self._set_scores(coef, zeros, level)
         self._set_axes(axes, pattern, zeros, centre)
-
-    def _scatter(self, X: Any, y: Any, sample_weight: Any) -> _Scatter:
-        columns, codes = self._read(X, y, sample_weight)
-        stats = moments(columns, correlate=len(codes) >= columns.width, groups=codes)
-        sizes = np.bincount(codes, columns.weights).astype(float)
-        if stats.correlation.size:
-            return _Scatter(stats, sizes, *np.linalg.eigh(stats.correlation))
-        by_row = stats._replace(shift=stats.shift[codes], offset=stats.offset[codes])
-        Z = by_row.standardise(columns, slice(None), columns.total**-0.5)
-        values, left = np.linalg.eigh(row_products(Z))
-        real = values > 1e-12 * values[-1]
-        return _Scatter(stats, sizes, values[real], Z.T @ left[:, real] / np.sqrt(values[real]))
 
     def _solve(self, scatter: _Scatter) -> Self:
         stats, sizes = scatter.stats, scatter.sizes
@@ -227,3 +231,15 @@ class LinearDiscriminantAnalysis(LinearClassifier, Projection):
         # With more columns than rows, the directions beyond the eigenvectors have no spread.
         beyond = 0.0 if vectors.shape[0] == vectors.shape[1] else floor**-0.5
         return lambda rows: (rows @ vectors * (gains - beyond)) @ vectors.T + beyond * rows
+
+
+def _scatter(columns: Columns, codes: np.ndarray) -> _Scatter:
+    stats = moments(columns, correlate=len(codes) >= columns.width, groups=codes)
+    sizes = np.bincount(codes, columns.weights).astype(float)
+    if stats.correlation.size:
+        return _Scatter(stats, sizes, *np.linalg.eigh(stats.correlation))
+    by_row = stats._replace(shift=stats.shift[codes], offset=stats.offset[codes])
+    Z = by_row.standardise(columns, slice(None), columns.total**-0.5)
+    values, left = np.linalg.eigh(row_products(Z))
+    real = values > 1e-12 * values[-1]
+    return _Scatter(stats, sizes, values[real], Z.T @ left[:, real] / np.sqrt(values[real]))

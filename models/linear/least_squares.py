@@ -11,6 +11,7 @@ from assay.errors import InputError
 from assay.models.checks import check_choice, check_count, check_number
 from assay.models.docstrings import with_inherited_docs
 from assay.models.inputs import dense, feature_names, read_matrix
+from assay.models.linear.condensed import CondensedRows
 from assay.models.linear.inference import RegressionSummary, critical_value
 from assay.models.linear.moments import Columns, Moments
 from assay.models.linear.regressor import LinearRegressor
@@ -69,6 +70,13 @@ class LinearRegression(LinearRegressor):
         self.tol = tol
         self.n_jobs = n_jobs
         self.positive = positive
+
+    def fit_sums(self, total: CondensedRows) -> bool:
+        super().fit_sums(total)
+        # The tests count the real rows. For the log-likelihood, their weights are taken as equal.
+        log_weight = total.count * np.log(self.solution_.total_weight / total.count)
+        self.solution_ = self.solution_._replace(rows=total.count, log_weight=float(log_weight))
+        return True
 
     def summary(self, level: float = 0.95, sources: Mapping[str, str] | None = None) -> RegressionSummary:
         """Test the fit. Columns that `sources` maps to one name share one partial F test."""

@@ -48,10 +48,6 @@ class Likelihood:
         return self.parameters <= max(limit, _MOST_EXACT_PARAMETERS)
 
     @cached_property
-    def _coupling(self) -> np.ndarray:
-        return np.eye(self.classes - 1) - (1 / self.classes if self.classes > 2 else 0)
-
-    @cached_property
     def _squared_norms(self) -> np.ndarray:
         parts = map_blocks(lambda rows: np.einsum("ij,ij->i", self.Z[rows], self.Z[rows]), self._blocks)
         return np.concatenate(parts)
@@ -80,7 +76,7 @@ class Likelihood:
             return weights @ (np.log(totals) - own), logits[1:] @ Z
 
         loss, gradient = sum_blocks(of_block, self._blocks)
-        pull = self._coupling @ coef * self.penalties
+        pull = class_coupling(self.classes) @ coef * self.penalties
         return loss + np.vdot(pull, coef) / 2, gradient + pull
 
     def hessian(self, probabilities: np.ndarray, most_rows: int | None = None) -> np.ndarray:
@@ -107,7 +103,7 @@ class Likelihood:
         by_class[own, :, own, :] = 0
         by_class[own, :, own, :] = -by_class.sum(axis=2)
         by_class, terms = by_class[1:, :, 1:, :], np.arange(width)
-        by_class[:, terms, :, terms] += self.penalties[:, None, None] * self._coupling
+        by_class[:, terms, :, terms] += self.penalties[:, None, None] * class_coupling(self.classes)
         return by_class.reshape(free * width, -1)
 
     def preconditioner(self, probabilities: np.ndarray, most_rows: int) -> Preconditioner:
@@ -161,6 +157,11 @@ class Likelihood:
         share *= self._squared_norms
         rows, inclusion = _draw(share, size)
         return self.Z[rows], probabilities[:, rows], self.weights[rows] / inclusion
+
+
+def class_coupling(classes: int) -> np.ndarray:
+    """The matrix M of a column's penalty b'Mb, where b holds its coefficient for each class but the first."""
+    return np.eye(classes - 1) - (1 / classes if classes > 2 else 0)
 
 
 def _draw(shares: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -13,22 +13,26 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted
 from assay.errors import InputError
 from assay.models.checks import check_choice, check_count, check_flag, check_number, check_positive, generator
 from assay.models.docstrings import with_inherited_docs
-from assay.models.inputs import check_class_weight, feature_names
+from assay.models.inputs import check_class_weight, check_weights, dense, feature_names, read_matrix
 from assay.models.linear.classifier import LinearClassifier
 from assay.models.linear.design import Design, standard_design
 from assay.models.linear.elastic import Penalty, minimise_elastic
 from assay.models.linear.likelihood import Likelihood
 from assay.models.linear.moments import Columns
 from assay.models.linear.newton import minimise
+from assay.models.linear.newton_passes import LogisticSums, NewtonPasses
 from assay.models.linear.passes import far_origin
 from assay.models.linear.wald import LogisticSummary, gather_evidence, no_evidence
+from assay.models.sums import LearnsFromSums, class_places
 from assay.models.threads import one_blas_thread
 
 _SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+_MOST_SUMMED_PARAMETERS = 1500
+_TOLERANCE_ROWS = 1000
 
 
 @with_inherited_docs
-class LogisticRegression(LinearClassifier):
+class LogisticRegression(LearnsFromSums, LinearClassifier):
     """Minimise -Σ w log p(y | x) + ‖b‖² / 2C, where p is the softmax of linear scores.
 
     `C=inf` or `penalty=None` gives the maximum likelihood estimate, which `summary` tests.
@@ -56,7 +60,8 @@ class LogisticRegression(LinearClassifier):
     class_weight : dict, "balanced" or None, default=None
         Multiplies the weights of each class's rows. "balanced" gives every class the same total.
     tol : float, default=1e-4
-        Stop when Newton's method foresees a gain below tol² of the objective, or tol³ without a penalty.
+        Stop when Newton's method foresees a gain below tol² of the objective. Without a penalty it is tol³,
+        of the objective on at most 1,000 rows.
     max_iter : int, default=100
         The most steps.
 
@@ -139,6 +144,34 @@ class LogisticRegression(LinearClassifier):
             solved[strength] = model._solve(*problem, start)
             yield model._warn_if_unconverged()
 
+    @property
+    def takes_sums(self) -> bool:
+        is_plain = self._suits_newton(None) and self.class_weight is None
+        return is_plain and self._contrasts().size <= _MOST_SUMMED_PARAMETERS
+
+    def sums(self, X: Any, y: Any = None, sample_weight: Any = None) -> LogisticSums:
+        matrix = read_matrix(self, dense(X), reset=False)
+        Z = np.ones((len(matrix), 1 + matrix.shape[1]))
+        np.subtract(matrix, self.origin_, out=Z[:, 1:])
+        codes, weights = class_places(self.classes_, y), check_weights(sample_weight, len(Z))
+        return LogisticSums.of(Z, codes, weights, self._contrasts(self._levels))
+
+    def fit_sums(self, total: LogisticSums) -> bool:
+        """One step of Newton's method. The result has no tests."""
+        if not hasattr(self, "_newton"):
+            self._newton = NewtonPasses(self._contrasts(self._levels), max(self.tol**2, 1e-14))
+        newton, variances = self._newton, total.variances(self.fit_intercept)[1:]
+        penalties = self._strength() * np.append(0, variances if self.standardize else variances > 0)
+        is_last = newton.step(total, penalties, self.evidence_.estimated & np.append(True, variances > 0))
+        by_class = _by_class(newton.coef)
+        self._set_scores(by_class[:, 1:], self.origin_, by_class[:, 0])
+        if is_last:
+            del self._newton
+            self.n_iter_, self.converged_ = np.array([newton.passes]), newton.converged
+            self.evidence_ = no_evidence(len(self.classes_), self.n_features_in_, self.fit_intercept)
+            self._warn_if_unconverged()
+        return is_last
+
     def summary(self, level: float = 0.95, sources: Mapping[str, str] | None = None) -> LogisticSummary:
         """Test a fit without a penalty; with one, every test is NaN. `sources` groups columns into terms."""
         check_is_fitted(self)
@@ -155,9 +188,9 @@ class LogisticRegression(LinearClassifier):
     def is_penalised(self) -> bool:
         return self._strength() > 0
 
-    def _contrasts(self) -> np.ndarray:
+    def _contrasts(self, intercepts: np.ndarray | None = None) -> np.ndarray:
         """The intercept and the slopes of each later class against the first."""
-        scores = np.column_stack([self.intercept_, self.coef_])
+        scores = np.column_stack([self.intercept_ if intercepts is None else intercepts, self.coef_])
         return scores if len(scores) == 1 else scores[1:] - scores[0]
 
     def _slope_shape(self) -> tuple[int, int]:
@@ -263,21 +296,27 @@ class LogisticRegression(LinearClassifier):
         if start is None and design.intercept:
             totals = np.bincount(codes, weights)
             coef[:, 0] = np.log(totals[1:] / totals[0])
-        # Estimates that will be tested are taken further, to the digits that R prints.
-        tolerance = max(tol**2 if strength else tol**3, 1e-20)
+        # Estimates that will be tested are taken further, to the digits that R prints. The objective grows
+        # with the rows, and the error that is allowed in a z statistic must not.
+        tolerance = max(tol**2 if strength else tol**3 * min(1, _TOLERANCE_ROWS / len(codes)), 1e-20)
         steps, self.converged_ = 0, True
         if coef.size:
             coef, steps, self.converged_ = minimise(likelihood, coef, tolerance, max_steps)
         self.n_iter_ = np.array([steps])
 
         origin = far_origin(stats.shift, stats.spreads)
-        by_class = coef if classes == 2 else np.vstack([np.zeros(coef.shape[1]), coef])
-        slopes, level = design.in_units(
-            by_class if classes == 2 else by_class - by_class.mean(axis=0), origin
-        )
+        slopes, level = design.in_units(_by_class(coef), origin)
         self._set_scores(slopes, origin, level)
         if strength:
             self.evidence_ = no_evidence(classes, len(origin), design.intercept)
         else:
             self.evidence_ = gather_evidence(likelihood, design, coef, self.converged_)
         return coef
+
+
+def _by_class(contrasts: np.ndarray) -> np.ndarray:
+    """Of three classes or more, a row for each class. The rows add up to 0."""
+    if len(contrasts) == 1:
+        return contrasts
+    scores = np.vstack([np.zeros(contrasts.shape[1]), contrasts])
+    return scores - scores.mean(axis=0)

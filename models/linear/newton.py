@@ -35,7 +35,7 @@ class _PastStep(NamedTuple):
 
 def minimise(likelihood: Likelihood, coef: np.ndarray, tolerance: float, max_steps: int) -> Optimum:
     """Step from `coef` until Newton's decrement g'H⁻¹g is within `tolerance` times the objective."""
-    rows, hessian_rows = len(likelihood.Z), _hessian_rows(likelihood)
+    rows, sampled_rows = len(likelihood.Z), hessian_rows(likelihood)
     probabilities = np.empty((likelihood.classes, rows))
     objective, gradient = likelihood.evaluate(coef, probabilities)
     if objective > likelihood.weights.sum() * np.log(likelihood.classes) * (1 + 1e-9):
@@ -43,12 +43,12 @@ def minimise(likelihood: Likelihood, coef: np.ndarray, tolerance: float, max_ste
         objective, gradient = likelihood.evaluate(coef, probabilities)
     mean_weight = likelihood.weights.mean()
 
-    steps_per_hessian = _steps_per_hessian(likelihood, min(rows, hessian_rows))
+    steps_per_hessian = _steps_per_hessian(likelihood, min(rows, sampled_rows))
     history: deque[_PastStep] = deque(maxlen=_REMEMBERED_STEPS)
     renew_at = 0
     for count in range(max_steps):
         if count == renew_at:
-            precondition = likelihood.preconditioner(probabilities, hessian_rows)
+            precondition = likelihood.preconditioner(probabilities, sampled_rows)
             renew_at += (
                 steps_per_hessian
                 if likelihood.has_small_hessian
@@ -84,17 +84,18 @@ def minimise(likelihood: Likelihood, coef: np.ndarray, tolerance: float, max_ste
     return Optimum(coef, max_steps, False)
 
 
-def _hessian_rows(likelihood: Likelihood) -> int:
+def hessian_rows(likelihood: Likelihood) -> int:
+    """How many rows are enough to estimate the Hessian."""
     width = likelihood.shape[1]
     return max(4000, min(200 * width, 8 * width + int(5e8 / likelihood.parameters**2)))
 
 
-def _steps_per_hessian(likelihood: Likelihood, hessian_rows: int) -> int:
+def _steps_per_hessian(likelihood: Likelihood, sampled_rows: int) -> int:
     """Spend about as long on Hessians as on gradients. Costs are in floating-point operations."""
     if not likelihood.has_small_hessian:
         return _STEPS_PER_BLOCK_HESSIAN
     (rows, width), size = likelihood.Z.shape, likelihood.parameters
-    hessian = hessian_rows * size**2 + size**3 + 1000 * rows
+    hessian = sampled_rows * size**2 + size**3 + 1000 * rows
     gradient = rows * (16 * width + 4 * size + 300 * likelihood.classes) + 4e6
     return max(1, round(hessian / gradient))
 

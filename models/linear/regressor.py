@@ -12,13 +12,15 @@ from sklearn.utils.validation import check_array
 from assay.models.base import Estimator
 from assay.models.checks import check_flag
 from assay.models.inputs import check_numbers, check_weights, dense, read_matrix, read_sparse
+from assay.models.linear.condensed import CondensedRows
 from assay.models.linear.moments import Columns, Moments, moments, weighted_columns
 from assay.models.linear.passes import blas_threads_for, far_origin, project
+from assay.models.sums import LearnsFromSums
 
 _FOR_EACH_TARGET = {"coef_", "intercept_", "intercept_at_origin_", "n_iter_", "dual_gap_"}
 
 
-class LinearRegressor(RegressorMixin, Estimator):
+class LinearRegressor(LearnsFromSums, RegressorMixin, Estimator):
     """Predicts `X @ coef_ + intercept_`, measuring from `origin_` so that no digits are lost.
 
     X may be sparse; `fit` makes it dense. A y with several columns gets a separate fit for each.
@@ -64,6 +66,15 @@ class LinearRegressor(RegressorMixin, Estimator):
         # Where the two are the same, `intercept_` is used, since users may assign to it.
         level = self.intercept_at_origin_ if self.origin_.any() else self.intercept_
         return project(matrix, self.origin_, self.coef_, level)
+
+    def sums(self, X: Any, y: Any = None, sample_weight: Any = None) -> CondensedRows:
+        matrix = read_matrix(self, dense(X), reset=False)
+        return CondensedRows.of(np.column_stack([matrix, check_numbers(y, len(matrix))]), sample_weight)
+
+    def fit_sums(self, total: CondensedRows) -> bool:
+        columns = Columns(total.X[:, :-1], total.X[:, -1], total.weights)
+        self._fit_one_target(columns, moments(columns, self.fit_intercept))
+        return True
 
     def _fit_one_target(self, columns: Columns, stats: Moments) -> Self:
         raise NotImplementedError

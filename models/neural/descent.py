@@ -56,7 +56,7 @@ class NetworkLearner:
         settings: DescentSettings,
         random: np.random.RandomState,
     ) -> None:
-        self._network, self._settings, self._X = network, settings, _for_kernel(X)
+        self._network, self._settings = network, settings
         self.parameters, size = network.parameters, len(network.parameters)
         self._moving = aligned_zeros(size)
         self._moving[:] = self.parameters
@@ -65,8 +65,7 @@ class NetworkLearner:
             # Decayed frequencies would flatten an embedding's waves into straight lines.
             layer.view(self._optimiser[batches.DECAYED])[:, :-1] = use["operation"] != SINE
         self._mean_weight = weights[weights > 0].mean()
-        self._targets = targets.astype(np.float32)
-        self._weights = (weights / self._mean_weight).astype(np.float32)
+        self.use_rows(X, targets, weights)
         self._values, self._errors = (_slot_memory(network, settings.batch) for _ in range(2))
         self._slopes = _slot_memory(network, LANES)
 
@@ -79,6 +78,11 @@ class NetworkLearner:
             self._options["first_dropout_step"] = network.embedding_layers
             count = batches.DRAW_OFFSETS + LANES * network.steps["writes"].max()
             self._draws = random.random(count).astype(np.float32)
+
+    def use_rows(self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
+        """Those that orders of rows refer to from now on. The optimiser keeps its memory."""
+        self._X, self._targets = _for_kernel(X), targets.astype(np.float32)
+        self._weights = (weights / self._mean_weight).astype(np.float32)
 
     def learn(self, orders: np.ndarray, epochs_done: int) -> np.ndarray:
         losses = self._run(batches.LEARN, self._moving, orders, self._rates(orders, epochs_done))

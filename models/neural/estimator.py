@@ -1,7 +1,7 @@
 """What the networks trained by back-propagation share: their settings, and how they classify or regress."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
@@ -23,11 +23,14 @@ from assay.models.checks import (
 )
 from assay.models.inputs import check_classes, check_numbers, check_weights, read_matrix
 from assay.models.neural.descent import DescentSettings, NetworkLearner, Transform, network_outputs
+from assay.models.neural.lanes import aligned_zeros
 from assay.models.neural.layers import ACTIVATIONS, NetworkBuilder
 from assay.models.neural.training import EpochEstimator
+from assay.models.sums import class_places
 from assay.models.threads import parallel_map
 
 _SCHEDULES = ("constant", "cosine", "invscaling", "adaptive")
+_JUDGING_ROWS = 20_000
 
 
 @storable
@@ -136,6 +139,44 @@ class NeuralNetwork(EpochEstimator):
         """One fit uses one thread, so the settings are fitted side by side."""
         models = [clone(self).set_params(**settings) for settings in search]
         yield from parallel_map(lambda model: model.fit(X, y, **fit), models)
+
+    def fit_batches(self, batches: Iterable[tuple[Any, Any]], count: int) -> int:
+        """Go on through `count` batches of further rows, once, with each batch in place of an epoch.
+
+        The rows should come in a random order. Some of the first batch's are held out, and the new weights
+        are kept only if they predict those better. Return the rows used, or 0 if nothing was kept.
+        """
+        if self.solver == "lbfgs":
+            return 0
+        random, learners, seen = scikit_learn_draws(self.random_state), [], 0
+        members = [*self.other_members_, self.network_.parameters]
+        networks = [self.network_._replace(parameters=_aligned_copy(each)) for each in members]
+        for number, (X, y) in enumerate(batches):
+            matrix = self._scaled(read_matrix(self, X, reset=False, single=True))
+            rows, order = (matrix, self._targets(y), np.ones(len(matrix))), random.permutation(len(matrix))
+            if number == 0:
+                held, order = np.split(order, [min(math.ceil(len(order) / 5), _JUDGING_ROWS)])
+                judging, held = [part[held] for part in rows], np.arange(len(held))
+                settings, softmax = (
+                    self._descent(len(order))._replace(epochs=count),
+                    hasattr(self, "classes_"),
+                )
+                learners = [NetworkLearner(each, *judging, softmax, settings, random) for each in networks]
+                loss_before = sum(learner.loss(held) for learner in learners)
+            for learner in learners:
+                learner.use_rows(*rows)
+                learner.learn(order[None], number)
+            seen += len(matrix)
+        for learner in learners:
+            learner.use_rows(*judging)
+        if not learners or sum(learner.loss(held) for learner in learners) >= loss_before:
+            return 0
+        self.network_, self.other_members_ = networks[-1], [each.parameters for each in networks[:-1]]
+        return seen
+
+    def _targets(self, y: Any) -> np.ndarray:
+        """What the outputs of the fitted network aim at."""
+        raise NotImplementedError
 
     def _hidden_layers(self, builder: NetworkBuilder, activation: int, X: np.ndarray) -> np.ndarray:
         """Stack the layers for the rows X, and return the slots that feed the output layer."""
@@ -291,6 +332,9 @@ class NetworkClassifier(ClassifierMixin, NeuralNetwork):
         best = self._outputs(X, lambda outputs: outputs.argmax(axis=0))
         return self.classes_[best]
 
+    def _targets(self, y: Any) -> np.ndarray:
+        return class_places(self.classes_, y)
+
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._outputs(X, _probabilities).T
 
@@ -318,11 +362,20 @@ class NetworkRegressor(RegressorMixin, NeuralNetwork):
         standardised = self._outputs(X, lambda outputs: outputs[0].astype(np.float64))
         return standardised * self.target_scale_.deviation + self.target_scale_.mean
 
+    def _targets(self, y: Any) -> np.ndarray:
+        return self.target_scale_.apply(check_numbers(y, len(y)))
+
     def _matrices(self) -> list[np.ndarray]:
         matrices = super()._matrices()
         matrices[-1] *= self.target_scale_.deviation
         matrices[-1][-1] += self.target_scale_.mean
         return matrices
+
+
+def _aligned_copy(parameters: np.ndarray) -> np.ndarray:
+    copied = aligned_zeros(len(parameters))
+    copied[:] = parameters
+    return copied
 
 
 def _probabilities(outputs: np.ndarray) -> np.ndarray:

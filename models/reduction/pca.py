@@ -7,12 +7,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from assay.models.checks import check_choice, check_count, check_flag
 from assay.models.inputs import read_matrix
+from assay.models.linear.condensed import CondensedRows
 from assay.models.linear.passes import blas_threads_for, far_origin
 from assay.models.reduction.axes import column_summary, leading_axes
 from assay.models.reduction.projection import Projection, check_solver_settings, wanted_axes
+from assay.models.sums import LearnsFromSums
 
 
-class PCA(Projection):
+class PCA(LearnsFromSums, Projection):
     """Project on the eigenvectors of the covariance matrix, largest eigenvalue first.
 
     Parameters
@@ -84,17 +86,30 @@ class PCA(Projection):
             check_count("iterated_power", self.iterated_power, 0)
         check_solver_settings(self)
         X = read_matrix(self, X, allow="unchecked")
+        return self._fit_axes(X, len(X))
+
+    def sums(self, X: Any, y: Any = None, sample_weight: Any = None) -> CondensedRows:
+        """As in `fit`, every row weighs the same."""
+        return CondensedRows.of(read_matrix(self, X, reset=False))
+
+    def fit_sums(self, total: CondensedRows) -> bool:
+        self._fit_axes(total.X, total.count)
+        return True
+
+    def _fit_axes(self, X: np.ndarray, rows: int) -> Self:
+        """X stands for this many rows."""
         wanted = wanted_axes(self.n_components, X.shape)
         if self.n_components is None and self.svd_solver == "arpack":
             wanted = max(wanted - 1, 1)
         summary = column_summary(X, wanted)
         with blas_threads_for(X.shape):
             values, self.components_ = leading_axes(X, summary, True, wanted, self.random_state)
+        values = values * np.sqrt(rows / len(X))
 
-        freedom, unit = max(len(X) - 1, 1), summary.spreads.max() or 1.0
-        total = len(X) * np.sum((summary.spreads / unit) ** 2)
+        freedom, unit = max(rows - 1, 1), summary.spreads.max() or 1.0
+        total = rows * np.sum((summary.spreads / unit) ** 2)
         deviations, left_out = values / np.sqrt(freedom), min(X.shape) - len(values)
-        self.mean_, self.singular_values_, self.n_samples_ = summary.means, values, len(X)
+        self.mean_, self.singular_values_, self.n_samples_ = summary.means, values, rows
         self.explained_variance_ratio_ = (values / unit) ** 2 / (total or 1)
         with np.errstate(over="ignore"):  # A variance beyond 1e308 is infinite; its share is not.
             self.explained_variance_ = deviations**2

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from sklearn import linear_model
+from sklearn import datasets, linear_model
 from sklearn.exceptions import ConvergenceWarning
 from tests.plain_rows import rows_of
 from tests.shared_data import shared_json, shared_table
@@ -72,6 +72,12 @@ def test_penalised_fits_match_scikit_learn(shape, settings):
     model = LogisticRegression(tol=1e-7, max_iter=500, **settings).fit(X, y)
     assert_allclose(model.coef_, reference.coef_, atol=1e-5)
     assert_allclose(model.predict_proba(X), reference.predict_proba(X), atol=1e-5)
+
+
+def test_the_z_statistics_of_many_rows_are_as_exact_as_those_of_few():
+    X, y = datasets.make_classification(100_000, 20, n_informative=10, n_redundant=0, random_state=0)
+    reference = sm.Logit(y, sm.add_constant(X)).fit(disp=False)
+    assert_allclose(unpenalised(X, y).summary().coefficients["statistic"], reference.tvalues, 0, 1e-6)
 
 
 def test_a_tall_table_with_a_rare_category_matches_statsmodels():
