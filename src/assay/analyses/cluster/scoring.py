@@ -87,7 +87,7 @@ class PartitionScorer:
         if cluster_count(labels) < 2:
             return {"structure": 0.0, **counts}
         known, separation = self.points.internal_scores(labels), self.density.separation(labels)
-        firm_separation = self.density.beyond_chance(separation)
+        firm_separation = self.density.beyond_chance(separation, entropy(np.bincount(labels[labels >= 0])))
         structure = structure_score(labels, firm_separation, known["silhouette"]) * max(stability, 0)
         return {"structure": structure, **known, "separation": separation, "stability": stability, **counts}
 

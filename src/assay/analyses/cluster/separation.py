@@ -64,14 +64,15 @@ class DensityProfile:
                 groups[groups == groups[b]] = groups[a]
         return float(earned * sizes.sum() / len(labels) - lost)
 
-    def beyond_chance(self, separation: float) -> float:
+    def beyond_chance(self, separation: float, bits: float) -> float:
         """The separation, moved towards 0 by what the draw of the rows alone can add to it or take off.
 
         Where groups overlap, a valley is judged from a few dozen rows. The more columns there are, the more
-        ways a cut has to pass between those rows, so the best of many cuts finds a gap by luck.
+        ways a cut has to pass between those rows, so the best of many cuts finds a gap by luck. Luck moves
+        only a share of the `bits` at stake, so a small group that stands apart keeps most of its few.
         """
         rows, columns = self.rows.shape
-        margin = 2 * np.sqrt(min(columns, _MOST_CHANCE_COLUMNS) / rows)
+        margin = min(bits, 1) * 2 * np.sqrt(min(columns, _MOST_CHANCE_COLUMNS) / rows)
         return float(np.sign(separation) * max(abs(separation) - margin, 0))
 
     def _gaps(self, labels: np.ndarray, names: np.ndarray) -> Iterator[tuple[float, int, int]]:
