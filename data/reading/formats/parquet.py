@@ -12,7 +12,7 @@ from assay.errors import InputError
 _BATCH_CELLS = 2_000_000
 
 
-def parts(file: File) -> Iterator[Part]:
+def parts(file: File, row_groups: list[int] | None = None) -> Iterator[Part]:
     try:
         with (
             file.unpacked() as path,
@@ -22,7 +22,7 @@ def parts(file: File) -> Iterator[Part]:
             metadata = parquet.metadata
             size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
             file.request.check_size(metadata.num_rows, metadata.num_columns, size)
-            batches = parquet.iter_batches(max(_BATCH_CELLS // max(metadata.num_columns, 1), 1))
+            batches = parquet.iter_batches(max(_BATCH_CELLS // max(metadata.num_columns, 1), 1), row_groups)
             for batch in batches if metadata.num_rows else [parquet.schema_arrow.empty_table()]:
                 table = pa.table(batch).flatten()
                 places = [
