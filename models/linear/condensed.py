@@ -39,7 +39,7 @@ class CondensedRows:
         members = ((groups == group) & (weights > 0) for group in present)
         rows, row_weights = zip(*(_condense(X[own], weights[own]) for own in members), strict=True)
         sizes = [len(part) for part in rows]
-        return cls(np.vstack(rows), np.hstack(row_weights), present.repeat(sizes), np.count_nonzero(weights))
+        return cls(np.vstack(rows), np.hstack(row_weights), present.repeat(sizes), int((weights > 0).sum()))
 
     def __add__(self, other: Self) -> "CondensedRows":
         both = self.of(
