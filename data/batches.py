@@ -1,11 +1,15 @@
-"""Work through a table's batches: on this machine's threads or, within `spread_over`, on a cluster."""
+"""Work through a table's batches: on this machine's threads or, within `working_at`, on a cluster."""
 
+import shutil
+import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from typing import Any, Protocol, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeVar
+from uuid import uuid4
 
 from assay.models.threads import THREADS
 
@@ -17,16 +21,38 @@ class Workers(Protocol):
     def map(self, function: Callable[[Any], Result], batches: Iterable[Any]) -> Iterator[Result]: ...
 
 
-_workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
+class Place(NamedTuple):
+    workers: Workers | None
+    """None for this machine."""
+    new_path: Callable[[], Path]
+    """Gives a free path that the workers see too."""
+
+
+def _temporary_path() -> Path:
+    return Path(tempfile.gettempdir(), f"assay-{uuid4().hex}")
+
+
+_HERE = Place(None, _temporary_path)
+_place: ContextVar[Place] = ContextVar("place", default=_HERE)
 
 
 @contextmanager
-def spread_over(workers: Workers | None) -> Iterator[None]:
-    token = _workers.set(workers)
+def working_at(place: Place) -> Iterator[None]:
+    token = _place.set(place)
     try:
         yield
     finally:
-        _workers.reset(token)
+        _place.reset(token)
+
+
+def scratch_folder() -> Path:
+    """A new folder for files that batches write or read. The caller removes it."""
+    place = _place.get()
+    folder = place.new_path()
+    folder.mkdir(mode=0o700, parents=True)
+    if place.workers:  # They may run under another account, with which the workspace is shared.
+        shutil.copymode(folder.parent, folder)
+    return folder
 
 
 def map_batches(function: Callable[[Batch], Result], batches: Iterable[Batch]) -> Iterator[Result]:
@@ -37,7 +63,7 @@ def map_batches(function: Callable[[Batch], Result], batches: Iterable[Batch]) -
     >>> list(map_batches(sum, [[1, 2], [3]]))
     [3, 3]
     """
-    workers = _workers.get()
+    workers = _place.get().workers
     return workers.map(function, batches) if workers else _on_threads(function, batches)
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 
 from assay.blocks import Finding
-from assay.data.all_rows import AllRows
+from assay.data.all_rows import AllRows, each_batch
 from assay.data.columns import Column
 from assay.data.reading import Dataset
 from assay.errors import InputError, unknown
@@ -28,10 +28,11 @@ FORMAT_VERSION = 2
 Entry = dict[str, Any]
 """One expectation: its `type`, `kwargs` and `severity`, and perhaps `meta` and `description`."""
 
-_EXISTS = "expect_column_to_exist"
+EXISTS = "expect_column_to_exist"
 _ROW_COUNT = "expect_table_row_count_to_be_between"
 _IN_SET = "expect_column_values_to_be_in_set"
 _ON_SINGLE_ROWS = ("column_values_", "column_value_lengths_", "column_pair_values_", "multicolumn_")
+_ON_OTHER_ROWS_TOO = ("_unique", "_increasing", "_decreasing", "_outliers")
 _SEVERITIES = ("critical", "warning", "info")
 _MARK = "learned_by_assay"
 """In the `meta` of the expectations that `accept` renews: a checksum of the `kwargs` that assay wrote."""
@@ -77,7 +78,7 @@ class Contract:
         for entry in sorted(self.entries, key=lambda entry: _SEVERITIES.index(entry["severity"])):
             lacking = [name for name in columns_of(entry) if name not in frame]
             for name in lacking:
-                absent.setdefault(name, entry | {"type": _EXISTS, "kwargs": {"column": name}})
+                absent.setdefault(name, entry | {"type": EXISTS, "kwargs": {"column": name}})
             if not lacking:
                 entries.append(entry)
         return [_described(entry, len(frame)) for entry in [*absent.values(), *entries]]
@@ -98,7 +99,7 @@ class Contract:
         known = dict.fromkeys([*present, *self.columns])
         for entry in self.entries:
             for name in columns_of(entry):
-                if name not in known and entry["type"] != _EXISTS:
+                if name not in known and entry["type"] != EXISTS:
                     raise unknown(f"column in the contract {self.path}:", name, known)
 
 
@@ -106,6 +107,12 @@ def columns_of(entry: Entry) -> list[str]:
     arguments = entry["kwargs"]
     names = [arguments[key] for key in ("column", "column_A", "column_B") if key in arguments]
     return names if entry["type"].startswith("expect_table") else [*names, *arguments.get("column_list", [])]
+
+
+def takes_rows_singly(entry: Entry) -> bool:
+    """Whether each row passes or fails by its own cells, so that batches can be checked apart."""
+    kind = entry["type"]
+    return any(words in kind for words in _ON_SINGLE_ROWS) and not kind.endswith(_ON_OTHER_ROWS_TOO)
 
 
 def learn_contract(
@@ -117,9 +124,9 @@ def learn_contract(
 ) -> str:
     """The text of a suite that an ordinary fresh sample passes, with the user's own from the previous one."""
     entries = [_learned(_ROW_COUNT, "critical", min_value=math.ceil(len(frame) / 2))]
-    entries += [_learned(_EXISTS, "critical", column=column.name) for column in columns]
+    entries += [_learned(EXISTS, "critical", column=column.name) for column in columns]
     for column in columns:
-        if column.type == "category" and (entry := _known_categories(frame[column.name])):
+        if column.type == "category" and (entry := _known_categories(frame, column.name)):
             entries.append(entry)
     known = frame.columns.tolist()
     if previous:
@@ -164,15 +171,24 @@ def _checked(entry: Entry, path: Path) -> Entry:
     return entry | {"severity": severity}
 
 
-def _known_categories(cells: pd.Series) -> Entry | None:
-    counts = cells.value_counts()
-    if not counts.any() or len(counts) > _MOST_LEVELS:
+def _known_categories(table: pd.DataFrame | AllRows, name: str) -> Entry | None:
+    counts = pd.Series(dtype="int64")
+    for more in each_batch(table, _category_sizes, [name]):
+        counts = counts.add(more, fill_value=0)
+        if len(counts) > _MOST_LEVELS:
+            return None
+    if counts.empty:
         return None
     # The share of values seen only once estimates the share that has not been seen yet (Good-Turing).
     rare = int(counts.between(1, 2).sum())
     mostly = max(0.0, 1 - (2 * rare + 4) / counts.sum()) if rare else 1.0
-    values = sorted(counts.index[counts > 0].tolist())
-    return _learned(_IN_SET, "warning", column=cells.name, value_set=values, mostly=round(mostly, 6))
+    values = sorted(counts.index.tolist())
+    return _learned(_IN_SET, "warning", column=name, value_set=values, mostly=round(mostly, 6))
+
+
+def _category_sizes(batch: pd.DataFrame) -> pd.Series:
+    counts = batch.iloc[:, 0].value_counts()
+    return counts.set_axis(counts.index.tolist()).loc[lambda sizes: sizes > 0]
 
 
 def _learned(kind: str, severity: str, **arguments: Any) -> Entry:
@@ -218,7 +234,7 @@ def _described(entry: Entry, rows: int) -> Entry:
     """With its rule, and the finding that its failure raises."""
     kind, arguments, is_learned = entry["type"], entry["kwargs"], _is_learned(entry)
     column = arguments.get("column")
-    if kind == _EXISTS:
+    if kind == EXISTS:
         code, rule = "missing_column", say("The column {column!r} is present.", column=column)
         problem = say("The table lacks the column {column!r}, which the contract names.", column=column)
     elif kind == _IN_SET:
@@ -238,13 +254,13 @@ def _described(entry: Entry, rows: int) -> Entry:
         problem = say(
             "An expectation of the contract fails for {subject}: {rule}", subject=subject, rule=rule
         )
-    failure = {"code": code, "problem": problem, "remedy": _remedy(is_learned), "show_rows": kind != _EXISTS}
+    failure = {"code": code, "problem": problem, "remedy": _remedy(is_learned), "show_rows": kind != EXISTS}
     return {
         "type": kind,
         "kwargs": arguments,
         "severity": entry["severity"],
         "description": rule,
-        "meta": failure,
+        "meta": failure | {"in_contract": True},
     }
 
 

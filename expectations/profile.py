@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from scipy.special import chdtrc, gammaln, logsumexp
 
 from assay.blocks import Block, Finding, Heatmap
 from assay.codec import storable
-from assay.data.all_rows import AllRows
+from assay.data.all_rows import AllRows, each_batch
 from assay.data.columns import Column
 from assay.language import listed, say
 
@@ -21,7 +22,7 @@ _LEAST_FAR, _FAR_FACTOR = 0.005, 3
 _LEAST_ROWS = 30
 _CLASS_FACTOR = 2
 _PLOTS = 6
-_BATCH_ROWS = 1_000_000
+_PROFILED_ROWS = 100_000
 
 
 @storable
@@ -36,14 +37,11 @@ class Spread:
     """Whether the first and the last cut lie far outside the usual values."""
 
     def count(self, column: pd.Series) -> np.ndarray:
-        if len(column) > _BATCH_ROWS:
-            return np.sum(
-                [self.count(column.iloc[at : at + _BATCH_ROWS]) for at in range(0, len(column), _BATCH_ROWS)],
-                axis=0,
-            )
         if self.cuts is None:
-            places = pd.Index(self.levels, dtype=str).get_indexer(column.astype(str))
-            places, size = np.where(places < 0, len(self.levels), places), len(self.levels) + 1
+            codes, distinct = pd.factorize(column)
+            places = pd.Index(self.levels, dtype=str).get_indexer(distinct.astype(str))
+            places = np.append(np.where(places < 0, len(self.levels), places), 0)[codes]
+            size = len(self.levels) + 1
         else:
             places, size = np.searchsorted(self.cuts, column.to_numpy(np.float64)), len(self.cuts) + 1
         return np.bincount(np.where(column.isna(), size, places), minlength=size + 1)
@@ -56,9 +54,11 @@ class Spread:
 
 def profile(frame: pd.DataFrame | AllRows, columns: Iterable[Column]) -> dict[str, Spread]:
     """Dates move on by nature, so they have no spread."""
-    spreads = {}
+    spreads, thin_out = {}, partial(_every, 1 + len(frame) // _PROFILED_ROWS)
     for column in columns:
-        values = frame[column.name].iloc[:: 1 + len(frame) // 100_000]
+        if column.type not in ("number", "category"):
+            continue
+        values = pd.concat(each_batch(frame, thin_out, [column.name]))
         if column.type == "number":
             cuts = values.quantile(np.arange(1, _BINS) / _BINS, "lower").dropna().unique()
             if values.nunique() <= _BINS:  # Deciles would hide a rare lowest value, such as the class 0.
@@ -66,12 +66,27 @@ def profile(frame: pd.DataFrame | AllRows, columns: Iterable[Column]) -> dict[st
             low, high = _fences(values)
             fenced = bool(len(cuts) and -np.inf < low < cuts[0] and cuts[-1] < high < np.inf)
             empty = Spread([float(cut) for cut in ([low, *cuts, high] if fenced else cuts)], [], [], fenced)
-        elif column.type == "category":
-            empty = Spread(None, values.dropna().astype(str).value_counts().index[:_LEVELS].tolist(), [])
         else:
-            continue
+            empty = Spread(None, values.dropna().astype(str).value_counts().index[:_LEVELS].tolist(), [])
         spreads[column.name] = replace(empty, counts=empty.count(values).tolist())
     return spreads
+
+
+def _every(step: int, batch: pd.DataFrame) -> pd.Series:
+    """The cells of its one column whose positions are multiples of the step."""
+    return batch.iloc[:, 0][batch.index % step == 0] if step > 1 else batch.iloc[:, 0]
+
+
+def count_rows(reference: dict[str, Spread], table: pd.DataFrame | AllRows) -> dict[str, np.ndarray]:
+    """For each column of the reference, how many rows fall in each of its intervals or categories."""
+    totals = {name: np.zeros(len(spread.counts), np.int64) for name, spread in reference.items()}
+    for counts in each_batch(table, partial(_count_batch, reference), list(reference)) if reference else ():
+        totals = {name: total + counts[name] for name, total in totals.items()}
+    return totals
+
+
+def _count_batch(reference: dict[str, Spread], batch: pd.DataFrame) -> dict[str, np.ndarray]:
+    return {name: spread.count(batch[name]) for name, spread in reference.items()}
 
 
 def _fences(values: pd.Series) -> tuple[float, float]:

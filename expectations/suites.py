@@ -4,12 +4,14 @@ An expectation's description is its rule. Its `meta` holds the finding that a fa
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import great_expectations.expectations as gxe
+import pandas as pd
 from great_expectations.expectations import Expectation
 from great_expectations.expectations.metadata_types import FailureSeverity
 
+from assay.data.all_rows import AllRows
 from assay.data.rows import Rows
 from assay.data.steps.items import BETWEEN, ITEMS
 from assay.expectations.outcome import LARGEST_NUMBER
@@ -22,37 +24,51 @@ _MOST_CLASSES = 500
 _MOST_COLUMN_CHECKS = 25
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
+ON_ALL_ROWS = ("split_value_missing", "mostly_missing", "target_not_number")
+"""The codes of the checks that a large table meets whole. The others ask whether its sample will do."""
 
-def suite_for(rows: Rows) -> list[Expectation]:
+
+class _Gaps(NamedTuple):
+    """Of the whole table."""
+
+    by_column: pd.Series
+    rows: int
+
+
+def suite_for(rows: Rows, all_rows: AllRows | None = None) -> list[Expectation]:
     """A table with too few rows would fail most of the others too, and is spared them."""
     enough = _enough_rows(rows)
-    return [enough] if len(rows) < _least_rows(rows) else [enough, *_SUITES[str(rows.study.kind)](rows)]
+    if len(rows) < _least_rows(rows):
+        return [enough]
+    whole = rows.data.frame if all_rows is None else all_rows
+    gaps = _Gaps(len(whole) - whole.count(), len(whole))
+    return [enough, *_SUITES[str(rows.study.kind)](rows, gaps)]
 
 
-def _table(rows: Rows) -> list[Expectation]:
+def _table(rows: Rows, gaps: _Gaps) -> list[Expectation]:
     features = [] if rows.study.layout.horizon else [_has_features(rows)]  # A forecast needs only the past.
-    return [*features, *_split_columns_are_filled(rows), *_features_are_filled(rows)]
+    return [*features, *_split_columns_are_filled(rows, gaps), *_features_are_filled(rows, gaps)]
 
 
-def _classify(rows: Rows) -> list[Expectation]:
-    return [*_target_is_usable(rows), *_table(rows), _classes_repeat(rows)]
+def _classify(rows: Rows, gaps: _Gaps) -> list[Expectation]:
+    return [*_target_is_usable(rows), *_table(rows, gaps), _classes_repeat(rows)]
 
 
-def _regress(rows: Rows) -> list[Expectation]:
-    return [*_target_is_usable(rows), *_table(rows), _target_is_a_number(rows)]
+def _regress(rows: Rows, gaps: _Gaps) -> list[Expectation]:
+    return [*_target_is_usable(rows), *_table(rows, gaps), _target_is_a_number(rows)]
 
 
-def _network(rows: Rows) -> list[Expectation]:
+def _network(rows: Rows, gaps: _Gaps) -> list[Expectation]:
     """Its target is one variable among the others."""
-    return _table(Rows.all(rows.data, rows.study.model_copy(update={"target": None})))
+    return _table(Rows.all(rows.data, rows.study.model_copy(update={"target": None})), gaps)
 
 
-def _rules(rows: Rows) -> list[Expectation]:
+def _rules(rows: Rows, gaps: _Gaps) -> list[Expectation]:
     if len(rows.features) != 1:  # Measurements become items too.
-        return _split_columns_are_filled(rows)
+        return _split_columns_are_filled(rows, gaps)
     remedy = say("See how the file was read, and set rules.form or read.separator if that is wrong.")
     return [
-        *_split_columns_are_filled(rows),
+        *_split_columns_are_filled(rows, gaps),
         gxe.ExpectColumnValuesToMatchRegex(
             column=ITEMS,
             regex=BETWEEN,
@@ -71,7 +87,7 @@ def _rules(rows: Rows) -> list[Expectation]:
     ]
 
 
-_SUITES: dict[str, Callable[[Rows], list[Expectation]]] = {
+_SUITES: dict[str, Callable[[Rows, _Gaps], list[Expectation]]] = {
     "classify": _classify,
     "regress": _regress,
     "cluster": _table,
@@ -135,7 +151,7 @@ def _has_features(rows: Rows) -> Expectation:
     )
 
 
-def _split_columns_are_filled(rows: Rows) -> list[Expectation]:
+def _split_columns_are_filled(rows: Rows, gaps: _Gaps) -> list[Expectation]:
     return [
         gxe.ExpectColumnValuesToNotBeNull(
             column=name,
@@ -145,7 +161,7 @@ def _split_columns_are_filled(rows: Rows) -> list[Expectation]:
                 say(
                     "The split goes by {column!r}, which is empty in {rows}.",
                     column=name,
-                    rows=counted(int(rows.data.frame[name].isna().sum()), "row"),
+                    rows=counted(int(gaps.by_column[name]), "row"),
                 ),
                 say("Fill or remove those rows."),
             ),
@@ -154,21 +170,22 @@ def _split_columns_are_filled(rows: Rows) -> list[Expectation]:
     ]
 
 
-def _features_are_filled(rows: Rows) -> list[Expectation]:
+def _features_are_filled(rows: Rows, gaps: _Gaps) -> list[Expectation]:
     """The sparse columns share one note."""
-    with_gaps = sorted((each for each in rows.features if each.missing), key=lambda each: -each.missing)
-    sparse = [column.name for column in with_gaps if column.missing > len(rows) / 2]
+    missing = gaps.by_column[[column.name for column in rows.features]]
+    missing = missing[missing > 0].sort_values(ascending=False, kind="stable")
+    sparse = missing.index[missing > gaps.rows / 2]
     problem = say("Over half of the cells are empty in {columns}.", columns=listed(sparse))
     remedy = say("The models allow for gaps. If you expected values, see `assay inspect` for what was read.")
     return [
         gxe.ExpectColumnValuesToNotBeNull(
-            column=column.name,
+            column=name,
             mostly=0.5,
             severity=FailureSeverity.INFO,
-            description=say("At least half of the rows have a value of {column!r}.", column=column.name),
+            description=say("At least half of the rows have a value of {column!r}.", column=name),
             meta=_failure("mostly_missing", problem, remedy, show_rows=False),
         )
-        for column in with_gaps[:_MOST_COLUMN_CHECKS]
+        for name in missing.index[:_MOST_COLUMN_CHECKS]
     ]
 
 

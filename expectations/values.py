@@ -21,7 +21,8 @@ def comparable(
     by_name, changed, adapted = {column.name: column for column in columns}, {}, []
     for entry in entries:
         arguments = dict(entry["kwargs"])
-        for column in (by_name[name] for name in columns_of(entry) if name in frame):
+        names = columns_of(entry) if "in_contract" in entry["meta"] else []
+        for column in (by_name[name] for name in names if name in frame):
             cells = frame[column.name]
             if any(word in entry["type"] for word in _ON_TEXT):
                 form = arguments.get("strftime_format")

@@ -17,6 +17,7 @@ def predict_batch(
     keep: str = "",
     overwrite: bool = False,
     reasons: int = 0,
+    dask: str | None = None,
 ) -> int:
     """Score a table with a saved model.
 
@@ -28,8 +29,9 @@ def predict_batch(
         keep: Columns to copy to the output, separated by commas, or `all`.
         overwrite: Replace the output even if it holds something other than earlier predictions.
         reasons: How many of each row's leading reasons to add, in words.
+        dask: The address of a Dask scheduler whose workers score the rows.
     """
-    return _predict(model, source, output, workspace, keep, overwrite, reasons)
+    return _predict(model, source, output, workspace, keep, overwrite, reasons, dask)
 
 
 @task(name="predict", task_run_name="predict", cache_policy=NO_CACHE, persist_result=False, **RETRIES)
@@ -41,12 +43,15 @@ def _predict(
     keep: str,
     overwrite: bool,
     reasons: int,
+    dask: str | None,
 ) -> int:
     predictor = load_predictor(Workspace.at(workspace), model)
     get_run_logger().info(
         "Using the model of run %s (version %s).", predictor.run, predictor.version or "none"
     )
-    rows = predictor.predict_to_file(source, output, keep=keep, reasons=reasons, overwrite=overwrite)
+    rows = predictor.predict_to_file(
+        source, output, keep=keep, reasons=reasons, overwrite=overwrite, dask=dask
+    )
     for finding in predictor.findings:
         get_run_logger().warning("%s: %s %s", finding.code, finding.message, finding.remedy)
     return rows

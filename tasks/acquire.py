@@ -35,6 +35,10 @@ class Acquired(Stored):
     blocks: list[Block]
     all_rows: AllRows | None
     """None unless the frame is a sample."""
+    source_rows: np.ndarray | None
+    """As in `Dataset`."""
+    weights: np.ndarray | None
+    """As in `Dataset`."""
 
     @property
     def whole(self) -> pd.DataFrame | AllRows:
@@ -43,7 +47,7 @@ class Acquired(Stored):
 
     @cached_property
     def data(self) -> Dataset:
-        return Dataset(self.frame, self.columns, [])
+        return Dataset(self.frame, self.columns, [], source_rows=self.source_rows, weights=self.weights)
 
     def take(self, study: Study, positions: np.ndarray) -> Rows:
         return Rows(self.data, study, positions)
@@ -91,11 +95,13 @@ def acquire(study: Study) -> Acquired:
     blocks: list[Block] = [*findings]
     blocks += [Finding("reading", note, remedy, "note") for note in [*data.notes, *later_notes]]
     if all_rows is None:
-        return Acquired(
-            data.frame, data.columns, len(data.frame), content_digest(data), inferred, blocks, None
-        )
-    blocks.insert(0, _sampled(len(data.frame), len(all_rows)))
-    return Acquired(data.frame, data.columns, len(all_rows), all_rows.digest(), inferred, blocks, all_rows)
+        rows, digest = len(data.frame), content_digest(data)
+    else:
+        rows, digest = len(all_rows), all_rows.digest()
+        blocks.insert(0, _sampled(len(data.frame), rows))
+    return Acquired(
+        data.frame, data.columns, rows, digest, inferred, blocks, all_rows, data.source_rows, data.weights
+    )
 
 
 def _sampled(sampled: int, rows: int) -> Finding:

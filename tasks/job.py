@@ -3,12 +3,12 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any
 
 from assay.analyses import analysis_for
-from assay.data.batches import spread_over
+from assay.data.batches import Place, working_at
 from assay.errors import InputError, unknown
 from assay.extensions import specs
 from assay.language import speaking
@@ -18,7 +18,7 @@ from assay.tasks.graph import STAGES, Graph, Task
 from assay.tasks.summary import candidate_of
 from assay.workspace.cluster import Cluster
 from assay.workspace.code import code_version
-from assay.workspace.home import Workspace
+from assay.workspace.home import Workspace, temporary_name
 from assay.workspace.outputs import Output, Outputs, Store, digest
 
 
@@ -121,7 +121,7 @@ class Job:
             return Output(task.name, "reused", key, seconds)
 
         start = time.perf_counter()
-        with speaking(self.study.language), spread_over(self._cluster_for(task)):
+        with speaking(self.study.language), working_at(self._place_for_batches(task)):
             result = stage.function(study, **found, **stage.arguments(inputs, task.candidate))
         seconds = time.perf_counter() - start
         if stage.content:
@@ -130,9 +130,10 @@ class Job:
             key = self.store.write(key, result, seconds)
         return Output(task.name, "ran", key, seconds)
 
-    def _cluster_for(self, task: Task) -> Cluster | None:
-        """Where its batches go. A candidate's task is on a worker already, and must not wait for others."""
-        return Cluster(self.study.dask, self.workspace) if self.study.dask and not task.candidate else None
+    def _place_for_batches(self, task: Task) -> Place:
+        """A candidate's task is on a worker already, and must not wait for others."""
+        cluster = Cluster(self.study.dask, self.workspace) if self.study.dask and not task.candidate else None
+        return Place(cluster, partial(temporary_name, self.workspace.outputs / "scratch"))
 
     def _is_forced(self, task: Task) -> bool:
         if self.rerun is None:

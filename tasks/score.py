@@ -53,7 +53,8 @@ def _score(order: _Order) -> tuple[str, list[Finding]]:
     if model is None:
         raise InputError(f"The study {name} has no champion yet.")
     predictor = load_predictor(workspace, model)
-    settings = {"read.query": score.query} if score.query else {}
+    given = {"read.query": score.query, "dask": order.job.study.dask}
+    settings = {setting: value for setting, value in given.items() if value}
     rows = predictor.predict_to_file(score.source, str(score.output), keep=score.keep, **settings)  # type: ignore[arg-type]
     sentence = say(
         "The model of run {run} scored {rows} into {output}.",

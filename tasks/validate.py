@@ -10,7 +10,7 @@ from assay.blocks import Block, Finding, Section, Table
 from assay.data.rows import Rows
 from assay.expectations.contract import read_contract
 from assay.expectations.outcome import Outcome
-from assay.expectations.profile import drift
+from assay.expectations.profile import count_rows, drift
 from assay.frameworks import validation
 from assay.language import say
 from assay.study import Study
@@ -56,12 +56,9 @@ def validate(study: Study, table: Acquired, contract_file: ContractFile | None) 
     if contract:
         types = contract.check_types(data)
         outcomes += types.values()
-        counts = {
-            name: spread.count(table.whole[name])
-            for name, spread in contract.reference.items()
-            if name in types and types[name].finding is None
-        }
-        changes = drift(contract.reference, counts)
+        unchanged = [name for name, outcome in types.items() if outcome.finding is None]
+        reference = {name: spread for name, spread in contract.reference.items() if name in unchanged}
+        changes = drift(reference, count_rows(reference, table.whole))
     failures = {outcome.finding.message: outcome.finding for outcome in outcomes if outcome.finding}
     blocks = [*failures.values(), *_outcome_tables(outcomes), *changes]
     return Validated(blocks, {f"checks/{name}.json": text for name, text in documents.items()})

@@ -13,7 +13,7 @@ from assay.data.rows import Rows
 from assay.data.samples import load_sample
 from assay.errors import InputError
 from assay.expectations.contract import learn_contract, read_contract
-from assay.expectations.validation import check_rows, check_table
+from assay.expectations.validation import check_batch, check_table
 from assay.study import build_study
 
 FRAME = customers(60).assign(
@@ -114,7 +114,7 @@ def test_a_slip_in_a_contract_is_an_error_in_a_study_and_in_prediction(path, wro
     with pytest.raises(InputError, match=message):
         failures(FRAME, with_own(path, suite, wrong))
     with pytest.raises(InputError, match=message):
-        check_rows(data.frame, data.columns, with_own(path, suite, wrong).for_rows(data.frame, []))
+        check_batch(data.columns, with_own(path, suite, wrong).for_rows(data.frame, []), data.frame)
 
 
 def test_values_of_every_type_pass_or_fail_as_they_should(path):
@@ -139,7 +139,8 @@ def test_values_of_every_type_pass_or_fail_as_they_should(path):
         entry("column_max_to_be_between", column="joined", max_value="2022-01-01"),
     ]
     assert failures(FRAME, with_own(path, suite, *valid)) == []
-    outcomes = check_rows(data.frame, data.columns, with_own(path, suite, *invalid).for_rows(data.frame, []))
+    entries = with_own(path, suite, *invalid).for_rows(data.frame, [])
+    outcomes = [check.outcome() for check in check_batch(data.columns, entries, data.frame)]
     assert [outcome.finding.severity for outcome in outcomes] == ["critical"] * len(cases)
     assert not any("cannot be computed" in outcome.observed for outcome in outcomes)
 

@@ -1,17 +1,17 @@
 """Read a whole table, deciding its types and roles."""
 
 from collections.abc import Collection, Mapping
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from assay.data.columns import Column
 from assay.data.frames import values_of
-from assay.data.reading.formats import Source, source_parts
+from assay.data.reading.formats import Source
 from assay.data.reading.parts import Cells, Part, Request
 from assay.data.reading.sampling import Overflow, Sampling, whole_or_sample
 from assay.data.reading.values import (
@@ -48,6 +48,10 @@ class Dataset:
     """Of new rows: the notes that suggest that other cells were misread."""
     overflow: Overflow | None = None
     """The whole source, where the frame is a sample of it."""
+    source_rows: np.ndarray | None = None
+    """Of a sample: each row's position in the source."""
+    weights: np.ndarray | None = None
+    """Of a sample with more than their share of rare classes: the rows' weights that restore the shares."""
 
     @cached_property
     def arrays(self) -> dict[str, Any]:
@@ -76,8 +80,7 @@ def read_table(
     flag_choices = {name for name in choices if name.endswith((" (below limit)", " (above limit)"))}
     expected = {*keep, *choices} - flag_choices
     request = Request(reading, expected=expected, verbatim=verbatim, may_sample=sampling is not None)
-    with closing(source_parts(source, request)) as parts:
-        (part, overflow), notes = whole_or_sample(parts, request, sampling), request.notes
+    (part, overflow), notes = whole_or_sample(source, request, sampling), request.notes
     names = column_names(part)
     for name in choices:
         if name not in names and name not in flag_choices:
@@ -138,7 +141,10 @@ def read_table(
     frame = frame_of(values, len(part), copy=isinstance(source, pd.DataFrame))
     del part, readings, results
     pa.default_memory_pool().release_unused()
-    return Dataset(frame, columns, notes.sentences(), overflow=overflow)
+    data = Dataset(frame, columns, notes.sentences())
+    if overflow is None:
+        return data
+    return replace(data, overflow=overflow, source_rows=overflow.sampled, weights=overflow.weights)
 
 
 def _respelled(cells: Cells) -> bool:

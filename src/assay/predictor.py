@@ -1,9 +1,10 @@
 """A saved model that scores raw rows: from Python, from the command line and inside MLflow."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -21,6 +22,7 @@ from assay.blocks import Finding
 from assay.data.frames import values_of
 from assay.data.prediction_files import PROBLEM, refuse_other_file, refuse_own_input
 from assay.data.reading import Dataset
+from assay.data.reading.parts import with_last
 from assay.data.reading.values.copies import copied
 from assay.data.writing import write_table
 from assay.errors import InputError, unknown
@@ -30,7 +32,8 @@ from assay.inspectable import Inspectable
 from assay.language import speaking
 from assay.served import Served
 from assay.study import Study, change_study
-from assay.watching import Watch
+from assay.watching import Examined, Watch, examine
+from assay.workspace.cluster import Cluster
 from assay.workspace.home import Workspace
 from assay.workspace.outputs import Store
 from assay.workspace.runs import find_run
@@ -65,7 +68,7 @@ class Predictor(Inspectable):
         """One row for each input row, in order: ids, kept columns, the prediction, and `problem`.
 
         A row that cannot be read as training's were has no prediction, and `problem` says why.
-        `reasons` adds that many of the leading contributions, in words.
+        `reasons` adds that many of the leading contributions, in words. `dask` names a scheduler to work on.
         """
         # scikit-learn's scorers and inspection tools call this method by name, and can use only an array.
         if sys._getframe(1).f_globals.get("__name__", "").startswith("sklearn."):
@@ -82,7 +85,7 @@ class Predictor(Inspectable):
         """
         explainer = self._explainer
         study = change_study(self._study, settings) if settings else self._study
-        batches = [explainer.contributions(batch) for batch in self._read(source, study)]
+        batches = [answers for answers, _ in self._answered(source, study, explainer.contributions)]
         return _indexed_like(source, pd.concat(batches, ignore_index=True))
 
     def predict_batches(
@@ -145,9 +148,31 @@ class Predictor(Inspectable):
     def _levels(self) -> dict[str, frozenset[str]]:
         return {name: frozenset(levels.tolist()) for name, levels in self.saved.levels.items()}
 
+    def _answered(
+        self, source: Source, study: Study, answer: Callable[[Dataset], pd.DataFrame]
+    ) -> Iterator[tuple[pd.DataFrame, Dataset]]:
+        """Each batch's answers, from the cluster if `dask` is set. Sets `findings` after the last."""
+        watch, unanswered = Watch(self._levels, self.contract), deque[Dataset]()
+
+        def numbered_batches() -> Iterator[tuple[int, Dataset]]:
+            start = 0
+            for batch in self._read(source, study):
+                unanswered.append(batch)
+                yield start, replace(batch)  # Without its cached arrays, which a worker would be sent too.
+                start += len(batch.frame)
+
+        work = partial(_examine_and_answer, self.saved, self.contract, study.language, answer)
+        map_in_order = Cluster(study.dask).map if study.dask else map
+        for (examined, answers), is_last in with_last(map_in_order(work, numbered_batches())):
+            batch = unanswered.popleft()
+            with speaking(study.language):
+                watch.add(batch, examined, is_last)
+            yield answers, batch
+        with speaking(study.language):
+            self.findings = watch.findings()
+
     def _read(self, source: Source, study: Study) -> Iterator[Dataset]:
-        """In batches. Sets `findings` after the last."""
-        analysis, watch = analysis_for(study), Watch(self.saved, self._levels, self.contract)
+        analysis = analysis_for(study)
         source = analysis.next_rows(self.saved) if source is None else source
         with speaking(study.language):
             batches = analysis.read_new(
@@ -156,9 +181,7 @@ class Predictor(Inspectable):
         while True:
             with speaking(study.language):  # Not held across the yield, where the caller's code runs.
                 if (batch := next(batches, None)) is None:
-                    self.findings = watch.findings()
                     return
-                watch.add(batch)
             yield batch
 
     def scored_batches(
@@ -168,17 +191,12 @@ class Predictor(Inspectable):
             raise InputError(f"reasons is a count, such as 3. It cannot be {reasons!r}.")
         explainer = self._explainer if reasons else None
         study = change_study(self._study, settings) if settings else self._study
-        analysis, keys = analysis_for(study), (study.split.time, study.layout.series)
+        answer = partial(_predictions, self.saved, study, explainer, reasons)
+        keys = study.split.time, study.layout.series
         learned = {column.name: column for column in self.saved.columns}
         ids = kept = None
-        for batch in self._read(source, study):
-            with speaking(study.language):
-                rows, given = len(batch.frame), batch.given or batch.arrays
-                answers = (
-                    analysis.predict(self.saved, batch.frame) if rows else pd.DataFrame({"prediction": []})
-                )
-                if explainer:
-                    answers = answers.assign(**explainer.words(batch, reasons))
+        for answers, batch in self._answered(source, study, answer):
+            rows, given = len(batch.frame), batch.given or batch.arrays
             if ids is None or kept is None:
                 ids = [name for name in learned if learned[name].role == "id" or name in keys]
                 ids = [name for name in ids if name in given]
@@ -194,6 +212,26 @@ class Predictor(Inspectable):
                 )
             columns = copies | outputs
             yield pd.DataFrame(columns, pd.RangeIndex(rows)), batch
+
+
+def _examine_and_answer(
+    saved: SavedModel,
+    contract: Contract | None,
+    language: str,
+    answer: Callable[[Dataset], pd.DataFrame],
+    numbered_batch: tuple[int, Dataset],
+) -> tuple[Examined, pd.DataFrame]:
+    start, batch = numbered_batch
+    with speaking(language):
+        return examine(saved, contract, batch.frame, start), answer(batch)
+
+
+def _predictions(
+    saved: SavedModel, study: Study, explainer: SavedExplainer | None, reasons: int, batch: Dataset
+) -> pd.DataFrame:
+    frame = batch.frame
+    answers = analysis_for(study).predict(saved, frame) if len(frame) else pd.DataFrame({"prediction": []})
+    return answers.assign(**explainer.words(batch, reasons)) if explainer else answers
 
 
 def _indexed_like(source: Source, answers: pd.DataFrame) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from assay.data.reading import Dataset
 from assay.errors import DataCheckError
 from assay.expectations.contract import Contract
 from assay.expectations.profile import drift
+from assay.expectations.results import Checked, summed
 from assay.language import counted, listed, say
 
 
@@ -34,25 +35,54 @@ class _Rows:
             self.first = self.first or done + int(rows.argmax()) + 1
 
 
+class Examined(NamedTuple):
+    """The costly checks of one batch, which a Dask worker can do."""
+
+    unrouted: int
+    counts: dict[str, np.ndarray]
+    checks: list[Checked]
+
+
+def examine(saved: SavedModel, contract: Contract | None, frame: pd.DataFrame, start: int) -> Examined:
+    """`start` is the position of the frame's first row."""
+    estimator: Any = getattr(saved.model, "estimator", None)
+    can_lose_rows = hasattr(estimator, "count_unrouted") and len(frame)
+    unrouted = estimator.count_unrouted(saved.model.preparation.apply(frame)) if can_lose_rows else 0
+    if contract is None or not len(frame):
+        return Examined(unrouted, {}, [])
+    types = {column.name: column.type for column in saved.columns}
+    counts = {
+        name: spread.count(frame[name])
+        for name, spread in contract.reference.items()
+        if name in frame and contract.types.get(name) == types.get(name)
+    }
+    if not (entries := contract.for_rows(frame, types)):
+        return Examined(unrouted, counts, [])
+    telemetry.switch_off()
+    from assay.expectations.validation import check_batch
+
+    frame = frame.set_axis(pd.RangeIndex(start, start + len(frame)))
+    return Examined(unrouted, counts, check_batch(saved.columns, entries, frame))
+
+
 class Watch:
     """One call's rows. `levels` are the saved model's, as sets."""
 
-    def __init__(
-        self, saved: SavedModel, levels: dict[str, frozenset[str]], contract: Contract | None
-    ) -> None:
-        self.saved, self.levels, self.contract = saved, levels, contract
+    def __init__(self, levels: dict[str, frozenset[str]], contract: Contract | None) -> None:
+        self.levels, self.contract = levels, contract
         self.rows = self.unrouted = self.problems = 0
         self.first_problem = (0, "")
         self.unseen, self.far = _Rows(), _Rows()
         self.counts: dict[str, np.ndarray] = {}
-        self.found: dict[str, Finding] = {}
+        self.checks: list[Checked] = []
+        self.notes: list[Finding] = []
 
-    def add(self, batch: Dataset) -> None:
+    def add(self, batch: Dataset, examined: Examined, is_last: bool) -> None:
         """Raises `DataCheckError` if the rows fail a critical check of the contract."""
-        frame, arrays = batch.frame, batch.arrays
+        arrays = batch.arrays
         for note in batch.notes:
             remedy = say("The settings under `read` and `columns` change how the table is read.")
-            self.found[note] = Finding("reading", note, remedy, "warning" if note in batch.doubts else "note")
+            self.notes.append(Finding("reading", note, remedy, "warning" if note in batch.doubts else "note"))
         if batch.problems and not self.problems:
             row = min(batch.problems)
             self.first_problem = (self.rows + row + 1, batch.problems[row])
@@ -61,31 +91,18 @@ class Watch:
         self.unseen.add({name: _unseen(arrays[name], known) for name, known in categories.items()}, self.rows)
         numbers = [column for column in batch.columns if column.bounds and column.role != "id"]
         self.far.add({column.name: column.far_outside(arrays[column.name]) for column in numbers}, self.rows)
-        estimator: Any = getattr(self.saved.model, "estimator", None)
-        if hasattr(estimator, "count_unrouted") and len(frame):
-            self.unrouted += estimator.count_unrouted(self.saved.model.preparation.apply(frame))
-        if self.contract and len(frame):
-            self._hold_to(self.contract, frame.set_axis(pd.RangeIndex(self.rows, self.rows + len(frame))))
-        self.rows += len(frame)
-
-    def _hold_to(self, contract: Contract, frame: pd.DataFrame) -> None:
-        types = {column.name: column.type for column in self.saved.columns}
-        for name, spread in contract.reference.items():
-            if name in frame and contract.types.get(name) == types.get(name):
-                self.counts[name] = spread.count(frame[name]) + self.counts.get(name, 0)
-        if not (entries := contract.for_rows(frame, types)):
-            return
-        telemetry.switch_off()
-        from assay.expectations.validation import check_rows
-
-        for rule, _, finding in check_rows(frame, self.saved.columns, entries):
-            if finding and finding.severity == "critical":
+        self.rows, self.unrouted = self.rows + len(batch.frame), self.unrouted + examined.unrouted
+        self.counts |= {name: more + self.counts.get(name, 0) for name, more in examined.counts.items()}
+        if examined.checks:
+            self.checks = summed(self.checks, examined.checks) if self.checks else examined.checks
+        # Where some exceptions are allowed, later rows may make up for these.
+        settled = [check for check in self.checks if is_last or not check.tolerates_exceptions]
+        for finding in _failures(settled):
+            if finding.severity == "critical":
                 raise DataCheckError(f"{finding.message} Correct the rows, or edit the contract.")
-            if finding:
-                self.found.setdefault(rule, finding)
 
     def findings(self) -> list[Finding]:
-        findings = list(self.found.values())
+        findings = [*self.notes, *_failures(self.checks)]
         less_certain = say("Those rows have predictions, but less certain ones.")
         if self.problems:
             message = say(
@@ -122,6 +139,10 @@ class Watch:
             findings.append(Finding("no_branch", message, less_certain))
         changes = drift(self.contract.reference, self.counts) if self.contract else []
         return findings + [block for block in changes if isinstance(block, Finding)]
+
+
+def _failures(checks: list[Checked]) -> list[Finding]:
+    return [finding for check in checks if (finding := check.outcome().finding)]
 
 
 def _unseen(values: pd.Categorical, known: frozenset[str]) -> np.ndarray:

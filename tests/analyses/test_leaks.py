@@ -53,7 +53,7 @@ def spoiled(rows, positions):
 def spoil_table(stages, positions):
     """Later stages then read a table in which these rows have changed."""
     frame, table = spoiled(stages.training, positions).data.frame, stages.table
-    changed = tasks.Acquired(frame, table.columns, table.rows, table.digest, table.inferred, [], None)
+    changed = tasks.Acquired(frame, table.columns, table.rows, table.digest, table.inferred, [], *[None] * 3)
     key = stages.job.store.write(table.reference.key, changed, 0.0)
     stages.done["acquire"] = replace(table.reference, key=key)
 

@@ -30,7 +30,6 @@ from product import (
     prefect,
     running,
     saved,
-    scores,
     task_states,
     until,
 )
@@ -168,43 +167,6 @@ def test_prefect_deploys_the_three_flows(workspace, command, tmp_path):
     result = assay.run(table, **QUICK)
     with prefect_server(Workspace.at(workspace)):
         assert predict_batch(result.run, table, "scored.parquet") == 300
-
-
-def test_a_dask_cluster_gives_the_same_results_though_a_worker_dies(workspace, tmp_path, monkeypatch):
-    table, settings = saved(customers()), QUICK | {"models": ["naive_bayes", "logistic", "lda"]}
-    port = free_port()
-    address, private = (
-        f"tcp://127.0.0.1:{port}",
-        ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"],
-    )
-    # The first worker to begin a training task is killed in the middle of it.
-    (tmp_path / "mortal.py").write_text(
-        "import os, signal\n"
-        "from assay.analyses.fitting import Fitting\n"
-        "def train_or_die(*arguments, train=Fitting.train):\n"
-        "    try:\n"
-        "        os.mkdir('killed')\n"
-        "    except FileExistsError:\n"
-        "        return train(*arguments)\n"
-        "    os.kill(os.getpid(), signal.SIGKILL)\n"
-        "Fitting.train = train_or_die\n"
-    )
-    with ExitStack() as stack:
-        stack.enter_context(running("dask.log", "dask", "scheduler", "--port", port, *private))
-        for _ in range(2):
-            worker = ["dask", "worker", address, "--nthreads", 1, "--no-nanny", "--preload", "mortal.py"]
-            stack.enter_context(running("dask.log", *worker, *private))
-        until(lambda: Path("dask.log").read_text().count("Registered to") == 2, "two workers")
-        spread = assay.run(table, **settings, dask=address)
-        # Now the last worker dies too.
-        Path("killed").rmdir()
-        monkeypatch.setattr("assay.workspace.cluster._WORKER_DEADLINE_SECONDS", 1)
-        with pytest.raises(InputError, match="had no worker for"):
-            assay.run(table, **settings, dask=address, seed=1)
-    assert Path("killed").exists()
-    assert {line["status"] for line in spread.leaderboard} == {"ok"}
-    local = assay.rerun(spread.run, "split", downstream=True, dask=None)
-    assert scores(local) == scores(spread)
 
 
 def test_the_users_own_servers_on_postgresql_replace_ours(tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 """A folder or a pattern of files, read as one table."""
 
 import re
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from assay.data.reading.formats.files import File
+from assay.data.reading.formats.files import File, opened_file
 from assay.data.reading.notes import Notes
 from assay.data.reading.parts import Part, Request
 from assay.errors import InputError, quoted
@@ -68,32 +68,45 @@ def _is_named_like_a_table(file: Path) -> bool:
 def folder_parts(
     folder: Folder, request: Request, file_parts: Callable[[File, Request], Generator[Part, None, None]]
 ) -> Iterator[Part]:
-    """Each file has its own layout and notes. Rows are counted through, so they have no lines."""
+    """Each file has its own layout and notes."""
     names: list[str] | None = None
-    files_by_note: dict[str, list[str]] = {}
+    notes_by_file = {}
     for file in folder.files(request):
         own_request = replace(request, notes=Notes())
+        with closing(file_parts(file, own_request)) as parts:
+            for part in parts_in_folder(parts, file, names, folder.names[0]):
+                names = part.names
+                yield part
+        notes_by_file[file.name] = own_request.notes.sentences()
+    note_files(request.notes, notes_by_file)
+
+
+def parts_in_folder(
+    parts: Iterable[Part], file: File, names: list[str] | None, first_file: str
+) -> Iterator[Part]:
+    """With the first file's columns, `names`. Rows are counted through, so they have no lines."""
+    with opened_file(str(file.path), file.request):  # Notices if the file is written meanwhile.
         try:
-            with closing(file_parts(file, own_request)) as parts:
-                for part in parts:
-                    part = _with_partition_columns(part, file.name)
-                    names = part.names if names is None else names
-                    yield replace(_in_order(part, names, folder.names[0]), lines=None)
+            for part in parts:
+                part = _with_partition_columns(part, file.name)
+                names = part.names if names is None else names
+                yield replace(_in_order(part, names, first_file), lines=None)
         except InputError as error:
             raise InputError(f"In {file.path}: {error}") from None
-        for note in own_request.notes.sentences():
-            files_by_note.setdefault(note, []).append(file.name)
-    request.notes.tell(
-        say(
-            "Read as one table: {files} ({names}).",
-            files=counted(len(folder.names), "file"),
-            names=listed(folder.names),
-        )
-    )
+
+
+def note_files(notes: Notes, notes_by_file: dict[str, list[str]]) -> None:
+    """Name a folder's files, and say each of their notes once."""
+    files_by_note: dict[str, list[str]] = {}
+    for file, sentences in notes_by_file.items():
+        for note in sentences:
+            files_by_note.setdefault(note, []).append(file)
+    count, names = counted(len(notes_by_file), "file"), listed(notes_by_file)
+    notes.tell(say("Read as one table: {files} ({names}).", files=count, names=names))
     for note, files in islice(files_by_note.items(), _MOST_NOTES):
-        request.notes.tell(say("In {files}: {note}", files=listed(files), note=note))
+        notes.tell(say("In {files}: {note}", files=listed(files), note=note))
     if others := {name for files in islice(files_by_note.values(), _MOST_NOTES, None) for name in files}:
-        request.notes.tell(say("Inspect {files} alone for further notes.", files=listed(sorted(others))))
+        notes.tell(say("Inspect {files} alone for further notes.", files=listed(sorted(others))))
 
 
 def _with_partition_columns(part: Part, name: str) -> Part:

@@ -21,6 +21,8 @@ OUTPUT_FIELDS: dict[str, Callable[[Callable[[str], Any]], object]] = {
     "holdout": lambda read: read("facts")["holdout"],
     "promoted": lambda read: read("facts")["promoted"],
     "champion": lambda read: read("facts")["champion"],
+    "source_rows": lambda read: None,
+    "weights": lambda read: None,
     "fold_models": lambda read: [],
     "tested": lambda read: None,
     "learned": lambda read: None,

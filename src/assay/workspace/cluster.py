@@ -31,7 +31,8 @@ _MOST_BATCHES_IN_A_BAG = 32
 @dataclass(frozen=True)
 class Cluster:
     scheduler: str
-    workspace: Workspace
+    workspace: Workspace | None = None
+    """None if the workers need not see it."""
 
     def __post_init__(self) -> None:
         if find_spec("prefect_dask") is None:
@@ -65,15 +66,14 @@ class Cluster:
     @contextmanager
     def in_use(self, client: Any) -> Iterator[None]:
         """Check the workers. Within the block, a wait for a cluster that is lost ends with an error."""
+        root = str(self.workspace.root) if self.workspace else None
         with self.answering():
-            answers = client.run(_code_version_beside, str(self.workspace.root), on_error="return")
+            answers = client.run(_code_version_beside, root, on_error="return")
         # A worker that has just died gives an OSError, and one without assay an ImportError.
         versions = [answer for answer in answers.values() if not isinstance(answer, OSError)]
         if set(versions) != {code_version()}:
-            raise InputError(
-                f"The Dask cluster needs workers, each with this version of assay "
-                f"and with {self.workspace.root} mounted."
-            )
+            mounted = f" and with {root} mounted" if root else ""
+            raise InputError(f"The Dask cluster needs workers, each with this version of assay{mounted}.")
         with _watching(client, self.scheduler):
             yield
 
@@ -105,9 +105,9 @@ class _Work:
             return pickle.loads(self.function)(pickle.loads(batch))
 
 
-def _code_version_beside(workspace: str) -> str | None:
+def _code_version_beside(workspace: str | None) -> str | None:
     """A worker's answer, which is None if it cannot see the workspace."""
-    return code_version() if (Path(workspace) / "workspace.json").exists() else None
+    return code_version() if workspace is None or (Path(workspace) / "workspace.json").exists() else None
 
 
 @contextmanager
