@@ -57,11 +57,9 @@ def _header(path: Path) -> list[str]:
             return pq.read_schema(path).names
         if path.suffix.lower() == ".xlsx":
             with CalamineWorkbook.from_path(path) as book:
-                rows = (
-                    book.get_sheet_by_index(0, load_merged_cells=False).to_python(nrows=1)
-                    if len(book.sheet_names) == 1
-                    else []
-                )
+                if len(book.sheet_names) != 1:
+                    return []
+                rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python(nrows=1)
             return [str(name) for row in rows for name in row]
         with path.open(encoding="utf-8-sig", newline="") as file:
             return [name.removeprefix("'") for name in next(csv.reader([file.readline(_HEADER_CHARACTERS)]))]

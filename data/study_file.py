@@ -42,10 +42,7 @@ def study_file_text(study: Study, data: Dataset, folder: Path) -> str:
         role = "" if column.role in ("constant", "empty") else f", role: {column.role}"
         choice = "{}" if column.role == "empty" else f"{{type: {column.type}{role}}}"
         lines.append(f"  {_value(column.name)}: {choice}  # {' '.join(column.summary.split())}")
-    return (
-        "".join(char for char in "\n".join(lines) if char == "\n" or char.isprintable() or char.isspace())
-        + "\n"
-    )
+    return "".join(char for char in "\n".join([*lines, ""]) if char.isprintable() or char.isspace())
 
 
 def _settings(section: BaseModel, indent: str) -> list[str]:

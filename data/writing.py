@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import feather, parquet
 
 from assay.errors import InputError
 
@@ -82,42 +84,28 @@ def _write_csv(batches: Iterable[pd.DataFrame], path: Path) -> None:
 
 
 def _write_parquet(batches: Iterable[pd.DataFrame], path: Path) -> None:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    file = None
-    try:
-        for batch in batches:
-            table = pa.Table.from_pandas(batch, preserve_index=False)
-            schema = _common_schema(table.schema, file.schema if file else None)
-            if file is None:
-                file = pq.ParquetWriter(path, schema)
-            elif schema != file.schema:  # Such as ids that turn from numbers to words.
-                file.close()
-                with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-                    earlier = path.replace(Path(folder) / path.name)
-                    file = pq.ParquetWriter(path, schema)
-                    with pq.ParquetFile(earlier) as written:
-                        for rows in written.iter_batches():
-                            file.write_batch(rows.cast(schema))
-            file.write_table(table.cast(schema))
-        file = file or pq.ParquetWriter(path, pa.schema([]))
-    finally:
-        if file:
-            file.close()
+    """The batches wait on disk until all their types are known, since ids may turn from numbers to words."""
+    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+        schemas = {}
+        for place, batch in enumerate(batches):
+            piece, table = Path(folder) / str(place), pa.Table.from_pandas(batch, preserve_index=False)
+            feather.write_feather(table, piece)
+            schemas[piece] = table.schema
+        columns = zip(*schemas.values(), strict=True)
+        schema = pa.schema([(fields[0].name, _common_type(fields)) for fields in columns])
+        with parquet.ParquetWriter(path, schema) as file:
+            for piece in schemas:
+                file.write_table(feather.read_table(piece, memory_map=False).cast(schema))
 
 
-def _common_schema(schema: Any, earlier: Any) -> Any:
-    """The types that hold both this batch and those before it."""
-    import pyarrow as pa
-
+def _common_type(fields: Iterable[pa.Field]) -> pa.DataType:
     # Each batch has categories of its own, so the file takes the type of their values.
-    kinds = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types]
-    for place, before in enumerate(earlier.types if earlier else []):
-        both = {before, kinds[place]} - {pa.null()} or {pa.null()}
-        numeric = all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in both)
-        kinds[place] = both.pop() if len(both) == 1 else pa.float64() if numeric else pa.large_string()
-    return pa.schema(zip(schema.names, kinds, strict=True))
+    kinds = {field.type.value_type if pa.types.is_dictionary(field.type) else field.type for field in fields}
+    kinds = kinds - {pa.null()} or kinds
+    if len(kinds) == 1:
+        return kinds.pop()
+    numeric = all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in kinds)
+    return pa.float64() if numeric else pa.large_string()
 
 
 def _write_excel(batches: Iterable[pd.DataFrame], path: Path) -> None:
@@ -133,9 +121,8 @@ def _write_excel(batches: Iterable[pd.DataFrame], path: Path) -> None:
             _fill_sheet(sheet, batches)
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
-            traceback.clear_frames(
-                error.args[0].__traceback__
-            )  # Closes the archive now, without a complaint.
+            # This closes the archive now, without a complaint.
+            traceback.clear_frames(error.args[0].__traceback__)
             raise error.args[0] from None
         finally:
             with suppress(OSError):  # It has failed already, and that error is on its way.

@@ -22,15 +22,13 @@ def within_deadline(
     They are fetched on a thread, since no timeout of a driver covers an answer that arrives byte by byte.
     `cancel` ends a fetch that is given up.
     """
-    requests: SimpleQueue[Future[list[Item]] | None] = SimpleQueue()
+    requests: SimpleQueue[Future[Item | None] | None] = SimpleQueue()
 
     def fetch() -> None:
         with closing(items):
             while answer := requests.get():
                 try:
-                    answer.set_result([next(items)])
-                except StopIteration:
-                    answer.set_result([])
+                    answer.set_result(next(items, None))
                 except BaseException as error:  # noqa: BLE001  The caller raises it.
                     answer.set_exception(error)
 
@@ -39,7 +37,7 @@ def within_deadline(
     left = seconds
     try:
         while True:
-            answer: Future[list[Item]] = Future()
+            answer: Future[Item | None] = Future()
             requests.put(answer)
             start = time.monotonic()
             if not wait([answer], max(left, 0)).done:
@@ -48,9 +46,9 @@ def within_deadline(
                     "fewer rows, or raise read.max_seconds."
                 )
             left -= time.monotonic() - start
-            if not answer.result():
+            if (item := answer.result()) is None:
                 return
-            yield answer.result()[0]
+            yield item
     finally:
         requests.put(None)
         if answer.done():

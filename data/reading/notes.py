@@ -1,10 +1,12 @@
-"""What was skipped or reinterpreted, counted over all the batches so that each thing is said once."""
+"""What was skipped or reinterpreted, counted over all the batches so that each thing is reported once."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
-from assay.language import counted, listed, say
+from assay import language
+from assay.language import counted, listed
 
 SHOWN = 5
 _NAMED_COLUMNS = 10
@@ -28,13 +30,15 @@ class Tally:
 
 class Notes:
     def __init__(self) -> None:
-        self._told: dict[str, None] = {}
+        self._uncounted: dict[str, None] = {}
         self._tallies: dict[tuple[str, str | None], Tally] = {}
 
     def tell(self, sentence: str) -> None:
-        self._told[sentence] = None
+        """Note something that has no count."""
+        self._uncounted[sentence] = None
 
     def add(self, kind: str, count: int, examples: Iterable[object] = (), column: str | None = None) -> None:
+        """Count more of a kind that `_sentence` knows."""
         if not count:
             return
         # Stray cells are named column by column, until that would flood the report.
@@ -52,7 +56,10 @@ class Notes:
         return self._tallies.get((kind, None), Tally())
 
     def sentences(self) -> list[str]:
-        return [*self._told, *(_sentence(kind, tally) for (kind, _), tally in self._tallies.items())]
+        return [
+            *self._uncounted,
+            *(_sentence(kind, tally) for (kind, _), tally in self._tallies.items()),
+        ]
 
     def doubts(self) -> list[str]:
         """Those of the sentences that suggest that other cells were misread."""
@@ -60,107 +67,88 @@ class Notes:
 
 
 def _sentence(kind: str, tally: Tally) -> str:
-    words = {
-        "lines": counted(tally.count, "line"),
-        "rows": counted(tally.count, "row"),
-        "cells": counted(tally.count, "cell"),
-        "count": counted(tally.count, "column"),
-        "examples": tally.shown,
-        "columns": listed(tally.columns),
-    }
+    say = partial(
+        language.say,
+        lines=counted(tally.count, "line"),
+        rows=counted(tally.count, "row"),
+        cells=counted(tally.count, "cell"),
+        count=counted(tally.count, "column"),
+        examples=tally.shown,
+        columns=listed(tally.columns),
+    )
     return {
-        "above": say("Skipped above the table: {lines} ({examples}). read.header changes this.", **words),
-        "units": say("Skipped as units below the header: {lines} ({examples}).", **words),
+        "above": say("Skipped above the table: {lines} ({examples}). read.header changes this."),
+        "units": say("Skipped as units below the header: {lines} ({examples})."),
         "below": say(
-            "Skipped as notes or totals below the table: {lines} ({examples}). read.last_line changes this.",
-            **words,
+            "Skipped as notes or totals below the table: {lines} ({examples}). read.last_line changes this."
         ),
-        "blank": say("Skipped for being blank: {rows}.", **words),
-        "repeated": say("Skipped for repeating the header: {rows} (line {examples}).", **words),
+        "blank": say("Skipped for being blank: {rows}."),
+        "repeated": say("Skipped for repeating the header: {rows} (line {examples})."),
         "broken": say(
             "Skipped for having the wrong number of cells: {rows} (line {examples}). read.broken_rows "
-            "changes this.",
-            **words,
+            "changes this."
         ),
-        "padded": say("Filled up with missing values: {rows} (line {examples}).", **words),
-        "merged": say("Given the value of the merged cell above: {cells}.", **words),
-        "void": say("Left out for having neither a name nor values: {count}.", **words),
-        "unnamed": say("Named by position, for having no name: {columns}.", **words),
+        "padded": say("Filled up with missing values: {rows} (line {examples})."),
+        "merged": say("Given the value of the merged cell above: {cells}."),
+        "void": say("Left out for having neither a name nor values: {count}."),
+        "unnamed": say("Named by position, for having no name: {columns}."),
         "missing": say(
-            "Read as missing: {cells} holding {examples}, in {columns}. read.not_missing changes this.",
-            **words,
+            "Read as missing: {cells} holding {examples}, in {columns}. read.not_missing changes this."
         ),
-        "literal": say(
-            "NA is read as a code like the others in {columns}. read.missing changes this.", **words
-        ),
-        "infinite": say("Read as missing for being infinite: {cells} in {columns}.", **words),
+        "literal": say("NA is read as a code like the others in {columns}. read.missing changes this."),
+        "infinite": say("Read as missing for being infinite: {cells} in {columns}."),
         "stray": say(
             "Read as missing for not fitting the type of {columns}: {cells}, namely {examples}. Correct "
-            "them, or set columns.NAME.type.",
-            **words,
+            "them, or set columns.NAME.type."
         ),
-        "comma": say("Read with a decimal comma: {cells} in {columns}.", **words),
-        "dressed": say(
+        "comma": say("Read with a decimal comma: {cells} in {columns}."),
+        "formatted": say(
             "Read as numbers, without separators, currency signs or units: {cells} in {columns}, such as "
-            "{examples}.",
-            **words,
+            "{examples}."
         ),
-        "converted": say(
-            "Converted to the column's unit: {cells} in {columns}, such as {examples}.", **words
-        ),
+        "converted": say("Converted to the column's unit: {cells} in {columns}, such as {examples}."),
         "timed": say(
-            "Durations and times of day were read as numbers: {cells} in {columns}, such as {examples}.",
-            **words,
+            "Durations and times of day were read as numbers: {cells} in {columns}, such as {examples}."
         ),
-        "limit": say("Read as the limit that they name: {cells} in {columns}, such as {examples}.", **words),
-        "flag": say("Added to mark the values that lie beyond a limit: {columns}.", **words),
+        "limit": say("Read as the limit that they name: {cells} in {columns}, such as {examples}."),
+        "flag": say("Added to mark the values that lie beyond a limit: {columns}."),
         "variants": say(
             "Read as another spelling of a category: {cells} holding {examples}, in {columns}. "
-            "columns.NAME.exact changes this.",
-            **words,
+            "columns.NAME.exact changes this."
         ),
         "other_mark": say(
             "Read with the other decimal mark, which alone fits them: {cells} in {columns}, such as "
-            "{examples}. If all the numbers are written so, set read.decimal.",
-            **words,
+            "{examples}. If all the numbers are written so, set read.decimal."
         ),
         "other_order": say(
             "Read with day and month in the other order, which alone fits them: {cells} in {columns}, such "
-            "as {examples}. If all the dates are written so, set read.day_first.",
-            **words,
+            "as {examples}. If all the dates are written so, set read.day_first."
         ),
-        "percent": say("Per cents were divided by 100: {cells} in {columns}.", **words),
+        "percent": say("Per cents were divided by 100: {cells} in {columns}."),
         "unsure_mark": say(
             "The numbers in {columns} do not show which mark is the decimal one, and were read so: "
-            "{examples}. Set read.decimal if that is wrong.",
-            **words,
+            "{examples}. Set read.decimal if that is wrong."
         ),
         "unsure_order": say(
             "Day and month cannot be told apart in {columns}, and were read so: {examples}. Set "
-            "read.day_first to true or false.",
-            **words,
+            "read.day_first to true or false."
         ),
         "year_first": say(
             "The dates in {columns} were read with the year first: {examples}. If it comes last, set "
-            "read.day_first.",
-            **words,
+            "read.day_first."
         ),
         "unsure_year": say(
             "The dates in {columns} may start with the year, but were read so: {examples}. If that is wrong, "
-            "save them with years of four digits.",
-            **words,
+            "save them with years of four digits."
         ),
-        "serial": say("Numbers were read as dates in {columns}: {examples}.", **words),
-        "zoned": say("Times were converted to UTC: {cells} in {columns}.", **words),
+        "serial": say("Numbers were read as dates in {columns}: {examples}."),
+        "zoned": say("Times were converted to UTC: {cells} in {columns}."),
         "mixed": say(
             "Read as words, since too many cells are not numbers or dates of one kind: {columns}, with "
-            "{examples}. columns.NAME.type changes this.",
-            **words,
+            "{examples}. columns.NAME.type changes this."
         ),
-        "empty": say("Nothing can be learned from {columns}, for having no values.", **words),
-        "constant": say("Nothing can be learned from {columns}, for having one value throughout.", **words),
-        "id": say(
-            "Not used as features, for identifying rows: {columns}. columns.NAME.role changes this.", **words
-        ),
-        "free_text": say("Read as free text: {columns}. columns.NAME.type and role change this.", **words),
+        "empty": say("Nothing can be learned from {columns}, for having no values."),
+        "constant": say("Nothing can be learned from {columns}, for having one value throughout."),
+        "id": say("Not used as features, for identifying rows: {columns}. columns.NAME.role changes this."),
+        "free_text": say("Read as free text: {columns}. columns.NAME.type and role change this."),
     }[kind]

@@ -1,7 +1,7 @@
 """The spellings by which cells and names show what they are. The patterns suit both `re` and Arrow."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 MISSING = frozenset(
     {"", "?", "NA", "N/A", "n/a", "null", "NULL", "Null", "NaN", "nan", "NAN", "NaT", "<NA>", "\\N", "？"}
@@ -99,6 +99,11 @@ def kind_of(cell: str) -> str:
     if cell in MISSING or cell in GAPS:
         return "missing"
     return "date" if _DATE.fullmatch(cell) else "number" if _NUMBER.fullmatch(cell) else "word"
+
+
+def declared_values(levels: Iterable[str]) -> tuple[str, ...]:
+    """Those of a file's declared levels, such as NA, that would otherwise be read as missing."""
+    return tuple(sorted(MISSING.intersection(levels) - {""}))
 
 
 def plain_name(name: str) -> str:

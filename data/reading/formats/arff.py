@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from assay.data.reading.formats.files import File
 from assay.data.reading.parts import Part, clean_name
-from assay.data.reading.words import MISSING, kind_of
+from assay.data.reading.words import declared_values, kind_of
 from assay.errors import InputError
 from assay.language import counted, say
 
@@ -69,7 +69,7 @@ def parts(file: File) -> Iterator[Part]:
             continue
         cells = pa.array(texts.values(), pa.string())
         columns.append(cells.dictionary_encode() if attribute.levels else cells)
-        declared[attribute.name] = tuple(sorted(MISSING.intersection(map(_value, attribute.levels)) - {""}))
+        declared[attribute.name] = declared_values(map(_value, attribute.levels))
     names = [attribute.name for attribute in attributes]
     yield Part(names, columns, np.array(list(rows), np.int64), declared=declared)
 

@@ -73,11 +73,8 @@ def _engine(source: str) -> sa.Engine:
         if url.drivername in ("postgres", "postgresql"):
             url = url.set(drivername="postgresql+psycopg")
         # SQLite would create the file.
-        if (
-            url.get_backend_name() == "sqlite"
-            and "uri" not in url.query
-            and not Path(url.database or "").is_file()
-        ):
+        names_a_file = url.get_backend_name() == "sqlite" and "uri" not in url.query
+        if names_a_file and not Path(url.database or "").is_file():
             raise InputError(f"There is no database file {url.database or ''}. Check the path in {name}.")
         return sa.create_engine(url, poolclass=sa.NullPool)
     except InputError:

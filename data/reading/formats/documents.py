@@ -8,8 +8,8 @@ import numpy as np
 
 from assay.data.reading.formats.files import File
 from assay.data.reading.layout.body import grid_parts, grid_top
-from assay.data.reading.layout.profile import Row
-from assay.data.reading.parts import Part, Request, cells_of, clean_name, refuse_duplicates, spelled
+from assay.data.reading.layout.profile import Row, cell_text
+from assay.data.reading.parts import Part, Request, cells_of, clean_name, refuse_duplicates
 from assay.errors import InputError
 from assay.language import say
 
@@ -23,7 +23,7 @@ def parts(file: File) -> Iterable[Part]:
     if document and _all(document, dict):
         return [_records(document, request)]
     if _all(document, list):
-        rows = [Row(line, [spelled(cell).strip() for cell in row]) for line, row in enumerate(document, 1)]
+        rows = [Row(line, list(map(cell_text, row))) for line, row in enumerate(document, 1)]
         if any(row.filled for row in rows):
             return grid_parts(rows, grid_top(rows, request), request)
     raise InputError(

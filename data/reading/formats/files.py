@@ -145,7 +145,7 @@ class File:
             raise InputError(f"{self.name} is damaged or cut short: {error}. Save it again.") from None
 
     def _utf8_blocks(self, streamed: bool = True) -> Iterator[bytes]:
-        """The text, without its byte-order mark. A block may end within a character."""
+        """The text, without its byte-order mark."""
         blocks, encoding = self._blocks(streamed), self.request.reading.encoding
         while encoding is None:
             if not (block := next(blocks, b"")):
@@ -155,16 +155,10 @@ class File:
                 continue
             block += next(blocks, b"")
             blocks, encoding = chain([block], blocks), self._encoding(_evidence(block))
-        decoder = codecs.getincrementaldecoder(encoding)()
-        is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
+        texts = codecs.iterdecode(blocks, encoding)
         try:
-            for place, block in enumerate(blocks):
-                if not is_utf8:
-                    block = decoder.decode(block).encode()
-                elif not block.isascii() or decoder.getstate()[0]:
-                    decoder.decode(block)
-                yield block.removeprefix(codecs.BOM_UTF8) if place == 0 else block
-            decoder.decode(b"", final=True)
+            yield next(texts, "").removeprefix("\ufeff").encode()
+            yield from map(str.encode, texts)
         except UnicodeError as error:
             near = error.object[max(error.start - 20, 0) : error.end] if hasattr(error, "start") else b""  # type: ignore[attr-defined]
             raise InputError(

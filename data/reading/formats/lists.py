@@ -63,10 +63,10 @@ def array_rows(file: File) -> list[Row]:
     """JSON arrays, in one array or a line each. No rows for anything else, which is read as a table."""
     text = file.text().strip() if file.format in ("json", "jsonl") else ""
     with suppress(ValueError, RecursionError):
-        nested = re.match(r"\[\s*\[", text)
-        arrays = (
-            json.loads(text) if nested else [json.loads(line) for line in text.split("\n") if line.strip()]
-        )
+        if re.match(r"\[\s*\[", text):
+            arrays = json.loads(text)
+        else:
+            arrays = [json.loads(line) for line in text.split("\n") if line.strip()]
         if all(isinstance(array, list) and dict not in map(type, array) for array in arrays):
             return [Row(line, list(map(item_text, array))) for line, array in enumerate(arrays, 1)]
     return []

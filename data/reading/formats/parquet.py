@@ -25,10 +25,8 @@ def parts(file: File, row_groups: list[int] | None = None) -> Iterator[Part]:
             batches = parquet.iter_batches(max(_BATCH_CELLS // max(metadata.num_columns, 1), 1), row_groups)
             for batch in batches if metadata.num_rows else [parquet.schema_arrow.empty_table()]:
                 table = pa.table(batch).flatten()
-                places = [
-                    at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")
-                ]
-                table = table.select(places)
+                index = [name for name in table.column_names if name.startswith("__index_level_")]
+                table = table.drop_columns(index)
                 yield Part([clean_name(name) for name in table.column_names], table.columns)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from assay.data.reading.layout.body import Block
+from assay.data.reading.layout.body import RowBlock, block_of
 from assay.data.reading.layout.profile import Row
 from assay.data.reading.parts import Cells
 from assay.errors import InputError
@@ -36,6 +37,14 @@ def text_rows(text: bytes, mark: str, first_line: int = 1) -> Iterator[Row]:
         line = first_line + reader.line_num
 
 
+class _Parsed(NamedTuple):
+    block: RowBlock
+    """Its lines are counted from 0."""
+    line_count: int
+    spans_lines: bool
+    """Whether a quoted cell holds a line end."""
+
+
 @dataclass(frozen=True)
 class Parser:
     mark: str
@@ -43,39 +52,59 @@ class Parser:
     empty_lines_apart: bool
     """Whether an empty line must be told from a row of empty cells, which Arrow does not do."""
 
-    def blocks(self, texts: Iterator[bytes], line: int) -> Iterator[Block]:
-        for text, (block, count, spans_lines) in self._parsed_ahead(texts):
+    def blocks(self, texts: Iterator[bytes], line: int) -> Iterator[RowBlock]:
+        for text, future in self._submitted_ahead(texts):
+            block, line_count, spans_lines = future.result()
             if spans_lines:
                 refuse_open_quote(text, self.mark, line)
             misfits = [row._replace(line=row.line + line) for row in block.misfits]
-            yield Block(block.columns, block.lines + line, misfits)
-            line += count
+            yield RowBlock(block.columns, block.lines + line, misfits)
+            line += line_count
 
-    def _parsed_ahead(self, texts: Iterator[bytes]) -> Iterator[tuple[bytes, tuple[Block, int, bool]]]:
+    def _submitted_ahead(self, texts: Iterator[bytes]) -> Iterator[tuple[bytes, Future[_Parsed]]]:
         threads = pa.cpu_count()
-        waiting: deque[tuple[bytes, Future]] = deque()
+        waiting: deque[tuple[bytes, Future[_Parsed]]] = deque()
         with ThreadPoolExecutor(threads) as pool:
             for text in texts:
                 waiting.append((text, pool.submit(self._parse, text)))
                 if len(waiting) > threads + 1:
-                    text, parsed = waiting.popleft()
-                    yield text, parsed.result()
-            for text, parsed in waiting:
-                yield text, parsed.result()
+                    yield waiting.popleft()
+            yield from waiting
 
-    def _parse(self, text: bytes) -> tuple[Block, int, bool]:
-        """The rows, with their lines counted from 0; the number of lines; whether a cell spans lines."""
+    def _parse(self, text: bytes) -> _Parsed:
         if not text:
-            return Block([pa.array([], pa.string())] * len(self.types), np.arange(0), []), 0, False
+            return _Parsed(block_of([], len(self.types)), 0, False)
         text = text if text.endswith(b"\n") else text + b"\n"
-        with suppress(pa.ArrowInvalid):
-            return self._parse_as(text, self.types)
-        block, count, spans_lines = self._parse_as(text, [pa.string()] * len(self.types))
-        # Only the columns that hold a word stay text, since that turns their other blocks into text too.
-        return block._replace(columns=list(map(_converted, block.columns, self.types))), count, spans_lines
+        try:
+            columns, misfits = self._read(text, self.types)
+        except pa.ArrowInvalid:
+            # Only the columns that hold a word stay text, since that turns their other blocks into text too.
+            columns, misfits = self._read(text, [pa.string()] * len(self.types))
+            columns = list(map(_converted, columns, self.types))
+        heights = np.ones(len(columns[0]) + len(misfits), np.int64)
+        fitting = np.delete(np.arange(len(heights)), list(misfits))
+        spans_lines = b'"' in text and _spans_lines(text, len(heights))
+        if spans_lines:
+            for place, written in misfits.items():
+                heights[place] += written.count("\n")
+            for column in columns:
+                if column.type == pa.string():
+                    heights[fitting] += pc.count_substring(column, "\n").to_numpy()
+        lines = np.cumsum(heights) - heights
+        rows = [Row(int(lines[place]), self._cells(written)) for place, written in misfits.items()]
+        block = RowBlock(columns, lines[fitting], rows)
+        if self.empty_lines_apart and (text.startswith(b"\n") or b"\n\n" in text):
+            block = _with_empty_lines_apart(block, text)
+        return _Parsed(block, int(heights.sum()), spans_lines)
 
-    def _parse_as(self, text: bytes, types: list[pa.DataType]) -> tuple[Block, int, bool]:
-        misfits: list[arrow_csv.InvalidRow] = []
+    def _read(self, text: bytes, types: list[pa.DataType]) -> tuple[list[Cells], dict[int, str]]:
+        """The columns, and by its place among all the rows, the text of each that has another width."""
+        misfits: dict[int, str] = {}
+
+        def set_aside(row: arrow_csv.InvalidRow) -> str:
+            misfits[row.number - 1] = row.text
+            return "skip"
+
         names = [str(place) for place in range(len(types))]
         table = arrow_csv.read_csv(
             pa.BufferReader(text),
@@ -84,41 +113,31 @@ class Parser:
                 delimiter=self.mark,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
-                invalid_row_handler=lambda row: misfits.append(row) or "skip",  # type: ignore[func-returns-value]
+                invalid_row_handler=set_aside,
             ),
             arrow_csv.ConvertOptions(
                 check_utf8=False, column_types=dict(zip(names, types, strict=True)), null_values=[""]
             ),
         )
-        heights = np.ones(len(table) + len(misfits), np.int64)
-        misfit_places = np.array([row.number - 1 for row in misfits], np.int64)
-        fitting = np.delete(np.arange(len(heights)), misfit_places)
-        ends = np.frombuffer(text, np.uint8) == ord("\n") if b'"' in text else heights
-        # An open quote on the last line swallows only that line's end.
-        open_end = text.count(b'"', text.rfind(b"\n", 0, -1) + 1) % 2 == 1
-        spans_lines = open_end or np.count_nonzero(ends) != len(heights)
-        if spans_lines:
-            heights[misfit_places] += np.array([row.text.count("\n") for row in misfits], np.int64)
-            for column in table.columns:
-                if column.type == pa.string():
-                    heights[fitting] += pc.count_substring(column, "\n").to_numpy()
-        lines = np.cumsum(heights) - heights
-        rows = [
-            next(text_rows(row.text.encode(), self.mark), Row(0, []))._replace(
-                line=int(lines[row.number - 1])
-            )
-            for row in misfits
-        ]
-        block = Block(table.columns, lines[fitting], rows)
-        if self.empty_lines_apart and (text.startswith(b"\n") or b"\n\n" in text):
-            lengths = np.diff(np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")), prepend=-1) - 1
-            empty = lengths[block.lines] == 0
-            # Those at the very end are not worth a note.
-            inner = block.lines[empty & (block.lines < np.flatnonzero(lengths).max(initial=0))]
-            block = block.take(np.flatnonzero(~empty))._replace(
-                misfits=rows + [Row(int(line), []) for line in inner]
-            )
-        return block, int(heights.sum()), bool(spans_lines)
+        return table.columns, misfits
+
+    def _cells(self, written: str) -> list[str]:
+        return next(text_rows(written.encode(), self.mark), Row(0, [])).cells
+
+
+def _spans_lines(text: bytes, rows: int) -> bool:
+    # An open quote on the last line swallows only that line's end.
+    open_end = text.count(b'"', text.rfind(b"\n", 0, -1) + 1) % 2 == 1
+    return bool(open_end or np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")) != rows)
+
+
+def _with_empty_lines_apart(block: RowBlock, text: bytes) -> RowBlock:
+    lengths = np.diff(np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")), prepend=-1) - 1
+    empty = lengths[block.lines] == 0
+    # Those at the very end are not worth a note.
+    inner = block.lines[empty & (block.lines < np.flatnonzero(lengths).max(initial=0))]
+    misfits = block.misfits + [Row(int(line), []) for line in inner]
+    return block.take(np.flatnonzero(~empty))._replace(misfits=misfits)
 
 
 def _converted(texts: Cells, kind: pa.DataType) -> Cells:

@@ -3,6 +3,7 @@
 A sniffer expects nothing but the table, and fails on titles, notes and aligned spaces.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -122,35 +123,26 @@ def _split_at_gaps(line: str) -> list[str]:
 
 
 def _lines_in_agreement(lines: list[str], split: Splitter) -> int:
-    return max(
-        (count for width, count in Counter(len(split(line)) for line in lines).items() if width > 1),
-        default=0,
-    )
+    widths = Counter(len(split(line)) for line in lines)
+    return max((count for width, count in widths.items() if width > 1), default=0)
 
 
 def _column_starts(lines: list[str]) -> list[int]:
     """Where columns start. A stretch needs both a name and values, or it belongs to its neighbour."""
     width = max(map(len, lines))
-    is_written = np.array([line.ljust(width) for line in lines]).view(np.uint32).reshape(
-        len(lines), -1
-    ) != ord(" ")
-    edges = (
-        np.flatnonzero(np.diff(is_written.any(axis=0), prepend=False, append=False)).reshape(-1, 2).tolist()
-    )
+    characters = np.array([line.ljust(width) for line in lines]).view(np.uint32).reshape(len(lines), -1)
+    is_written = characters != ord(" ")
+    changes = np.diff(is_written.any(axis=0), prepend=False, append=False)
+    edges = np.flatnonzero(changes).reshape(-1, 2).tolist()
     spans: list[list[int]] = []
     flush_right = is_written[:, -1].all()
     for place, (start, end) in enumerate(edges):
         is_column = is_written[0, start:end].any() and is_written[1:, start:end].any()
         before = start - spans[-1][1] if spans else width
-        after = edges[place + 1][0] - end if place + 1 < len(edges) else width
+        after = edges[place + 1][0] - end if place + 1 < len(edges) else math.inf
         if spans and not is_column and before == 1 and (after > 1 or not flush_right):
             spans[-1][1] = end
-        elif (
-            not is_column
-            and after == 1
-            and place + 1 < len(edges)
-            and (spans or is_written[0, start:end].any())
-        ):
+        elif not is_column and after == 1 and (spans or is_written[0, start:end].any()):
             edges[place + 1][0] = start
         else:
             spans.append([start, end])

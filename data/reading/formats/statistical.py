@@ -11,7 +11,7 @@ import pyreadstat
 from assay.data.reading.formats.files import File
 from assay.data.reading.formats.frames import frame_cells
 from assay.data.reading.parts import Cells, Part, Request, clean_name, spelled
-from assay.data.reading.words import MISSING
+from assay.data.reading.words import declared_values
 from assay.errors import InputError
 from assay.language import listed, say
 
@@ -41,7 +41,7 @@ def parts(file: File) -> Iterator[Part]:
         labels = label_sets.get(metadata.variable_to_label.get(name), {})
         if labels and _is_category(column, labels, request):
             columns.append(_labelled(column, labels))
-            declared[clean_name(name)] = tuple(sorted(MISSING.intersection(labels.values()) - {""}))
+            declared[clean_name(name)] = declared_values(labels.values())
         else:
             columns.append(frame_cells(column))
             unlabelled += [name] if column.isin(list(labels)).any() else []

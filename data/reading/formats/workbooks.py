@@ -10,8 +10,8 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from assay.data.reading.formats.files import File
 from assay.data.reading.formats.lists import with_lists_split
 from assay.data.reading.layout.body import grid_parts, grid_top
-from assay.data.reading.layout.profile import Row
-from assay.data.reading.parts import Part, Request, spelled
+from assay.data.reading.layout.profile import Row, cell_text
+from assay.data.reading.parts import Part, Request
 from assay.errors import InputError, quoted, unknown
 from assay.language import listed, say
 
@@ -110,13 +110,12 @@ def _cells(sheet: CalamineSheet, request: Request) -> _Sheet:
         sheet.height - 1, sheet.width, sheet.height * sheet.width * _BYTES_A_CELL, streamed=False
     )
     top, left = sheet.start
-    cells = [[spelled(cell).strip() for cell in row] for row in sheet.to_python()]
     merged = [
         (first - top, last - top, start - left)
         for (first, start), (last, end) in sheet.merged_cell_ranges or []
         if start == end and first >= top and 0 <= start - left < sheet.width
     ]
-    rows = [Row(line, row) for line, row in enumerate(cells, top + 1)]
+    rows = [Row(line, list(map(cell_text, row))) for line, row in enumerate(sheet.to_python(), top + 1)]
     return _Sheet([row for row in rows if row.line <= (request.reading.last_line or row.line)], merged)
 
 

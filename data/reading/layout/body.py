@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from assay.data.reading.layout.footer import is_footer
 from assay.data.reading.layout.header import HEAD_ROWS, Top, find_top
-from assay.data.reading.layout.profile import Row
-from assay.data.reading.parts import Cells, Part, Request, joined, spelled, with_last
+from assay.data.reading.layout.profile import Row, cell_text
+from assay.data.reading.parts import Cells, Part, Request, joined, with_last
 from assay.data.reading.words import RULE, kind_of
 from assay.errors import InputError
 from assay.language import counted, speaking
@@ -20,29 +20,35 @@ _FOOTER_ROWS = 50
 _FEW_BROKEN, _BROKEN_SHARE = 2, 0.05
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
+    """Rows that follow one another in a source, as columns."""
+
     columns: list[Cells]
     lines: np.ndarray
     misfits: list[Row]
     """The rows with another number of cells."""
 
-    def take(self, places: np.ndarray) -> "Block":
-        if len(places) and places[-1] == len(places) - 1 and (np.diff(places) == 1).all():
-            columns = [column[: len(places)] for column in self.columns]
-        else:
-            columns = [column.take(places) for column in self.columns]
-        return Block(columns, self.lines[places], self.misfits)
+    def take(self, places: np.ndarray) -> "RowBlock":
+        return RowBlock([column.take(places) for column in self.columns], self.lines[places], self.misfits)
 
-    def row(self, place: int) -> Row:
-        return Row(
-            int(self.lines[place]), [spelled(column[place].as_py()).strip() for column in self.columns]
+    def split_at(self, line: float) -> tuple["RowBlock", "RowBlock"]:
+        """What lies above this line, and the rest."""
+        at = int(np.searchsorted(self.lines, line))
+        above = [row for row in self.misfits if row.line < line]
+        below = [row for row in self.misfits if row.line >= line]
+        return (
+            RowBlock([column[:at] for column in self.columns], self.lines[:at], above),
+            RowBlock([column[at:] for column in self.columns], self.lines[at:], below),
         )
 
+    def row(self, place: int) -> Row:
+        return Row(int(self.lines[place]), [cell_text(column[place].as_py()) for column in self.columns])
 
-def block_of(rows: list[Row], width: int) -> Block:
+
+def block_of(rows: list[Row], width: int) -> RowBlock:
     fitting = [row for row in rows if len(row.cells) == width]
     columns = zip(*(row.cells for row in fitting), strict=True) if fitting else [()] * width
-    return Block(
+    return RowBlock(
         [pa.array(column, pa.string()) for column in columns],
         np.array([row.line for row in fitting], np.int64),
         [row for row in rows if len(row.cells) != width],
@@ -64,7 +70,9 @@ def grid_parts(rows: list[Row], top: Top, request: Request) -> Iterator[Part]:
     return table_parts([block_of(rows[top.start :], len(top.names))], top, request)
 
 
-def table_parts(blocks: Iterable[Block], top: Top, request: Request, separator: str = "") -> Iterator[Part]:
+def table_parts(
+    blocks: Iterable[RowBlock], top: Top, request: Request, separator: str = ""
+) -> Iterator[Part]:
     """At least one part, even if it has no rows."""
     kept, held = 0, None
     for block, last in with_last(blocks):
@@ -72,7 +80,7 @@ def table_parts(blocks: Iterable[Block], top: Top, request: Request, separator: 
         block = block if held is None else _concatenated(held, block)
         if not last:
             # The notes below the table may begin in this block and end in the next.
-            block, held = _split(block, len(block.lines) - _FOOTER_ROWS)
+            block, held = block.split_at(min(block.lines[-_FOOTER_ROWS:], default=np.inf))
         elif request.reading.last_line is None:
             block = _without_footer(block, top, request)
         block = _without_misfits(_without_blanks_and_repeats(block, top, request, last), top, request)
@@ -83,30 +91,21 @@ def table_parts(blocks: Iterable[Block], top: Top, request: Request, separator: 
             yield Part(top.names, block.columns, block.lines, not top.header, separator)
 
 
-def _concatenated(first: Block, second: Block) -> Block:
+def _concatenated(first: RowBlock, second: RowBlock) -> RowBlock:
     columns = [joined(pair) for pair in zip(first.columns, second.columns, strict=True)]
-    return Block(columns, np.concatenate([first.lines, second.lines]), first.misfits + second.misfits)
+    return RowBlock(columns, np.concatenate([first.lines, second.lines]), first.misfits + second.misfits)
 
 
-def _split(block: Block, at: int) -> tuple[Block, Block]:
-    at = max(at, 0)
-    line = block.lines[at] if len(block.lines) else np.inf
-    before, after = (
-        [row for row in block.misfits if row.line < line],
-        [row for row in block.misfits if row.line >= line],
-    )
-    return (
-        Block([column[:at] for column in block.columns], block.lines[:at], before),
-        Block([column[at:] for column in block.columns], block.lines[at:], after),
-    )
+def _fitted(cells: list[str], width: int) -> list[str]:
+    """Filled up or cut to the width."""
+    return (cells + [""] * width)[:width]
 
 
-def _matching(block: Block, cells: list[str]) -> np.ndarray:
+def _matching(block: RowBlock, cells: list[str]) -> np.ndarray:
     """The places of the rows that hold just these cells. The first column rules out nearly all."""
     places = np.arange(len(block.lines))
-    for column, cell in sorted(
-        zip(block.columns, cells, strict=True), key=lambda pair: pair[0].type == pa.string()
-    ):
+    pairs = zip(block.columns, cells, strict=True)
+    for column, cell in sorted(pairs, key=lambda pair: pair[0].type == pa.string()):  # Numbers are quicker.
         if column.type != pa.string() and (cell or not column.null_count):
             return places[:0]
         column = column if len(places) == len(column) else column.take(places)
@@ -120,14 +119,14 @@ def _matching(block: Block, cells: list[str]) -> np.ndarray:
     return places
 
 
-def _without_blanks_and_repeats(block: Block, top: Top, request: Request, last: bool) -> Block:
+def _without_blanks_and_repeats(block: RowBlock, top: Top, request: Request, last: bool) -> RowBlock:
     width, count = len(top.names), len(block.lines)
     blank = _matching(block, [""] * width)
     trailing = int((blank == np.arange(count - len(blank), count)).sum()) if last else 0
     # Such a row is how a single column writes a missing value, and in prediction it keeps its place.
     if width == 1 or request.predicting:
         blank = blank[len(blank) - trailing :]
-    headers = [(cells + [""] * width)[:width] for cells in top.header if width > 1]
+    headers = [_fitted(cells, width) for cells in top.header if width > 1]
     repeated = np.concatenate([blank[:0], *(_matching(block, cells) for cells in headers)])
     repeated_lines = sorted(
         [*block.lines[repeated], *(row.line for row in block.misfits if row.cells in top.header)]
@@ -141,7 +140,7 @@ def _without_blanks_and_repeats(block: Block, top: Top, request: Request, last: 
     return block._replace(misfits=misfits)
 
 
-def _with_ends_mended(block: Block, top: Top) -> Block:
+def _with_ends_mended(block: RowBlock, top: Top) -> RowBlock:
     """A row may have more or fewer empty cells at its end than the header has."""
     width = len(top.names)
     named = max((place + 1 for place, name in enumerate(top.names) if name), default=width)
@@ -157,7 +156,7 @@ def _with_ends_mended(block: Block, top: Top) -> Block:
     return _with_fitted(block, list(filter(is_whole, block.misfits)), width)
 
 
-def _without_misfits(block: Block, top: Top, request: Request) -> Block:
+def _without_misfits(block: RowBlock, top: Top, request: Request) -> RowBlock:
     width = len(top.names)
     if request.reading.broken_rows == "pad":
         short = [row for row in block.misfits if not any(row.cells[width:])]
@@ -167,13 +166,13 @@ def _without_misfits(block: Block, top: Top, request: Request) -> Block:
     return block
 
 
-def _with_fitted(block: Block, misfits: list[Row], width: int) -> Block:
-    """Put these misfits among the rows, filled up or cut to the width."""
+def _with_fitted(block: RowBlock, misfits: list[Row], width: int) -> RowBlock:
+    """Put these misfits among the rows."""
     if not misfits:
         return block
     lines = {row.line for row in misfits}
     block = block._replace(misfits=[row for row in block.misfits if row.line not in lines])
-    rows = [Row(row.line, (row.cells + [""] * width)[:width]) for row in misfits]
+    rows = [Row(row.line, _fitted(row.cells, width)) for row in misfits]
     block = _concatenated(block, block_of(rows, width))
     return block.take(np.argsort(block.lines))
 
@@ -193,21 +192,19 @@ def _refuse_broken(top: Top, request: Request, kept: int, last: bool) -> None:
         )
 
 
-def _without_footer(block: Block, top: Top, request: Request) -> Block:
+def _without_footer(block: RowBlock, top: Top, request: Request) -> RowBlock:
     count = len(block.lines)
     blank = set(_matching(block, [""] * len(top.names)).tolist())
     last = range(max(count - len(blank) - _FOOTER_ROWS, 0), count)
     fitting = {int(block.lines[place]): place for place in last if place not in blank}
     misfits = {row.line: row for row in block.misfits[-_FOOTER_ROWS:] if row.filled}
-    gaps = {int(block.lines[place]) for place in blank} | {
-        row.line for row in block.misfits if not row.filled
-    }
+    gaps = {int(block.lines[place]) for place in blank}
+    gaps |= {row.line for row in block.misfits if not row.filled}
     footer: list[Row] = []
     doubtful: list[Row] = []
     for line in sorted([*fitting, *misfits], reverse=True):
         row = misfits[line] if line in misfits else block.row(fitting[line])
-        above = [column[: int(np.searchsorted(block.lines, line))] for column in block.columns]
-        verdict = is_footer(row, above, top, request.predicting)
+        verdict = is_footer(row, block.split_at(line)[0].columns, top, request.predicting)
         if verdict is False:
             break
         doubtful.append(row)
@@ -216,6 +213,4 @@ def _without_footer(block: Block, top: Top, request: Request) -> Block:
     if not footer:
         return block
     request.notes.add("below", len(footer), (row.shown for row in reversed(footer)))
-    end = footer[-1].line
-    block = block.take(np.flatnonzero(block.lines < end))
-    return block._replace(misfits=[row for row in block.misfits if row.line < end])
+    return block.split_at(footer[-1].line)[0]

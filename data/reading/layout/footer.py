@@ -35,17 +35,15 @@ def is_footer(row: Row, above: list[Cells], top: Top, predicting: bool) -> bool 
     fitting_values = sum(
         kind_of(row.cells[place]) == kind for place, kind in top.kinds.items() if place < len(row.cells)
     )
-    is_signature = (
-        top.kinds and not fitting_values and NOTE.match(label)
-    )  # Such as who made the table, and who checked it.
+    # Such as who made the table, and who checked it.
+    is_signature = top.kinds and not fitting_values and NOTE.match(label)
     if fits and len(filled) > max(1, width / 2) and not is_signature:
         return None if len(filled) == 2 and label.endswith((":", "：")) else False
     if width == 1 and at not in top.kinds:
         return False
     misplaced = not fits or at in top.kinds
-    if (REMARK if misplaced else NOTE).match(label) and not any(
-        NOTE.match(cell) for cell in earlier[:5].to_pylist()
-    ):
+    holds_notes = any(map(NOTE.match, earlier[:5].to_pylist()))
+    if (REMARK if misplaced else NOTE).match(label) and not holds_notes:
         return True
     if len(filled) == 1 and width > 1:
         among_categories = width > 2 and len(earlier.unique()) < len(earlier) / 2
@@ -61,12 +59,9 @@ def _is_phrase(text: str) -> bool:
 
 def _sums_up(row: Row, above: list[Cells], top: Top, mean: bool) -> bool:
     """Whether its numbers are the totals, or the means, of their columns."""
-    places = [
-        place
-        for place, kind in top.kinds.items()
-        if kind == "number" and place < len(above) and row.cells[place]
-    ]
-    if len(places) < 2 - mean or len(above[0]) < 3:
+    number_places = [place for place, kind in top.kinds.items() if kind == "number"]
+    places = [place for place in number_places if place < len(above) and row.cells[place]]
+    if len(places) < (1 if mean else 2) or len(above[0]) < 3:
         return False
     for place in places:
         column = above[place]

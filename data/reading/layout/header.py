@@ -107,7 +107,7 @@ def _chosen_layout(rows: list[Row], head: list[Row], request: Request) -> tuple[
     profile = Profile(rows)
     before_gaps = {row.line for row, below in pairwise(head) if not below.filled}
     layouts = _Layouts(rows, profile, before_gaps, request)
-    first, end = layouts.by_learned_names() or min(layouts.plausible(), key=layouts.cost, default=(0, 1))
+    first, end = layouts.by_known_names() or min(layouts.plausible(), key=layouts.cost, default=(0, 1))
     if choice is True:
         end = max(end, first + 1)
     elif choice is not None:
@@ -128,7 +128,7 @@ class _Layouts:
             0 if row.cells in cells[:at] else profile.strangeness(row) for at, row in enumerate(self.rows)
         ]
 
-    def by_learned_names(self) -> _Layout | None:
+    def by_known_names(self) -> _Layout | None:
         """In prediction, the shortest header with the most names that the model knows."""
         known = set(self.request.expected) if self.request.predicting else set()
         best, most = None, len(known) / 2
@@ -203,22 +203,19 @@ class _Layouts:
         labels = list(filter(None, names))
         unnamed = max(self.profile.most_filled - len(labels) - (not names[0]), 0)
         small_flaws = [not names[0], len(set(labels)) < len(labels), len(names) != self.profile.width]
-        further_row = (
-            _NEEDLESS_ROW if any(self.profile.is_complete(row.cells) for row in header) else _NEEDED_ROW
-        )
+        one_row_suffices = any(self.profile.is_complete(row.cells) for row in header)
         return (
             (min(_UNNAMED_COLUMN * unnamed, _MOST_FOR_UNNAMED) if self.profile.spans(names) else 0)
             + _GAP_BELOW * self.gap_below[layout.end - 1]
             + _SMALL_FLAW * sum(small_flaws)
             + _LOOKS_LIKE_A_NOTE * _is_note(header[0])
-            + further_row * (len(header) - 1)
+            + (_NEEDLESS_ROW if one_row_suffices else _NEEDED_ROW) * (len(header) - 1)
             + self.profile.recurring_share(header[-1])
         )
 
     def _names(self, layout: _Layout) -> list[str]:
-        return joined_names(
-            [row.cells for row in self.rows[layout.first : layout.end]], self.request.expected
-        )
+        header = [row.cells for row in self.rows[layout.first : layout.end]]
+        return joined_names(header, self.request.expected)
 
 
 def _is_remark(row: Row) -> bool:
@@ -227,7 +224,7 @@ def _is_remark(row: Row) -> bool:
 
 def _is_note(row: Row) -> bool:
     """Such as a source, or a label with a colon and its value."""
+    if not row.filled:
+        return False
     ends_in_colon = [cell.endswith((":", "：")) for cell in row.filled]
-    return bool(row.filled) and bool(
-        NOTE.match(row.filled[0]) or (ends_in_colon[0] and not all(ends_in_colon))
-    )
+    return bool(NOTE.match(row.filled[0])) or (ends_in_colon[0] and not all(ends_in_colon))

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from assay.data.reading.notes import brief
+from assay.data.reading.parts import spelled
 from assay.data.reading.words import UNITS, kind_of
 
 _JUDGED_COLUMNS = 100
@@ -25,6 +26,10 @@ class Row(NamedTuple):
     @property
     def shown(self) -> str:
         return repr(brief(" ".join(self.filled)))
+
+
+def cell_text(value: object) -> str:
+    return spelled(value).strip()
 
 
 class Profile:

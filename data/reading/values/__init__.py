@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from assay.data.reading.layout.profile import cell_text
 from assay.data.reading.notes import SHOWN, Notes, brief
-from assay.data.reading.parts import Cells, Item, Part, spelled
+from assay.data.reading.parts import Cells, Item, Part
 from assay.data.reading.values.cells import typed
 from assay.data.reading.values.records import Rules, Typed
 from assay.errors import InputError
@@ -84,11 +85,13 @@ def note_strays(notes: Notes, name: str, found: Typed, cells: Cells, part: Part)
 
 
 def shown_cell(cells: Cells, row: int) -> str:
-    return brief(spelled(cells[int(row)].as_py()).strip())
+    return brief(cell_text(cells[int(row)].as_py()))
 
 
 def limit_flags(name: str, found: Typed, signs: str) -> dict[str, np.ndarray]:
     """For each of < and > in `signs`, a column that marks the numbers written with it."""
+    if not signs:
+        return {}
     limits = np.zeros(len(found.values)) if found.limits is None else found.limits
     sides = {"<": (f"{name} (below limit)", limits < 0), ">": (f"{name} (above limit)", limits > 0)}
     return {sides[sign][0]: sides[sign][1].astype(np.int64) for sign in signs}

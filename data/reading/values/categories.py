@@ -49,7 +49,7 @@ def holds_truths(words: Words) -> bool:
 
 def merge_variants(words: Words) -> tuple[Words, Event]:
     """Each value gets its commonest spelling, and TRUE is preferred to 1."""
-    levels, counts, truths = words.levels.to_pylist(), words.counts(), holds_truths(words)
+    levels, counts, truths = words.levels.to_pylist(), words.counts, holds_truths(words)
     keys = [code_of(level) if truths else folded(level) for level in levels]
     genotypes = len(set(keys)) == 1 and not truths and max(map(len, levels)) == 2  # AA, Aa and aa.
     if len(set(keys)) == len(keys) or genotypes:
@@ -64,7 +64,7 @@ def merge_variants(words: Words) -> tuple[Words, Event]:
         spelling.setdefault(keys[at], levels[at])
     merged = [spelling[key] for key in keys]
     changed = np.array([new != old for new, old in zip(merged, levels, strict=True)])
-    return words.renamed(pa.array(merged, pa.large_string())), words.event("variants", changed, counts)
+    return words.renamed(pa.array(merged, pa.large_string())), words.event("variants", changed)
 
 
 def match_levels(words: Words, learned: Column) -> Words:

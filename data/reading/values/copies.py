@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.data.columns import Column
-from assay.data.reading.parts import EXACT, Cells, spelled
-from assay.data.reading.values.records import matches
+from assay.data.frames import values_of
+from assay.data.reading.parts import Cells, spelled
+from assay.data.reading.values.records import are_whole, matches
 
 _WHOLE = r"^(?:0|-?[1-9]\d{0,17})?$"
 _DECIMAL = r"^(?:-?(?:0|[1-9]\d{0,14})(?:\.\d+)?)?$"
@@ -23,9 +24,9 @@ def copied(cells: Any, learned: Column | None, as_text: bool = False) -> Any:
     [[1001, <NA>], ['1001', '12E3']]
     """
     # A gap turns whole numbers into floats, and 1001 into 1001.0.
-    wholly = as_text or (learned is not None and learned.role == "id")
+    restores_integers = as_text or (learned is not None and learned.role == "id")
     if not isinstance(cells, Cells):
-        if wholly and isinstance(cells, np.ndarray) and cells.dtype.kind == "f":
+        if restores_integers and isinstance(cells, np.ndarray) and cells.dtype.kind == "f":
             return _for_pandas(_whole(pa.array(cells, from_pandas=True)))
         return _as_text(cells.tolist()) if cells.dtype == object and _is_mixed(cells) else cells
     if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
@@ -36,7 +37,7 @@ def copied(cells: Any, learned: Column | None, as_text: bool = False) -> Any:
         kind = None if as_text else _number_type(cells, learned)
         cells = pc.if_else(pc.equal(cells, ""), None, cells)
         cells = cells.cast(kind) if kind else cells
-    return _for_pandas(_whole(cells) if wholly and pa.types.is_floating(cells.type) else cells)
+    return _for_pandas(_whole(cells) if restores_integers and pa.types.is_floating(cells.type) else cells)
 
 
 def _number_type(texts: Cells, learned: Column | None) -> pa.DataType | None:
@@ -60,10 +61,8 @@ def _as_text(values: list[Any]) -> Any:
 
 
 def _whole(floats: Cells) -> Cells:
-    known = floats.drop_null().to_numpy()
-    return floats.cast(pa.int64()) if (np.abs(known) < EXACT).all() and (known % 1 == 0).all() else floats
+    return floats.cast(pa.int64()) if are_whole(floats.drop_null().to_numpy()) else floats
 
 
 def _for_pandas(cells: Cells) -> Any:
-    column = cells.to_pandas(types_mapper=_NULLABLE.get if cells.null_count else None)
-    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+    return values_of(cells.to_pandas(types_mapper=_NULLABLE.get if cells.null_count else None))

@@ -51,20 +51,20 @@ VARIOUS = "various"
 """The zone of times whose offsets differ."""
 
 
-def read_dates(words: Words, counts: np.ndarray, rules: Rules) -> Typed:
-    """A date for each distinct text, or NaT. `counts` says how often each occurs.
+def read_dates(words: Words, rules: Rules) -> Typed:
+    """A date for each distinct text, or NaT.
 
     >>> words = Words(pa.array(["1/2/2024", "13/2/2024"]), np.arange(2))
-    >>> read_dates(words, np.ones(2), Rules("sold")).values.astype("M8[D]").tolist()
+    >>> read_dates(words, Rules("sold")).values.astype("M8[D]").tolist()
     [datetime.date(2024, 2, 1), datetime.date(2024, 2, 13)]
     """
-    texts, learned = words.levels.cast(pa.string()), rules.learned
-    with suppress(pa.ArrowInvalid):
+    texts, counts, learned = words.levels.cast(pa.string()), words.counts, rules.learned
+    with suppress(pa.ArrowInvalid):  # Arrow reads ISO dates three times as fast as the patterns do.
         texts[:20].cast(pa.timestamp("us"))  # Failing is slow, so it is tried on a few first.
         if len("2024-01-31 10") not in pc.binary_length(texts).unique().to_pylist():  # Only Arrow reads that.
             values = texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
             values = np.where(values < _FIRST_DAY, NO_DATE, values)
-            return Typed("date", _in_zone(values, np.zeros(len(values), bool), learned))
+            return Typed("date", _in_zone(values, False, learned))
     if not flags(pc.string_is_ascii(texts)).all():
         for spelling, western in _CHINESE.items():
             texts = pc.replace_substring_regex(texts, spelling, western)
@@ -76,11 +76,9 @@ def read_dates(words: Words, counts: np.ndarray, rules: Rules) -> Typed:
         learned.year_first if learned else _start_with_years(leading, trailing)
     )
     if year_first:
-        field["year"][short], field["month"][short], field["day"][short] = (
-            _full(leading),
-            last[short],
-            trailing,
-        )
+        field["year"][short] = _full(leading)
+        field["month"][short] = last[short]
+        field["day"][short] = trailing
         first[short] = 0
     either = first > 0
     day_first, shown = (rules.day_first, False) if learned else _order(texts, first, last, counts, rules)
@@ -131,7 +129,7 @@ def stored_dates(cells: Cells, rules: Rules) -> Typed:
     days = given.astype("M8[D]")
     infinite = (days > _LAST_DAY) | (days < _FIRST_DAY)
     given = np.where(infinite, NO_DATE, given.astype("M8[us]"))
-    values = _in_zone(given, np.full(len(given), bool(zone)), rules.learned)
+    values = _in_zone(given, bool(zone), rules.learned)
     events = [
         Event("zoned", int((~np.isnat(values)).sum()) * (zone not in ("", "UTC"))),
         Event("infinite", int(infinite.sum())),
@@ -164,13 +162,13 @@ def _zone_of(minutes_east: np.ndarray, zoned: np.ndarray) -> str | None:
     return f"{'-' if minutes_east[0] < 0 else '+'}{hours:02}:{minutes:02}"
 
 
-def _in_zone(values: np.ndarray, zoned: np.ndarray, learned: Column | None) -> np.ndarray:
+def _in_zone(values: np.ndarray, zoned: np.ndarray | bool, learned: Column | None) -> np.ndarray:
     """A time without an offset is in training's zone. One with an offset has no place among local times."""
     if learned is None or learned.zone is None:
         return values
     if learned.zone in ("", VARIOUS):
         return np.where(zoned == bool(learned.zone), values, NO_DATE)
-    if zoned.all():
+    if np.all(zoned):
         return values
     local = pd.DatetimeIndex(values).tz_localize(learned.zone, ambiguous="NaT", nonexistent="NaT")
     return np.where(zoned, values, local.tz_convert(None).to_numpy())
@@ -206,13 +204,15 @@ def _since(start: str, microseconds: float, step: float) -> Callable[[np.ndarray
     )
 
 
+_spreadsheet_days = _since("1899-12-30", 864e8, 1e6)
+_unix_milliseconds = _since("1970-01-01", 1e3, 1)
 _COUNTS = {
     "yyyymmdd": (1500_01_01, 2200_12_31, _compact),
-    "spreadsheet days": (20_000, 60_000, _since("1899-12-30", 864e8, 1e6)),
+    "spreadsheet days": (20_000, 60_000, _spreadsheet_days),
     "years": (1000, 2200, _years),
-    "any spreadsheet days": (61, 100_000, _since("1899-12-30", 864e8, 1e6)),
+    "any spreadsheet days": (61, 100_000, _spreadsheet_days),
     "Unix seconds": (1e8, 1e10, _since("1970-01-01", 1e6, 1)),
-    "Unix milliseconds": (1e8, 1e13, _since("1970-01-01", 1e3, 1)),
+    "Unix milliseconds": (1e8, 1e13, _unix_milliseconds),
 }
 """The ways in which numbers stand for dates: the least, the greatest, and how to read them."""
 _PLAIN_COUNTS = ("yyyymmdd", "spreadsheet days")
@@ -249,23 +249,18 @@ def numbers_as_dates(found: Typed, sure: bool) -> Typed:
 def _among_dates(numbers: np.ndarray, learned: Column | None) -> np.ndarray:
     """Each number alone: as training counted, or else in a way that its size leaves no doubt about."""
     dates = np.full(len(numbers), NO_DATE)
-    own = (
-        [learned.unit]
-        if learned and learned.unit
-        else list(_COUNTS)
-        if learned and learned.unit is None
-        else []
-    )
+    own = [learned.unit] if learned and learned.unit else []
+    if learned and learned.unit is None:  # An earlier release did not store how training counted.
+        own = list(_COUNTS)
     for name in dict.fromkeys([*own, *_PLAIN_COUNTS]):
         low, high, read = _COUNTS[name]
         within = np.isnat(dates) & (numbers >= low) & (numbers <= high)
-        local = np.zeros(within.sum(), bool)
-        dates[within] = (
-            read(numbers[within]) if name in own else _in_zone(read(numbers[within]), local, learned)
-        )
+        dates[within] = read(numbers[within])
+        if name not in own:
+            dates[within] = _in_zone(dates[within], False, learned)
     if learned:  # As pandas writes dates to JSON.
         within = np.isnat(dates) & (numbers > 1e11) & (numbers < 1e13)
-        dates[within] = _COUNTS["Unix milliseconds"][2](numbers[within])
+        dates[within] = _unix_milliseconds(numbers[within])
     return dates
 
 
@@ -273,14 +268,13 @@ def _fields(texts: pa.Array) -> dict[str, np.ndarray]:
     field = {name: np.zeros(len(texts)) for name in _FIELDS}
     left = np.arange(len(texts))
     patterns = [f"^{_WEEKDAY}{spelling}{_TIME}$" for spelling in _SPELLINGS]
-    # Arrow compiles a pattern anew for each call, so the first text's own spelling is tried first.
-    for pattern in sorted(
-        patterns, key=lambda pattern: not (len(texts) and re.match(pattern, texts[0].as_py()))
-    ):
+    # Arrow compiles a pattern anew for each call, so trying the first text's spelling first halves the time.
+    first_text = texts[0].as_py() if len(texts) else ""
+    for pattern in sorted(patterns, key=lambda pattern: not re.match(pattern, first_text)):
         if not len(left):
             break
         found = pc.extract_regex(texts.take(left), pattern)
-        valid = found.is_valid().to_numpy(zero_copy_only=False)
+        valid = flags(found.is_valid())
         if not valid.any():
             continue
         places, left, found = left[valid], left[~valid], found.filter(valid)

@@ -1,5 +1,6 @@
 """From a typed column to its role, its summary and what prediction must remember."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from assay.data.reading.values.roles import number_role, word_purpose
 from assay.data.reading.words import names_an_id
 from assay.errors import InputError
 from assay.language import counted, say
-from assay.study.reading import ColumnChoice, ColumnType, Reading, Role
+from assay.study.reading import ColumnChoice, Reading, Role
 
 _FLAG_GAPS = 0.05
 _COMMONEST = 3
@@ -22,80 +23,72 @@ def describe(
     found: Typed, rules: Rules, choice: ColumnChoice, reading: Reading, alone: bool
 ) -> tuple[Column, Any]:
     """The column's record, and its values as pandas takes them. `alone` is as in `number_role`."""
-    kind, values = found.type, found.values
-    levels: tuple[str, ...] = ()
-    bounds, whole, exact = None, False, choice.exact or names_an_id(rules.name)
-    if isinstance(values, Words):
-        counts = values.counts()
-        missing = len(values.codes) - int(counts.sum())
-        guess = _fixed_role(len(counts), missing, len(values.codes), flag=True)
-        kind, usual = _type_and_role(values, counts, rules, choice, alone)
-        role = _chosen(guess or usual, choice)
-        kind = choice.type or ("text" if role in ("id", "text") else "category" if guess else kind)
-        kind = "category" if rules.labels and role == "feature" else kind
-        if kind == "category" and role == "feature" and not exact:
-            values, merged = merge_variants(values)
-            found.events.append(merged)
-            counts = values.counts()
-            role = _fixed_role(len(counts), missing, len(values.codes), flag=True) or role
-        if (
-            (kind, role) == ("category", "feature")
-            and not rules.labels
-            and len(counts) > reading.max_categories
-        ):
-            raise InputError(
-                f"The column {rules.name!r} has {len(counts):,} categories, and the limit is "
-                f"{reading.max_categories:,}. Set columns.{rules.name}.role=id, or raise read.max_categories."
-            )
-        summary = _word_summary(values, counts)
-        values = values.categorical() if kind == "category" else values.texts()
-        if kind == "category" and role != "id" and len(counts) <= reading.max_categories:
-            levels = tuple(values.categories.tolist())
-    else:
-        known = values if values.dtype.kind == "i" or (present := values == values).all() else values[present]
-        missing = len(values) - len(known)
-        ends = (known.min(), known.max()) if len(known) else ()
-        guess = _fixed_role(len(set(ends)), missing, len(values), flag=kind == "number" and ends == (1, 1))
-        if guess is None and kind == "number" and not rules.labels:
-            guess = number_role(rules.name, values, alone)
-        role, summary = _chosen(guess or "feature", choice), _range_summary(known, ends)
-        bounds = (float(ends[0]), float(ends[1])) if ends and kind == "number" else None
-        whole = bounds is not None and (known.dtype.kind == "i" or bool((np.floor(known) == known).all()))
     sides = () if found.limits is None else np.unique(found.limits)
     column = Column(
         rules.name,
-        kind,
-        role,
-        missing,
-        summary,
+        found.type,
+        "feature",
         decimal=rules.decimal if rules.decimal_forced else found.decimal or rules.decimal,
         day_first=rules.day_first if found.day_first is None else found.day_first,
         year_first=found.year_first,
         boolean=found.boolean,
         missing_words=rules.missing,
         literal_words=(*rules.literal, *found.literal),
-        levels=levels,
         stray_words=found.stray_words,
         unit=found.unit,
         zone=found.zone,
-        bounds=bounds,
-        whole=whole,
         limits="<" * (-1 in sides) + ">" * (1 in sides),
-        exact=exact,
+        exact=choice.exact or names_an_id(rules.name),
     )
-    return column, values
+    if isinstance(found.values, Words):
+        return _describe_words(column, found, rules.labels, choice, reading.max_categories, alone)
+    return _describe_range(column, found.values, rules.labels, choice, alone), found.values
 
 
-def _type_and_role(
-    words: Words, counts: np.ndarray, rules: Rules, choice: ColumnChoice, alone: bool
-) -> tuple[ColumnType, Role]:
-    if rules.labels or not len(counts):
-        return "category", "feature"
-    purpose = word_purpose(rules.name, words, counts, alone)
-    if purpose != "id":
-        return purpose, "feature"
-    repeats = len(counts) < counts.sum()
-    return "category", "feature" if choice.type == "category" and repeats else "id"
+def _describe_words(
+    column: Column, found: Typed, labels: bool, choice: ColumnChoice, max_categories: int, alone: bool
+) -> tuple[Column, Any]:
+    words, rows = found.values, len(found.values.codes)
+    missing = rows - int(words.counts.sum())
+    fixed = _fixed_role(len(words.levels), missing, rows, flag=True)
+    purpose = "category" if labels or fixed else word_purpose(column.name, words, alone)
+    declared_and_repeated = choice.type == "category" and len(words.levels) < rows - missing
+    role = _chosen(fixed or ("id" if purpose == "id" and not declared_and_repeated else "feature"), choice)
+    kind = choice.type or ("text" if role in ("id", "text") or purpose == "text" else "category")
+    if labels and role == "feature":
+        kind = "category"
+    if (kind, role) == ("category", "feature") and not column.exact:
+        words, merged = merge_variants(words)
+        found.events.append(merged)
+        role = _fixed_role(len(words.levels), missing, rows, flag=True) or role
+    too_many = len(words.levels) > max_categories
+    if (kind, role) == ("category", "feature") and too_many and not labels:
+        raise InputError(
+            f"The column {column.name!r} has {len(words.levels):,} categories, and the limit is "
+            f"{max_categories:,}. Set columns.{column.name}.role=id, or raise read.max_categories."
+        )
+    column = replace(column, type=kind, role=role, missing=missing, summary=_word_summary(words))
+    if kind != "category":
+        return column, words.texts()
+    values = words.categorical()
+    levels = () if role == "id" or too_many else tuple(values.categories.tolist())
+    return replace(column, levels=levels), values
+
+
+def _describe_range(
+    column: Column, values: np.ndarray, labels: bool, choice: ColumnChoice, alone: bool
+) -> Column:
+    """For numbers or dates."""
+    known = values if values.dtype.kind == "i" or (present := values == values).all() else values[present]
+    missing, is_number = len(values) - len(known), column.type == "number"
+    ends = (known.min(), known.max()) if len(known) else ()
+    role = _fixed_role(len(set(ends)), missing, len(values), flag=is_number and ends == (1, 1))
+    if role is None:
+        role = number_role(column.name, values, alone) if is_number and not labels else "feature"
+    if ends and is_number:
+        whole = known.dtype.kind == "i" or bool((np.floor(known) == known).all())
+        column = replace(column, bounds=(float(ends[0]), float(ends[1])), whole=whole)
+    return replace(column, role=_chosen(role, choice), missing=missing, summary=_range_summary(known, ends))
 
 
 def _fixed_role(distinct: int, missing: int, rows: int, flag: bool) -> Role | None:
@@ -112,7 +105,8 @@ def _chosen(role: Role, choice: ColumnChoice) -> Role:
     return choice.role
 
 
-def _word_summary(words: Words, counts: np.ndarray) -> str:
+def _word_summary(words: Words) -> str:
+    counts = words.counts
     if not len(counts):
         return ""
     # Among equally common values the alphabet decides, unless there are too many to sort.

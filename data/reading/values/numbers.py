@@ -10,14 +10,7 @@ import pyarrow.compute as pc
 from assay.data.columns import Column
 from assay.data.reading.notes import brief
 from assay.data.reading.values.records import Event, Rules, Typed, Words, flags, matches
-from assay.data.reading.values.units import (
-    HOURS_FIRST,
-    MINUTES_FIRST,
-    clock_unit,
-    named_unit,
-    ratio,
-    read_seconds,
-)
+from assay.data.reading.values.units import CLOCKS, clock_unit, named_unit, ratio, read_seconds
 from assay.data.reading.words import CURRENCY, LIMIT, SCALE, SCALES, TRUTHS, UNIT
 
 _PIECES = (
@@ -34,7 +27,6 @@ _LOOKALIKES = str.maketrans(
     "−–’\xa0\u202f\u2009０１２３４５６７８９．，－＋％￥＄（）＜＞：≤≥", "--'   0123456789.,-+%¥$()<>:<>"
 )
 _INFINITY = r"(?i)^[-+]?(?:inf|infinity|∞)$"
-_CLOCKS = (HOURS_FIRST, MINUTES_FIRST)
 _FEW_VALUES = 10
 
 
@@ -51,14 +43,14 @@ class _Written(NamedTuple):
     """Whether it is a number with each decimal mark."""
 
 
-def read_numbers(words: Words, counts: np.ndarray, rules: Rules) -> Typed:
-    """A number for each distinct text, or NaN. `counts` says how often each occurs.
+def read_numbers(words: Words, rules: Rules) -> Typed:
+    """A number for each distinct text, or NaN.
 
     >>> words = Words(pa.array(["1.234,5 €", "(12,00)", "n.b."]), np.arange(3))
-    >>> read_numbers(words, np.ones(3), Rules("price")).values.tolist()
+    >>> read_numbers(words, Rules("price")).values.tolist()
     [1234.5, -12.0, nan]
     """
-    texts, learned = words.levels.cast(pa.string()), rules.learned
+    texts, counts, learned = words.levels.cast(pa.string()), words.counts, rules.learned
     if not flags(pc.string_is_ascii(texts)).all():
         texts = pa.array([text.translate(_LOOKALIKES) for text in texts.to_pylist()], pa.string())
     written = _taken_apart(texts)
@@ -69,8 +61,8 @@ def read_numbers(words: Words, counts: np.ndarray, rules: Rules) -> Typed:
     values, by_other_mark = _by_either_mark(written, mark, doubtful, rules)
 
     if np.isnan(values).any():
-        clock = clock_unit(texts) if not learned else learned.unit if learned.unit in _CLOCKS else HOURS_FIRST
-        seconds = read_seconds(texts, str(clock))
+        clock = clock_unit(texts, learned)
+        seconds = read_seconds(texts, clock)
         timed = np.isnan(values) & ~np.isnan(seconds)
         values[timed], units[timed] = seconds[timed], clock
     unit = learned.unit if learned else _usual_unit(units, counts * (np.abs(values) > 0))
@@ -88,13 +80,13 @@ def read_numbers(words: Words, counts: np.ndarray, rules: Rules) -> Typed:
         examples = [f"{brief(words.levels[at].as_py())!r} = {values[at]:.15g}" for at in places]
         return Event(kind, int(counts[chosen].sum()), examples)
 
-    scaled, percent, timed = matches(written.power, SCALE), units == "%", np.isin(units, _CLOCKS)
-    dressed = matches(written.digits, rf"[^\d{mark}]") & ~by_other_mark
-    dressed |= scaled | matches(texts, "[-)]$") | ((units != "") & ~percent & ~timed & ~converted)
+    scaled, percent, timed = matches(written.power, SCALE), units == "%", np.isin(units, CLOCKS)
+    formatted = matches(written.digits, rf"[^\d{mark}]") & ~by_other_mark
+    formatted |= scaled | matches(texts, "[-)]$") | ((units != "") & ~percent & ~timed & ~converted)
     events = [
         event("comma", matches(written.digits, ",") & (mark == ",")),
         event("other_mark", by_other_mark),
-        event("dressed", dressed),
+        event("formatted", formatted),
         event("percent", percent),
         event("converted", converted & ~timed),
         event("timed", timed),
@@ -170,16 +162,13 @@ def _usual_unit(units: np.ndarray, counts: np.ndarray) -> str:
     if not any(weights.values()):
         return ""
     usual = max(sorted(weights), key=lambda name: weights[name])
-    for clock in _CLOCKS:
+    for clock in CLOCKS:
         if weights.get(clock) and ratio(usual, clock):
             usual = clock
     alike = sum(weight for name, weight in weights.items() if ratio(name, usual))
     # A lone unit, as in "3 or", is more likely a stray word; a currency sign never is.
-    return (
-        usual
-        if alike >= (bare + sum(weights.values())) / 2 or re.fullmatch(f"{CURRENCY}|{UNIT}", usual)
-        else ""
-    )
+    is_common = alike >= (bare + sum(weights.values())) / 2
+    return usual if is_common or re.fullmatch(f"{CURRENCY}|{UNIT}", usual) else ""
 
 
 def _convert(values: np.ndarray, units: np.ndarray, unit: str | None, rules: Rules) -> np.ndarray:
@@ -213,7 +202,7 @@ def _as_shares(values: np.ndarray, learned: Column) -> np.ndarray:
 
 def _goes_without_saying(given: str, unit: str, learned: Column | None) -> bool:
     if not given:
-        return unit not in ("%", *_CLOCKS)
+        return unit not in ("%", *CLOCKS)
     if unit or not learned:
         return False
     # A spreadsheet hands over its currencies as plain numbers, and its CSV export does not.

@@ -55,11 +55,9 @@ def _counts_rows(values: np.ndarray) -> bool:
     return low in (0, 1) and count >= 20 and high - low == count - 1 and len(np.unique(values)) == count
 
 
-def word_purpose(
-    name: str, words: Words, counts: np.ndarray, alone: bool
-) -> Literal["category", "text", "id"]:
+def word_purpose(name: str, words: Words, alone: bool) -> Literal["category", "text", "id"]:
     """Whether the words are categories, free text, or names of rows. `alone` is as in `number_role`."""
-    distinct, known = len(counts), counts.sum()
+    distinct, known = len(words.levels), words.counts.sum()
     if names_an_id(name) and distinct > min(_MANY_GROUPS, known / 2):
         return "id"
     sample = pc.utf8_slice_codeunits(words.levels[:: max(distinct // 500, 1)], 0, _JUDGED_CHARACTERS)

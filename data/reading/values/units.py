@@ -6,11 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.data.columns import Column
 from assay.data.reading.values.records import flags, matches
 from assay.data.reading.words import CLOCK
 
 HOURS_FIRST, MINUTES_FIRST = "h:mm", "m:ss"
 """The units of a column of durations, named for what 9:22 means in it. Both count seconds."""
+CLOCKS = (HOURS_FIRST, MINUTES_FIRST)
 
 _SIZES: dict[str, dict[str, float]] = {
     "mass": {
@@ -79,13 +81,14 @@ def named_unit(name: str) -> str:
     return last if last in _UNITS and last != name else ""
 
 
-def clock_unit(texts: pa.Array) -> str:
+def clock_unit(texts: pa.Array, learned: Column | None) -> str:
     """Among finishing times such as 1:02:10, 58:30 is minutes and seconds. Elsewhere hours come first."""
+    if learned:
+        return MINUTES_FIRST if learned.unit == MINUTES_FIRST else HOURS_FIRST
     beyond_a_day = matches(texts, r"^(?:2[5-9]|[3-5]\d):\d\d$").any()
     in_full = matches(texts, r"^\d:\d\d:\d\d").any() and not matches(texts, r"^\d\d+:\d\d:").any()
-    return (
-        MINUTES_FIRST if (beyond_a_day and in_full) or matches(texts, r"^\d+:\d\d\.").any() else HOURS_FIRST
-    )
+    has_fractions = matches(texts, r"^\d+:\d\d\.").any()
+    return MINUTES_FIRST if (beyond_a_day and in_full) or has_fractions else HOURS_FIRST
 
 
 def read_seconds(texts: pa.Array, unit: str) -> np.ndarray:
