@@ -216,7 +216,9 @@ def _blocks(overflow: Overflow, width: int) -> Iterator[_Block]:
 def _typed_block(columns: list[Column], reading: Reading, schema: pa.Schema, block: _Block) -> _TypedBlock:
     start, stop = block.positions.start, block.positions.stop
     parts = (piece.load_rows(max(start - piece.start, 0), stop - piece.start) for piece in block.pieces)
-    fields, tables, problems = pa.schema(list(schema)[:_POSITION]), [], {}
+    fields = pa.schema(list(schema)[:_POSITION])
+    tables: list[pa.Table] = []
+    problems: dict[int, str] = {}
     for batch in read_parts(parts, columns, Request(reading)):
         done = start + sum(map(len, tables))
         problems |= {done + row: problem for row, problem in batch.problems.items()}

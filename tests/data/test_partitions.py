@@ -31,6 +31,7 @@ TABLE = customers(ROWS).assign(day=pd.date_range("2021-03-01", periods=ROWS, fre
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr("assay.data.reading.formats.parquet._BATCH_CELLS", 4_000)
+    monkeypatch.setattr("assay.data.reading.formats.partitions._LEAST_CELLS", 9_000)
     monkeypatch.setattr("assay.data.reading.spool._MOST_CELLS", 10_000)
     monkeypatch.setattr("assay.data.all_rows._BLOCK_CELLS", 6_000)
     monkeypatch.setattr("assay.data.all_rows._MOST_BLOCKS_IN_A_BATCH", 2)
@@ -52,6 +53,10 @@ def in_files(folder, table=TABLE):
 @pytest.mark.parametrize("group", [None, "age"])
 def test_files_row_groups_and_a_frame_give_the_same_file(tmp_path, monkeypatch, group):
     TABLE.to_parquet(tmp_path / "one.parquet", row_group_size=700)
+    read_apart, parts = [], Partition.parts
+    monkeypatch.setattr(
+        Partition, "parts", lambda *given: read_apart.append(given[0].row_groups) or parts(*given)
+    )
     sample, whole = read(TABLE, group)
     for name in TABLE:
         pd.testing.assert_series_equal(whole[name], TABLE[name], check_dtype=False, check_categorical=False)
@@ -60,6 +65,7 @@ def test_files_row_groups_and_a_frame_give_the_same_file(tmp_path, monkeypatch, 
         other_sample, other = read(source, group)
         assert other.digest() == whole.digest()
         pd.testing.assert_frame_equal(other_sample.frame, sample.frame, check_dtype=False)
+    assert sorted(filter(None, read_apart)) == [[0, 1, 2], [0, 1, 2], [3, 4], [3, 4, 5], [6, 7, 8]]
 
 
 def test_a_folder_has_the_notes_and_errors_of_a_small_one(tmp_path):

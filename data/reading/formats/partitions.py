@@ -1,20 +1,28 @@
-"""Divide a source into files, which can be read apart from one another."""
+"""Divide a source into files and runs of row groups, which can be read apart from one another."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from assay.data.reading.formats import source_parts
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from assay.data.reading.formats import parquet, source_parts
 from assay.data.reading.formats.files import File
 from assay.data.reading.formats.folders import Folder, parts_in_folder
 from assay.data.reading.notes import Notes
 from assay.data.reading.parts import Part, Request
 
+_LEAST_CELLS = 8_000_000
+"""Small row groups are read together."""
+
 
 @dataclass(frozen=True)
 class Partition:
     file: File
+    row_groups: list[int] | None
+    """None for the whole file."""
     first_file: str | None
     """The name of the first file in its folder, if it is in one."""
     version: tuple[int, int] | None
@@ -27,7 +35,7 @@ class Partition:
         """`names` are the columns of the source's first part."""
         request = replace(self.file.request, notes=notes)
         file = replace(self.file, request=request)
-        parts = source_parts(file, request)
+        parts = parquet.parts(file, self.row_groups) if self.row_groups else source_parts(file, request)
         return parts if self.first_file is None else parts_in_folder(parts, file, names, self.first_file)
 
 
@@ -39,8 +47,29 @@ def partitions_of(source: object, request: Request) -> list[Partition]:
         (source.files(request), source.names[0]) if isinstance(source, Folder) else ([source], None)
     )
     return [
-        Partition(replace(file, path=file.path.absolute()), first_file, _version(file.path)) for file in files
+        Partition(replace(file, path=file.path.absolute()), row_groups, first_file, _version(file.path))
+        for file in files
+        for row_groups in _runs_of_row_groups(file) or [None]
     ]
+
+
+def _runs_of_row_groups(file: File) -> list[list[int]]:
+    """Empty unless it is plain Parquet. The reader says what is wrong with a damaged file."""
+    if file.request.reading.format not in (None, "parquet"):
+        return []
+    try:
+        metadata = pq.read_metadata(file.path)
+    except (pa.ArrowException, OSError):
+        return []
+    runs: list[list[int]] = []
+    cells = _LEAST_CELLS
+    for number in range(metadata.num_row_groups):
+        if cells >= _LEAST_CELLS:
+            runs.append([])
+            cells = 0
+        runs[-1].append(number)
+        cells += metadata.row_group(number).num_rows * metadata.num_columns
+    return runs if len(runs) > 1 else []
 
 
 def _version(path: Path) -> tuple[int, int] | None:
