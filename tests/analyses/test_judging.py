@@ -11,13 +11,14 @@ from sklearn import metrics
 from sklearn.linear_model import LinearRegression
 from stages import Stages, findings
 
-from assay.analyses import tuning
+from assay.analyses import analysis_for, tuning
 from assay.analyses.comparing import corrected_t_test
 from assay.analyses.metrics import METRICS, Outcomes, interval
+from assay.analyses.records import FoldScores, Standing
 from assay.analyses.supervised import comparison
 from assay.data.reading import Dataset
 from assay.data.rows import Rows
-from assay.study import build_study
+from assay.study import Study, build_study
 
 
 def rows_of(count, groups=None):
@@ -209,6 +210,20 @@ def doubts_about(stages, winner):
     evidence = SimpleNamespace(standings=standings, folds=stages.split.folds, training=stages.training)
     compared = comparison.compare(stages.analysis.scoring, evidence)
     return compared, findings(comparison.doubts(stages.analysis.scoring, compared))
+
+
+@pytest.mark.parametrize(
+    ("blend", "winner"), [([1.2, 0.8, 1.1, 0.95, 1.05], "blend"), ([9.0, 0.8, 1.1, 0.95, 1.05], "ridge")]
+)
+def test_the_blend_wins_a_close_race_but_not_with_one_ruinous_fold(blend, winner):
+    errors = {"ridge": [1.1, 0.9, 1.0, 1.0, 1.0], "blend": blend, "baseline": [50.0] * 5}
+    errors |= dict.fromkeys(["cart", "svr", "mlp"], [5.0] * 5)
+    standings = [
+        Standing(name, "ok", folds=[FoldScores({"rmse": error}, {}) for error in folds])
+        for name, folds in errors.items()
+    ]
+    judging = analysis_for(Study(kind="regress", target="y")).judging
+    assert judging.rank(standings)[0].model == winner
 
 
 def test_an_erratic_model_is_not_offered_as_the_winners_equal():

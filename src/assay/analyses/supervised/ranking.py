@@ -35,6 +35,8 @@ def _blend_is_as_good(scoring: SupervisedScoring, by_mean: list[Standing]) -> bo
     differences = best.scores(metric) - blend.scores(metric)
     if np.allclose(differences, 0, atol=1e-12) or not gain > _LEAST_GAIN * best_gain:
         return False  # An exact tie goes to the simpler.
+    if best_gain - gain > best.deviation(metric):
+        return False  # One very bad fold widens the test's error, and so would hide behind it.
     return corrected_t_test(differences, 1 / max(len(differences) - 1, 1)) > LEVEL
 
 

@@ -18,6 +18,8 @@ def explain_commonest(model: BaselineClassifier, rows: TrainingRows) -> list[Blo
 def describe_recent(model: RecentValue | RepeatedLag) -> str:
     if isinstance(model, RepeatedLag):
         return say("The baseline repeats {lag!r}.", lag=model.lag_)
+    if model.count_ == 1 and model.cycle_ == "none":
+        return say("The baseline repeats the last value.")
     times = counted(model.count_, "time")
     return {
         "none": say("The baseline is the mean of the latest {times} in training.", times=times),
