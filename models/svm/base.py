@@ -25,7 +25,9 @@ from assay.models.svm.kernels import (
     choose_origin,
     points_about,
 )
-from assay.models.svm.solver import Dual, Outcome, Solver
+from assay.models.svm.machines import Machines
+from assay.models.svm.smo import Dual
+from assay.models.svm.solver import Outcome, Solver
 
 
 class Solution(NamedTuple):
@@ -103,14 +105,16 @@ class SupportVectorMachine(Estimator):
         check_is_fitted(self)
         if self.kernel_.kind != LINEAR:
             raise AttributeError("coef_ exists only for the linear kernel.")
-        return self._linear_weights()
+        return self._machines().combine(lambda coefficients, vectors: coefficients @ vectors.X)
 
     @property
     def intercept_(self) -> np.ndarray:
         return self.bias_ - self.coef_ @ self.origin_ if self.kernel_.kind == LINEAR else self.bias_
 
-    def _linear_weights(self) -> np.ndarray:
-        return self.dual_coef_ @ (self.support_vectors_ - self.origin_)
+    def _machines(self) -> Machines:
+        vectors = points_about(self.support_vectors_, self.origin_)
+        pairwise = getattr(self, "pairwise_", False)
+        return Machines(self.kernel_, vectors, self.dual_coef_, self.bias_, self.n_support_, pairwise)
 
     def _check_parameters(self) -> None:
         check_choice("kernel", self.kernel, KERNEL_NAMES)
@@ -144,19 +148,12 @@ class SupportVectorMachine(Estimator):
         self.kernel_ = Kernel(kind, float(gamma), float(self.coef0), int(self.degree))
         return KernelMatrix.build(self.kernel_, points, int(self.cache_size * 2**20 / 8))
 
-    def _solve(
-        self,
-        solver: Solver,
-        target: np.ndarray,
-        lower: np.ndarray,
-        upper: np.ndarray,
-        epsilon: float,
-        tol: float,
-    ) -> Solution:
-        dual = Dual(np.zeros(len(target)), target.copy(), lower, upper)
+    def _solve(self, solver: Solver, dual: Dual, tol: float) -> Solution:
+        """`dual` starts at β = 0, where the residual is the target."""
+        target = dual.residual.copy()
         max_steps = max(10_000_000, 100 * len(target)) if self.max_iter == -1 else int(self.max_iter)
-        outcome = solver.solve(dual, float(epsilon), float(tol), max_steps)
-        objective = dual.beta @ (target + dual.residual) / 2 - epsilon * np.abs(dual.beta).sum()
+        outcome = solver.solve(dual, float(tol), max_steps)
+        objective = dual.beta @ (target + dual.residual) / 2 - dual.epsilon * np.abs(dual.beta).sum()
         return Solution(dual.beta, outcome, objective)
 
     def _record(self, solutions: Sequence[Solution]) -> None:

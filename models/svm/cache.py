@@ -31,7 +31,7 @@ class KernelMatrix(NamedTuple):
     @classmethod
     def build(cls, kernel: Kernel, points: Points, capacity: int) -> "KernelMatrix":
         diagonal = points.norms[None].copy()  # With these norms, every distance comes out as zero.
-        apply_kernel(diagonal, 0, 1, np.zeros(1), 2 * points.norms, *kernel)
+        apply_kernel(kernel, diagonal, np.zeros(1), 2 * points.norms)
         if not np.abs(diagonal).max() < 1e150:
             raise InputError("The kernel's values overflow. Scale the columns, or lower gamma or degree.")
         rows, columns = points.X.shape
@@ -60,7 +60,6 @@ class KernelCache(NamedTuple):
     values: np.ndarray
     slot_of: np.ndarray
     slot_owner: np.ndarray
-    slot_norms: np.ndarray
     last_used: np.ndarray
     """A tick for each slot, 0 while it is empty; the last entry is the clock."""
     slopes: np.ndarray
@@ -79,7 +78,6 @@ class KernelCache(NamedTuple):
             np.empty((slots, size)),
             np.full(size, -1),
             np.empty(slots, np.intp),
-            np.empty(slots),
             np.zeros(slots + 1, np.int64),
             np.empty((2, size)),
         )
@@ -102,7 +100,7 @@ def slot_for(cache: KernelCache, kernel: Kernel, place: int) -> int:
     if oldest > 0:
         cache.slot_of[cache.slot_owner[slot]] = -1
     last_used[slot] = last_used[-1]
-    cache.slot_of[place], cache.slot_owner[slot], cache.slot_norms[slot] = slot, place, cache.norms[place]
+    cache.slot_of[place], cache.slot_owner[slot] = slot, place
 
     row, source = cache.values[slot], cache.source
     if cache.has_products:
@@ -121,6 +119,5 @@ def slot_for(cache: KernelCache, kernel: Kernel, place: int) -> int:
             at_c, at_d = c[place] if k + 2 <= last else 0.0, d[place] if k + 3 <= last else 0.0
             for t in range(len(row)):
                 row[t] += at_a * a[t] + at_b * b[t] + at_c * c[t] + at_d * d[t]
-    kind, gamma, coef0, degree = kernel
-    apply_kernel(cache.values, slot, slot + 1, cache.slot_norms, cache.norms, kind, gamma, coef0, degree)
+    apply_kernel(kernel, cache.values[slot : slot + 1], cache.norms[place:], cache.norms)
     return slot

@@ -15,8 +15,8 @@ from assay.models.inputs import check_class_weight, check_classes, check_weights
 from assay.models.svm.base import Solution, SupportVectorMachine
 from assay.models.svm.cache import KernelMatrix
 from assay.models.svm.calibration import Calibration, calibrate, held_out_rows
-from assay.models.svm.kernels import points_about
 from assay.models.svm.machines import Machines, pairs
+from assay.models.svm.smo import Dual
 from assay.models.svm.solver import Outcome, Solver
 from assay.models.threads import map_blocks
 
@@ -158,7 +158,8 @@ class SVC(ClassifierMixin, SupportVectorMachine):
                 return Solution(np.empty(0), Outcome(0, True, 0.0), 0.0)
             limits = self.C * weights[problem.rows] * problem.signs
             lower, upper = np.minimum(limits, 0), np.maximum(limits, 0)
-            return self._solve(Solver(matrix, problem.rows), problem.signs, lower, upper, 0.0, tol)
+            dual = Dual(np.zeros(len(limits)), problem.signs.copy(), lower, upper, epsilon=0.0)
+            return self._solve(Solver(matrix, problem.rows), dual, tol)
 
         is_large = len(problems[0].rows) + len(problems[-1].rows) >= 2 * THREADED_ROWS
         solutions = map_blocks(solve, problems) if is_large else [solve(problem) for problem in problems]
@@ -190,13 +191,6 @@ class SVC(ClassifierMixin, SupportVectorMachine):
             margins.append(machines.evaluate(matrix.points.take(fold), machines.margins))
         held_out = np.concatenate(folds)
         return calibrate(np.vstack(margins), codes[held_out], weights[held_out])
-
-    def _machines(self) -> Machines:
-        vectors = points_about(self.support_vectors_, self.origin_)
-        return Machines(self.kernel_, vectors, self.dual_coef_, self.bias_, self.n_support_, self.pairwise_)
-
-    def _linear_weights(self) -> np.ndarray:
-        return self._machines().combine(lambda coefficients, vectors: coefficients @ vectors.X)
 
 
 def _binary_problems(

@@ -58,20 +58,15 @@ def points_about(X: np.ndarray, origin: np.ndarray) -> Points:
     return Points(moved, norms)
 
 
-def kernel_block(kernel: Kernel, left: Points, right: Points) -> np.ndarray:
-    """K(left[i], right[j])."""
-    values = left.X @ right.X.T
-    apply_kernel(values, 0, len(values), left.norms, right.norms, *kernel)
-    return values
-
-
 def kernel_sums(kernel: Kernel, coefficients: np.ndarray, vectors: Points, points: Points) -> np.ndarray:
     """Σ_s coefficients[m, s] K(vectors[s], x), a row for each machine m and a column for each point x."""
     if kernel.kind == LINEAR:
         return coefficients @ vectors.X @ points.X.T
     sums = np.zeros((len(coefficients), len(points.X)))
     for part in row_blocks(len(vectors.X), TILE_VECTORS):
-        sums += coefficients[:, part] @ kernel_block(kernel, vectors.take(part), points)
+        values = vectors.X[part] @ points.X.T
+        apply_kernel(kernel, values, vectors.norms[part], points.norms)
+        sums += coefficients[:, part] @ values
     return sums
 
 
@@ -82,18 +77,11 @@ def map_tiles(function: Callable[[slice], _Result], rows: int, vectors: int) -> 
 
 @lean_kernel
 def apply_kernel(
-    products: np.ndarray,
-    start: int,
-    stop: int,
-    row_norms: np.ndarray,
-    column_norms: np.ndarray,
-    kind: int,
-    gamma: float,
-    coef0: float,
-    degree: int,
+    kernel: Kernel, products: np.ndarray, row_norms: np.ndarray, column_norms: np.ndarray
 ) -> None:
-    """Turn the dot products in rows `start` to `stop` into kernel values, in place."""
-    for row in range(start, stop):
+    """Turn dot products into kernel values, in place."""
+    kind, gamma, coef0, degree = kernel
+    for row in range(len(products)):
         values, norm = products[row], row_norms[row]
         if kind in (GAUSSIAN, LAPLACIAN):
             for t in range(len(values)):

@@ -11,8 +11,7 @@ from assay.models.checks import check_flag, check_number
 from assay.models.docstrings import with_inherited_docs
 from assay.models.inputs import check_numbers, check_weights, read_matrix
 from assay.models.svm.base import SupportVectorMachine
-from assay.models.svm.kernels import points_about
-from assay.models.svm.machines import Machines
+from assay.models.svm.smo import Dual
 from assay.models.svm.solver import Solver
 
 
@@ -58,7 +57,8 @@ class SVR(RegressorMixin, SupportVectorMachine):
         if np.abs(target).max() > 1e100:
             raise InputError("The target's values are too large to square. Set scale_target=True.")
         solver, limits = Solver(self._kernel_matrix(X), rows), self.C * weights
-        solution = self._solve(solver, target, -limits, limits, self.epsilon, self.tol)
+        dual = Dual(np.zeros(len(rows)), target, -limits, limits, float(self.epsilon))
+        solution = self._solve(solver, dual, self.tol)
         self._record([solution])
         self.n_iter_ = solution.outcome.steps  # One number, as in scikit-learn.
         support = np.flatnonzero(solution.beta)
@@ -70,11 +70,8 @@ class SVR(RegressorMixin, SupportVectorMachine):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        points, vectors = self._points(X), points_about(self.support_vectors_, self.origin_)
-        machine = Machines(
-            self.kernel_, vectors, self.dual_coef_, self.bias_, self.n_support_, pairwise=False
-        )
-        return machine.evaluate(points, np.asarray)[:, 0]
+        points = self._points(X)
+        return self._machines().evaluate(points, np.asarray)[:, 0]
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

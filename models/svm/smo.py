@@ -8,7 +8,7 @@ it loses residual_i + fall_i, where rise and fall are ±ε, or infinite at a bou
 exceeds a loss (the KKT conditions), and the intercept then lies between the two.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,29 +16,34 @@ from assay.models.svm.cache import KernelCache, slot_for
 from assay.models.svm.kernels import Kernel
 from assay.models.threads import inner_kernel, lean_kernel
 
-LEAST_CURVATURE = 1e-12
-"""Equal rows give a curvature of zero, and the sigmoid kernel can give a negative one."""
-
+_LEAST_CURVATURE = 1e-12
 _PLACE_BITS = (1 << 31) - 1
+
+
+class Dual(NamedTuple):
+    """The state of that problem. Solving changes `beta` and `residual` in place."""
+
+    beta: np.ndarray
+    residual: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    epsilon: float
+
+    def take(self, places: np.ndarray) -> "Dual":
+        beta, residual, lower, upper, epsilon = self
+        return Dual(beta[places], residual[places], lower[places], upper[places], epsilon)
 
 
 @lean_kernel
 def take_steps(
-    cache: KernelCache,
-    kernel: Kernel,
-    beta: np.ndarray,
-    residual: np.ndarray,
-    lower: np.ndarray,
-    upper: np.ndarray,
-    epsilon: float,
-    tol: float,
-    max_steps: int,
+    cache: KernelCache, kernel: Kernel, dual: Dual, tol: float, max_steps: int
 ) -> tuple[int, bool, float]:
     """Improve β in place. Return the steps, whether it converged, and the intercept.
 
     Each step raises the β with the largest gain, and lowers the one with which the objective grows most
     (the second-order rule of Fan, Chen and Lin, 2005).
     """
+    beta, residual, lower, upper, epsilon = dual
     size, diagonal = len(beta), cache.diagonal
     rise, fall = cache.slopes[0], cache.slopes[1]
     i: Any = np.intp(0)  # A literal 0 would compile `slot_for` a second time.
@@ -53,8 +58,7 @@ def take_steps(
         gain, diagonal_i, best = residual[i] + rise[i], diagonal[i], np.int64(0)
         for t in range(size):
             violation = gain - residual[t] - fall[t]
-            curvature = diagonal_i + diagonal[t] - 2 * row_i[t]
-            growth = violation * violation / (curvature if curvature > LEAST_CURVATURE else LEAST_CURVATURE)
+            growth = violation * violation / _curvature(diagonal_i, diagonal[t], row_i[t])
             best = _better(best, growth if violation > tol else -1.0, t)
         converged = best == 0
         if converged:
@@ -65,10 +69,7 @@ def take_steps(
         # A step ends at a bound, or at zero, where the slope of |β| changes.
         ceiling, floor = 0.0 if beta[i] < 0 else upper[i], 0.0 if beta[j] > 0 else lower[j]
         room_i, room_j = ceiling - beta[i], beta[j] - floor
-        curvature = diagonal_i + diagonal[j] - 2 * row_i[j]
-        step = (gain - residual[j] - fall[j]) / (
-            curvature if curvature > LEAST_CURVATURE else LEAST_CURVATURE
-        )
+        step = (gain - residual[j] - fall[j]) / _curvature(diagonal_i, diagonal[j], row_i[j])
         step = step if step < room_i else room_i
         step = step if step < room_j else room_j
         beta[i] = ceiling if step == room_i else beta[i] + step
@@ -84,14 +85,13 @@ def take_steps(
             best = _better(best, updated + rise[t] - base, t)
         i = best & _PLACE_BITS
         steps += 1
-    return steps, converged, intercept_of(beta, residual, lower, upper, epsilon)
+    return steps, converged, intercept_of(dual)
 
 
 @lean_kernel
-def intercept_of(
-    beta: np.ndarray, residual: np.ndarray, lower: np.ndarray, upper: np.ndarray, epsilon: float
-) -> float:
+def intercept_of(dual: Dual) -> float:
     """The mean over the free support vectors; without any, the middle of the range that the others allow."""
+    beta, residual, lower, upper, epsilon = dual
     total, free, gain, loss = 0.0, 0, -np.inf, np.inf
     for t in range(len(beta)):
         rise, fall = _slopes(beta[t], lower[t], upper[t], epsilon)
@@ -103,6 +103,13 @@ def intercept_of(
     if free:
         return total / free
     return loss if gain == -np.inf else gain if loss == np.inf else (gain + loss) / 2
+
+
+@inner_kernel
+def _curvature(k_ii: float, k_jj: float, k_ij: float) -> float:
+    """Equal rows give a curvature of zero, and the sigmoid kernel can give a negative one."""
+    curvature = k_ii + k_jj - 2 * k_ij
+    return curvature if curvature > _LEAST_CURVATURE else _LEAST_CURVATURE
 
 
 @inner_kernel
