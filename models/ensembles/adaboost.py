@@ -19,7 +19,7 @@ from assay.models.trees.cart import DecisionTreeClassifier
 from assay.models.trees.growing import grow_trees
 from assay.models.trees.pruning import shortened
 from assay.models.trees.ranking import rank_columns
-from assay.models.trees.settings import growth_settings, read_target, refuse_unless, size_limits, sorts_once
+from assay.models.trees.settings import read_target, refuse_unless
 from assay.models.trees.structure import shares
 
 _LIGHTEST_ROW = np.finfo(float).eps
@@ -75,16 +75,15 @@ class AdaBoostClassifier(BoostedClassifier):
         target = read_target(self, y, sample_weight, len(matrix))
         rounds = check_limit("n_estimators", self.n_estimators)
         rate = check_positive("learning_rate", self.learning_rate)
-        template = self._template()
-        growth = growth_settings(template, target, self.n_features_in_)
-        table = rank_columns(matrix, self.levels_, sorts_once(growth, self.n_features_in_))
+        growth = self._template()._growth(target, self.n_features_in_)
+        table = rank_columns(matrix, self.levels_, growth.sorts_once)
         weights, floor = shares(target.weights), _LIGHTEST_ROW * (target.weights > 0)
         rng, classes = generator(self.random_state), target.classes
         parts: list[Members] = []
         errors, votes = [], []
         while len(parts) < rounds:
             tree, root = grow_trees(table, target.values, weights[None], growth, int(rng.integers(2**63)))
-            tree = shortened(tree, *size_limits(template, target))
+            tree = shortened(tree, growth)
             labels = tree.value.argmax(axis=1)
             wrong = labels[tree.apply(matrix)] != target.values
             error = float(weights @ wrong)

@@ -7,7 +7,7 @@ import numpy as np
 
 from assay.models.threads import lean_kernel, parallel_map, row_blocks
 from assay.models.trees.splitting import between
-from assay.models.trees.structure import flat_cells
+from assay.models.trees.structure import Cells, cell_at
 
 BINS = 256
 _QUANTILE_ROWS = 100_000
@@ -55,12 +55,8 @@ def bin_columns(
 
     parallel_map(find_edges, row_blocks(columns, max(1, _CELLS_IN_BLOCK // len(sample))))
     binned = BinnedColumns(np.empty((columns, rows), np.uint8), edges, sizes, is_category)
-    cells, row_step, column_step = flat_cells(matrix)
-
-    def fill(block: slice) -> None:
-        _fill_bins(cells, row_step, column_step, block.start, block.stop, binned)
-
-    parallel_map(fill, row_blocks(rows, max(_ROWS_IN_STEP, _CELLS_IN_BLOCK // columns)))
+    cells, blocks = Cells.of(matrix), row_blocks(rows, max(_ROWS_IN_STEP, _CELLS_IN_BLOCK // columns))
+    parallel_map(lambda block: _fill_bins(cells, block.start, block.stop, binned), blocks)
     return binned
 
 
@@ -88,15 +84,13 @@ def _cut(ascending: np.ndarray, max_bins: int, edges: np.ndarray) -> int:
 
 
 @lean_kernel
-def _fill_bins(
-    cells: np.ndarray, row_step: int, column_step: int, start: int, stop: int, binned: BinnedColumns
-) -> None:
+def _fill_bins(cells: Cells, start: int, stop: int, binned: BinnedColumns) -> None:
     for first in range(start, stop, _ROWS_IN_STEP):
         for column in range(len(binned.sizes)):
             edges, bins = binned.edges[column], binned.cells[column, first : min(first + _ROWS_IN_STEP, stop)]
             last, is_category = binned.sizes[column] - 1, binned.is_category[column]
             for place in range(len(bins)):
-                cell, below = cells[np.uint64((first + place) * row_step + column * column_step)], 0
+                cell, below = cell_at(cells, first + place, column), 0
                 for bit in range(8):
                     step = 128 >> bit
                     below += step * (edges[below + step - 1] < cell)

@@ -127,9 +127,8 @@ class GradientBoosting(Booster):
         matrix = self._learn_table(self._with_categories(X))
         target = read_target(self, y, sample_weight, len(matrix))
         check_consistent_length(matrix, groups)
-        groups = None if groups is None else pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
         if not (kept := target.weights > 0).all():
-            matrix, groups = matrix[kept], None if groups is None else groups[kept]
+            matrix, groups = matrix[kept], None if groups is None else np.asarray(groups)[kept]
             target = target._replace(values=target.values[kept], weights=target.weights[kept])
         rounds, rng = check_limit("max_iter", self.max_iter), generator(self.random_state)
         binned, fold_of_row = self._bin(matrix, rng), self._hold_out(target, groups, rng)
@@ -164,7 +163,6 @@ class GradientBoosting(Booster):
             )
             start[np.setdiff1d(np.arange(len(start)), places)] -= _ABSENT_SCORE
         rng = np.random.default_rng([int(generator(self.random_state).integers(2**63)), self.n_iter_])
-        groups = None if groups is None else pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
         binned, fold_of_row = self._bin(matrix, rng), self._hold_out(target, groups, rng)
         folds = self.n_trees_per_iteration_ // len(start)
         fold_of_row[fold_of_row >= folds] = NEVER_HELD
@@ -187,9 +185,9 @@ class GradientBoosting(Booster):
     ) -> tuple[Members, np.ndarray]:
         """The trees, and the held rows' loss before the first round and after each, up to the stop."""
         folds, outputs, rows = scores.shape
-        predictions = np.empty((folds, outputs + 1, rows))
-        problem = Problem(target.values, target.weights, target.classes > 0, fold_of_row, scores, predictions)
-        held_weight = target.weights[fold_of_row != NEVER_HELD].sum()
+        held, predictions = np.flatnonzero(fold_of_row != NEVER_HELD), np.empty((folds, outputs + 1, rows))
+        has_classes, held_weight = target.classes > 0, target.weights[held].sum()
+        problem = Problem(target.values, target.weights, has_classes, fold_of_row, held, scores, predictions)
         parts, losses = [], np.empty(0)
         for members, summed_losses in run_rounds(binned, problem, self._tree_settings(target), rounds, rng):
             parts += members
@@ -274,17 +272,17 @@ class GradientBoosting(Booster):
             category_penalty=check_number("category_penalty", self.category_penalty),
         )
 
-    def _hold_out(self, target: Target, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    def _hold_out(self, target: Target, groups: Any, rng: np.random.Generator) -> np.ndarray:
         """The fold in which each row decides when to stop."""
         rows, stops = len(target.values), self.early_stopping
         if not (rows > _AUTO_STOPPING_ROWS if stops == "auto" else check_flag("early_stopping", stops)):
             return np.full(rows, NEVER_HELD, np.int8)
         folds = check_count("validation_folds", self.validation_folds, 1, 100)
         share = check_share("validation_fraction", self.validation_fraction)
-        if groups is not None and np.ptp(groups) > 0:
-            numbers = pd.factorize(groups)[0]
-            count = numbers.max() + 1
-            return _draw_folds(np.zeros(count, np.intp), max(share, 1 / count), folds, rng)[numbers]
+        if groups is not None:
+            codes, distinct = pd.factorize(np.asarray(groups), use_na_sentinel=False)
+            if (count := len(distinct)) > 1:
+                return _draw_folds(np.zeros(count, np.intp), max(share, 1 / count), folds, rng)[codes]
         strata = target.values.astype(np.intp) if target.classes else np.zeros(rows, np.intp)
         fold_of_row = _draw_folds(strata, share, folds, rng)
         if fold_of_row.max() == NEVER_HELD:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from assay.models.ensembles.binning import BINS, BinnedColumns
-from assay.models.ensembles.cuts import LEAF_STATE, TreeSettings
+from assay.models.ensembles.cuts import LEAF_STATE, BinOrder, TreeSettings
 from assay.models.ensembles.histograms import Histograms, make_histograms
 from assay.models.ensembles.members import Members
 from assay.models.threads import inner_kernel
@@ -41,9 +41,7 @@ class BoostingBuffers(NamedTuple):
     """(nodes, BINS): the branch of each bin under a node's best split."""
     draws: np.ndarray
     """(2, columns): a random number where a leaf searches the column, and otherwise -1."""
-    level_means: np.ndarray
-    level_order: np.ndarray
-    bin_sums: np.ndarray
+    order: BinOrder
     free_slots: np.ndarray
     rows_for_slot: int
     state: np.ndarray
@@ -53,11 +51,10 @@ class BoostingBuffers(NamedTuple):
 
 def make_buffers(binned: BinnedColumns, settings: TreeSettings) -> BoostingBuffers:
     rows, rows_for_slot = binned.cells.shape[1], int(_ROWS_TO_KEEP_A_BIN * binned.sizes.mean())
-    slots = (
-        settings.max_leaves // 2 + 1
-        if settings.symmetric
-        else min(settings.max_leaves, rows // rows_for_slot + 1)
-    )
+    if settings.symmetric:
+        slots = settings.max_leaves // 2 + 1
+    else:
+        slots = min(settings.max_leaves, rows // rows_for_slot + 1)
     return BoostingBuffers(
         rows=np.empty(rows, np.uint32),
         spare_rows=np.empty(rows, np.uint32),
@@ -66,9 +63,7 @@ def make_buffers(binned: BinnedColumns, settings: TreeSettings) -> BoostingBuffe
         leaves=np.empty(2 * settings.max_leaves, LEAF_STATE),
         sides=np.empty((2 * settings.max_leaves, BINS), np.uint8),
         draws=np.empty((2, settings.tree_columns)),
-        level_means=np.empty(BINS),
-        level_order=np.empty(BINS, np.int64),
-        bin_sums=np.empty(settings.lanes * BINS),
+        order=BinOrder(np.empty(BINS), np.empty(BINS, np.int64), np.empty(settings.lanes * BINS)),
         free_slots=np.empty(slots, np.int64),
         rows_for_slot=rows_for_slot,
         state=np.empty(1, np.uint64),

@@ -43,6 +43,14 @@ class TreeSettings(NamedTuple):
     category_penalty: float
 
 
+class BinOrder(NamedTuple):
+    """Working arrays for one column: each bin's mean gradient, the bins in order, and sums in that order."""
+
+    means: np.ndarray
+    bins: np.ndarray
+    sums: np.ndarray
+
+
 @inner_kernel
 def _scan_bins(
     sums: np.ndarray, low: int, high: int, missing_left: bool, leaf: Any, settings: TreeSettings
@@ -103,14 +111,7 @@ def search_numbers(sums: np.ndarray, leaf: Any, settings: TreeSettings, draw: fl
 
 @inner_kernel
 def search_levels(
-    sums: np.ndarray,
-    leaf: Any,
-    settings: TreeSettings,
-    means: np.ndarray,
-    order: np.ndarray,
-    ordered: np.ndarray,
-    sides: np.ndarray,
-    noise: float,
+    sums: np.ndarray, leaf: Any, settings: TreeSettings, order: BinOrder, sides: np.ndarray, noise: float
 ) -> bool:
     """Look for a better split on a category, whose levels are ordered by their smoothed mean gradient.
 
@@ -118,13 +119,13 @@ def search_levels(
     that is free to choose its side fits some `noise`, for which the split is charged.
     """
     lanes, counted = settings.lanes, settings.lanes // 2
-    bins, count = len(sums) // lanes - 1, order_levels(sums, leaf, settings, means, order)
-    ordered = ordered[: lanes * (count + 1)]
+    bins, count = len(sums) // lanes - 1, order_levels(sums, leaf, settings, order)
+    ordered = order.sums[: lanes * (count + 1)]
     ordered[-lanes], ordered[1 - lanes] = leaf.gradient, leaf.hessian
     ordered[counted - lanes] = leaf.stop - leaf.start
     for place in range(count):
         for lane in range(counted + 1):
-            ordered[lanes * place + lane] = sums[lanes * order[place] + lane]
+            ordered[lanes * place + lane] = sums[lanes * order.bins[place] + lane]
             ordered[lane - lanes] -= ordered[lanes * place + lane]
     has_rest, improved = ordered[counted - lanes] > 0, False
     score_before, cost = leaf.score, settings.category_penalty * noise * max(count - 2, 0)
@@ -136,15 +137,13 @@ def search_levels(
             for level in range(bins + 1):
                 sides[level] = leaf.missing
             for place in range(count):
-                sides[order[place]] = place > cut
+                sides[order.bins[place]] = place > cut
     leaf.score = leaf.score - cost if improved else score_before
     return improved
 
 
 @inner_kernel
-def order_levels(
-    sums: np.ndarray, leaf: Any, settings: TreeSettings, means: np.ndarray, order: np.ndarray
-) -> int:
+def order_levels(sums: np.ndarray, leaf: Any, settings: TreeSettings, order: BinOrder) -> int:
     """Put the levels that have enough rows in `order`, by their smoothed mean gradient. Count them."""
     lanes, count = settings.lanes, as_int(0)
     smoothing = _LEVEL_SMOOTHING * leaf.hessian / (leaf.stop - leaf.start)
@@ -152,7 +151,7 @@ def order_levels(
     for level in range(len(sums) // lanes - 1):
         if sums[lanes * level + lanes // 2] >= fewest:
             excess = sums[lanes * level] - mean * sums[lanes * level + 1]
-            means[level], order[count] = excess / (sums[lanes * level + 1] + smoothing), level
+            order.means[level], order.bins[count] = excess / (sums[lanes * level + 1] + smoothing), level
             count += 1
-    order_by(means, order, count)
+    order_by(order.means, order.bins, count)
     return count

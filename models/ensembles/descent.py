@@ -1,6 +1,8 @@
 """Run rounds of gradient boosting. A round grows a tree for each output of each fold's booster."""
 
 from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from assay.models.ensembles.buffers import NO_SLOT, BoostingBuffers, make_buffer
 from assay.models.ensembles.cuts import TreeSettings
 from assay.models.ensembles.histograms import draw_columns
 from assay.models.ensembles.leafwise import grow_leafwise
-from assay.models.ensembles.losses import NEVER_HELD, Problem, finish_round
+from assay.models.ensembles.losses import Problem, finish_round
 from assay.models.ensembles.members import Members
 from assay.models.ensembles.symmetric import grow_symmetric
 from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
@@ -22,6 +24,17 @@ _MOST_NODES_IN_CALL = 20_000
 _CELLS_WORTH_THREADS = 200_000
 
 
+class _Share(NamedTuple):
+    """One thread's trees in a few rounds."""
+
+    seeds: np.ndarray
+    """(rounds, trees): one for each of a round's trees from `first_tree` on."""
+    first_tree: int
+    work: BoostingBuffers
+    losses: np.ndarray
+    """The held rows' loss after each round. Only a share that has all the trees fills it in."""
+
+
 def run_rounds(
     binned: BinnedColumns, problem: Problem, settings: TreeSettings, rounds: int, rng: np.random.Generator
 ) -> Iterator[tuple[list[Members], np.ndarray]]:
@@ -30,71 +43,48 @@ def run_rounds(
     Small rounds run many to a call. A large round of several trees, as for many classes, shares the threads.
     """
     folds, outputs, rows = problem.scores.shape
-    trees, held_rows = folds * outputs, np.flatnonzero(problem.fold_of_row != NEVER_HELD)
+    trees = folds * outputs
     cells = trees * rows * settings.tree_columns
     shares = row_blocks(trees, -(-trees // threads.THREADS) if cells >= _CELLS_WORTH_THREADS else trees)
     all_buffers = [make_buffers(binned, settings) for _ in shares]
     step = min(_CELLS_IN_CALL // cells, _MOST_NODES_IN_CALL // (trees * settings.max_leaves))
-    yield [], np.array([finish_round(problem, held_rows)])
+    yield [], np.array([finish_round(problem)])
     for block in row_blocks(rounds, max(step, 1) if len(shares) == 1 else 1):
         seeds = rng.integers(2**63, size=(block.stop - block.start, trees), dtype=np.uint64)
         losses = np.empty(len(seeds))
         jobs = [
-            (work, seeds[:, share].copy(), share.start, held_rows, losses)
+            _Share(seeds[:, share].copy(), share.start, work, losses)
             for work, share in zip(all_buffers, shares, strict=True)
         ]
-        members = parallel_map(lambda job: _grow_share(binned, problem, settings, *job), jobs)
+        members = parallel_map(partial(_grow_share, binned, problem, settings), jobs)
         if len(shares) > 1:
-            losses[0] = finish_round(problem, held_rows)
+            losses[0] = finish_round(problem)
         yield members, losses
 
 
-def _grow_share(
-    binned: BinnedColumns,
-    problem: Problem,
-    settings: TreeSettings,
-    work: BoostingBuffers,
-    seeds: np.ndarray,
-    first_tree: int,
-    held_rows: np.ndarray,
-    losses: np.ndarray,
-) -> Members:
-    """Grow a tree for each of the seeds, which are (rounds, trees of a round from `first_tree` on)."""
-    nodes, levels = seeds.size * 2 * settings.max_leaves, int(binned.sizes[binned.is_category].max(initial=0))
+def _grow_share(binned: BinnedColumns, problem: Problem, settings: TreeSettings, share: _Share) -> Members:
+    trees, progress = share.seeds.size, share.work.progress
+    nodes, levels = trees * 2 * settings.max_leaves, int(binned.sizes[binned.is_category].max(initial=0))
     members = Members(
         nodes=np.empty(nodes, NODE),
         routes=np.empty(nodes * levels, np.int32),
-        roots=np.empty(seeds.size, np.int32),
+        roots=np.empty(trees, np.int32),
         values=np.empty((nodes, 1)),
         gains=np.zeros(nodes),
         weights=np.empty(nodes, np.float32),
     )
-    work.progress.fill(0)
-    _boost(binned, problem, settings, work, seeds, first_tree, held_rows, losses, members)
-    written = work.progress[0]
-    sizes = [
-        written["root"],
-        written["routed"],
-        seeds.size,
-        written["values"],
-        written["root"],
-        written["root"],
-    ]
+    progress.fill(0)
+    _boost(binned, problem, settings, share, members)
+    used, routed, leaves = (progress[0][name] for name in ("root", "routed", "values"))
+    sizes = [used, routed, trees, leaves, used, used]
     return Members(*(array[:size].copy() for array, size in zip(members, sizes, strict=True)))
 
 
 @lean_kernel
 def _boost(
-    binned: BinnedColumns,
-    problem: Problem,
-    settings: TreeSettings,
-    work: BoostingBuffers,
-    seeds: np.ndarray,
-    first_tree: int,
-    held_rows: np.ndarray,
-    losses: np.ndarray,
-    members: Members,
+    binned: BinnedColumns, problem: Problem, settings: TreeSettings, share: _Share, members: Members
 ) -> None:
+    seeds, first_tree, work, losses = share
     (rounds, trees), (folds, outputs, _) = seeds.shape, problem.scores.shape
     for turn in range(rounds):
         for tree in range(trees):
@@ -108,7 +98,7 @@ def _boost(
                 grow_leafwise(binned, settings, work, members)
             _finish_tree(settings, work, members, problem.scores[fold, output])
         if trees == folds * outputs:
-            losses[turn] = finish_round(problem, held_rows)
+            losses[turn] = finish_round(problem)
 
 
 @inner_kernel

@@ -18,19 +18,10 @@ from assay.models.ensembles.members import Members, sure_rows
 from assay.models.inputs import TableEstimator
 from assay.models.threads import parallel_map, row_blocks
 from assay.models.trees.base import ProbabilityClassifier
-from assay.models.trees.cart import GrowthParameters
 from assay.models.trees.growing import grow_trees
 from assay.models.trees.pruning import shortened
 from assay.models.trees.ranking import rank_columns
-from assay.models.trees.settings import (
-    Target,
-    check_verbose,
-    count_or_share,
-    growth_settings,
-    read_target,
-    size_limits,
-    sorts_once,
-)
+from assay.models.trees.settings import GrowthParameters, Target, check_verbose, count_or_share, read_target
 from assay.models.trees.structure import Tree, shares
 
 _ROWS_IN_BATCH = 20_000  # Growing several trees in a call halves the time of a small forest.
@@ -95,10 +86,10 @@ class _Forest(GrowthParameters, TableEstimator):
         matrix = self._code_table(X) if kept else self._learn_table(X)
         rows, columns = matrix.shape
         target = read_target(self, y, sample_weight, rows)
-        growth = growth_settings(self, target, columns)._replace(shuffle_columns=True)
-        leaves, alpha = size_limits(self, target)
-        prunes, draws = leaves < UNLIMITED or alpha > 0, self._draws(int(np.count_nonzero(target.weights)))
-        table = rank_columns(matrix, self.levels_, sorts_once(growth, columns))
+        growth = self._growth(target, columns)._replace(shuffle_columns=True)
+        prunes = growth.max_leaves < UNLIMITED or growth.leaf_cost > 0
+        draws = self._draws(int(np.count_nonzero(target.weights)))
+        table = rank_columns(matrix, self.levels_, growth.sorts_once)
         batch_size = 1 if prunes else min(max(_ROWS_IN_BATCH // rows, 1), _MOST_TREES_IN_BATCH)
         batches = row_blocks(check_limit("n_estimators", self.n_estimators, max(kept, 1)) - kept, batch_size)
         seeds = generator(self.random_state).integers(2**63, size=kept + len(batches))[kept:].tolist()
@@ -109,7 +100,7 @@ class _Forest(GrowthParameters, TableEstimator):
             size = batches[number].stop - batches[number].start
             weights = draw_weights(target.weights, size, draws, np.random.default_rng(seeds[number]))
             trees, roots = grow_trees(table, target.values, weights, growth, seeds[number])
-            members = _compact(shortened(trees, leaves, alpha) if prunes else trees, roots, target)
+            members = _compact(shortened(trees, growth) if prunes else trees, roots, target)
             return members, weights == 0 if self.oob_score else np.empty(0)
 
         grown = parallel_map(grow_batch, range(len(batches)))

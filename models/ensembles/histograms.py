@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 
 from assay.models.ensembles.binning import BINS, BinnedColumns
 from assay.models.ensembles.cuts import TreeSettings
+from assay.models.intrinsics import intrinsic
 from assay.models.threads import inner_kernel
 from assay.models.trees.ranking import as_int
 from assay.models.trees.splitting import uniform
-
-intrinsic: Any = extending.intrinsic  # Its stubs count the typing context among the arguments.
 
 COLUMNS_IN_WORD = 8
 _COLUMNS_IN_PASS = 4  # Their bins fit the first cache.
@@ -90,15 +89,11 @@ def _pack(cells: np.ndarray, columns: np.ndarray, words: np.ndarray) -> None:
 
 @inner_kernel
 def sum_bins(
-    words: np.ndarray,
-    rows: np.ndarray,
-    derivatives: np.ndarray,
-    offsets: np.ndarray,
-    lanes: int,
-    gathered: np.ndarray,
-    sums: np.ndarray,
+    histograms: Histograms, word: int, rows: np.ndarray, derivatives: np.ndarray, lanes: int, sums: np.ndarray
 ) -> None:
     """Fill in the `sums` of one word's columns. `derivatives` is in the order of `rows`."""
+    words, gathered = histograms.words[word], histograms.gathered_words
+    offsets = histograms.offsets[COLUMNS_IN_WORD * word : COLUMNS_IN_WORD * (word + 1) + 1]
     for place in range(len(sums)):
         sums[place] = 0.0
     for start in range(0, len(rows), _ROWS_IN_STEP):

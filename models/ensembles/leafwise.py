@@ -98,15 +98,7 @@ def _search_pair(
                     sums[place] -= sibling_sums[place]
             else:
                 rows, derivatives = work.rows[leaf.start : leaf.stop], work.gathered[leaf.start : leaf.stop]
-                sum_bins(
-                    histograms.words[word],
-                    rows,
-                    derivatives,
-                    offsets,
-                    settings.lanes,
-                    histograms.gathered_words,
-                    sums,
-                )
+                sum_bins(histograms, word, rows, derivatives, settings.lanes, sums)
             draws = work.draws[member][first : first + COLUMNS_IN_WORD]
             for place in range(len(draws) if _can_split(leaf, settings) else 0):
                 if draws[place] < 0:
@@ -114,10 +106,7 @@ def _search_pair(
                 column = histograms.columns[first + place]
                 own = sums[offsets[place] - offsets[0] : offsets[place + 1] - offsets[0]]
                 if binned.is_category[column]:
-                    improved = search_levels(
-                        own, leaf, settings, work.level_means, work.level_order,
-                        work.bin_sums, work.sides[pair[member]], noise,
-                    )  # fmt: skip
+                    improved = search_levels(own, leaf, settings, work.order, work.sides[pair[member]], noise)
                 else:
                     improved = search_numbers(own, leaf, settings, draws[place])
                 if improved:

@@ -18,6 +18,7 @@ class Problem(NamedTuple):
     weights: np.ndarray
     has_classes: bool
     fold_of_row: np.ndarray
+    held_rows: np.ndarray
     scores: np.ndarray
     """(folds, outputs, rows): the sum of the trees so far."""
     predictions: np.ndarray
@@ -41,7 +42,7 @@ def log_losses(scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 
 @lean_kernel
-def finish_round(problem: Problem, held_rows: np.ndarray) -> float:
+def finish_round(problem: Problem) -> float:
     """Turn the scores into predictions. Return the summed loss of the held rows, each by its own booster."""
     outputs = problem.scores.shape[1]
     for fold in range(len(problem.scores)):
@@ -54,7 +55,7 @@ def finish_round(problem: Problem, held_rows: np.ndarray) -> float:
                     1 / (1 + exp(-scores[0, row])) if problem.has_classes else scores[0, row]
                 )
     loss = 0.0
-    for row in held_rows:
+    for row in problem.held_rows:
         target, fold = problem.target[row], problem.fold_of_row[row]
         predicted = problem.predictions[fold, int(target) if outputs > 1 else 0, row]
         if problem.has_classes:

@@ -8,15 +8,7 @@ import numpy as np
 from assay.codec import storable
 from assay.models import threads
 from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks
-from assay.models.trees.structure import (
-    LEAF,
-    Tree,
-    descend,
-    flat_cells,
-    join_nodes,
-    moving_buffer,
-    shares,
-)
+from assay.models.trees.structure import LEAF, Cells, Tree, descend, join_nodes, moving_buffer, shares
 
 _FEWEST_ROWS_IN_BLOCK = 256
 _CELLS_IN_CACHE = 50_000
@@ -97,25 +89,21 @@ class Members(NamedTuple):
 
         Where `totals` is wider than the values, successive trees add to successive columns in rotation.
         """
-        roots = self.roots[trees]
+        chosen = self._replace(roots=self.roots[trees])
         if not len(self.routes) and len(self.nodes) <= _MOST_NODES_TO_SWEEP * len(self.roots):
 
             def sweep_block(block: slice) -> None:
                 columns = np.array(matrix[block].T, order="C")
                 at = np.empty(columns.shape[1], np.int64)
-                _sweep(self.nodes, roots, self.values, columns, at, totals[block])
+                _sweep(chosen, columns, at, totals[block])
 
             parallel_map(sweep_block, row_blocks(len(matrix), _ROWS_IN_SWEEP))
             return totals
-        cells, row_step, column_step = flat_cells(matrix)
+        cells = Cells.of(matrix)
 
         def walk_block(block: slice) -> None:
-            starts = np.arange(block.start, block.stop) * row_step
-            at = np.empty(len(starts), np.int32)
-            _walk(
-                self.nodes, self.routes, roots, self.values,
-                cells, column_step, starts, at, moving_buffer(), totals[block],
-            )  # fmt: skip
+            at = np.empty(block.stop - block.start, np.int32)
+            _walk(chosen, cells.from_row(block.start), at, moving_buffer(), totals[block])
 
         most = min(len(matrix) // threads.THREADS + 1, _CELLS_IN_CACHE // matrix.shape[1])
         size = max(most, _FEWEST_ROWS_IN_BLOCK)
@@ -134,42 +122,24 @@ def sure_rows(labels: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]
 
 
 @lean_kernel
-def _walk(
-    nodes: np.ndarray,
-    routes: np.ndarray,
-    roots: np.ndarray,
-    values: np.ndarray,
-    cells: np.ndarray,
-    column_step: int,
-    starts: np.ndarray,
-    at: np.ndarray,
-    moving: np.ndarray,
-    totals: np.ndarray,
-) -> None:
-    for tree in range(len(roots)):
-        root = roots[tree]
+def _walk(members: Members, cells: Cells, at: np.ndarray, moving: np.ndarray, totals: np.ndarray) -> None:
+    for tree in range(len(members.roots)):
+        root = members.roots[tree]
         for row in range(len(at)):
             at[row] = root
-        descend(nodes, routes, cells, column_step, starts, at, moving)
-        _add_leaves(nodes, values, at, tree, totals)
+        descend(members.nodes, members.routes, cells, at, moving)
+        _add_leaves(members.nodes, members.values, at, tree, totals)
 
 
 @lean_kernel
-def _sweep(
-    nodes: np.ndarray,
-    roots: np.ndarray,
-    values: np.ndarray,
-    columns: np.ndarray,
-    at: np.ndarray,
-    totals: np.ndarray,
-) -> None:
+def _sweep(members: Members, columns: np.ndarray, at: np.ndarray, totals: np.ndarray) -> None:
     """Test every row at every node. For 31 leaves on numbers, vector instructions beat a walk five times."""
-    for tree in range(len(roots)):
-        here = last = np.int64(roots[tree])
+    for tree in range(len(members.roots)):
+        here = last = np.int64(members.roots[tree])
         for row in range(len(at)):
             at[row] = here
         while here <= last:
-            node = nodes[here]
+            node = members.nodes[here]
             if node.feature != LEAF:
                 cells, threshold, step = columns[node.feature], node.threshold, node.child - here
                 last = max(last, node.child + 1)
@@ -180,7 +150,7 @@ def _sweep(
                     for row in range(len(at)):
                         at[row] += (step + (cells[row] > threshold)) & -np.int64(at[row] == here)
             here += 1
-        _add_leaves(nodes, values, at, tree, totals)
+        _add_leaves(members.nodes, members.values, at, tree, totals)
 
 
 @inner_kernel

@@ -16,6 +16,9 @@ from assay.models.ensembles.members import Members
 from assay.models.threads import inner_kernel
 from assay.models.trees.ranking import as_int
 
+Totals = tuple[float, float, float]
+"""The gradient, the Hessian and the number of some rows."""
+
 
 @inner_kernel
 def grow_symmetric(
@@ -43,7 +46,7 @@ def grow_symmetric(
                 for level in range(binned.sizes[column]):
                     work.sides[at, level] = missing
                 for rank in range(count):
-                    work.sides[at, work.level_order[rank]] = rank > cut
+                    work.sides[at, work.order.bins[rank]] = rank > cut
             smaller, larger = split_leaf(binned, work, members, at)
             if depth + 1 < settings.max_depth:
                 leaves[smaller].slot, used = used, used + 1
@@ -61,27 +64,19 @@ def _sum_leaf(leaf: Any, settings: TreeSettings, work: BoostingBuffers) -> None:
     for word in range(len(histograms.words)):
         offsets = histograms.offsets[COLUMNS_IN_WORD * word : COLUMNS_IN_WORD * (word + 1) + 1]
         sums = histograms.slots[leaf.slot][offsets[0] : offsets[-1]]
-        sum_bins(
-            histograms.words[word],
-            rows,
-            derivatives,
-            offsets,
-            settings.lanes,
-            histograms.gathered_words,
-            sums,
-        )
+        sum_bins(histograms, word, rows, derivatives, settings.lanes, sums)
 
 
 @inner_kernel
 def _order_bins(binned: BinnedColumns, settings: TreeSettings, work: BoostingBuffers, place: int) -> int:
-    """Put in `level_order` the bins that a cut may part, and count them. The rest count as missing."""
+    """Put in `work.order` the bins that a cut may part, and count them. The rest count as missing."""
     histograms = work.histograms
     column = histograms.columns[place]
     if binned.is_category[column]:
         sums = histograms.slots[0][histograms.offsets[place] : histograms.offsets[place + 1]]
-        return order_levels(sums, work.leaves[0], settings, work.level_means, work.level_order)
+        return order_levels(sums, work.leaves[0], settings, work.order)
     for level in range(binned.sizes[column] - 1):
-        work.level_order[level] = level
+        work.order.bins[level] = level
     return binned.sizes[column] - 1
 
 
@@ -96,7 +91,7 @@ def _best_test(binned: BinnedColumns, settings: TreeSettings, work: BoostingBuff
             continue
         count = _order_bins(binned, settings, work, place)
         start, stop = histograms.offsets[place], histograms.offsets[place + 1]
-        order, gains, cost = work.level_order[:count], work.bin_sums[:count], 0.0
+        order, gains, cost = work.order.bins[:count], work.order.sums[:count], 0.0
         if binned.is_category[histograms.columns[place]]:
             cost = settings.category_penalty * progress.noise * max(count - 2, 0)
         rest = _sum_rest(histograms.slots[0][start:stop], order, count, work.leaves[0], lanes)
@@ -120,29 +115,20 @@ def _best_test(binned: BinnedColumns, settings: TreeSettings, work: BoostingBuff
 
 
 @inner_kernel
-def _sum_rest(
-    sums: np.ndarray, order: np.ndarray, count: int, leaf: Any, lanes: int
-) -> tuple[float, float, float]:
-    """The gradient, Hessian and rows of a leaf that lie outside the first `count` bins of `order`."""
+def _sum_rest(sums: np.ndarray, order: np.ndarray, count: int, leaf: Any, lanes: int) -> Totals:
+    """The totals of a leaf's rows that lie outside the first `count` bins of `order`."""
     gradient, hessian, rows = leaf.gradient, leaf.hessian, float(leaf.stop - leaf.start)
     for rank in range(count):
         cell = lanes * order[rank]
-        gradient, hessian, rows = (
-            gradient - sums[cell],
-            hessian - sums[cell + 1],
-            rows - sums[cell + lanes // 2],
-        )
+        gradient -= sums[cell]
+        hessian -= sums[cell + 1]
+        rows -= sums[cell + lanes // 2]
     return gradient, hessian, rows
 
 
 @inner_kernel
 def _add_gains(
-    sums: np.ndarray,
-    order: np.ndarray,
-    left: tuple[float, float, float],
-    leaf: Any,
-    settings: TreeSettings,
-    gains: np.ndarray,
+    sums: np.ndarray, order: np.ndarray, left: Totals, leaf: Any, settings: TreeSettings, gains: np.ndarray
 ) -> None:
     """Add the leaf's gain from a cut after each bin. `left` sums what is on the left from the start."""
     gradient, hessian, rows = left
@@ -156,10 +142,8 @@ def _add_gains(
 
 
 @inner_kernel
-def _gain(
-    left: tuple[float, float, float], whole: tuple[float, float, float], settings: TreeSettings
-) -> float:
-    """From the gradient, Hessian and rows of one side and of the whole. 0 where a side is too small."""
+def _gain(left: Totals, whole: Totals, settings: TreeSettings) -> float:
+    """The gain of parting one side from the whole, or 0 where a side is too small."""
     left_hessian, right_hessian = left[1] + settings.l2, whole[1] - left[1] + settings.l2
     score = left[0] ** 2 * right_hessian + (whole[0] - left[0]) ** 2 * left_hessian
     gain = score / (left_hessian * right_hessian) - TIE * whole[0] ** 2 / (whole[1] + settings.l2)
@@ -173,13 +157,11 @@ def _adopt_test(
     leaf: Any, settings: TreeSettings, work: BoostingBuffers, place: int, count: int, cut: int, missing: int
 ) -> bool:
     """Make the test the leaf's best split. Return whether it gains anything there."""
-    offsets, order = work.histograms.offsets, work.level_order
+    offsets, order = work.histograms.offsets, work.order.bins
     sums = work.histograms.slots[leaf.slot][offsets[place] : offsets[place + 1]]
     whole = (leaf.gradient, leaf.hessian, float(leaf.stop - leaf.start))
-    rest, right = (
-        _sum_rest(sums, order, count, leaf, settings.lanes),
-        _sum_rest(sums, order, cut + 1, leaf, settings.lanes),
-    )
+    rest = _sum_rest(sums, order, count, leaf, settings.lanes)
+    right = _sum_rest(sums, order, cut + 1, leaf, settings.lanes)
     if missing == 0:
         right = (right[0] - rest[0], right[1] - rest[1], right[2] - rest[2])
     leaf.left_gradient, leaf.left_hessian = leaf.gradient - right[0], leaf.hessian - right[1]

@@ -40,8 +40,10 @@ SCORE = np.dtype(
 
 
 class ColumnScoring(NamedTuple):
-    """Working arrays. `row_stats` and `total` describe the node in hand, as in `splitting.py`."""
+    """The table, the settings and working arrays. `row_stats` and `total` describe the node in hand."""
 
+    table: RankedColumns
+    policy: InductionSettings
     row_stats: np.ndarray
     cells: np.ndarray
     """The stats of each rank and class, where a column has few values."""
@@ -51,19 +53,17 @@ class ColumnScoring(NamedTuple):
     keys: np.ndarray
     spare: np.ndarray
     buckets: np.ndarray
-    logs: np.ndarray
     scores: np.ndarray
 
 
 @inner_kernel
-def choose_column(
-    table: RankedColumns, rows: np.ndarray, policy: InductionSettings, search: ColumnScoring, first: int
-) -> int:
+def choose_column(search: ColumnScoring, rows: np.ndarray, first: int) -> int:
     """Fill in `scores` and return the column to test, or LEAF. CLS tries the columns in turn from `first`."""
-    scores, total_gain, averaged = search.scores, 0.0, 0
+    scores, policy = search.scores, search.policy
+    total_gain, averaged = 0.0, 0
     for turn in range(len(scores)):
         column = (first + turn) % len(scores)
-        _score_column(table, column, rows, policy, search)
+        _score_column(search, column, rows)
         score = scores[column]
         if not np.isnan(score.gain):
             if policy.method == CLS:
@@ -81,11 +81,10 @@ def choose_column(
 
 
 @inner_kernel
-def _score_column(
-    table: RankedColumns, column: int, rows: np.ndarray, policy: InductionSettings, search: ColumnScoring
-) -> None:
+def _score_column(search: ColumnScoring, column: int, rows: np.ndarray) -> None:
     """The scores are NaN where the column offers no admissible split."""
-    score, row_stats, known, logs = search.scores[column], search.row_stats, search.known, search.logs
+    table, policy = search.table, search.policy
+    score, row_stats, known = search.scores[column], search.row_stats, search.known
     score.gain = score.ratio = np.nan
     keys, classes = search.keys[: len(rows)], len(known) - 2
     cells = (table.starts[column + 1] - table.starts[column]) * classes
@@ -112,15 +111,13 @@ def _score_column(
     keys, weight = keys[:count], search.total[classes]
 
     if table.is_category[column]:
-        gain, branch_logs = _split_by_level(keys, row_stats, known, search.left, logs, policy.min_weight)
+        gain, branch_logs = _split_by_level(keys, row_stats, known, search.left, policy.min_weight)
     else:
         least = policy.min_weight
         if policy.method == C45:
             least = max(least, min(0.1 * known[classes] / classes, 25.0))
         limits = NodeLimits(ENTROPY, classes, 1, least - SLACK, SLACK * weight)
-        to_beat, last = scan_classes(
-            keys, as_int(0), row_stats, search.left, known, limits, logs, NO_GAIN + 0.0
-        )
+        to_beat, last = scan_classes(keys, as_int(0), row_stats, search.left, known, limits, NO_GAIN + 0.0)
         if last < 0:
             return
         thresholds, left, left_at_last = 0, 0.0, 0.0
@@ -135,10 +132,10 @@ def _score_column(
             if gain < SLACK * weight:
                 return
         score.below, score.above = keys[last] >> ROW_BITS, keys[last + 1] >> ROW_BITS
-        branch_logs = x_log_x(left_at_last, logs) + x_log_x(known[classes] - left_at_last, logs)
+        branch_logs = x_log_x(left_at_last) + x_log_x(known[classes] - left_at_last)
     gain = 0.0 if gain < 0 else gain
     score.gain = gain / weight
-    information = x_log_x(weight, logs) - branch_logs - x_log_x(missing, logs)
+    information = x_log_x(weight) - branch_logs - x_log_x(missing)
     score.split_information, score.ratio = information / weight, gain / information
 
 
@@ -173,18 +170,13 @@ def _merge_equal_rows(
 
 @inner_kernel
 def _split_by_level(
-    keys: np.ndarray,
-    row_stats: np.ndarray,
-    known: np.ndarray,
-    tally: np.ndarray,
-    logs: np.ndarray,
-    least: float,
+    keys: np.ndarray, row_stats: np.ndarray, known: np.ndarray, tally: np.ndarray, least: float
 ) -> tuple[float, float]:
     """The fall in weight times entropy (NaN without two heavy branches), and Σ w log₂ w over the branches."""
     classes = len(known) - 2
-    gain, branch_logs, weight, heavy = x_log_x(known[classes], logs), 0.0, 0.0, 0
+    gain, branch_logs, weight, heavy = x_log_x(known[classes]), 0.0, 0.0, 0
     for k in range(classes):
-        gain -= x_log_x(known[k], logs)
+        gain -= x_log_x(known[k])
         tally[k] = 0.0
     for place in range(len(keys)):
         stats = row_stats[keys[place] & ROW_MASK]
@@ -192,9 +184,9 @@ def _split_by_level(
         weight += stats.weight
         if place == len(keys) - 1 or (keys[place] ^ keys[place + 1]) >> ROW_BITS:
             for k in range(classes):
-                gain += x_log_x(tally[k], logs)
+                gain += x_log_x(tally[k])
                 tally[k] = 0.0
-            branch_logs += x_log_x(weight, logs)
+            branch_logs += x_log_x(weight)
             heavy += weight >= least - SLACK
             weight = 0.0
     return gain - branch_logs if heavy >= 2 else np.nan, branch_logs

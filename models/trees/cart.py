@@ -16,62 +16,11 @@ from assay.models.trees.counts import CountedTree, row_counts
 from assay.models.trees.growing import grow_trees
 from assay.models.trees.pruning import WeakestLinks, best_first, pruned_at, weakest_links
 from assay.models.trees.ranking import rank_columns
-from assay.models.trees.settings import (
-    Target,
-    feature_count,
-    growth_settings,
-    read_target,
-    size_limits,
-    sorts_once,
-)
+from assay.models.trees.settings import GrowthParameters, Target, feature_count, read_target
 from assay.models.trees.structure import Tree
 
 _PRUNING = {"ccp_alpha", "ccp_share"}
 _MOST_PATH_POINTS = 200
-
-
-@dataclass(eq=False, repr=False, kw_only=True)
-class GrowthParameters:
-    """The parameters that CART and its forests share.
-
-    Parameters
-    ----------
-    criterion
-        For classes "gini" (1 − Σ p²), "entropy" or "log_loss" (−Σ p log₂ p), or "phi", which maximises
-        Φ = 2 P_L P_R Σ |P(class | left) − P(class | right)|. For numbers, "squared_error",
-        of which "friedman_mse" is another name.
-    splitter
-        "best" tries every threshold of a column, and "random" draws one.
-    max_depth, max_leaf_nodes
-        Limits on a tree's size, or None. Under `max_leaf_nodes` the splits that gain most are kept.
-    min_samples_split, min_samples_leaf
-        The fewest rows of a node that splits, and of a leaf. A float is a share of the rows.
-    min_weight_fraction_leaf
-        The least share of the total weight in a leaf.
-    max_features
-        How many columns a node draws and searches: a count, a share, "sqrt", "log2", or None for all.
-    min_impurity_decrease
-        The least fall in the tree's impurity for which a node splits.
-    ccp_alpha
-        The α of pruning, which minimises impurity + α·leaves.
-    random_state
-        Seeds every draw.
-    monotonic_cst
-        Only None: constraints are refused.
-    """
-
-    criterion: str = "gini"
-    splitter: str = "best"
-    max_depth: int | None = None
-    min_samples_split: float = 2
-    min_samples_leaf: float = 1
-    min_weight_fraction_leaf: float = 0.0
-    max_features: float | str | None = None
-    max_leaf_nodes: int | None = None
-    min_impurity_decrease: float = 0.0
-    ccp_alpha: float = 0.0
-    random_state: Any = None
-    monotonic_cst: None = None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -128,13 +77,13 @@ class _CART(GrowthParameters, TreeEstimator):
     def _grow(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Tree, Target, np.ndarray]:
         matrix = self._learn_table(X)
         target = read_target(self, y, sample_weight, len(matrix))
-        growth = growth_settings(self, target, self.n_features_in_)
+        growth = self._growth(target, self.n_features_in_)
         seed = 0
         if growth.shuffle_columns or growth.random_splits:
             seed = int(generator(self.random_state).integers(2**63))
-        table = rank_columns(matrix, self.levels_, sorts_once(growth, self.n_features_in_))
+        table = rank_columns(matrix, self.levels_, growth.sorts_once)
         tree, _ = grow_trees(table, target.values, target.weights[None], growth, seed)
-        return best_first(tree, size_limits(self, target)[0]), target, matrix
+        return best_first(tree, growth.max_leaves), target, matrix
 
     def _finish(self, tree: Tree, target: Target, matrix: np.ndarray, links: WeakestLinks | None) -> Self:
         """Prune, and return to the user's units."""
@@ -143,7 +92,7 @@ class _CART(GrowthParameters, TreeEstimator):
             shown = np.unique(np.geomspace(1, len(links.leaves), _MOST_PATH_POINTS).round().astype(int))
             left = links.impurities[-shown] / (tree.impurity[0] or 1.0)
             self.pruning_path_ = (links.leaves[-shown], left)
-            alpha = max(size_limits(self, target)[1], self.ccp_share * tree.impurity[0])
+            alpha = max(self._leaf_cost(target), self.ccp_share * tree.impurity[0])
             tree = pruned_at(tree, links, alpha)
         self.feature_importances_ = tree.importances(self.n_features_in_)
         with np.errstate(over="ignore"):  # The variance of values near 1e300 is beyond any float.
@@ -162,7 +111,7 @@ class _CART(GrowthParameters, TreeEstimator):
         """
         tree, matrix = self.tree_, self._code_table(X)
         target = read_target(copy(self), y, sample_weight, len(matrix))
-        growth = growth_settings(self, target, 1)._replace(max_depth=1, min_gain=0.0, random_splits=False)
+        growth = self._growth(target, 1)._replace(max_depth=1, min_gain=0.0, random_splits=False)
         splits = np.flatnonzero(tree.branches)
         weights = self.decision_path(X)[:, splits].toarray().T * target.weights
         scores = np.full((len(splits), self.n_features_in_), np.nan)

@@ -43,7 +43,6 @@ class GrowthBuffers(NamedTuple):
     total: np.ndarray
     levels: LevelArrays
     rank_sides: np.ndarray
-    logs: np.ndarray
     state: np.ndarray
     best: np.ndarray
 
@@ -57,9 +56,7 @@ def search_thresholds(keys: np.ndarray, values: np.ndarray, limits: NodeLimits, 
         if limits.criterion == MOMENTS:
             to_beat, place = scan_moments(keys, turn * missing, row_stats, total[1], limits, best.to_beat)
         else:
-            to_beat, place = scan_classes(
-                keys, turn * missing, row_stats, left, total, limits, work.logs, best.to_beat
-            )
+            to_beat, place = scan_classes(keys, turn * missing, row_stats, left, total, limits, best.to_beat)
         if place >= 0:
             best.to_beat, best.cut, improved = to_beat, keys[place] >> ROW_BITS, True
             best.threshold = between(values[best.cut], values[keys[place + 1] >> ROW_BITS])
@@ -84,7 +81,7 @@ def draw_threshold(
         cut += (span >> 1) * (values[cut + (span >> 1)] <= threshold)
         span -= span >> 1
     tally_below(keys, cut, high if side == 0 else -1, work.row_stats, work.left, limits)
-    gain = tally_gain(work.left, work.total, limits, work.logs)
+    gain = tally_gain(work.left, work.total, limits)
     if gain <= best.to_beat:
         return False
     best.to_beat, best.cut, best.missing = gain + limits.tie, cut, side
@@ -105,7 +102,7 @@ def search_category(
     best, levels = work.best[0], work.levels
     count = tally_levels(keys, work.row_stats, levels.tallies, levels.ranks, limits)
     to_beat = search_subsets(
-        levels, count, work.left, work.total, limits, work.logs, best.to_beat, at_random, work.state
+        levels, count, work.left, work.total, limits, best.to_beat, at_random, work.state
     )
     if to_beat <= best.to_beat:
         return False

@@ -29,7 +29,6 @@ from assay.models.trees.ranking import (
 )
 from assay.models.trees.splitting import (
     ENTROPY,
-    LOGS,
     MOMENTS,
     NO_GAIN,
     ROW_STATS,
@@ -50,11 +49,16 @@ class GrowthSettings(NamedTuple):
     criterion: int
     classes: int
     max_depth: int
+    max_leaves: int
+    leaf_cost: float
+    """This and `max_leaves` apply to the grown tree, in `pruning.py`."""
     min_rows_to_split: int
     min_rows: int
     max_features: int
     shuffle_columns: bool
     random_splits: bool
+    sorts_once: bool
+    """Whether keeping every column sorted costs less than sorting the searched ones at each node."""
     min_weight: float
     min_gain: float
 
@@ -104,7 +108,6 @@ def _make_buffers(table: RankedColumns, growth: GrowthSettings, seed: int) -> Gr
             sides=np.empty(levels, np.uint8),
         ),
         rank_sides=np.empty(levels, np.uint8),
-        logs=LOGS,
         state=np.array([seed], np.uint64),
         best=np.empty(1, SPLIT),
     )
@@ -121,22 +124,20 @@ def _grow(
     roots: np.ndarray,
 ) -> tuple[int, int]:
     """Return the numbers of nodes and of route cells, or no nodes where the routes need more room."""
-    pending, row_stats, total, best = work.pending, work.row_stats, work.total, work.best[0]
+    pending, best = work.pending, work.best[0]
     count, routed = as_int(0), as_int(0)
     for member in range(len(roots)):
         root = roots[member] = count
         count += 1
-        size = _start_tree(table.keys, weights[member], work.rows, work.keys, row_stats)
+        size = _start_tree(table.keys, weights[member], work.rows, work.keys, work.row_stats)
         pending[0, 0], pending[0, 1], pending[0, 2], pending[0, 3] = root, 0, size, 0
         waiting = 1
         while waiting:
             waiting -= 1
             at, start, stop = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2]
             depth, rows, node = pending[waiting, 3] + 1, work.rows[start:stop], tree.nodes[at]
-            impurity, width = _summarise(
-                rows, target, row_stats, growth, total, work.left, tree.value[at], work.logs
-            )
-            weight = tree.weight[at] = total[width]
+            impurity, width = _summarise(rows, target, growth, work, tree.value[at])
+            weight = tree.weight[at] = work.total[width]
             tree.impurity[at], tree.branches[at] = impurity, 0
             node.feature, node.threshold, node.child, node.missing, node.route = LEAF, 0.0, 0, 0, 0
             if impurity <= 0 or depth > growth.max_depth or len(rows) < growth.min_rows_to_split:
@@ -159,12 +160,8 @@ def _grow(
                 if (keys[0] ^ keys[-1]) >> ROW_BITS:  # A constant column is not searched again.
                     partition_keys(keys, work.goes_right, work.spare)
 
-            node.feature, node.threshold, node.child, tree.branches[at] = (
-                best.column,
-                best.threshold,
-                count,
-                2,
-            )
+            node.feature, node.threshold = best.column, best.threshold
+            node.child, tree.branches[at] = count, 2
             node.missing = best.missing if best.missing >= 0 else 2 * right_weight >= weight
             if table.is_category[best.column]:
                 node.route = routed
@@ -196,18 +193,12 @@ def _start_tree(
     return size
 
 
-@inner_kernel
+@inlined_kernel
 def _summarise(
-    rows: np.ndarray,
-    target: np.ndarray,
-    row_stats: np.ndarray,
-    growth: GrowthSettings,
-    total: np.ndarray,
-    places: np.ndarray,
-    value: np.ndarray,
-    logs: np.ndarray,
+    rows: np.ndarray, target: np.ndarray, growth: GrowthSettings, work: GrowthBuffers, value: np.ndarray
 ) -> tuple[float, int]:
     """Fill in the node's tally, its value and its rows' stats. Return its impurity and `width`."""
+    row_stats, total, places = work.row_stats, work.total, work.left
     first, weight, impurity, width = target[rows[0]], 0.0, 0.0, as_int(0)
     for k in range(len(value)):
         value[k] = 0.0
@@ -225,7 +216,7 @@ def _summarise(
             total[width], places[k] = value[k], width
             width += 1
             value[k] /= weight
-            impurity += -x_log_x(value[k], logs) if growth.criterion == ENTROPY else value[k] * (1 - value[k])
+            impurity += -x_log_x(value[k]) if growth.criterion == ENTROPY else value[k] * (1 - value[k])
     if growth.criterion == MOMENTS:
         if not growth.classes:
             value[0] += first

@@ -21,7 +21,7 @@ from assay.models.trees.base import TreeClassifier
 from assay.models.trees.multiway import DRAFT, FRAME, Walk, copy_drafts, walk_tree
 from assay.models.trees.ranking import MOST_RADIX_BITS, RankedColumns, rank_columns
 from assay.models.trees.settings import optional_limit
-from assay.models.trees.splitting import LOGS, ROW_STATS
+from assay.models.trees.splitting import ROW_STATS
 from assay.models.trees.structure import LEAF, Tree
 
 _NO_LEVEL = -1
@@ -131,14 +131,16 @@ def _induce(
     cells = np.empty((min(max(counts.tolist()), CELLS_FOR_A_ROW * rows // classes), classes), ROW_STATS)
     cells["value"] = np.arange(classes)
     buckets = np.empty(1 << MOST_RADIX_BITS, np.int64)
-    search = ColumnScoring(row_stats, cells.ravel(), total, known, left, keys, spare, buckets, LOGS, scores)
+    search = ColumnScoring(
+        table, policy, row_stats, cells.ravel(), total, known, left, keys, spare, buckets, scores
+    )
 
     room = 4 * rows  # Fractions of rows may need more nodes and entries than any simple bound.
     while True:
         walk = _start_walk(weights, classes, room)
-        count = walk_tree(table, policy, search, walk, 1, False)
+        count = walk_tree(search, walk, 1, False)
         if count and policy.confidence:
-            count = walk_tree(table, policy, search, walk, count, True)
+            count = walk_tree(search, walk, count, True)
         if count:
             return table, walk._replace(nodes=walk.nodes[:count], tallies=walk.tallies[:count]), scores
         room *= 4
@@ -163,4 +165,4 @@ def _start_walk(weights: np.ndarray, classes: int, room: int) -> Walk:
 def _finished_tree(table: RankedColumns, walk: Walk, unit: float) -> Tree:
     room, classes = walk.tallies.shape
     tree = Tree.blank(room, 3 * room, classes)
-    return tree.trimmed(*copy_drafts(table, walk, unit, LOGS, tree))
+    return tree.trimmed(*copy_drafts(table, walk, unit, tree))

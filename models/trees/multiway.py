@@ -43,16 +43,10 @@ class Walk(NamedTuple):
 
 
 @lean_kernel
-def walk_tree(
-    table: RankedColumns,
-    policy: InductionSettings,
-    search: ColumnScoring,
-    walk: Walk,
-    count: int,
-    pruning: bool,
-) -> int:
+def walk_tree(search: ColumnScoring, walk: Walk, count: int, pruning: bool) -> int:
     """Grow the tree, or prune it, from the first frame. Return the nodes used, or 0 if there is no room."""
-    frames, nodes, depth, entering = walk.frames, walk.nodes, as_int(0), True
+    frames, nodes, policy = walk.frames, walk.nodes, search.policy
+    depth, entering = as_int(0), True
     while depth >= 0:
         frame = frames[depth]
         node = nodes[frame.node]
@@ -65,9 +59,9 @@ def walk_tree(
             tolerated = SLACK if policy.method == C45 else policy.min_weight
             if not pruning and errors >= tolerated and depth < policy.max_depth:
                 after = nodes[frames[depth - 1].node].feature + 1 if depth and policy.method == CLS else 0
-                _choose_test(table, walk.rows[frame.start : frame.stop], policy, search, node, after)
+                _choose_test(walk.rows[frame.start : frame.stop], search, node, after)
             if node.feature != LEAF:
-                branches = _sort_by_branch(table, frame, node, search, walk)
+                branches = _sort_by_branch(frame, node, search, walk)
                 if branches > node.branches:
                     if count + branches > len(nodes):
                         return 0
@@ -87,7 +81,7 @@ def walk_tree(
                 largest = child if nodes[child].weight >= nodes[largest].weight - SLACK else largest
             as_raised = np.inf
             if policy.raises:
-                as_raised = _errors_if_raised(table, policy, search, walk, depth, largest)
+                as_raised = _errors_if_raised(search, walk, depth, largest)
                 if as_raised < 0:
                     return 0
             if frame.as_leaf <= min(frame.as_subtree, as_raised) + _GRACE + SLACK:
@@ -106,9 +100,7 @@ def walk_tree(
 
 
 @lean_kernel
-def copy_drafts(
-    table: RankedColumns, walk: Walk, unit: float, logs: np.ndarray, tree: Tree
-) -> tuple[int, int]:
+def copy_drafts(table: RankedColumns, walk: Walk, unit: float, tree: Tree) -> tuple[int, int]:
     """Copy the drafts that pruning left, breadth first. Return the numbers of nodes and of route cells."""
     sources, at, count, routed = walk.rows, 0, 1, 0  # The walk is over, so its entries are free.
     sources[0] = 0
@@ -116,7 +108,7 @@ def copy_drafts(
         draft, node, entropy = walk.nodes[sources[at]], tree.nodes[at], 0.0
         for k in range(tree.value.shape[1]):
             share = tree.value[at, k] = walk.tallies[sources[at], k] / draft.weight
-            entropy -= x_log_x(share, logs)
+            entropy -= x_log_x(share)
         tree.branches[at], tree.weight[at], tree.impurity[at] = draft.branches, draft.weight * unit, entropy
         node.feature, node.threshold, node.child = draft.feature, draft.threshold, count
         node.missing, node.route = SPREAD, routed
@@ -155,14 +147,7 @@ def pessimistic_errors(weight: float, errors: float, policy: InductionSettings) 
 
 
 @inner_kernel
-def _errors_if_raised(
-    table: RankedColumns,
-    policy: InductionSettings,
-    search: ColumnScoring,
-    walk: Walk,
-    base: int,
-    subtree: int,
-) -> float:
+def _errors_if_raised(search: ColumnScoring, walk: Walk, base: int, subtree: int) -> float:
     """The estimated errors if the subtree took all the rows of frame `base`, or -1 if there is no room."""
     frames, depth, entering, errors = walk.frames, base + 1, True, 0.0
     frames[depth] = frames[base]
@@ -172,10 +157,10 @@ def _errors_if_raised(
         if entering:
             if frame.node == NO_NODE or walk.nodes[frame.node].feature == LEAF:
                 weight, wrong = _tally(frame, search, walk)
-                errors += pessimistic_errors(weight, wrong, policy)
+                errors += pessimistic_errors(weight, wrong, search.policy)
                 frame.next = frame.missing
             else:
-                _sort_by_branch(table, frame, walk.nodes[frame.node], search, walk)
+                _sort_by_branch(frame, walk.nodes[frame.node], search, walk)
         entering = frame.next < frame.missing
         if entering and not _open_child(frame, frames[depth + 1], walk):
             return -1.0
@@ -201,15 +186,9 @@ def _tally(frame: np.record, search: ColumnScoring, walk: Walk) -> tuple[float, 
 
 
 @inner_kernel
-def _choose_test(
-    table: RankedColumns,
-    rows: np.ndarray,
-    policy: InductionSettings,
-    search: ColumnScoring,
-    node: np.record,
-    first: int,
-) -> None:
-    column = node.feature = choose_column(table, rows, policy, search, first)
+def _choose_test(rows: np.ndarray, search: ColumnScoring, node: np.record, first: int) -> None:
+    table = search.table
+    column = node.feature = choose_column(search, rows, first)
     node.threshold = np.nan
     if column == LEAF or table.is_category[column]:
         return
@@ -221,15 +200,13 @@ def _choose_test(
     while above - cut > 1:
         half = (cut + above) >> 1
         cut, above = (half, above) if values[half] <= reach else (cut, half)
-    node.cut, node.threshold = cut, values[cut] if policy.method == C45 else middle
+    node.cut, node.threshold = cut, values[cut] if search.policy.method == C45 else middle
 
 
 @inner_kernel
-def _sort_by_branch(
-    table: RankedColumns, frame: np.record, node: np.record, search: ColumnScoring, walk: Walk
-) -> int:
+def _sort_by_branch(frame: np.record, node: np.record, search: ColumnScoring, walk: Walk) -> int:
     """Ready the frame for visits to its children. Return the number of branches that its rows take."""
-    column, keys = node.feature, search.keys[: frame.stop - frame.start]
+    table, column, keys = search.table, node.feature, search.keys[: frame.stop - frame.start]
     ranks, is_category, last = table.ranks[column], table.is_category[column], table.starts[column + 1] - 1
     missing_rank = last - table.starts[column] + (table.values[last] != np.inf)
     missing_branch = missing_rank if is_category else 2

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from assay.models.trees.growing import GrowthSettings
 from assay.models.trees.structure import Tree
 
 
@@ -54,24 +55,28 @@ def pruned_at(tree: Tree, links: WeakestLinks, alpha: float) -> Tree:
     return tree.pruned(links.node_alphas <= alpha * (1 + 1e-12))
 
 
-def shortened(tree: Tree, leaves: int, alpha: float) -> Tree:
+def shortened(tree: Tree, growth: GrowthSettings) -> Tree:
     """Apply `max_leaf_nodes` and `ccp_alpha` to a member of an ensemble."""
-    tree = best_first(tree, leaves)
-    return pruned_at(tree, weakest_links(tree), alpha) if alpha else tree
+    tree = best_first(tree, growth.max_leaves)
+    return pruned_at(tree, weakest_links(tree), growth.leaf_cost) if growth.leaf_cost else tree
 
 
 def best_first(tree: Tree, leaves: int) -> Tree:
     """Keep what would have grown by always splitting the leaf that gains most, up to this many leaves."""
     if tree.n_leaves <= leaves:
         return tree
-    gains, cut = tree.gains(), np.ones(tree.node_count, bool)
-    ready = [(-gains[0], 0)] if tree.branches[0] else []
-    while ready and leaves > 1:
+    return tree.pruned(~leading_splits(tree, tree.gains(), room=2 * (leaves - 1)))
+
+
+def leading_splits(tree: Tree, merits: np.ndarray, room: int) -> np.ndarray:
+    """Mark the splits that open from the root down, the highest merit first, within `room` more nodes."""
+    is_open, ready = np.zeros(tree.node_count, bool), [(0.0, 0)]
+    while ready and room:
         _, node = heapq.heappop(ready)
-        cut[node] = False
-        leaves -= 1
-        first = int(tree.nodes["child"][node])
-        for child in (first, first + 1):
-            if tree.branches[child]:
-                heapq.heappush(ready, (-gains[child], child))
-    return tree.pruned(cut)
+        first, branches = int(tree.nodes["child"][node]), int(tree.branches[node])
+        if 0 < branches <= room:
+            is_open[node] = True
+            room -= branches
+            for child in range(first, first + branches):
+                heapq.heappush(ready, (-merits[child], child))
+    return is_open

@@ -1,6 +1,7 @@
 """Check the parameters that trees and their ensembles share, and turn them into the engine's terms."""
 
 import math
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -45,35 +46,79 @@ def read_target(model: Any, y: Any, sample_weight: Any, rows: int) -> Target:
     return Target(values, weights / weight_unit, classes, unit, weight_unit)
 
 
-def growth_settings(model: Any, target: Target, columns: int) -> GrowthSettings:
-    """Read scikit-learn's parameters of a tree from a tree or a forest."""
-    refuse_unless(model, "monotonic_cst", None, "Leave it out: our trees take no constraints.")
-    rows = len(target.values)
-    criteria = _CLASS_CRITERIA if target.classes else _NUMBER_CRITERIA
-    criterion = criteria[check_choice("criterion", model.criterion, criteria)]
-    min_rows = count_or_share("min_samples_leaf", model.min_samples_leaf, rows, 1)
-    max_features = feature_count(model.max_features, columns)
-    min_gain = check_number("min_impurity_decrease", model.min_impurity_decrease)
-    return GrowthSettings(
-        criterion=MOMENTS if criterion == GINI and target.classes == 2 else criterion,
-        classes=target.classes,
-        max_depth=min(optional_limit("max_depth", model.max_depth), size_limits(model, target)[0] - 1),
-        min_rows_to_split=max(
-            count_or_share("min_samples_split", model.min_samples_split, rows, 2), 2 * min_rows
-        ),
-        min_rows=min_rows,
-        max_features=max_features,
-        shuffle_columns=max_features < columns,
-        random_splits=check_choice("splitter", model.splitter, ("best", "random")) == "random",
-        min_weight=check_number("min_weight_fraction_leaf", model.min_weight_fraction_leaf, most=0.5),
-        min_gain=min_gain / target.unit / target.unit,
-    )
+@dataclass(eq=False, repr=False, kw_only=True)
+class GrowthParameters:
+    """The parameters that CART and its forests share.
 
+    Parameters
+    ----------
+    criterion
+        For classes "gini" (1 − Σ p²), "entropy" or "log_loss" (−Σ p log₂ p), or "phi", which maximises
+        Φ = 2 P_L P_R Σ |P(class | left) − P(class | right)|. For numbers, "squared_error",
+        of which "friedman_mse" is another name.
+    splitter
+        "best" tries every threshold of a column, and "random" draws one.
+    max_depth, max_leaf_nodes
+        Limits on a tree's size, or None. Under `max_leaf_nodes` the splits that gain most are kept.
+    min_samples_split, min_samples_leaf
+        The fewest rows of a node that splits, and of a leaf. A float is a share of the rows.
+    min_weight_fraction_leaf
+        The least share of the total weight in a leaf.
+    max_features
+        How many columns a node draws and searches: a count, a share, "sqrt", "log2", or None for all.
+    min_impurity_decrease
+        The least fall in the tree's impurity for which a node splits.
+    ccp_alpha
+        The α of pruning, which minimises impurity + α·leaves.
+    random_state
+        Seeds every draw.
+    monotonic_cst
+        Only None: constraints are refused.
+    """
 
-def size_limits(model: Any, target: Target) -> tuple[int, float]:
-    """The most leaves, and the cost of a leaf in the engine's units."""
-    alpha = check_number("ccp_alpha", model.ccp_alpha) / target.unit / target.unit
-    return optional_limit("max_leaf_nodes", model.max_leaf_nodes, 2), alpha
+    criterion: str = "gini"
+    splitter: str = "best"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    random_state: Any = None
+    monotonic_cst: None = None
+
+    def _growth(self, target: Target, columns: int) -> GrowthSettings:
+        """Check the parameters, and put them in the engine's terms."""
+        refuse_unless(self, "monotonic_cst", None, "Leave it out: our trees take no constraints.")
+        rows = len(target.values)
+        criteria = _CLASS_CRITERIA if target.classes else _NUMBER_CRITERIA
+        criterion = criteria[check_choice("criterion", self.criterion, criteria)]
+        min_rows = count_or_share("min_samples_leaf", self.min_samples_leaf, rows, 1)
+        min_rows_to_split = count_or_share("min_samples_split", self.min_samples_split, rows, 2)
+        max_leaves = optional_limit("max_leaf_nodes", self.max_leaf_nodes, 2)
+        max_features = feature_count(self.max_features, columns)
+        min_gain = check_number("min_impurity_decrease", self.min_impurity_decrease)
+        random_splits = check_choice("splitter", self.splitter, ("best", "random")) == "random"
+        return GrowthSettings(
+            criterion=MOMENTS if criterion == GINI and target.classes == 2 else criterion,
+            classes=target.classes,
+            max_depth=min(optional_limit("max_depth", self.max_depth), max_leaves - 1),
+            max_leaves=max_leaves,
+            leaf_cost=self._leaf_cost(target),
+            min_rows_to_split=max(min_rows_to_split, 2 * min_rows),
+            min_rows=min_rows,
+            max_features=max_features,
+            shuffle_columns=max_features < columns,
+            random_splits=random_splits,
+            sorts_once=not random_splits and 3 * max_features >= columns,
+            min_weight=check_number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, most=0.5),
+            min_gain=min_gain / target.unit / target.unit,
+        )
+
+    def _leaf_cost(self, target: Target) -> float:
+        return check_number("ccp_alpha", self.ccp_alpha) / target.unit / target.unit
 
 
 def refuse_unless(model: Any, name: str, supported: object, remedy: str) -> None:
@@ -85,11 +130,6 @@ def refuse_unless(model: Any, name: str, supported: object, remedy: str) -> None
 
 def check_verbose(value: Any) -> None:
     check_limit("verbose", int(value) if isinstance(value, bool) else value, 0)
-
-
-def sorts_once(growth: GrowthSettings, columns: int) -> bool:
-    """Whether keeping every column sorted costs less than sorting the searched ones at each node."""
-    return not growth.random_splits and 3 * growth.max_features >= columns
 
 
 def feature_count(max_features: Any, columns: int) -> int:

@@ -11,13 +11,13 @@ They walk breadth first, so that the processor overlaps the visits and has few b
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from scipy.special import beta
 
 from assay.models.ensembles.members import Members
 from assay.models.threads import inner_kernel, kernel, lean_kernel
-from assay.models.trees.structure import LEAF, SPREAD, Tree, _branch
+from assay.models.trees.ranking import inlined_kernel
+from assay.models.trees.structure import LEAF, SPREAD, Tree, branch_taken
 
 MOST_BACKGROUND_ROWS = _BITS = 64
 _FIRST_VISITS = 1 << 14
@@ -52,10 +52,6 @@ decided:         if the rows parted at the parent, twice its player, plus 1 if i
 """
 _Path = tuple[Any, ...]
 """A visit's parent, decided, held, lacked, present and absent."""
-
-# A call would copy every array of the trees, and cost more than the step that it takes.
-_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
-_inlined_kernel = numba.njit(**_INLINED)
 
 
 class TreeShapley(NamedTuple):
@@ -121,7 +117,7 @@ def _link(nodes: np.ndarray, routes: np.ndarray, links: np.ndarray, columns: np.
         for child in range(node.child, node.child + link.branches):
             parents[child], players_above[child] = at, players_above[at] + (ancestor < 0)
         for row, cell in enumerate(columns[node.feature]):
-            branch, bit = _branch(node, cell, routes), np.uint64(1) << np.uint64(row)
+            branch, bit = branch_taken(node, cell, routes), np.uint64(1) << np.uint64(row)
             if branch != SPREAD:
                 links[node.child + branch].arrivals |= bit
             elif np.isnan(cell):
@@ -196,7 +192,7 @@ def _walk(
             absent + 1 - is_lacked,
         )
         cell, rows, share = cells[np.uint32(node.feature)], visit.rows, visit.share
-        own = _branch(node, cell, trees.routes)
+        own = branch_taken(node, cell, trees.routes)
         if link.branches == 2 and node.missing != SPREAD:
             parted = rows & trees.links[np.uint32(node.child + 1 - own)].arrivals & -np.uint64(not is_held)
             free = _add(trees, visits, free, node.child + own, rows ^ parted, share, same)
@@ -279,7 +275,7 @@ def _send(
     return free
 
 
-@_inlined_kernel
+@inlined_kernel
 def _add(
     trees: TreeShapley,
     visits: np.ndarray,
@@ -295,7 +291,7 @@ def _add(
     return free[0] + ((rows != 0) & splits), free[1] - ((rows != 0) & (not splits))
 
 
-@_inlined_kernel
+@inlined_kernel
 def _fill(visit: np.record, node: int, rows: np.uint64, share: float, path: _Path) -> None:
     visit.node, visit.rows, visit.share, visit.gain, visit.loss = node, rows, share, 0.0, 0.0
     visit.parent, visit.decided, visit.held, visit.lacked, visit.present, visit.absent = path
@@ -332,7 +328,7 @@ def _credit(
         _pass_up(visits[np.uint64(at)], visits, totals)
 
 
-@_inlined_kernel
+@inlined_kernel
 def _pass_up(visit: np.record, visits: np.ndarray, totals: np.ndarray) -> None:
     parent = visits[np.uint32(visit.parent)]
     parent.gain, parent.loss = parent.gain + visit.gain, parent.loss + visit.loss

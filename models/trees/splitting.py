@@ -20,8 +20,8 @@ MOST_LEVELS_FOR_ALL_SUBSETS = 8
 INVALID = -2.0
 NO_GAIN = -1.0
 
-_LOGS_LISTED = np.arange(1 << 16)
-LOGS = _LOGS_LISTED * np.log2(_LOGS_LISTED.clip(1))
+_WHOLE_NUMBERS = np.arange(1 << 16)
+_X_LOG_X = _WHOLE_NUMBERS * np.log2(_WHOLE_NUMBERS.clip(1))
 
 ROW_STATS = np.dtype([("weight", "f8"), ("value", "f8")])
 """What the search knows of a row: its weight, and its moment or its class."""
@@ -63,16 +63,16 @@ def between(below: float, above: float) -> float:
 
 
 @inner_kernel
-def x_log_x(x: float, table: np.ndarray) -> float:
-    """x log₂ x. Most weights are whole numbers, which the table holds."""
+def x_log_x(x: float) -> float:
+    """x log₂ x. Most weights are whole numbers, for which it is looked up."""
     whole = as_int(x)
-    if whole == x and 0 <= whole < len(table):
-        return table[whole]
+    if whole == x and 0 <= whole < len(_X_LOG_X):
+        return _X_LOG_X[whole]
     return x * np.log2(x) if x > 0 else 0.0
 
 
 @inlined_kernel
-def tally_gain(left: np.ndarray, total: np.ndarray, limits: NodeLimits, logs: np.ndarray) -> float:
+def tally_gain(left: np.ndarray, total: np.ndarray, limits: NodeLimits) -> float:
     """The gain of parting `left` from the rest of `total`."""
     width = limits.width
     weight, left_weight = total[width], left[width]
@@ -85,8 +85,8 @@ def tally_gain(left: np.ndarray, total: np.ndarray, limits: NodeLimits, logs: np
     gain = 0.0
     if limits.criterion == ENTROPY:
         for k in range(width):
-            gain += x_log_x(left[k], logs) + x_log_x(total[k] - left[k], logs) - x_log_x(total[k], logs)
-        return gain + x_log_x(weight, logs) - x_log_x(left_weight, logs) - x_log_x(right_weight, logs)
+            gain += x_log_x(left[k]) + x_log_x(total[k] - left[k]) - x_log_x(total[k])
+        return gain + x_log_x(weight) - x_log_x(left_weight) - x_log_x(right_weight)
     share = left_weight / weight
     for k in range(width):
         excess = left[k] - share * total[k]
@@ -129,7 +129,6 @@ def scan_classes(
     left: np.ndarray,
     total: np.ndarray,
     limits: NodeLimits,
-    logs: np.ndarray,
     to_beat: float,
 ) -> tuple[float, int]:
     """Like `scan_moments`. Gini and entropy follow Σ f(class weight) on each side, in O(1) for each row."""
@@ -137,9 +136,9 @@ def scan_classes(
     best, left_weight, left_sum, whole_sum = -1, 0.0, 0.0, 0.0
     for k in range(width):
         left[k] = 0.0
-        whole_sum += x_log_x(total[k], logs) if limits.criterion == ENTROPY else total[k] * total[k]
+        whole_sum += x_log_x(total[k]) if limits.criterion == ENTROPY else total[k] * total[k]
     right_sum = whole_sum
-    parent = whole_sum - x_log_x(weight, logs) if limits.criterion == ENTROPY else whole_sum / weight
+    parent = whole_sum - x_log_x(weight) if limits.criterion == ENTROPY else whole_sum / weight
     for place in range(-shift, len(keys) - shift - limits.min_rows):
         stats = row_stats[keys[place] & ROW_MASK]
         label, step = np.uint32(stats.value), stats.weight
@@ -147,8 +146,8 @@ def scan_classes(
         left[label] = before + step
         left_weight += step
         if limits.criterion == ENTROPY:
-            left_sum += x_log_x(before + step, logs) - x_log_x(before, logs)
-            right_sum += x_log_x(rest - step, logs) - x_log_x(rest, logs)
+            left_sum += x_log_x(before + step) - x_log_x(before)
+            right_sum += x_log_x(rest - step) - x_log_x(rest)
         else:
             left_sum += step * (2 * before + step)
             right_sum -= step * (2 * rest - step)
@@ -158,10 +157,10 @@ def scan_classes(
         if limits.criterion == GINI:
             gain = (left_sum * right_weight + right_sum * left_weight) / (left_weight * right_weight) - parent
         elif limits.criterion == ENTROPY:
-            gain = left_sum + right_sum - x_log_x(left_weight, logs) - x_log_x(right_weight, logs) - parent
+            gain = left_sum + right_sum - x_log_x(left_weight) - x_log_x(right_weight) - parent
         else:
             left[width], left[width + 1] = left_weight, place + shift + 1
-            gain = tally_gain(left, total, limits, logs)
+            gain = tally_gain(left, total, limits)
         if (
             gain > to_beat
             and place >= max(0, limits.min_rows - shift - 1)
@@ -235,7 +234,6 @@ def search_subsets(
     left: np.ndarray,
     total: np.ndarray,
     limits: NodeLimits,
-    logs: np.ndarray,
     to_beat: float,
     at_random: bool,
     state: np.ndarray,
@@ -276,7 +274,7 @@ def search_subsets(
             for k in range(width + 2):
                 left[k] += sign * tallies[order[moved], k]
             if step == steps or not at_random:
-                gain = tally_gain(left, total, limits, logs)
+                gain = tally_gain(left, total, limits)
                 if gain > to_beat:
                     best, to_beat = step, gain + limits.tie
                 if step >= ranked and by_class and gain != INVALID:

@@ -29,6 +29,24 @@ _ROWS_IN_BLOCK = 2048
 _STOPPED = 1 << 31
 
 
+class Cells(NamedTuple):
+    """A matrix as one line of values, so that one kernel serves either layout."""
+
+    values: np.ndarray
+    row_step: int
+    column_step: int
+
+    @classmethod
+    def of(cls, matrix: np.ndarray) -> "Cells":
+        by_column = matrix.flags.f_contiguous
+        values = matrix.ravel("F" if by_column else "C")
+        values.flags.writeable = False
+        return cls(values, 1, len(matrix)) if by_column else cls(values, matrix.shape[1], 1)
+
+    def from_row(self, row: int) -> "Cells":
+        return Cells(self.values[row * self.row_step :], self.row_step, self.column_step)
+
+
 @storable
 class Tree(NamedTuple):
     """Node 0 is the root. Every array but `routes` has an entry for each node."""
@@ -137,31 +155,32 @@ class Tree(NamedTuple):
 
     def apply(self, matrix: np.ndarray) -> np.ndarray:
         """The node at which each row stops: its leaf, unless a node on the way would spread it."""
-        return self._for_blocks(matrix, lambda stops, *_: stops)
+        return self._for_blocks(matrix, lambda stops, _: stops)
 
     def predict(
         self, matrix: np.ndarray, finish: Callable[[np.ndarray], np.ndarray] = np.asarray
     ) -> np.ndarray:
         """`finish` the value of each row's leaf. A row that is spread gets its leaves' weighted mean."""
 
-        def answer(stops: np.ndarray, cells: np.ndarray, column_step: int, starts: np.ndarray) -> np.ndarray:
+        def answer(stops: np.ndarray, cells: Cells) -> np.ndarray:
             values = self.value.take(stops, axis=0)
             if np.count_nonzero(self.branches.take(stops)):
                 pending, parts = np.empty(self.node_count, np.int64), np.empty(self.node_count)
-                _spread(self, cells, column_step, starts, stops, pending, parts, values)
+                _spread(self, cells, stops, pending, parts, values)
             return finish(values)
 
         return self._for_blocks(matrix, answer)
 
-    def _for_blocks(self, matrix: np.ndarray, answer: Callable[..., np.ndarray]) -> np.ndarray:
+    def _for_blocks(
+        self, matrix: np.ndarray, answer: Callable[[np.ndarray, Cells], np.ndarray]
+    ) -> np.ndarray:
         """Move each block of rows down until they stop, and join the blocks' answers."""
-        cells, row_step, column_step = flat_cells(matrix)
+        all_cells = Cells.of(matrix)
 
         def visit(rows: slice) -> np.ndarray:
-            starts = np.arange(rows.start * row_step, rows.stop * row_step, row_step)
-            stops = np.zeros(len(starts), np.int32)
-            descend(self.nodes, self.routes, cells, column_step, starts, stops, moving_buffer())
-            return answer(stops, cells, column_step, starts)
+            cells, stops = all_cells.from_row(rows.start), np.zeros(rows.stop - rows.start, np.int32)
+            descend(self.nodes, self.routes, cells, stops, moving_buffer())
+            return answer(stops, cells)
 
         answers = parallel_map(visit, row_blocks(len(matrix), _ROWS_IN_BLOCK))
         return answers[0] if len(answers) == 1 else np.concatenate(answers)
@@ -177,29 +196,18 @@ def shares(totals: np.ndarray) -> np.ndarray:
     return totals / (totals.sum() or 1.0)
 
 
-def flat_cells(matrix: np.ndarray) -> tuple[np.ndarray, int, int]:
-    """The cells and the steps between rows and between columns, so that one kernel serves either layout."""
-    by_column = matrix.flags.f_contiguous
-    cells = matrix.ravel("F" if by_column else "C")
-    cells.flags.writeable = False
-    return (cells, 1, len(matrix)) if by_column else (cells, matrix.shape[1], 1)
-
-
 def moving_buffer() -> np.ndarray:
     return np.empty(_ROWS_IN_STEP, np.uint32)
 
 
+@inner_kernel
+def cell_at(cells: Cells, row: int, column: int) -> float:
+    return cells.values[np.uint64(row * cells.row_step + column * cells.column_step)]
+
+
 @lean_kernel
-def descend(
-    nodes: np.ndarray,
-    routes: np.ndarray,
-    cells: np.ndarray,
-    column_step: int,
-    starts: np.ndarray,
-    at: np.ndarray,
-    moving: np.ndarray,
-) -> None:
-    """Move each row, whose cells begin at `starts`, from its node in `at` until it stops.
+def descend(nodes: np.ndarray, routes: np.ndarray, cells: Cells, at: np.ndarray, moving: np.ndarray) -> None:
+    """Move each row from its node in `at` until it stops.
 
     Many rows take one step each in turn, so that the processor overlaps their loads and guesses no branch.
     That makes a forest's prediction three times as fast.
@@ -220,7 +228,7 @@ def descend(
             for place in range(count):
                 item = moving[place]
                 node = nodes[np.uint32(at[item])]
-                branch = _branch(node, cells[np.uint64(starts[item] + node.feature * column_step)], routes)
+                branch = branch_taken(node, cell_at(cells, item, node.feature), routes)
                 if branch == SPREAD:
                     moving[place] = _STOPPED
                     continue
@@ -230,14 +238,7 @@ def descend(
 
 @lean_kernel
 def _spread(
-    tree: Tree,
-    cells: np.ndarray,
-    column_step: int,
-    starts: np.ndarray,
-    stops: np.ndarray,
-    pending: np.ndarray,
-    parts: np.ndarray,
-    values: np.ndarray,
+    tree: Tree, cells: Cells, stops: np.ndarray, pending: np.ndarray, parts: np.ndarray, values: np.ndarray
 ) -> None:
     """Send the rows on from their `stops`, in parts. Set `values` from the nodes where the parts end."""
     for row in range(len(stops)):
@@ -249,8 +250,8 @@ def _spread(
             at, part = pending[waiting], parts[waiting]
             node = tree.nodes[at]
             if node.feature != LEAF:
-                cell = cells[starts[row] + node.feature * column_step]
-                branch = _branch(node, cell, tree.routes)
+                cell = cell_at(cells, row, node.feature)
+                branch = branch_taken(node, cell, tree.routes)
                 if branch != SPREAD:
                     pending[waiting] = node.child + branch
                     waiting += 1
@@ -265,7 +266,7 @@ def _spread(
 
 
 @inner_kernel
-def _branch(node: np.record, cell: float, routes: np.ndarray) -> int:
+def branch_taken(node: np.record, cell: float, routes: np.ndarray) -> int:
     if not np.isnan(cell - node.threshold):
         return as_int(cell > node.threshold)
     if not np.isnan(cell):

@@ -1,6 +1,5 @@
 """Any tree in a report: as a picture, as if-then rules and as a table of what each node could have tested."""
 
-import heapq
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +9,7 @@ import pandas as pd
 from assay.blocks import Bars, Block, DiagramNode, Listing, Table, Text, TreeDiagram
 from assay.language import counted, say
 from assay.models.inputs import feature_names
+from assay.models.trees.pruning import leading_splits
 from assay.models.trees.rule_writer import RuleWriter
 
 _MOST_NODES_DRAWN = 31
@@ -83,7 +83,7 @@ class TreeWording(RuleWriter):
 
     def _diagram(self, incomplete: np.ndarray | None) -> TreeDiagram:
         """The tree, or as many of its heaviest nodes as stay legible."""
-        tree, opened = self.tree, self._heaviest_splits()
+        tree, is_open = self.tree, leading_splits(self.tree, self.tree.weight, _MOST_NODES_DRAWN - 1)
         drawn: list[DiagramNode] = []
         pending = [(0, -1, "")]
         while pending:
@@ -91,25 +91,13 @@ class TreeWording(RuleWriter):
             lines = [self.outcome(node), self.support(node)]
             if tree.branches[node]:
                 name = self.names[tree.nodes["feature"][node]]
-                lines = [name, *lines] if node in opened else [*lines, say("splits further")]
-            for side in reversed(range(tree.branches[node] if node in opened else 0)):
+                lines = [name, *lines] if is_open[node] else [*lines, say("splits further")]
+            for side in reversed(range(tree.branches[node] if is_open[node] else 0)):
                 label = self.condition([(node, side)], "", incomplete).strip()
                 pending.append((int(tree.nodes["child"][node]) + side, len(drawn), label))
-            group = "" if self.classes is None or node in opened else self.outcome(node)
+            group = "" if self.classes is None or is_open[node] else self.outcome(node)
             drawn.append(DiagramNode(parent, branch, lines, group))
         note = ""
         if len(drawn) < tree.node_count:
             note = say("The top {shown} of {all:,} nodes.", shown=len(drawn), all=tree.node_count)
         return TreeDiagram(say("The tree"), drawn, note=note)
-
-    def _heaviest_splits(self) -> set[int]:
-        tree, opened, room = self.tree, set(), _MOST_NODES_DRAWN - 1
-        ready = [(0.0, 0)]
-        while ready:
-            _, node = heapq.heappop(ready)
-            if 0 < tree.branches[node] <= room:
-                opened.add(node)
-                room -= int(tree.branches[node])
-                for child in tree.children(np.array([node])).tolist():
-                    heapq.heappush(ready, (-tree.weight[child], child))
-        return opened
