@@ -68,18 +68,37 @@ class Rows:
             return values.astype(np.int64 if (known % 1 == 0).all() and np.abs(known).max() < 2**53 else str)
         return pd.Series(values).infer_objects().to_numpy() if whole.hasnans else values
 
+    @cached_property
+    def weights(self) -> np.ndarray | None:
+        """What each row counts for in a score, where a sample holds more than its share of a rare class.
+
+        A row of the rarest class counts for 1.
+        """
+        weights = self.data.weights
+        return None if weights is None else weights[self.positions] / weights.min()
+
+    def truth(self, among: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, np.ndarray | None]:
+        """What predictions are scored against: the labels and the weights, of all these rows or of some."""
+        return self.labels[among], None if self.weights is None else self.weights[among]
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """Each row's number in the whole table, from 1."""
+        source_rows = self.data.source_rows
+        return 1 + (self.positions if source_rows is None else source_rows[self.positions])
+
     @property
     def names(self) -> pd.Index:
         """Each row's id, or else its number in the table."""
         ids = [column.name for column in self.data.columns if column.role == "id"]
         if not ids or not self.column(ids[0]).is_unique:
-            return pd.Index(self.positions + 1).astype(str)
+            return pd.Index(self.numbers).astype(str)
         return pd.Index(self.column(ids[0]).convert_dtypes().astype(str), name=ids[0])
 
     def column(self, name: str) -> pd.Series:
         return self.data.frame[name].take(self.positions)
 
-    def take(self, places: np.ndarray) -> Self:
+    def take(self, places: np.ndarray | slice) -> Self:
         """The rows at these places among these rows."""
         return replace(self, positions=self.positions[places])
 

@@ -5,11 +5,15 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import metrics
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import log_loss
 from stages import Stages
 
 from assay import tasks
 from assay.analyses.fitted import Blend
+from assay.analyses.metrics import METRICS, Outcomes, thinned
+from assay.analyses.own_metric import own_metric
 from assay.analyses.supervised import racing
 from assay.analyses.supervised.beyond_sample import finish_on_all_rows
 from assay.expectations.contract import learn_contract
@@ -103,7 +107,78 @@ def test_a_rare_class_is_kept_and_gets_its_true_probability():
     stages = sampled(table, 2_000, 3, target="label", candidates=["logistic"])
     assert stages.table.frame["label"].sum() == 100
     assert stages.saved.model.estimate(table)[:, 1].mean() == pytest.approx(1 / 300, rel=0.1)
-    assert "rare_classes_kept" in stages.verdict_findings
+    assert stages.saved.model.rows == ROWS
+    # The baseline's log loss is then the entropy of the true shares.
+    entropy = -np.log([1 / 300, 299 / 300]) @ [1 / 300, 299 / 300]
+    assert stages.evaluation.holdout["log_loss"] == pytest.approx(entropy, rel=0.1)
+
+
+def frauds(rows, seed):
+    """About one row in 200 is a fraud."""
+    rng = np.random.default_rng(seed)
+    x, z = rng.normal(size=(2, rows))
+    return pd.DataFrame({"x": x, "z": z, "fraud": (rng.logistic(size=rows) < 3 * x + z - 9.4).astype(int)})
+
+
+@pytest.mark.parametrize("wish", [{"decide.share": 0.01}, {"decide.precision": 0.5}, {}])
+def test_scores_and_thresholds_hold_for_fresh_rows_although_a_class_was_topped_up(wish, monkeypatch):
+    monkeypatch.setattr("assay.data.reading.sampling.LEAST_CLASS_ROWS", 1_000)  # To narrow the chance.
+    stages = sampled(frauds(200_000, 0), 20_000, 3, target="fraud", candidates=["lda"], tune=False, **wish)
+    assert stages.table.frame["fraud"].mean() > 0.04
+    fresh, model = frauds(400_000, 1), stages.saved.model
+    estimates, truth = model.estimate(fresh), fresh["fraud"]
+    flagged = model.decision.apply(estimates)
+    assert estimates[:, 1].mean() == pytest.approx(truth.mean(), rel=0.15)
+    if "decide.share" in wish:
+        assert flagged.mean() == pytest.approx(0.01, rel=0.15)
+    elif wish:
+        assert metrics.precision_score(truth, flagged) == pytest.approx(0.5, abs=0.07)
+    else:
+        precision, recall, _ = metrics.precision_recall_curve(truth, estimates[:, 1])
+        assert (
+            metrics.f1_score(truth, flagged)
+            > np.max(2 * precision * recall / (precision + recall + 1e-9)) - 0.03
+        )
+    expected = log_loss(truth, estimates)
+    assert stages.evaluation.holdout["log_loss"] == pytest.approx(expected, rel=0.2)
+
+
+def test_weighted_scores_are_scikit_learns():
+    rng = np.random.default_rng(0)
+    truth, probabilities = rng.integers(3, size=300), rng.dirichlet(np.ones(3), 300)
+    weights, predicted, members = np.array([9, 1, 2.5])[truth], probabilities.argmax(axis=1), np.eye(3)[truth]
+    outcomes = Outcomes(truth, predicted, probabilities, None, None, [0, 1, 2], weights)
+    expected = {
+        "accuracy": metrics.accuracy_score(truth, predicted, sample_weight=weights),
+        "balanced_accuracy": metrics.balanced_accuracy_score(truth, predicted, sample_weight=weights),
+        "precision": metrics.precision_score(truth, predicted, average="macro", sample_weight=weights),
+        "f1": metrics.f1_score(truth, predicted, average="macro", sample_weight=weights),
+        "log_loss": log_loss(truth, probabilities, sample_weight=weights),
+        "brier": metrics.brier_score_loss(truth, probabilities, sample_weight=weights),
+        "roc_auc": metrics.roc_auc_score(members, probabilities, sample_weight=weights),
+        "average_precision": metrics.average_precision_score(members, probabilities, sample_weight=weights),
+    }
+    assert {name: METRICS[name](outcomes) for name in expected} == pytest.approx(expected)
+    assert own_metric("f1_macro", []).function(outcomes) == pytest.approx(expected["f1"])
+
+
+def test_a_metric_without_weights_gets_the_classes_at_their_true_shares():
+    truth = np.arange(200) % 2
+    outcomes = Outcomes(truth, np.zeros(200, int), classes=[0, 1], weights=np.where(truth, 1, 20))
+    metric = own_metric(f"{__name__}:wrong_rows", [[0, 1]])
+    assert metric.function(outcomes) == 5
+
+
+def wrong_rows(truth, predicted):
+    return np.sum(truth != predicted)
+
+
+def test_thinning_keeps_a_rare_class_and_weighs_it_down():
+    labels = np.where(np.arange(200_000) % 1_000 == 7, "rare", "common")
+    places, weights = thinned(labels, None, 10_000)
+    is_rare = labels[places] == "rare"
+    assert len(places) < 10_000 and is_rare.sum() == 200
+    assert np.average(is_rare, weights=weights) == pytest.approx(0.001, rel=0.001)
 
 
 def test_the_contract_and_drift_see_the_rows_outside_the_sample(tmp_path):
@@ -158,13 +233,56 @@ def test_the_sparse_linear_model_gets_more_rows_only_while_it_keeps_up(monkeypat
     assert (rows_used(table), rows_used(additive)) == (1_500, 3_200)
 
 
-def test_only_the_boosters_of_a_blend_go_beyond_the_sample():
-    settings = {"candidates": ["boosting", "lda"], "models.boosting.max_iter": 5, "tune": False}
-    stages = sampled(sales(8_000).drop(columns="amount"), columns=6, target="label", **settings)
-    trained, size = [stages.trained[name].model for name in ("boosting", "lda")], len(stages.training)
-    blend = Blend.of([(0.5, model) for model in trained], size)
-    finished, _ = finish_on_all_rows(blend, stages.training, stages.table.all_rows)
-    assert [model.rows for _, model in finished.members] == [8_000 - len(stages.holdout), size]
-    X, y = stages.holdout.X, stages.holdout.labels
-    assert log_loss(y, finished.estimate(X)) < log_loss(y, blend.estimate(X))
+def test_each_member_of_a_blend_goes_as_far_as_its_method_allows():
+    names = ["boosting", "lda", "cart", "logistic", "mlp", "naive_bayes"]
+    settings = {"candidates": names, "models.boosting.max_iter": 5, "tune": False, "sample.naive_bayes": 500}
+    table = sales(16_000).drop(columns="amount")
+    table.loc[::8, "label"] = None
+    stages = sampled(table, 1_500, 6, target="label", folds=2, **settings, **{"models.mlp.max_iter": 3})
+    trained, size = [stages.trained[name].model for name in names], len(stages.training)
+    blend = Blend.of([(1 / 6, model) for model in trained], size)
+    finished, blocks = finish_on_all_rows(blend, stages.training, stages.table.all_rows)
+    further = 14_000 - len(stages.holdout)
+    assert blocks[-1].frame.T.to_dict("list") == {
+        "boosting": [further, "Further rounds of boosting"],
+        "lda": [14_000, "Sums over all rows"],
+        "cart": [size, "The sample alone"],
+        "logistic": [14_000, "Sums over all rows"],
+        "mlp": [further, "Mini-batches"],
+        "naive_bayes": [500, "The sample alone"],
+    }
+    fresh = sales(5_000, seed=1).astype({"shop": "category"})
+    assert log_loss(fresh["label"], finished.estimate(fresh)) < log_loss(
+        fresh["label"], blend.estimate(fresh)
+    )
     assert trained[0].estimator.n_iter_ == 5
+
+
+def test_a_saved_regression_is_the_fit_on_all_rows():
+    table = sales()[["x", "z", "shop", "amount"]].astype({"shop": "category"})
+    table.loc[::7, "x"] = np.nan
+    model = sampled(table, 1_000, 4, target="amount", candidates=["ols"], folds=2).saved.model
+    X = model.preparation.apply(table)
+    assert model.rows == ROWS
+    assert model.estimate(table) == pytest.approx(LinearRegression().fit(X, table["amount"]).predict(X))
+
+
+def test_a_saved_reduction_is_the_fit_on_all_rows():
+    table = sales()[["x", "z", "amount"]]
+    model = sampled(table, 1_000, 3, kind="reduce", candidates=["pca"], folds=2).saved.model
+    expected = np.linalg.eigvalsh(np.cov(model.preparation.apply(table).T))[::-1]
+    assert model.rows == ROWS
+    assert model.estimator.explained_variance_ == pytest.approx(expected[: model.estimator.n_components_])
+
+
+def test_k_means_goes_through_all_rows_and_lists_the_samples_by_their_numbers():
+    rng = np.random.default_rng(0)
+    is_late = np.arange(ROWS) >= ROWS / 3  # The table is sorted by cluster.
+    table = pd.DataFrame(rng.normal(size=(ROWS, 2)) + 10 * is_late[:, None], columns=["x", "z"])
+    settings = {"kind": "cluster", "candidates": ["kmeans"], "cluster.n_clusters": 2, "folds": 2}
+    stages = sampled(table, 1_000, 2, **settings)
+    model, listed = stages.saved.model, pd.read_csv(stages.evaluation.files["clusters.csv"])
+    X = model.preparation.apply(table)
+    labels = model.estimator.predict(X)
+    assert model.estimator.cluster_centers_ == pytest.approx(X.groupby(labels).mean().to_numpy(), abs=5e-4)
+    assert len(listed) < 1_100 and (listed["cluster"] == labels[listed["row"] - 1]).all()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import chdtri, ndtr, stdtrit
 
 from assay.data.rows import Rows
@@ -14,6 +15,7 @@ _RESAMPLES = 400
 _RESAMPLE_ROWS = 2_000
 _LEAST_UNITS = 5
 _UNSEEN_SQUARE = 38
+_LEAST_THINNED_ROWS = 500
 _ROW_SHARES = ("accuracy", "error_rate")
 _LEAST_RARE_ROWS, _MOST_RESAMPLED_ROWS = 30, 10_000_000
 
@@ -28,6 +30,12 @@ class Outcomes(NamedTuple):
     positive: int | None = None
     """The class that precision, recall and F1 concern. Without one, they are means over the classes."""
     classes: list[object] | None = None
+    weights: np.ndarray | None = None
+    """What each row counts for, where the classes are not at their true shares."""
+
+    def mean(self, values: np.ndarray) -> float:
+        """Of a value for each row."""
+        return float(values.mean() if self.weights is None else self.weights @ values / self.weights.sum())
 
     def take(self, places: np.ndarray) -> "Outcomes":
         return Outcomes._make(part[places] if isinstance(part, np.ndarray) else part for part in self)
@@ -36,8 +44,40 @@ class Outcomes(NamedTuple):
 Metric = Callable[[Outcomes], float]
 
 
+def weighed(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    return values if weights is None else values * weights
+
+
+def at_true_shares(weights: np.ndarray) -> np.ndarray:
+    """The places of rows that need no weights: all of the heaviest, and fewer of the lighter ones.
+
+    >>> at_true_shares(np.array([4, 1, 1, 4, 1, 1])).tolist()
+    [0, 2, 3]
+    """
+    order = np.argsort(weights, kind="stable")
+    kept_so_far = np.floor(np.cumsum(weights[order] / weights.max()) + 0.5)
+    return np.sort(order[np.diff(kept_so_far, prepend=0) > 0])
+
+
+def thinned(
+    labels: np.ndarray, weights: np.ndarray | None, most: int
+) -> tuple[slice | np.ndarray, np.ndarray | None]:
+    """About `most` evenly spaced rows, and their weights. A rare class keeps more than its share."""
+    step = 1 + len(labels) // most
+    some = slice(None, None, step)
+    if step > 1:
+        codes = pd.factorize(labels)[0]
+        sizes = np.bincount(codes)
+        steps = np.clip(sizes // max(min(_LEAST_THINNED_ROWS, most // (2 * len(sizes))), 1), 1, step)
+        if (steps < step).any():
+            rank_in_class = pd.Series(codes).groupby(codes).cumcount().to_numpy()
+            places = np.flatnonzero(rank_in_class % steps[codes] == 0)
+            return places, weighed(steps[codes] * 1.0, weights)[places]
+    return some, None if weights is None else weights[some]
+
+
 def _accuracy(outcomes: Outcomes) -> float:
-    return float(np.mean(outcomes.truth == outcomes.predicted))
+    return outcomes.mean(outcomes.truth == outcomes.predicted)
 
 
 def _f1(outcomes: Outcomes) -> float:
@@ -53,19 +93,28 @@ def _balanced_accuracy(outcomes: Outcomes) -> float:
 def _share_right(outcomes: Outcomes, among: list[np.ndarray]) -> float:
     """Of the rows that are of a class, or were predicted as it, or both: recall, precision or F1."""
     size = max(outcomes.truth.max(), outcomes.predicted.max(), outcomes.positive or 0) + 1
-    right = np.bincount(outcomes.truth, outcomes.truth == outcomes.predicted, size)
-    totals = np.mean([np.bincount(classes, minlength=size) for classes in among], axis=0)
+    right = np.bincount(outcomes.truth, weighed(outcomes.truth == outcomes.predicted, outcomes.weights), size)
+    totals = np.mean([np.bincount(classes, outcomes.weights, size) for classes in among], axis=0)
     shares = np.divide(right, totals, out=np.zeros(size), where=totals > 0)
     if outcomes.positive is not None:
         return float(shares[outcomes.positive])
     return float(shares[np.union1d(outcomes.truth, outcomes.predicted)].mean())
 
 
-def flagging_curve(scores: np.ndarray, is_positive: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def flagging_curve(
+    scores: np.ndarray, is_positive: np.ndarray, weights: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each distinct score, falling; how many rows reach it; and how many of those are positive."""
     order = np.argsort(-scores)
     ends = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)  # Ties move together.
-    return scores[order[ends]], ends + 1, np.cumsum(is_positive[order])[ends]
+    flagged = ends + 1 if weights is None else np.cumsum(weights[order])[ends]
+    return scores[order[ends]], flagged, np.cumsum(weighed(is_positive, weights)[order])[ends]
+
+
+def class_curve(outcomes: Outcomes, place: int) -> tuple[np.ndarray, np.ndarray]:
+    """How many rows are flagged as this class at each threshold, and how many of those are of it."""
+    assert outcomes.probabilities is not None
+    return flagging_curve(outcomes.probabilities[:, place], outcomes.truth == place, outcomes.weights)[1:]
 
 
 def _average_precision(outcomes: Outcomes) -> float:
@@ -74,7 +123,7 @@ def _average_precision(outcomes: Outcomes) -> float:
         return math.nan
     areas = []
     for place in present if outcomes.positive is None else [outcomes.positive]:
-        _, flagged, caught = flagging_curve(outcomes.probabilities[:, place], outcomes.truth == place)
+        flagged, caught = class_curve(outcomes, place)
         areas.append(np.diff(caught, prepend=0) @ (caught / flagged) / caught[-1])
     return float(np.mean(areas))
 
@@ -84,7 +133,7 @@ def _brier(outcomes: Outcomes) -> float:
     if outcomes.probabilities is None:
         return math.nan
     given = outcomes.probabilities[np.arange(len(outcomes.truth)), outcomes.truth]
-    total = float(np.mean(np.square(outcomes.probabilities).sum(axis=1) - 2 * given + 1))
+    total = outcomes.mean(np.square(outcomes.probabilities).sum(axis=1) - 2 * given + 1)
     return total / 2 if outcomes.probabilities.shape[1] == 2 else total
 
 
@@ -105,7 +154,7 @@ def roc_curves(outcomes: Outcomes) -> Iterator[tuple[int, np.ndarray, np.ndarray
     if outcomes.probabilities is None or len(present) < 2:
         return
     for place in present[1:] if outcomes.probabilities.shape[1] == 2 else present:
-        _, flagged, true = flagging_curve(outcomes.probabilities[:, place], outcomes.truth == place)
+        flagged, true = class_curve(outcomes, place)
         false = flagged - true
         yield place, np.append(0, false / false[-1]), np.append(0, true / true[-1])
 
@@ -119,7 +168,7 @@ def _log_loss(outcomes: Outcomes) -> float:
     if outcomes.probabilities is None:
         return math.nan
     given = outcomes.probabilities[np.arange(len(outcomes.truth)), outcomes.truth]
-    return float(-np.log(np.maximum(given, np.finfo(float).eps)).mean())
+    return outcomes.mean(-np.log(np.maximum(given, np.finfo(float).eps)))
 
 
 def _rmse(outcomes: Outcomes) -> float:
@@ -134,7 +183,7 @@ def _r2(outcomes: Outcomes) -> float:
 # A study computes these thousands of times, and scikit-learn's input checks cost more than the sums.
 METRICS: dict[str, Metric] = {
     "accuracy": _accuracy,
-    "error_rate": lambda outcomes: float(np.mean(outcomes.truth != outcomes.predicted)),
+    "error_rate": lambda outcomes: outcomes.mean(outcomes.truth != outcomes.predicted),
     "balanced_accuracy": _balanced_accuracy,
     "precision": lambda outcomes: _share_right(outcomes, [outcomes.predicted]),
     "recall": lambda outcomes: _share_right(outcomes, [outcomes.truth]),
@@ -144,7 +193,7 @@ METRICS: dict[str, Metric] = {
     "brier": _brier,
     "roc_auc": _roc_auc,
     "log_loss": _log_loss,
-    "expected_cost": lambda outcomes: math.nan if outcomes.costs is None else float(outcomes.costs.mean()),
+    "expected_cost": lambda outcomes: math.nan if outcomes.costs is None else outcomes.mean(outcomes.costs),
     "rmse": _rmse,
     "mae": lambda outcomes: float(np.abs(outcomes.truth - outcomes.predicted).mean()),
     "r2": _r2,
@@ -236,6 +285,8 @@ def _with_unseen_rows(
             added["probabilities"] = probabilities[extreme(probabilities[:, pair], axis=0)]
         if outcomes.costs is not None:
             added["costs"] = np.full(2, 0.0 if is_hit else worst_cost)
+        if (weights := outcomes.weights) is not None:
+            added["weights"] = np.array([weights[truth == place].max(initial=1) for place in pair])
         joined: dict[str, Any] = {
             field: np.concatenate([getattr(outcomes, field), values.repeat(copies, axis=0)])
             for field, values in added.items()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from assay.analyses.metrics import Metric, Outcomes
+from assay.analyses.metrics import Metric, Outcomes, at_true_shares
 from assay.errors import InputError
 from assay.extensions import specs
 
@@ -36,13 +36,20 @@ def own_metric(setting: str | dict[str, Any], example_classes: list[list[object]
         for each in inspect.signature(given).parameters.values()
         if each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD
     ]
+    # A scorer accepts weights even where its function does not.
+    takes_weights = "sample_weight" in inspect.signature(getattr(given, "_score_func", given)).parameters
 
     def function(outcomes: Outcomes) -> float:
+        options = {}
+        if outcomes.weights is not None and takes_weights:
+            options["sample_weight"] = outcomes.weights
+        elif outcomes.weights is not None:
+            outcomes = outcomes.take(at_true_shares(outcomes.weights))
         model = _Regressor(outcomes) if outcomes.classes is None else _Classifier(outcomes)
         truth = outcomes.truth if outcomes.classes is None else np.array(outcomes.classes)[outcomes.truth]
         if len(required) >= 3:
-            return float(given(model, np.zeros((len(truth), 1)), truth))
-        return float(given(truth, model.predict(None)))
+            return float(given(model, np.zeros((len(truth), 1)), truth, **options))
+        return float(given(truth, model.predict(None), **options))
 
     return OwnMetric(function, len(required) >= 3 or _rewards_being_right(function, example_classes, setting))
 

@@ -26,8 +26,8 @@ class ClassifyAnalysis(SupervisedAnalysis):
 
     def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
         split, blocks = super().split(data, rng)
-        labels = Rows(data, self.study, split.all_rows).labels
-        codes, classes = pd.factorize(labels)
+        rows = Rows(data, self.study, split.all_rows)
+        codes, classes = pd.factorize(rows.labels)
         sizes = pd.Series(np.bincount(codes), classes).rename(str).sort_values(ascending=False, kind="stable")
         for true, costs in (self.study.loss or {}).items():
             for label in (true, *costs):
@@ -36,7 +36,8 @@ class ClassifyAnalysis(SupervisedAnalysis):
         positive = self.study.decide.positive
         if positive is not None and place_of_label(positive, sizes.index.tolist()) is None:
             raise unknown("class in decide.positive:", positive, sizes.index)
-        return split, [*blocks, *_rare_classes(sizes, split), *_imbalance(sizes)]
+        true_sizes = pd.Series(np.bincount(codes, rows.weights), classes).rename(str)[sizes.index]
+        return split, [*blocks, *_rare_classes(sizes, split), *_imbalance(true_sizes)]
 
     def predict(self, saved: SavedModel, frame: pd.DataFrame) -> pd.DataFrame:
         classes, probabilities = saved.model.classes, saved.model.estimate(frame)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from assay.analyses.adjustments import Decision
-from assay.analyses.metrics import Outcomes, flagging_curve, roc_curves
+from assay.analyses.metrics import Outcomes, class_curve, flagging_curve, roc_curves
 from assay.blocks import Block, Finding, Line, Lines, Text
 from assay.language import paragraph, say
 from assay.study.deciding import Deciding
@@ -12,19 +12,21 @@ _CURVES, _CURVE_POINTS = 6, 200
 _LEAST_BIN_ROWS, _MOST_BINS = 25, 10
 
 
-def threshold_for(scores: np.ndarray, is_positive: np.ndarray, wish: Deciding) -> tuple[float, bool]:
+def threshold_for(
+    scores: np.ndarray, is_positive: np.ndarray, weights: np.ndarray | None, wish: Deciding
+) -> tuple[float, bool]:
     """The threshold that meets the wish, or else that of the best F1; and whether the wish can be met.
 
     >>> scores, truth = np.array([0.9, 0.8, 0.6, 0.4, 0.1]), np.array([True, False, True, False, False])
-    >>> threshold_for(scores, truth, Deciding(recall=1.0))
+    >>> threshold_for(scores, truth, None, Deciding(recall=1.0))
     (0.5, True)
     """
-    values, flagged, caught = flagging_curve(scores, is_positive)
+    values, flagged, caught = flagging_curve(scores, is_positive, weights)
     precision, total, possible = caught / flagged, max(caught[-1], 1), True
     if wish.share is not None:
-        place = int(np.abs(flagged - wish.share * len(scores)).argmin())
+        place = int(np.abs(flagged - wish.share * flagged[-1]).argmin())
     elif wish.recall is not None:
-        place = int(np.argmax(caught >= wish.recall * total - 1e-9))
+        place = int(np.argmax(caught >= wish.recall * total * (1 - 1e-12)))
     elif wish.precision is not None:
         precise = np.flatnonzero(precision >= wish.precision)
         possible = len(precise) > 0
@@ -54,7 +56,7 @@ def describe_decision(decision: Decision, label: str, wish: Deciding, outcomes: 
     )
     if outcomes is None:
         return Text(rule)
-    share = float(np.mean(outcomes.predicted == decision.positive))
+    share = outcomes.mean(outcomes.predicted == decision.positive)
     return Text(paragraph(rule, say("It flags {share:.1%} of the held-out rows.", share=share)))
 
 
@@ -67,18 +69,18 @@ def unreachable_precision(wish: Deciding) -> Finding:
 
 def flagging_figures(outcomes: Outcomes, label: str) -> list[Block]:
     """Gains, lift and precision against recall, for the positive class."""
-    assert outcomes.probabilities is not None
+    assert outcomes.positive is not None
     is_positive = outcomes.truth == outcomes.positive
     if not is_positive.any() or is_positive.all():
         return []
-    _, flagged, caught = flagging_curve(outcomes.probabilities[:, outcomes.positive], is_positive)
+    flagged, caught = class_curve(outcomes, outcomes.positive)
     kept = _evenly(len(flagged))
     share, recall, precision = (
         flagged[kept] / flagged[-1],
         caught[kept] / caught[-1],
         caught[kept] / flagged[kept],
     )
-    chosen = outcomes.predicted == outcomes.positive
+    chosen, rate = outcomes.predicted == outcomes.positive, outcomes.mean(is_positive)
     share_label, recall_label = say("Share of rows flagged"), say("Share of {label!r} caught", label=label)
     note = say("Rows are flagged in order of probability. The upright line marks the model's threshold.")
     steady = share >= min(0.02, share[-1])  # The lift of the first few rows is mostly luck.
@@ -88,7 +90,7 @@ def flagging_figures(outcomes: Outcomes, label: str) -> list[Block]:
             share_label,
             recall_label,
             [Line(label, np.append(0, share), np.append(0, recall))],
-            mark_x=float(chosen.mean()),
+            mark_x=outcomes.mean(chosen),
             diagonal=True,
             note=note,
         ),
@@ -96,8 +98,8 @@ def flagging_figures(outcomes: Outcomes, label: str) -> list[Block]:
             say("Lift"),
             share_label,
             say("Times the rate among all rows"),
-            [Line(label, share[steady], precision[steady] / is_positive.mean())],
-            mark_x=float(chosen.mean()),
+            [Line(label, share[steady], precision[steady] / rate)],
+            mark_x=outcomes.mean(chosen),
             mark_y=1.0,
         ),
         Lines(
@@ -106,7 +108,7 @@ def flagging_figures(outcomes: Outcomes, label: str) -> list[Block]:
             say("Precision"),
             [Line(label, recall, precision)],
             mark_x=float(chosen[is_positive].mean()),
-            mark_y=float(is_positive.mean()),
+            mark_y=rate,
         ),
     ]
 
@@ -122,8 +124,8 @@ def reliability_figure(outcomes: Outcomes, label: str | None) -> list[Block]:
     groups = np.array_split(np.argsort(given, kind="stable"), bins)
     line = Line(
         label or say("The most probable class"),
-        np.array([given[group].mean() for group in groups]),
-        np.array([happened[group].mean() for group in groups]),
+        np.array([outcomes.take(group).mean(given[group]) for group in groups]),
+        np.array([outcomes.take(group).mean(happened[group]) for group in groups]),
     )
     note = say(
         "Rows in equal groups by probability. On the diagonal, the probabilities can be taken at their word."

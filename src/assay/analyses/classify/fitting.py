@@ -72,14 +72,18 @@ class ClassifyScoring(SupervisedScoring):
             return minimum_risk(probabilities, self._loss(model.classes.tolist()))
         return probabilities.argmax(axis=1)
 
-    def outcomes(self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray) -> Outcomes:
+    def outcomes(
+        self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None
+    ) -> Outcomes:
         (classes, truth), predicted = self.classes_with(model, y), self.predicted(model, estimates)
         if unseen := len(classes) - estimates.shape[1]:
             estimates = np.pad(estimates, [(0, 0), (0, unseen)])
         costs = self._loss(classes)[truth, predicted] if self.study.loss else None
-        return Outcomes(truth, predicted, estimates, costs, self.positive(classes), classes)
+        return Outcomes(truth, predicted, estimates, costs, self.positive(classes), classes, weights)
 
-    def calibrate(self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray) -> PlattScaling | None:
+    def calibrate(
+        self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+    ) -> PlattScaling | None:
         """Balancing inflates the probabilities of rare classes, so it always calls for calibration."""
         truth = self.classes_with(model, y)[1]
         known = truth < estimates.shape[1]
@@ -88,22 +92,27 @@ class ClassifyScoring(SupervisedScoring):
         always = isinstance(model, Model) and (
             self.study.prepare.balance != "none" or not hasattr(model.estimator, "predict_proba")
         )
-        return fit_calibration(estimates[known], truth[known], always)
+        return fit_calibration(
+            estimates[known], truth[known], always, None if weights is None else weights[known]
+        )
 
-    def decide(self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray) -> Decision | None:
+    def decide(
+        self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+    ) -> Decision | None:
         if self.study.loss or model.name == BASELINE:
             return None
         truth, positive = self.classes_with(model, y)[1], self.positive(model.classes.tolist())
         if self.study.prepare.balance != "none" or self.metric == "balanced_accuracy":
-            sizes = np.bincount(truth, minlength=len(model.classes))[: len(model.classes)]
+            sizes = np.bincount(truth, weights, len(model.classes))[: len(model.classes)]
             return Decision(weights=1 / np.maximum(sizes, 1))
         if positive is None or self.metric in ("accuracy", "error_rate"):
             return None
         is_positive = truth == positive
-        wanted = self.metric in _FLAGGING_METRICS or is_positive.mean() < RARE_SHARE
+        wanted = self.metric in _FLAGGING_METRICS or np.average(is_positive, weights=weights) < RARE_SHARE
         if not wanted or is_positive.sum() < _LEAST_POSITIVES:
             return None
-        return Decision(None, positive, threshold_for(estimates[:, positive], is_positive, Deciding())[0])
+        threshold = threshold_for(estimates[:, positive], is_positive, weights, Deciding())[0]
+        return Decision(None, positive, threshold)
 
     def _loss(self, classes: list[object]) -> np.ndarray:
         labels, given = [str(label) for label in classes], self.study.loss or {}
@@ -173,15 +182,16 @@ class ClassifyFitting(SupervisedFitting):
 
 def out_of_fold_scores(
     scoring: ClassifyScoring, evidence: Evidence, positive: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The winner's probabilities of the positive class, and which rows are of it."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The winner's probabilities of the positive class, which rows are of it, and the rows' weights."""
     predictions, validated = evidence.validation(evidence.tested.name).predictions, evidence.folds.validated
     if predictions is None:
         raise InputError(
             "A threshold is set by cross-validation, and this table is too small for it. Add rows."
         )
-    truth = scoring.classes_with(evidence.tested, evidence.training.labels[validated])[1]
-    return predictions[validated, positive], truth == positive
+    labels, weights = evidence.training.truth(validated)
+    truth = scoring.classes_with(evidence.tested, labels)[1]
+    return predictions[validated, positive], truth == positive, weights
 
 
 def place_of_label(label: str | None, classes: list[object]) -> int | None:

@@ -10,7 +10,7 @@ from assay.analyses.records import Evidence
 from assay.analyses.supervised.verdict import SupervisedJudging
 from assay.blocks import Block, Heatmap, SideBySide, Table
 from assay.data.rows import Rows
-from assay.language import say
+from assay.language import paragraph, say
 
 _MATRIX_CLASSES = 40
 
@@ -34,13 +34,14 @@ class ClassifyJudging(SupervisedJudging):
         labels = pd.Index(
             [str(label) for label in self.scoring.classes_with(evidence.tested, rows.labels)[0]]
         )
-        counts = np.zeros((len(labels), len(labels)), np.int64)
-        np.add.at(counts, (outcomes.truth, outcomes.predicted), 1)
+        cells = outcomes.truth * len(labels) + outcomes.predicted
+        counts = np.bincount(cells, outcomes.weights, len(labels) ** 2).reshape(len(labels), -1)
+        counts = counts.round().astype(np.int64)
         matrix = pd.DataFrame(counts, labels.rename(say("True class")), labels.rename(say("Predicted class")))
         right, true, predicted = np.diag(counts), matrix.sum(axis=1), matrix.sum(axis=0).to_numpy()
         by_class = pd.DataFrame(
             {
-                say("Rows"): true,
+                say("Rows"): np.bincount(outcomes.truth, minlength=len(labels)),
                 say("Precision"): pd.Series(right, true.index) / predicted,
                 say("Recall"): right / true,
                 "F1": 2 * right / (true + predicted),
@@ -48,6 +49,8 @@ class ClassifyJudging(SupervisedJudging):
         )
         shown = np.sort(np.argsort(-true.to_numpy(), kind="stable")[:_MATRIX_CLASSES])
         note = say("The {count} commonest classes.", count=len(shown)) if len(shown) < len(labels) else ""
+        if outcomes.weights is not None:
+            note = paragraph(note, say("The common classes' counts are scaled up to their true shares."))
         positive = None if outcomes.positive is None else labels[outcomes.positive]
         flagging = decisions.flagging_figures(outcomes, positive) if positive is not None else []
         figures = [

@@ -15,6 +15,7 @@ from assay.analyses.records import SavedModel
 from assay.blocks import Block, Finding, Text
 from assay.data.prepared import Form
 from assay.data.reading import Dataset
+from assay.data.reading.sampling import Sampling
 from assay.data.recipe import Recipe, steps_for
 from assay.data.rows import Rows
 from assay.data.splitting import Split
@@ -29,6 +30,9 @@ class ClusterAnalysis(Analysis):
     fitting_class = ClusterFitting
     judging_class = ClusterJudging
     forms = ("scaled",)
+
+    def sampling(self) -> Sampling | None:
+        return None if self.study.cluster.pairs else Sampling(None, self.study.split.group)
 
     def read(self, source: str | pd.DataFrame) -> Dataset:
         study = self.study

@@ -9,6 +9,7 @@ from assay.analyses.explaining.columns import families_of
 from assay.analyses.explaining.effects import Effect, Prober
 from assay.analyses.explaining.importance import Importance, Unseen, importance
 from assay.analyses.explaining.slices import worst_slices
+from assay.analyses.metrics import at_true_shares
 from assay.analyses.records import Evidence
 from assay.analyses.supervised.scoring import SupervisedScoring
 from assay.blocks import Bars, Block, EffectCurves, Heatmap, Table, Text
@@ -172,6 +173,8 @@ def _weak_spots(
     scoring: SupervisedScoring, evidence: Evidence, unseen: Unseen, predictions: np.ndarray, ranked: list[str]
 ) -> list[Block]:
     places = np.sort(evidence.rng.permutation(len(unseen.rows))[:_SLICED_ROWS])
+    if (weights := unseen.rows.weights) is not None:
+        places = places[at_true_shares(weights[places])]
     rows = unseen.rows.take(places)
     outcomes = scoring.outcomes(evidence.tested, predictions[rows.positions], rows.labels)
     if scoring.has_classes:

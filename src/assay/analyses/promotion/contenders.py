@@ -168,7 +168,7 @@ def _scorer(
     estimates = (
         _estimates(models, left_out_by, inputs) if predictions is None else predictions[rows.positions]
     )
-    outcomes = scoring.outcomes(models[0], estimates, rows.labels)
+    outcomes = scoring.outcomes(models[0], estimates, rows.labels, rows.weights)
     return lambda places: scoring.scores(outcomes.take(places))[scoring.metric]
 
 

@@ -31,10 +31,14 @@ class RegressScoring(SupervisedScoring):
     fold_metrics = ("rmse", "mae", "r2")
     metrics: ClassVar = {"rmse": False, "mae": False, "r2": True, "mape": False, "rmsle": False}
 
-    def outcomes(self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray) -> Outcomes:
+    def outcomes(
+        self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None
+    ) -> Outcomes:
         return Outcomes(y, estimates)
 
-    def calibrate(self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray) -> Smearing | None:
+    def calibrate(
+        self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+    ) -> Smearing | None:
         """Squared error asks for the mean. The other metrics are content with the median."""
         on_log_scale = (
             isinstance(model, Model) and model.target_scale and model.target_scale.shift is not None

@@ -26,7 +26,7 @@ def _of_flags(outcomes: Outcomes, rows: Rows, rng: np.random.Generator) -> tuple
     assert outcomes.classes is not None and outcomes.positive is not None
     label, target = str(outcomes.classes[outcomes.positive]), str(rows.study.target)
     flagged, actual = (
-        np.mean(classes == outcomes.positive) for classes in (outcomes.predicted, outcomes.truth)
+        outcomes.mean(classes == outcomes.positive) for classes in (outcomes.predicted, outcomes.truth)
     )
     recall = _share(say("Caught, of all {label!r}", label=label), "recall", outcomes, rows, rng)
     share = KeyFigure(
@@ -60,7 +60,7 @@ def _of_classes(
     accuracy = _share(say("Predicted rightly"), "accuracy", outcomes, rows, rng)
     target = str(rows.study.target)
     commonest = training.column(target).mode().iloc[0]
-    guess = percent(float((rows.column(target) == commonest).mean()))
+    guess = percent(outcomes.mean((rows.column(target) == commonest).to_numpy()))
     sentence = say(
         "The model predicts {target!r} rightly for {share} of the rows. Always naming the commonest class "
         "gets {guess}.",

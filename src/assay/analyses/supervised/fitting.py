@@ -145,22 +145,23 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
     def score_each(
         self, candidate: Candidate, settings: Settings, changes: list[Settings], train: Rows, validation: Rows
     ) -> list[float]:
-        scores, X, frame, y = [], None, validation.X, validation.labels
+        scores, X, frame, y, weights = [], None, validation.X, validation.labels, validation.weights
         for model, _ in self.fit_each(candidate, settings, changes, train):
             X = model.preparation.apply(frame) if X is None else X
             # As the folds will, or a method would be tuned for a fault that calibration mends.
-            model, estimates = self.adjusted(model, model.estimate_prepared(X, frame), y)
-            scores.append(
-                self.scoring.scores(self.scoring.outcomes(model, estimates, y))[self.scoring.metric]
-            )
+            model, estimates = self.adjusted(model, model.estimate_prepared(X, frame), y, weights)
+            outcomes = self.scoring.outcomes(model, estimates, y, weights)
+            scores.append(self.scoring.scores(outcomes)[self.scoring.metric])
         return scores
 
-    def adjusted(self, model: AnyModel, estimates: np.ndarray, y: np.ndarray) -> tuple[AnyModel, np.ndarray]:
+    def adjusted(
+        self, model: AnyModel, estimates: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+    ) -> tuple[AnyModel, np.ndarray]:
         """The model with the calibration and the decision that these estimates teach; and its new ones."""
-        some = slice(None, None, 1 + len(y) // _ADJUSTING_ROWS)
-        calibration = self.scoring.calibrate(model, estimates[some], y[some])
+        some, weights = self.scoring.thinned(y, weights, _ADJUSTING_ROWS)
+        calibration = self.scoring.calibrate(model, estimates[some], y[some], weights)
         calibrated = calibration.apply(estimates) if calibration else estimates
-        decision = self.scoring.decide(model, calibrated[some], y[some])
+        decision = self.scoring.decide(model, calibrated[some], y[some], weights)
         return replace(model, calibration=calibration, decision=decision), calibrated
 
     def widened(self, model: Model, rows: Rows) -> Model:
@@ -195,10 +196,11 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
         metric = "log_loss" if self.scoring.has_classes else "rmse"
         validation = validation.sample(racing.PACER_ROWS, np.random.default_rng(self.study.seed))
         baseline = candidate._replace(algorithm=find_algorithm(str(self.study.kind), BASELINE))
+        truth = validation.truth()
 
         def loss(fitted: Model) -> float:
-            fitted, estimates = self.adjusted(fitted, fitted.estimate(validation.X), validation.labels)
-            score = self.scoring.function(metric)(self.scoring.outcomes(fitted, estimates, validation.labels))
+            fitted, estimates = self.adjusted(fitted, fitted.estimate(validation.X), *truth)
+            score = self.scoring.function(metric)(self.scoring.outcomes(fitted, estimates, *truth))
             return score if self.scoring.has_classes else score**2
 
         pacer = self.fit(racing.pacer(candidate), pace, train)[0]
@@ -223,10 +225,9 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
             seen = (
                 model.calibration.apply(result.seen_estimates) if model.calibration else result.seen_estimates
             )
-            scores.training.update(
-                self.scoring.scores(self.scoring.outcomes(model, seen, result.seen.labels))
-            )
-        whole, _ = self.adjusted(models[0], estimates[folds.validated], rows.labels[folds.validated])
+            outcomes = self.scoring.outcomes(model, seen, *result.seen.truth())
+            scores.training.update(self.scoring.scores(outcomes))
+        whole, _ = self.adjusted(models[0], estimates[folds.validated], *rows.truth(folds.validated))
         kept = models if codec.size(models) <= MOST_KEPT_BYTES else None
         if models[0].rows < len(self.sample(candidate, pairs[0][0])) / 2:
             message = say(
@@ -244,14 +245,14 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
 
         `estimates` holds, for each fold, the out-of-fold estimates of all the rows.
         """
-        y, metrics = rows.labels, list(dict.fromkeys([self.scoring.metric, *self.scoring.fold_metrics]))
+        metrics = list(dict.fromkeys([self.scoring.metric, *self.scoring.fold_metrics]))
         scores, predictions, adjusted = [], [], []
         for fold, values in enumerate(estimates):
             own = folds.fold_of_row == fold
             others = folds.validated & ~own
-            fitted = self.adjusted(model, values[others], y[others])[0] if others.any() else model
+            fitted = self.adjusted(model, values[others], *rows.truth(others))[0] if others.any() else model
             predictions.append(fitted.calibration.apply(values[own]) if fitted.calibration else values[own])
-            outcomes = self.scoring.outcomes(fitted, predictions[-1], y[own])
+            outcomes = self.scoring.outcomes(fitted, predictions[-1], *rows.truth(own))
             scores.append(FoldScores(self.scoring.scores(outcomes, metrics), {}))
             adjusted.append(fitted)
         return Validation(scores, folds.gather(predictions)), adjusted
@@ -264,10 +265,10 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
         members = {name: values for name, values in predictions.items() if name != BASELINE} or predictions
 
         def weights_on(chosen: np.ndarray) -> dict[str, float]:
-            places = np.flatnonzero(chosen)
-            places = places[:: 1 + len(places) // _ADJUSTING_ROWS]
+            some, row_weights = self.scoring.thinned(*rows.truth(chosen), _ADJUSTING_ROWS)
+            places = np.flatnonzero(chosen)[some]
             outcomes = {
-                name: self.scoring.outcomes(model, values[places], rows.labels[places])
+                name: self.scoring.outcomes(model, values[places], rows.labels[places], row_weights)
                 for name, values in members.items()
             }
             return blending.choose_weights(
@@ -282,7 +283,7 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
         choices = [chosen if chosen.any() else folds.validated for chosen in [*others, folds.validated]]
         *by_fold, weights = parallel_map(weights_on, choices)
         validation, _ = self.validate(model, [mixed(each) for each in by_fold], rows, folds)
-        whole, _ = self.adjusted(model, mixed(weights)[folds.validated], rows.labels[folds.validated])
+        whole, _ = self.adjusted(model, mixed(weights)[folds.validated], *rows.truth(folds.validated))
         return replace(validation, weights=weights, calibration=whole.calibration, decision=whole.decision)
 
     def finish(self, contest: Contest) -> Evidence:

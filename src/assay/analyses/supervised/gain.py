@@ -28,14 +28,14 @@ def beats_baseline(fitting: SupervisedFitting, evidence: Evidence, predictions: 
     baseline = fitting.carried_over(evidence.trained(BASELINE).model, validation, training)
 
     def tested_on(rows: Rows, reference: np.ndarray) -> PairedTest | None:
-        places = np.arange(0, len(rows), 1 + len(rows) // _MOST_ROWS)
+        places, weights = scoring.thinned(rows.labels, rows.weights, _MOST_ROWS)
         rows, reference = rows.take(places), reference[places]
         if scoring.metric in _RANKING_METRICS:  # Constants that differ between folds would rank the rows.
             reference = np.broadcast_to(reference[0], reference.shape)
         if len(np.unique(blocks := _blocks(rows))) < _LEAST_BLOCKS:
             return None
-        old: Outcomes = scoring.outcomes(baseline, reference, rows.labels)
-        new = scoring.outcomes(evidence.tested, predictions[rows.positions], rows.labels)
+        old: Outcomes = scoring.outcomes(baseline, reference, rows.labels, weights)
+        new = scoring.outcomes(evidence.tested, predictions[rows.positions], rows.labels, weights)
         metric = scoring.function(scoring.metric)
         return paired_test(
             lambda at: metric(old.take(at)), lambda at: metric(new.take(at)), scoring.merit, blocks

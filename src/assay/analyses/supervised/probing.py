@@ -38,7 +38,7 @@ def learning_curve(fitting: SupervisedFitting, evidence: Evidence) -> list[Block
             model = fitting.fit(candidate, settings, rows)[0]
         except InputError:  # Settings that suit all the rows may not suit a tenth. The note says so.
             return np.nan, np.nan
-        model = fitting.adjusted(model, model.estimate(validation.X), validation.labels)[0]
+        model = fitting.adjusted(model, model.estimate(validation.X), *validation.truth())[0]
         seen = rows.sample(_SCORED_ROWS, np.random.default_rng(candidate.seed))
         return scoring.score(model, seen)[metric], scoring.score(model, validation)[metric]
 

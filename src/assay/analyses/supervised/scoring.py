@@ -7,7 +7,7 @@ import numpy as np
 
 from assay.analyses.adjustments import Decision, PlattScaling, Smearing
 from assay.analyses.fitted import Blend, Model
-from assay.analyses.metrics import METRICS, Metric, Outcomes
+from assay.analyses.metrics import METRICS, Metric, Outcomes, thinned
 from assay.analyses.own_metric import OwnMetric, own_metric
 from assay.analyses.records import Scores
 from assay.analyses.scoring import Scoring
@@ -37,17 +37,29 @@ class SupervisedScoring(Scoring):
         """The place of the class to act on."""
         return None
 
-    def outcomes(self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray) -> Outcomes:
-        """The model's estimates and decisions, beside the truth."""
+    def outcomes(
+        self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None
+    ) -> Outcomes:
+        """The model's estimates and decisions, beside the truth. Only classes have `weights`."""
         raise NotImplementedError
 
+    def thinned(
+        self, y: np.ndarray, weights: np.ndarray | None, most: int
+    ) -> tuple[slice | np.ndarray, np.ndarray | None]:
+        """The places of about `most` rows that stand for all, and their weights."""
+        if self.has_classes:
+            return thinned(y, weights, most)
+        return slice(None, None, 1 + len(y) // most), None
+
     def calibrate(
-        self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray
+        self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray, weights: np.ndarray | None
     ) -> PlattScaling | Smearing | None:
         """From the model's estimates for rows that it did not see. None where nothing would be gained."""
         return None
 
-    def decide(self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray) -> Decision | None:
+    def decide(
+        self, model: Model | Blend, estimates: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+    ) -> Decision | None:
         """The default rule for choosing a class, learned from such estimates too."""
         return None
 
@@ -55,4 +67,4 @@ class SupervisedScoring(Scoring):
         return {name: self.function(name)(outcomes) for name in metrics or [self.metric]}
 
     def score(self, model: Model | Blend, rows: Rows, metrics: list[str] | None = None) -> Scores:
-        return self.scores(self.outcomes(model, model.estimate(rows.X), rows.labels), metrics)
+        return self.scores(self.outcomes(model, model.estimate(rows.X), rows.labels, rows.weights), metrics)

@@ -65,7 +65,9 @@ class SupervisedJudging(Judging[SupervisedFitting]):
         if len(holdout):
             predictions[holdout.positions] = estimate_rows(evidence.tested, holdout)
         rows = holdout if len(holdout) else training.take(np.flatnonzero(evidence.folds.validated))
-        outcomes = self.scoring.outcomes(evidence.tested, predictions[rows.positions], rows.labels)
+        outcomes = self.scoring.outcomes(
+            evidence.tested, predictions[rows.positions], rows.labels, rows.weights
+        )
         compared = comparison.compare(self.scoring, evidence)
         better = gain.beats_baseline(self.fitting, evidence, predictions)
         scores: Scores = {}
