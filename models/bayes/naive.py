@@ -38,6 +38,7 @@ class ClassCounts:
         return ClassCounts(self.classes + other.classes, categories, numbers)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NaiveBayes(LearnsFromSums, ClassifierMixin, TableEstimator):
     """Predict the class c with the largest P(c) ∏ⱼ P(xⱼ | c).
 
@@ -77,10 +78,9 @@ class NaiveBayes(LearnsFromSums, ClassifierMixin, TableEstimator):
     [[0.273, 0.727], [0.5, 0.5]]
     """
 
-    def __init__(self, *, alpha: float = 1.0, var_smoothing: float = 1e-9, priors: Any = None) -> None:
-        self.alpha = alpha
-        self.var_smoothing = var_smoothing
-        self.priors = priors
+    alpha: float = 1.0
+    var_smoothing: float = 1e-9
+    priors: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_number("alpha", self.alpha)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -38,6 +39,7 @@ class _Scatter(NamedTuple):
     vectors: np.ndarray
 
 
+@dataclass(eq=False, repr=False)
 class LinearDiscriminantAnalysis(LearnsFromSums, LinearClassifier, Projection):
     """Model the classes as Gaussians with one covariance, pooled with n - k degrees of freedom as in R.
 
@@ -91,24 +93,14 @@ class LinearDiscriminantAnalysis(LearnsFromSums, LinearClassifier, Projection):
 
     axis_prefix = "LD"
 
-    def __init__(
-        self,
-        solver: str = "svd",
-        *,
-        shrinkage: float | str | None = None,
-        priors: Any = None,
-        n_components: int | None = None,
-        store_covariance: bool = False,
-        tol: float = 1e-4,
-        covariance_estimator: Any = None,
-    ) -> None:
-        self.solver = solver
-        self.shrinkage = shrinkage
-        self.priors = priors
-        self.n_components = n_components
-        self.store_covariance = store_covariance
-        self.tol = tol
-        self.covariance_estimator = covariance_estimator
+    solver: str = "svd"
+    _: KW_ONLY
+    shrinkage: float | str | None = None
+    priors: Any = None
+    n_components: int | None = None
+    store_covariance: bool = False
+    tol: float = 1e-4
+    covariance_estimator: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_choice("solver", self.solver, ("svd", "lsqr", "eigen"))

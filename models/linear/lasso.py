@@ -1,6 +1,7 @@
 """The lasso: coordinate descent finds the terms to keep, and one linear system gives their exact values."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ _FINEST_TOLERANCE = 1e-13
 
 
 @with_inherited_docs
+@dataclass(eq=False, repr=False, kw_only=True)
 class Lasso(PenalisedRegressor):
     """Minimise Σ w (y - b₀ - x·b)² / 2Σw + alpha ‖b‖₁.
 
@@ -51,32 +53,11 @@ class Lasso(PenalisedRegressor):
     [1.5, 0.0]
     """
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        standardize: bool = False,
-        fit_intercept: bool = True,
-        precompute: Any = False,
-        copy_X: bool = True,
-        max_iter: int = 1000,
-        tol: float = 1e-4,
-        warm_start: bool = False,
-        positive: bool = False,
-        random_state: Any = None,
-        selection: str = "cyclic",
-    ) -> None:
-        self.alpha = alpha
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.precompute = precompute
-        self.copy_X = copy_X
-        self.max_iter = max_iter
-        self.tol = tol
-        self.warm_start = warm_start
-        self.positive = positive
-        self.random_state = random_state
-        self.selection = selection
+    precompute: Any = False
+    max_iter: int = 1000
+    tol: float = 1e-4
+    warm_start: bool = False
+    selection: str = "cyclic"
 
     @property
     def sparse_coef_(self) -> sparse.csr_array:

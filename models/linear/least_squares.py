@@ -1,6 +1,7 @@
 """Ordinary least squares."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ from assay.models.linear.solution import (
 
 
 @with_inherited_docs
+@dataclass(eq=False, repr=False, kw_only=True)
 class LinearRegression(LinearRegressor):
     """Minimise Σ w (y - b₀ - x·b)², and test the result.
 
@@ -56,20 +58,8 @@ class LinearRegression(LinearRegressor):
 
     _keeps_target_axis = True
 
-    def __init__(
-        self,
-        *,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        tol: float = 1e-6,
-        n_jobs: int | None = None,
-        positive: bool = False,
-    ) -> None:
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.tol = tol
-        self.n_jobs = n_jobs
-        self.positive = positive
+    tol: float = 1e-6
+    n_jobs: int | None = None
 
     def fit_sums(self, total: CondensedRows) -> bool:
         super().fit_sums(total)
@@ -105,8 +95,7 @@ class LinearRegression(LinearRegressor):
         self.solution_ = least_squares(columns, stats, self.fit_intercept)
         self.rank_ = len(self.solution_.kept)
         if self.positive:
-            standard = non_negative_slopes(columns, stats, np.zeros(columns.width - 1))
-            self._set_plane(stats, standard * (stats.spreads[-1] / stats.scales[:-1]))
+            self._set_standard_plane(stats, non_negative_slopes(columns, stats, np.zeros(columns.width - 1)))
         else:
             self._set_plane(stats, *shortest_plane(columns, self.solution_))
         return self

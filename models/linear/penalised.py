@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ Solver = Callable[[float], tuple[np.ndarray, dict[str, float]]]
 PATH_POINTS = 25
 
 
+@dataclass(eq=False, repr=False)
 class PenalisedRegressor(LinearRegressor):
     """Least squares with a penalty on the slopes.
 
@@ -38,9 +40,10 @@ class PenalisedRegressor(LinearRegressor):
         The lasso's sweeps over the columns; 1 for a direct solution.
     """
 
-    alpha: Any
-    standardize: bool
-    random_state: Any
+    alpha: Any = 1.0
+    _: KW_ONLY
+    standardize: bool = False
+    random_state: Any = None
 
     def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
         if any(settings.keys() - {"alpha"} for settings in search) or has_several_targets(y):
@@ -87,10 +90,9 @@ class PenalisedRegressor(LinearRegressor):
         if alpha := check_number("alpha", alone):
             standard, attributes = solver(alpha)
             self.__dict__.update(attributes)
-            self._set_plane(stats, standard * (stats.spreads[-1] / stats.scales[:-1]))
+            self._set_standard_plane(stats, standard)
         elif self.positive:
-            standard = non_negative_slopes(columns, stats, np.zeros(columns.width - 1))
-            self._set_plane(stats, standard * (stats.spreads[-1] / stats.scales[:-1]))
+            self._set_standard_plane(stats, non_negative_slopes(columns, stats, np.zeros(columns.width - 1)))
         else:
             solution = least_squares(columns, stats, self.fit_intercept)
             units = stats.scales[:-1] if self.standardize else 1.0

@@ -1,5 +1,6 @@
 """What least squares, ridge and lasso share: reading the rows, and predicting from a plane."""
 
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -20,6 +21,7 @@ from assay.models.sums import LearnsFromSums
 _FOR_EACH_TARGET = {"coef_", "intercept_", "intercept_at_origin_", "n_iter_", "dual_gap_"}
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LinearRegressor(LearnsFromSums, RegressorMixin, Estimator):
     """Predicts `X @ coef_ + intercept_`, measuring from `origin_` so that no digits are lost.
 
@@ -45,10 +47,10 @@ class LinearRegressor(LearnsFromSums, RegressorMixin, Estimator):
         The number of columns seen in `fit`, and their names if they had any.
     """
 
-    fit_intercept: bool
-    positive: bool
-    copy_X: bool
-    coef_: np.ndarray
+    fit_intercept: bool = True
+    positive: bool = False
+    copy_X: bool = True
+
     _keeps_target_axis: ClassVar[bool] = False
     """Whether a y of one column gives predictions of one column, as in scikit-learn's class of that name."""
 
@@ -114,10 +116,14 @@ class LinearRegressor(LearnsFromSums, RegressorMixin, Estimator):
         """`level` is the plane's height at `stats.shift`. By default it passes through the means."""
         if level is None:
             level = stats.shift[-1] + (stats.offset[-1] - stats.offset[:-1] @ coef)
-        self.coef_ = coef
+        self.coef_: np.ndarray = coef
         self.intercept_ = float(level - stats.shift[:-1] @ coef)
         self.origin_ = far_origin(stats.shift, stats.spreads)[:-1]
         self.intercept_at_origin_ = float(level - (stats.shift[:-1] - self.origin_) @ coef)
+
+    def _set_standard_plane(self, stats: Moments, standard: np.ndarray) -> None:
+        """From the coefficients of the standardised columns and target."""
+        self._set_plane(stats, standard * (stats.spreads[-1] / stats.scales[:-1]))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

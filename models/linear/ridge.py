@@ -1,7 +1,8 @@
 """Ridge regression."""
 
+from dataclasses import dataclass
 from functools import cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -23,6 +24,7 @@ _SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfg
 
 
 @with_inherited_docs
+@dataclass(eq=False, repr=False, kw_only=True)
 class Ridge(PenalisedRegressor):
     """Minimise Σ w (y - b₀ - x·b)² + alpha ‖b‖². With several targets, alpha may hold a value for each.
 
@@ -42,28 +44,9 @@ class Ridge(PenalisedRegressor):
     [0.5]
     """
 
-    def __init__(
-        self,
-        alpha: Any = 1.0,
-        *,
-        standardize: bool = False,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        solver: str = "auto",
-        positive: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.alpha = alpha
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.max_iter = max_iter
-        self.tol = tol
-        self.solver = solver
-        self.positive = positive
-        self.random_state = random_state
+    max_iter: int | None = None
+    tol: float = 1e-4
+    solver: str = "auto"
 
     @property
     def solver_(self) -> str:

@@ -15,6 +15,8 @@ _WARM_UP = 0.05
 _LEAST_ADAPTIVE_RATE = 1e-6
 _BLOCK_PRODUCTS = 20_000_000
 _NO_SINGLES, _NO_DOUBLES, _NO_OPTIMISER = np.zeros(0, np.float32), np.zeros(0), np.zeros((0, 0), np.float32)
+_NO_LEARNING = _NO_SINGLES, _NO_SINGLES, _NO_DOUBLES, _NO_DOUBLES, _NO_SINGLES, _NO_OPTIMISER, _NO_SINGLES
+"""The kernel's arguments from `targets` on, which prediction does not use."""
 
 Transform = Callable[[np.ndarray], np.ndarray]
 
@@ -163,15 +165,7 @@ def network_outputs(
             batches.run_batches(
                 *(options, steps, uses, wiring, parameters),
                 *(values, slopes, block, np.arange(len(block))[None], outputs.ravel()),
-                *(
-                    _NO_SINGLES,
-                    _NO_SINGLES,
-                    _NO_DOUBLES,
-                    _NO_DOUBLES,
-                    _NO_SINGLES,
-                    _NO_OPTIMISER,
-                    _NO_SINGLES,
-                ),
+                *_NO_LEARNING,
             )
         if not (is_finite := np.isfinite(by_member).all(axis=(0, 1))).all():
             row = rows.start + is_finite.argmin() + 1

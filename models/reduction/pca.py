@@ -1,5 +1,6 @@
 """Principal component analysis."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from assay.models.reduction.projection import Projection, check_solver_settings,
 from assay.models.sums import LearnsFromSums
 
 
+@dataclass(eq=False, repr=False)
 class PCA(LearnsFromSums, Projection):
     """Project on the eigenvectors of the covariance matrix, largest eigenvalue first.
 
@@ -53,28 +55,16 @@ class PCA(LearnsFromSums, Projection):
 
     axis_prefix = "PC"
 
-    def __init__(
-        self,
-        n_components: float | None = None,
-        *,
-        whiten: bool = False,
-        random_state: Any = None,
-        copy: bool = True,
-        svd_solver: str = "auto",
-        tol: float = 0.0,
-        iterated_power: int | str = "auto",
-        n_oversamples: int = 10,
-        power_iteration_normalizer: str = "auto",
-    ) -> None:
-        self.n_components = n_components
-        self.whiten = whiten
-        self.random_state = random_state
-        self.copy = copy
-        self.svd_solver = svd_solver
-        self.tol = tol
-        self.iterated_power = iterated_power
-        self.n_oversamples = n_oversamples
-        self.power_iteration_normalizer = power_iteration_normalizer
+    n_components: float | None = None
+    _: KW_ONLY
+    whiten: bool = False
+    random_state: Any = None
+    copy: bool = True
+    svd_solver: str = "auto"
+    tol: float = 0.0
+    iterated_power: int | str = "auto"
+    n_oversamples: int = 10
+    power_iteration_normalizer: str = "auto"
 
     def fit(self, X: Any, y: Any = None) -> Self:
         check_flag("whiten", self.whiten)

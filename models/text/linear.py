@@ -1,5 +1,6 @@
 """Logistic and ridge regression on n-grams, on categories and their pairs, and on splines of the numbers."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,15 +19,15 @@ from assay.models.text.design import Design, SparseFeatures, minimise, ridge
 _TYPICAL_CURVATURE = 0.05
 
 
+@dataclass(eq=False, repr=False)
 class _TextLinear(Estimator):
     unmet_checks: ClassVar = {
         "check_sample_weight_equivalence_on_dense_data": "Octiles and vocabularies count rows, not weights."
     }
 
-    def __init__(self, alpha: float = 1.0, max_ngrams: int = 100_000, max_iter: int = 150) -> None:
-        self.alpha = alpha
-        self.max_ngrams = max_ngrams
-        self.max_iter = max_iter
+    alpha: float = 1.0
+    max_ngrams: int = 100_000
+    max_iter: int = 150
 
     def _columns(self, X: Any, reset: bool) -> list[pd.Series]:
         if not isinstance(X, pd.DataFrame) or X.empty:
@@ -49,11 +50,11 @@ class _TextLinear(Estimator):
     def phrase_coefficients(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         """By the place of each column with n-grams: the keys of its phrases, and their rows of `coef_`."""
         vocabularies = self.features_.ngrams
-        found, start = {}, len(self.coef_) - sum(len(ngrams.keys) for ngrams in vocabularies.values())
+        by_place, start = {}, len(self.coef_) - sum(len(ngrams.keys) for ngrams in vocabularies.values())
         for place, ngrams in vocabularies.items():
-            found[place] = ngrams.keys[: ngrams.word_count], self.coef_[start : start + ngrams.word_count]
+            by_place[place] = ngrams.keys[: ngrams.word_count], self.coef_[start : start + ngrams.word_count]
             start += len(ngrams.keys)
-        return found
+        return by_place
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
