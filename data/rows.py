@@ -72,10 +72,12 @@ class Rows:
     def weights(self) -> np.ndarray | None:
         """What each row counts for in a score, where a sample holds more than its share of a rare class.
 
-        A row of the rarest class counts for 1.
+        A row of the rarest class counts for 1. None if these rows all count the same.
         """
-        weights = self.data.weights
-        return None if weights is None else weights[self.positions] / weights.min()
+        if self.data.weights is None or not len(self):
+            return None
+        weights = self.data.weights[self.positions] / self.data.weights.min()
+        return weights if np.ptp(weights) else None
 
     def truth(self, among: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, np.ndarray | None]:
         """What predictions are scored against: the labels and the weights, of all these rows or of some."""

@@ -114,8 +114,7 @@ def _inflation(model: Model | Blend, sample: Rows) -> np.ndarray | None:
     if sample.weights is None:
         return None
     by_class = pd.Series(sample.weights).groupby(sample.labels).mean().reindex(model.classes).to_numpy()
-    inflation = (np.nanmax(by_class) / by_class).round(6)
-    return np.nan_to_num(inflation, nan=1.0) if np.nanmax(inflation) > 1 else None
+    return np.nan_to_num(np.nanmax(by_class) / by_class, nan=1.0).round(6)
 
 
 def _targets(model: Model, target: _Target, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
