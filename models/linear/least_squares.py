@@ -65,7 +65,9 @@ class LinearRegression(LinearRegressor):
         super().fit_sums(total)
         # The tests count the real rows. For the log-likelihood, their weights are taken as equal.
         log_weight = total.count * np.log(self.solution_.total_weight / total.count)
-        self.solution_ = self.solution_._replace(rows=total.count, log_weight=float(log_weight))
+        self.solution_: LeastSquaresSolution = self.solution_._replace(
+            rows=total.count, log_weight=float(log_weight)
+        )
         return True
 
     def summary(self, level: float = 0.95, sources: Mapping[str, str] | None = None) -> RegressionSummary:

@@ -23,7 +23,7 @@ from assay.models.linear.moments import Columns
 from assay.models.linear.newton import minimise
 from assay.models.linear.newton_passes import LogisticSums, NewtonPasses
 from assay.models.linear.passes import far_origin
-from assay.models.linear.wald import LogisticSummary, gather_evidence, no_evidence
+from assay.models.linear.wald import LogisticEvidence, LogisticSummary, gather_evidence, no_evidence
 from assay.models.sums import LearnsFromSums, class_places
 from assay.models.threads import one_blas_thread
 
@@ -152,7 +152,9 @@ class LogisticRegression(LearnsFromSums, LinearClassifier):
         if is_last:
             del self._newton
             self.n_iter_, self.converged_ = np.array([newton.passes]), newton.converged
-            self.evidence_ = no_evidence(len(self.classes_), self.n_features_in_, self.fit_intercept)
+            self.evidence_: LogisticEvidence = no_evidence(
+                len(self.classes_), self.n_features_in_, self.fit_intercept
+            )
             self._warn_if_unconverged()
         return is_last
 

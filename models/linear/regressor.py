@@ -92,7 +92,7 @@ class LinearRegressor(LearnsFromSums, RegressorMixin, Estimator):
         for name in vars(fits[0]).keys() & _FOR_EACH_TARGET:
             setattr(self, name, np.array([getattr(fit, name) for fit in fits]))
         if len(fits) == 1 and not self._keeps_target_axis:
-            self.coef_ = self.coef_[0]
+            self.coef_: np.ndarray = self.coef_[0]
         return self
 
     def _for_each_target(self, count: int) -> list[Self]:
@@ -116,7 +116,7 @@ class LinearRegressor(LearnsFromSums, RegressorMixin, Estimator):
         """`level` is the plane's height at `stats.shift`. By default it passes through the means."""
         if level is None:
             level = stats.shift[-1] + (stats.offset[-1] - stats.offset[:-1] @ coef)
-        self.coef_: np.ndarray = coef
+        self.coef_ = coef
         self.intercept_ = float(level - stats.shift[:-1] @ coef)
         self.origin_ = far_origin(stats.shift, stats.spreads)[:-1]
         self.intercept_at_origin_ = float(level - (stats.shift[:-1] - self.origin_) @ coef)

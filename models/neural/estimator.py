@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -24,7 +25,7 @@ from assay.models.checks import (
 from assay.models.inputs import check_classes, check_numbers, check_weights, read_matrix
 from assay.models.neural.descent import DescentSettings, NetworkLearner, Transform, network_outputs
 from assay.models.neural.lanes import aligned_zeros
-from assay.models.neural.layers import ACTIVATIONS, NetworkBuilder
+from assay.models.neural.layers import ACTIVATIONS, NetworkBuilder, WiredNetwork
 from assay.models.neural.training import EpochEstimator
 from assay.models.sums import class_places
 from assay.models.threads import parallel_map
@@ -140,40 +141,6 @@ class NeuralNetwork(EpochEstimator):
         models = [clone(self).set_params(**settings) for settings in search]
         yield from parallel_map(lambda model: model.fit(X, y, **fit), models)
 
-    def fit_batches(self, batches: Iterable[tuple[Any, Any]], count: int) -> int:
-        """Go on through `count` batches of further rows, once, with each batch in place of an epoch.
-
-        The rows should come in a random order. Some of the first batch's are held out, and the new weights
-        are kept only if they predict those better. Return the rows used, or 0 if nothing was kept.
-        """
-        if self.solver == "lbfgs":
-            return 0
-        random, learners, seen = scikit_learn_draws(self.random_state), [], 0
-        members = [*self.other_members_, self.network_.parameters]
-        networks = [self.network_._replace(parameters=_aligned_copy(each)) for each in members]
-        for number, (X, y) in enumerate(batches):
-            matrix = self._scaled(read_matrix(self, X, reset=False, single=True))
-            rows, order = (matrix, self._targets(y), np.ones(len(matrix))), random.permutation(len(matrix))
-            if number == 0:
-                held, order = np.split(order, [min(math.ceil(len(order) / 5), _JUDGING_ROWS)])
-                judging, held = [part[held] for part in rows], np.arange(len(held))
-                settings, softmax = (
-                    self._descent(len(order))._replace(epochs=count),
-                    hasattr(self, "classes_"),
-                )
-                learners = [NetworkLearner(each, *judging, softmax, settings, random) for each in networks]
-                loss_before = sum(learner.loss(held) for learner in learners)
-            for learner in learners:
-                learner.use_rows(*rows)
-                learner.learn(order[None], number)
-            seen += len(matrix)
-        for learner in learners:
-            learner.use_rows(*judging)
-        if not learners or sum(learner.loss(held) for learner in learners) >= loss_before:
-            return 0
-        self.network_, self.other_members_ = networks[-1], [each.parameters for each in networks[:-1]]
-        return seen
-
     def _targets(self, y: Any) -> np.ndarray:
         """What the outputs of the fitted network aim at."""
         raise NotImplementedError
@@ -200,7 +167,7 @@ class NeuralNetwork(EpochEstimator):
         self.input_scale_ = ChannelScale.learn(X, channels, weights) if channels else None
         scaled, members = self._scaled(X), []
         for _ in range(check_count("n_members", self.n_members)):
-            self.network_ = deepcopy(builder).finish(features, classes or 1, random)
+            self.network_: WiredNetwork = deepcopy(builder).finish(features, classes or 1, random)
             rows, held_out = self._split_rows(targets if classes else np.zeros(len(X)), weights, random)
             settings = self._descent(len(rows))
             learner = NetworkLearner(
@@ -217,7 +184,44 @@ class NeuralNetwork(EpochEstimator):
             else:
                 self._train(learner, rows, held_out, random)
             members.append(self.network_.parameters)
-        self.other_members_ = members[:-1]
+        self.other_members_: list[np.ndarray] = members[:-1]
+
+    def fit_batches(self, batches: Iterable[tuple[Any, Any]], count: int) -> int:
+        """Go on through `count` batches of further rows, once, with each batch in place of an epoch.
+
+        The rows should come in a random order. Some of the first batch's are held out, and the new weights
+        are kept only if they predict those better. Return the rows used, or 0 if nothing was kept.
+        """
+        coded = (
+            (self._scaled(read_matrix(self, X, reset=False, single=True)), self._targets(y))
+            for X, y in batches
+        )
+        if self.solver == "lbfgs" or (first := next(coded, None)) is None:
+            return 0
+        random, softmax = scikit_learn_draws(self.random_state), hasattr(self, "classes_")
+        size = min(math.ceil(len(first[0]) / 5), _JUDGING_ROWS)
+        is_held = random.permutation(len(first[0])) < size
+        held = first[0][is_held], first[1][is_held], np.ones(size)
+        settings = self._descent(len(first[0]))._replace(epochs=count)
+        members = [*self.other_members_, self.network_.parameters]
+        networks = [self.network_._replace(parameters=_aligned_copy(each)) for each in members]
+        learners = [NetworkLearner(network, *held, softmax, settings, random) for network in networks]
+
+        def held_loss() -> float:
+            for learner in learners:
+                learner.use_rows(*held)
+            return sum(learner.loss(np.arange(size)) for learner in learners)
+
+        loss_before, rows = held_loss(), size
+        for number, (X, targets) in enumerate(chain([(first[0][~is_held], first[1][~is_held])], coded)):
+            rows += len(X)
+            for learner in learners:
+                learner.use_rows(X, targets, np.ones(len(X)))
+                learner.learn(random.permutation(len(X))[None], number)
+        if not held_loss() < loss_before:
+            return 0
+        self.network_, self.other_members_ = networks[-1], [each.parameters for each in networks[:-1]]
+        return rows
 
     def _train_lbfgs(self, learner: NetworkLearner, rows: np.ndarray) -> None:
         for name in ("early_stopping", "dropout", "weight_decay", "averaging"):

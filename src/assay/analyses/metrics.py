@@ -122,7 +122,7 @@ def _average_precision(outcomes: Outcomes) -> float:
     if outcomes.probabilities is None or outcomes.positive not in (None, *present):
         return math.nan
     areas = []
-    for place in present if outcomes.positive is None else [outcomes.positive]:
+    for place in present.tolist() if outcomes.positive is None else [outcomes.positive]:
         flagged, caught = class_curve(outcomes, place)
         areas.append(np.diff(caught, prepend=0) @ (caught / flagged) / caught[-1])
     return float(np.mean(areas))
