@@ -1,5 +1,6 @@
 """Bottom-up hierarchical clustering (AGNES)."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,15 @@ from assay.models.cluster.distances import (
     norm_order,
 )
 from assay.models.cluster.hierarchy import Hierarchy
-from assay.models.cluster.sampling import MOST_ROWS
+from assay.models.docstrings import with_inherited_docs
 from assay.models.threads import inner_kernel, kernel
 
 LINKAGES = ("ward", "average", "complete", "single")
 WARD, AVERAGE, COMPLETE = 0, 1, 2
 
 
+@with_inherited_docs
+@dataclass(eq=False, repr=False, kw_only=True)
 class AgglomerativeClustering(Hierarchy):
     """Start with a cluster for each row, and merge the two nearest clusters until one is left.
 
@@ -30,13 +33,6 @@ class AgglomerativeClustering(Hierarchy):
 
     Parameters
     ----------
-    n_clusters, distance_threshold
-        Where the tree is cut: into so many clusters, or at this height. Set one, and the other to None.
-    metric, p
-        "euclidean", "manhattan", "chebyshev", or "minkowski" with the power `p`. Also "cosine" and the other
-        `LIBRARY_METRICS`, a function of two rows, or "precomputed", where X holds the distances.
-    max_rows, random_state
-        More rows than this are sampled with that seed, and a warning says so. None takes them all.
     linkage
         "ward", "average", "complete" or "single".
     connectivity
@@ -46,18 +42,6 @@ class AgglomerativeClustering(Hierarchy):
 
     Attributes
     ----------
-    labels_, n_clusters_
-        Each row's cluster, numbered in the order of first appearance, and how many there are.
-    merges_
-        The tree, as a SciPy linkage matrix.
-    children_, distances_, n_leaves_
-        The two nodes of each merge, its height, and the number of rows in the tree.
-    coefficient_
-        One less the mean height of a row's first merge, as a share of the last merge's.
-    rows_, sample_indices_
-        The rows in the tree, and their places in X.
-    n_features_in_, feature_names_in_
-        The columns seen in `fit`.
     n_connected_components_
         Always 1.
 
@@ -68,32 +52,11 @@ class AgglomerativeClustering(Hierarchy):
     ([0, 0, 1, 1], [2.0, 3.0, 10.5])
     """
 
-    def __init__(
-        self,
-        n_clusters: int | None = 2,
-        *,
-        metric: Any = "euclidean",
-        p: float | None = None,
-        linkage: str = "ward",
-        distance_threshold: float | None = None,
-        max_rows: int | None = MOST_ROWS,
-        random_state: Any = 0,
-        connectivity: Any = None,
-        memory: Any = None,
-        compute_full_tree: bool | str = "auto",
-        compute_distances: bool = False,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.metric = metric
-        self.p = p
-        self.linkage = linkage
-        self.distance_threshold = distance_threshold
-        self.max_rows = max_rows
-        self.random_state = random_state
-        self.connectivity = connectivity
-        self.memory = memory
-        self.compute_full_tree = compute_full_tree
-        self.compute_distances = compute_distances
+    linkage: str = "ward"
+    connectivity: Any = None
+    memory: Any = None
+    compute_full_tree: bool | str = "auto"
+    compute_distances: bool = False
 
     @property
     def n_connected_components_(self) -> int:

@@ -1,5 +1,6 @@
 """DBSCAN."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from assay.models.inputs import check_weights
 from assay.models.threads import row_blocks
 
 
+@dataclass(eq=False, repr=False)
 class DBSCAN(ClusterMixin, Estimator):
     """Join core points that lie within `eps` of each other. Rows within `eps` of no core point are noise, -1.
 
@@ -56,26 +58,15 @@ class DBSCAN(ClusterMixin, Estimator):
     ([0, 0, -1, 1, 1], [1, -1])
     """
 
-    def __init__(
-        self,
-        eps: float | str = 0.5,
-        *,
-        min_samples: int = 5,
-        metric: Any = "euclidean",
-        p: float | None = None,
-        metric_params: dict[str, Any] | None = None,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.eps = eps
-        self.min_samples = min_samples
-        self.metric = metric
-        self.p = p
-        self.metric_params = metric_params
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.n_jobs = n_jobs
+    eps: float | str = 0.5
+    _: KW_ONLY
+    min_samples: int = 5
+    metric: Any = "euclidean"
+    p: float | None = None
+    metric_params: dict[str, Any] | None = None
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self._check_settings()

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from assay.models.cluster import screening
 from assay.models.cluster.distances import measure
-from assay.models.cluster.hierarchy import find_root
+from assay.models.cluster.hierarchy import all_roots, find_root
 from assay.models.cluster.neighbours import STACK, KDTree, box_gap, build_tree, level_nodes, workspace
 from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks, vector_kernel
 
@@ -56,7 +56,7 @@ def _label(core: np.ndarray, parents: np.ndarray, links: np.ndarray) -> tuple[np
     count = len(core)
     _join_links(parents, links[core[links].all(axis=1)])
     lowest = np.full(count, count)
-    lowest[core] = pd.factorize(_roots(parents)[core])[0]
+    lowest[core] = pd.factorize(all_roots(parents)[core])[0]
     for near, far in (links.T, links.T[::-1]):
         border = core[near] & ~core[far]
         np.minimum.at(lowest, far[border], lowest[near[border]])
@@ -107,13 +107,7 @@ def _connect(tree: KDTree, core: np.ndarray, radius: float, p: float) -> np.ndar
     parallel_map(lambda node: join(node, depth + 1 - top), level_nodes(top))
     for level in reversed(range(top)):
         parallel_map(lambda node: join(node, 1), level_nodes(level))
-    return _roots(parents)
-
-
-def _roots(parents: np.ndarray) -> np.ndarray:
-    while not np.array_equal(higher := parents[parents], parents):
-        parents = higher
-    return parents
+    return all_roots(parents)
 
 
 @lean_kernel

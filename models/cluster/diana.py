@@ -1,17 +1,16 @@
 """Top-down hierarchical clustering (DIANA)."""
 
-from typing import Any
-
 import numpy as np
 
 from assay.models.cluster.hierarchy import Hierarchy
-from assay.models.cluster.sampling import MOST_ROWS
+from assay.models.docstrings import with_inherited_docs
 from assay.models.threads import inner_kernel, kernel
 
 TIE = 1e-13
 """Totals that differ by no more than this share differ only by rounding."""
 
 
+@with_inherited_docs
 class DIANA(Hierarchy):
     """Start with one cluster, and split the one of largest diameter until every row is alone.
 
@@ -19,53 +18,11 @@ class DIANA(Hierarchy):
     whose mean distance to the rest most exceeds its mean distance to the group joins it, until none does.
     The height of a split is the diameter of the cluster that it divides.
 
-    Parameters
-    ----------
-    n_clusters, distance_threshold
-        Where the tree is cut: into so many clusters, or at this height. Set one, and the other to None.
-    metric, p
-        "euclidean", "manhattan", "chebyshev", or "minkowski" with the power `p`. Also "cosine" and the other
-        `LIBRARY_METRICS`, a function of two rows, or "precomputed", where X holds the distances.
-    max_rows, random_state
-        More rows than this are sampled with that seed, and a warning says so. None takes them all.
-
-    Attributes
-    ----------
-    labels_, n_clusters_
-        Each row's cluster, numbered in the order of first appearance, and how many there are.
-    merges_
-        The tree, as a SciPy linkage matrix.
-    children_, distances_, n_leaves_
-        The two nodes of each merge, its height, and the number of rows in the tree.
-    coefficient_
-        One less the mean height of a row's first merge, as a share of the last merge's.
-    rows_, sample_indices_
-        The rows in the tree, and their places in X.
-    n_features_in_, feature_names_in_
-        The columns seen in `fit`.
-
     Examples
     --------
     >>> DIANA().fit([[0], [1], [2], [10], [11], [12.5]]).labels_.tolist()
     [0, 0, 0, 1, 1, 1]
     """
-
-    def __init__(
-        self,
-        n_clusters: int | None = 2,
-        *,
-        metric: Any = "euclidean",
-        p: float | None = None,
-        distance_threshold: float | None = None,
-        max_rows: int | None = MOST_ROWS,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.metric = metric
-        self.p = p
-        self.distance_threshold = distance_threshold
-        self.max_rows = max_rows
-        self.random_state = random_state
 
     def _links(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         order, heights = np.arange(len(X)), np.empty(len(X) - 1)

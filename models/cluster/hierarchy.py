@@ -1,12 +1,10 @@
 """What the bottom-up and the top-down method share: the tree of merges, its cuts, and rows outside it."""
 
-import copy
-from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from assay.errors import InputError
 from assay.models.checks import check_number
@@ -16,19 +14,41 @@ from assay.models.cluster.sampling import SampleClusterer
 from assay.models.threads import inner_kernel, kernel
 
 
+@dataclass(eq=False, repr=False)
 class Hierarchy(SampleClusterer):
-    """`merges_` is a SciPy linkage matrix over `rows_`."""
+    """A tree of merges over the rows.
 
-    n_clusters: int | None
-    distance_threshold: float | None
-    max_rows: int | None
+    Parameters
+    ----------
+    n_clusters, distance_threshold
+        Where the tree is cut: into so many clusters, or at this height. Set one, and the other to None.
+    metric, p
+        "euclidean", "manhattan", "chebyshev", or "minkowski" with the power `p`. Also "cosine" and the other
+        `LIBRARY_METRICS`, a function of two rows, or "precomputed", where X holds the distances.
+    max_rows, random_state
+        More rows than this are sampled with that seed, and a warning says so. None takes them all.
+
+    Attributes
+    ----------
+    labels_, n_clusters_
+        Each row's cluster, numbered in the order of first appearance, and how many there are.
+    merges_
+        The tree, as a SciPy linkage matrix.
+    children_, distances_, n_leaves_
+        The two nodes of each merge, its height, and the number of rows in the tree.
+    coefficient_
+        One less the mean height of a row's first merge, as a share of the last merge's.
+    """
+
+    n_clusters: int | None = 2
+    _: KW_ONLY
+    distance_threshold: float | None = None
 
     def _links(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A row from each side of every merge, and the heights. Equal heights merge in the order given."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        rows = checks.learn_rows(self, X)
+    def _build(self, rows: np.ndarray) -> np.ndarray:
         self._draw_sample(rows, self.max_rows)
         self._check_cut(len(self.rows_))
         ends, heights = self._links(rows if self._is_precomputed else self.rows_)
@@ -38,20 +58,7 @@ class Hierarchy(SampleClusterer):
         self.n_leaves_ = len(self.rows_)
         first_heights = np.repeat(self.distances_, 2)[self.children_.ravel() < self.n_leaves_]
         self.coefficient_ = float(1 - first_heights.mean() / heights.max()) if heights.any() else 0.0
-        return self._label(rows)
-
-    def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
-        """Successive settings that differ only in where the tree is cut share one tree."""
-        grown, grown_with = self, None
-        for settings in search:
-            growth = {k: v for k, v in settings.items() if k not in ("n_clusters", "distance_threshold")}
-            if growth != grown_with:
-                grown, grown_with = clone(self).set_params(**settings).fit(X), growth
-                yield grown
-            else:
-                model = copy.copy(grown).set_params(**self.get_params() | settings)
-                model._check_cut(model.n_leaves_)
-                yield model._label(checks.plain_rows(X))
+        return self.children_
 
     def _distances(self, X: np.ndarray) -> np.ndarray:
         """A matrix that the caller may write."""
@@ -71,9 +78,9 @@ class Hierarchy(SampleClusterer):
         else:
             checks.check_cluster_count("n_clusters", self.n_clusters, rows)
 
-    def _label(self, rows: np.ndarray) -> Self:
+    def _cut(self, rows: np.ndarray, children: np.ndarray) -> Self:
         self.n_clusters_ = self.n_clusters or int((self.distances_ >= self.distance_threshold).sum()) + 1
-        labels = pd.factorize(branches_at(self.children_, self.n_clusters_))[0]
+        labels = pd.factorize(branches_at(children, self.n_clusters_))[0]
         self._spread_labels(rows, self.sample_indices_, labels)
         return self
 
@@ -83,9 +90,14 @@ def branches_at(children: np.ndarray, count: int) -> np.ndarray:
     leaves = len(children) + 1
     parents = np.arange(2 * leaves - count)
     parents[children[: leaves - count]] = np.arange(leaves, len(parents))[:, None]
-    for _ in range(leaves.bit_length()):  # Each step doubles how far up the pointers reach.
-        parents = parents[parents]
-    return parents[:leaves]
+    return all_roots(parents)[:leaves]
+
+
+def all_roots(parents: np.ndarray) -> np.ndarray:
+    """The root above each node of a forest. Each step doubles how far up the pointers reach."""
+    while not np.array_equal(higher := parents[parents], parents):
+        parents = higher
+    return parents
 
 
 @inner_kernel

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -41,6 +42,7 @@ class Components(NamedTuple):
         return lambda block: responsibilities(rows[block], self.weights, self.means, self.factors)
 
 
+@dataclass(eq=False, repr=False)
 class GaussianMixture(DensityMixin, Estimator):
     """Model the rows as drawn from Σ πₖ N(μₖ, Σₖ), and raise the likelihood by expectation-maximisation.
 
@@ -87,41 +89,21 @@ class GaussianMixture(DensityMixin, Estimator):
     ([[1.0], [11.0]], [1])
     """
 
-    means_: np.ndarray
-    lower_bound_: float
-
-    def __init__(
-        self,
-        n_components: int = 1,
-        *,
-        covariance_type: str = "full",
-        tol: float = 1e-3,
-        reg_covar: float = 1e-6,
-        max_iter: int = 100,
-        n_init: int = 1,
-        init_params: str = "kmeans",
-        weights_init: Any = None,
-        means_init: Any = None,
-        precisions_init: Any = None,
-        random_state: Any = None,
-        warm_start: bool = False,
-        verbose: int = 0,
-        verbose_interval: int = 10,
-    ) -> None:
-        self.n_components = n_components
-        self.covariance_type = covariance_type
-        self.tol = tol
-        self.reg_covar = reg_covar
-        self.max_iter = max_iter
-        self.n_init = n_init
-        self.init_params = init_params
-        self.weights_init = weights_init
-        self.means_init = means_init
-        self.precisions_init = precisions_init
-        self.random_state = random_state
-        self.warm_start = warm_start
-        self.verbose = verbose
-        self.verbose_interval = verbose_interval
+    n_components: int = 1
+    _: KW_ONLY
+    covariance_type: str = "full"
+    tol: float = 1e-3
+    reg_covar: float = 1e-6
+    max_iter: int = 100
+    n_init: int = 1
+    init_params: str = "kmeans"
+    weights_init: Any = None
+    means_init: Any = None
+    precisions_init: Any = None
+    random_state: Any = None
+    warm_start: bool = False
+    verbose: int = 0
+    verbose_interval: int = 10
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         resuming = check_flag("warm_start", self.warm_start) and hasattr(self, "labels_")
@@ -150,25 +132,27 @@ class GaussianMixture(DensityMixin, Estimator):
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        self.weights_, self.means_ = best.weights, best.means
+        self.weights_ = best.weights
+        self.means_: np.ndarray = best.means
         self.covariances_, self.precisions_cholesky_ = self._pack(best.covariances), self._pack(best.factors)
         self.precisions_ = self._precisions(best)
-        self.n_iter_, self.lower_bound_ = len(self.lower_bounds_), self.lower_bounds_[-1]
-        self.labels_ = self._read(rows, lambda shares, _: shares.argmax(axis=0))
+        self.n_iter_ = len(self.lower_bounds_)
+        self.lower_bound_: float = self.lower_bounds_[-1]
+        self.labels_ = self._from_posteriors(rows, lambda shares, _: shares.argmax(axis=0))
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         return self.fit(X, y, sample_weight).labels_
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._read(checks.new_rows(self, X), lambda shares, _: shares.argmax(axis=0))
+        return self._from_posteriors(checks.new_rows(self, X), lambda shares, _: shares.argmax(axis=0))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self._read(checks.new_rows(self, X), lambda shares, _: shares.T)
+        return self._from_posteriors(checks.new_rows(self, X), lambda shares, _: shares.T)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """The log density at each row."""
-        return self._read(checks.new_rows(self, X), lambda _, logs: logs)
+        return self._from_posteriors(checks.new_rows(self, X), lambda _, logs: logs)
 
     def score(self, X: Any, y: Any = None) -> float:
         return float(self.score_samples(X).mean())
@@ -291,7 +275,7 @@ class GaussianMixture(DensityMixin, Estimator):
             step = sums.first / mass[:, None]
             outer = step[:, :, None] * step[:, None] if self._full else step[:, None] ** 2
             covariances, pivots = sums.second / mass[:, None, None] - outer, pivots + step
-            # ComponentMoments about a point far from the mean cancel. Then take them again, about the mean.
+            # Moments about a point far from the mean cancel. Then take them again, about the mean.
             if (step**2 <= 1e4 * (_variances(covariances) + self.reg_covar)).all():
                 break
         shares = mass / mass.sum()
@@ -315,7 +299,8 @@ class GaussianMixture(DensityMixin, Estimator):
                 " Raise reg_covar, or ask for fewer components."
             ) from error
 
-    def _read(self, rows: np.ndarray, answer: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+    def _from_posteriors(self, rows: np.ndarray, answer: Callable[..., np.ndarray]) -> np.ndarray:
+        """`answer` gets a block's responsibilities and its log densities."""
         shares_of = self.components().shares(rows)
         blocks = em_blocks(rows, self.n_components)
         return np.concatenate(parallel_map(lambda block: answer(*shares_of(block)), blocks))

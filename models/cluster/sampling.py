@@ -1,13 +1,16 @@
 """What the methods that compare all pairs of rows share: a stated sample, and clusters for other rows."""
 
+import copy
 import warnings
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClusterMixin
+from sklearn.base import ClusterMixin, clone
 from sklearn.utils import Tags
 
-from assay.models.base import Estimator
+from assay.models.base import Estimator, Settings
 from assay.models.checks import check_count, generator
 from assay.models.cluster import checks
 from assay.models.cluster.distances import PRECOMPUTED
@@ -17,12 +20,38 @@ MOST_ROWS = 12_000
 """A matrix of all their pairs takes 1.2 GB."""
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SampleClusterer(ClusterMixin, Estimator):
-    """Clusters `rows_`, the training rows at the places `sample_indices_`."""
+    """Builds a structure over the rows, a tree or a graph's spectrum, and then cuts it into clusters.
 
-    metric: Any
-    p: float | None
-    random_state: Any
+    Attributes
+    ----------
+    rows_, sample_indices_
+        The rows in the tree or the graph, and their places in X.
+    n_features_in_, feature_names_in_
+        The columns seen in `fit`.
+    """
+
+    metric: Any = "euclidean"
+    p: float | None = None
+    max_rows: int | None = MOST_ROWS
+    random_state: Any = 0
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        rows = self._read(X)
+        return self._cut(rows, self._build(rows))
+
+    def fit_each(self, search: Sequence[Settings], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
+        """Settings that differ only in `n_clusters` share one structure."""
+        if not search or any(settings.keys() != {"n_clusters"} for settings in search):
+            yield from super().fit_each(search, X, y, **fit)
+            return
+        counts = [check_count("n_clusters", settings["n_clusters"]) for settings in search]
+        shared = clone(self).set_params(n_clusters=max(counts))
+        rows = shared._read(X)
+        structure = shared._build(rows)
+        for count in counts:
+            yield copy.copy(shared).set_params(n_clusters=count)._cut(rows, structure)
 
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of the nearest row in the sample. A precomputed X has a column per training row."""
@@ -35,6 +64,15 @@ class SampleClusterer(ClusterMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self._is_precomputed
         return tags
+
+    def _read(self, X: Any) -> Any:
+        return checks.learn_rows(self, X)
+
+    def _build(self, rows: Any) -> Any:
+        raise NotImplementedError
+
+    def _cut(self, rows: Any, structure: Any) -> Self:
+        raise NotImplementedError
 
     @property
     def _is_precomputed(self) -> bool:
@@ -56,7 +94,7 @@ class SampleClusterer(ClusterMixin, Estimator):
                 f"{type(self).__name__} compares all pairs of rows, so it is fitted on a sample of"
                 f" {max_rows:,} of the {count:,}; each other row takes the cluster of its nearest. Raise"
                 f" max_rows to use more: all of them need {8e-9 * count**2:,.1f} GB.",
-                stacklevel=3,
+                stacklevel=4,
             )
             self.sample_indices_ = np.sort(
                 generator(self.random_state).choice(count, max_rows, replace=False)

@@ -1,12 +1,10 @@
 """Spectral clustering."""
 
-import copy
-from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy import linalg, sparse
-from sklearn.base import clone
 from sklearn.utils import Tags
 
 from assay.errors import InputError
@@ -16,10 +14,13 @@ from assay.models.cluster.distances import PRECOMPUTED, distance_matrix, norm_or
 from assay.models.cluster.kmeans import KMeans
 from assay.models.cluster.laplacian import Spectrum, lowest_spectrum
 from assay.models.cluster.neighbours import nearest
-from assay.models.cluster.sampling import MOST_ROWS, SampleClusterer
+from assay.models.cluster.sampling import SampleClusterer
+from assay.models.docstrings import with_inherited_docs
 from assay.models.threads import parallel_map, row_blocks
 
 
+@with_inherited_docs
+@dataclass(eq=False, repr=False)
 class SpectralClustering(SampleClusterer):
     """Run k-means on the lowest k eigenvectors of the similarity graph's Laplacian, I − D⁻¹W.
 
@@ -57,10 +58,6 @@ class SpectralClustering(SampleClusterer):
         The Laplacian's lowest, one for each cluster.
     affinity_matrix_, n_connected_components_
         W, computed again when it is read, and the number of its connected parts.
-    rows_, sample_indices_
-        The rows in the graph, and their places in X.
-    n_features_in_, feature_names_in_
-        The columns seen in `fit`.
 
     Examples
     --------
@@ -69,63 +66,22 @@ class SpectralClustering(SampleClusterer):
     [0, 0, 0, 1, 1, 1]
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        affinity: str = "rbf",
-        gamma: float = 1.0,
-        n_neighbors: int = 10,
-        metric: str = "euclidean",
-        p: float | None = None,
-        n_init: int = 10,
-        max_rows: int | None = MOST_ROWS,
-        random_state: Any = None,
-        n_components: int | None = None,
-        assign_labels: str = "kmeans",
-        eigen_solver: str | None = None,
-        eigen_tol: float | str = "auto",
-        degree: float = 3,
-        coef0: float = 1,
-        kernel_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        verbose: int = False,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.affinity = affinity
-        self.gamma = gamma
-        self.n_neighbors = n_neighbors
-        self.metric = metric
-        self.p = p
-        self.n_init = n_init
-        self.max_rows = max_rows
-        self.random_state = random_state
-        self.n_components = n_components
-        self.assign_labels = assign_labels
-        self.eigen_solver = eigen_solver
-        self.eigen_tol = eigen_tol
-        self.degree = degree
-        self.coef0 = coef0
-        self.kernel_params = kernel_params
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        rows = self._read(X)
-        return self._label(rows, self._decompose(rows, self.n_clusters))
-
-    def fit_each(self, search: Sequence[dict[str, Any]], X: Any, y: Any = None, **fit: Any) -> Iterator[Self]:
-        """Settings that differ only in `n_clusters` share one graph and its eigenvectors."""
-        if not search or any(settings.keys() != {"n_clusters"} for settings in search):
-            yield from super().fit_each(search, X, y, **fit)
-            return
-        shared = clone(self)
-        rows = shared._read(X)
-        for settings in search:
-            checks.check_cluster_count("n_clusters", settings["n_clusters"], rows.shape[0])
-        spectrum = shared._decompose(rows, max(settings["n_clusters"] for settings in search))
-        for settings in search:
-            yield copy.copy(shared).set_params(**settings)._label(rows, spectrum)
+    n_clusters: int = 8
+    _: KW_ONLY
+    affinity: str = "rbf"
+    gamma: float = 1.0
+    n_neighbors: int = 10
+    n_init: int = 10
+    random_state: Any = None
+    n_components: int | None = None
+    assign_labels: str = "kmeans"
+    eigen_solver: str | None = None
+    eigen_tol: float | str = "auto"
+    degree: float = 3
+    coef0: float = 1
+    kernel_params: dict[str, Any] | None = None
+    n_jobs: int | None = None
+    verbose: int = False
 
     @property
     def affinity_matrix_(self) -> Any:
@@ -163,13 +119,13 @@ class SpectralClustering(SampleClusterer):
             return checks.sparse_rows(self, X)
         return checks.learn_rows(self, X)
 
-    def _decompose(self, rows: Any, clusters: int) -> Spectrum:
+    def _build(self, rows: Any) -> Spectrum:
         self._draw_sample(rows, self.max_rows if self.affinity == "rbf" else None)
-        checks.check_cluster_count("n_clusters", clusters, len(self.rows_))
+        checks.check_cluster_count("n_clusters", self.n_clusters, len(self.rows_))
         if self.n_components is not None:
             checks.check_cluster_count("n_components", self.n_components, len(self.rows_))
         graph = self._graph(rows if self._is_precomputed else self.rows_)
-        return lowest_spectrum(graph, max(clusters, self.n_components or 0))
+        return lowest_spectrum(graph, max(self.n_clusters, self.n_components or 0))
 
     def _graph(self, rows: Any) -> Any:
         if self._is_precomputed:
@@ -179,7 +135,7 @@ class SpectralClustering(SampleClusterer):
             return _gaussian_graph(rows, self.gamma, p)
         return _neighbour_graph(rows, self.n_neighbors, p)
 
-    def _label(self, rows: np.ndarray, spectrum: Spectrum) -> Self:
+    def _cut(self, rows: np.ndarray, spectrum: Spectrum) -> Self:
         k, self.n_connected_components_ = self.n_clusters, int(spectrum.parts.max()) + 1
         self.eigenvalues_ = spectrum.values[:k]
         if self.n_connected_components_ >= k:

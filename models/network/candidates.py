@@ -1,10 +1,12 @@
 """`BayesianNetwork` with other defaults, as a study's other candidates."""
 
-from functools import partialmethod
+from dataclasses import dataclass
+from typing import Any
 
 from assay.models.network.estimator import BayesianNetwork
 
 
+@dataclass(eq=False, repr=False)
 class IndependentNetwork(BayesianNetwork):
     """No arcs: what any structure has to beat. The parameters and attributes are `BayesianNetwork`'s.
 
@@ -12,9 +14,10 @@ class IndependentNetwork(BayesianNetwork):
     []
     """
 
-    __init__ = partialmethod(BayesianNetwork.__init__, structure=())
+    structure: Any = ()
 
 
+@dataclass(eq=False, repr=False)
 class InformationNetwork(BayesianNetwork):
     """Structure by tests of conditional mutual information, or by the Chow-Liu tree.
 
@@ -24,4 +27,4 @@ class InformationNetwork(BayesianNetwork):
     [('x0', 'x1')]
     """
 
-    __init__ = partialmethod(BayesianNetwork.__init__, structure="mutual_information")
+    structure: Any = "mutual_information"

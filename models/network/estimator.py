@@ -1,6 +1,7 @@
 """A Bayesian network learned from a table."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ from assay.models.network.scores import SCORES, network_score
 from assay.models.network.tables import CODE, MISSING, MOST_STATES, NetworkTables, lay_out, parents_of
 
 
+@dataclass(eq=False, repr=False)
 class BayesianNetwork(FittedNetwork):
     """P(x) = prod_v P(x_v | the parents of v), over columns of categories.
 
@@ -77,40 +79,22 @@ class BayesianNetwork(FittedNetwork):
     {'n': 0.2, 'y': 0.8}
     """
 
-    def __init__(
-        self,
-        structure: Any = "hill_climb",
-        *,
-        scoring: str = "bic",
-        escape: bool = True,
-        significance: float = 0.01,
-        max_parents: int = 5,
-        required: Any = None,
-        forbidden: Any = None,
-        prior: str | None = "uniform",
-        equivalent_sample_size: float = 1.0,
-        incomplete: str = "em",
-        hidden: Mapping[str, int] | None = None,
-        max_iter: int = 200,
-        tol: float = 1e-6,
-        n_sweeps: int = 90,
-        random_state: int | None = 0,
-    ) -> None:
-        self.structure = structure
-        self.scoring = scoring
-        self.escape = escape
-        self.significance = significance
-        self.max_parents = max_parents
-        self.required = required
-        self.forbidden = forbidden
-        self.prior = prior
-        self.equivalent_sample_size = equivalent_sample_size
-        self.incomplete = incomplete
-        self.hidden = hidden
-        self.max_iter = max_iter
-        self.tol = tol
-        self.n_sweeps = n_sweeps
-        self.random_state = random_state
+    structure: Any = "hill_climb"
+    _: KW_ONLY
+    scoring: str = "bic"
+    escape: bool = True
+    significance: float = 0.01
+    max_parents: int = 5
+    required: Any = None
+    forbidden: Any = None
+    prior: str | None = "uniform"
+    equivalent_sample_size: float = 1.0
+    incomplete: str = "em"
+    hidden: Mapping[str, int] | None = None
+    max_iter: int = 200
+    tol: float = 1e-6
+    n_sweeps: int = 90
+    random_state: int | None = 0
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self._check_settings()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,26 +10,21 @@ import pandas as pd
 from scipy import sparse
 
 from assay.models.checks import UNLIMITED, check_choice, check_count, check_limit, check_share, generator
+from assay.models.docstrings import with_inherited_docs
 from assay.models.rules.lattice import Lattice, TooManyItemsets
 from assay.models.rules.levelwise import LevelwiseSearch
-from assay.models.rules.miner import MAX_ITEMSETS, ItemsetMiner
+from assay.models.rules.miner import ItemsetMiner
 
 SAMPLE_SLACK = 0.9
 
 
+@with_inherited_docs
+@dataclass(eq=False, repr=False, kw_only=True)
 class Apriori(ItemsetMiner):
     """Find frequent itemsets size by size, counting only candidates whose subsets are all frequent.
 
     Parameters
     ----------
-    min_support
-        A share of the baskets (float), a count (int), or None for about a hundred rules.
-    min_confidence
-        Of the rules that `predict` uses, and the default of `rules`.
-    min_improvement
-        How much more confident than every simpler rule a rule must be, not to be redundant.
-    max_length, max_itemsets
-        The most items in an itemset, and the most itemsets: a support that gives more is refused.
     variant
         "plain", "hashing", "reduction", "partition" or "sampling". All give the same itemsets.
     n_buckets, n_partitions, sample_share, random_state
@@ -36,14 +32,6 @@ class Apriori(ItemsetMiner):
 
     Attributes
     ----------
-    itemsets_, closed_itemsets_, maximal_itemsets_
-        Tables of `items`, `count` and `support`.
-    min_count_, lattice_
-        The support as a count, and the itemsets by size, as arrays.
-    items_, item_counts_, n_baskets_
-        The items from the commonest down, the baskets that hold each, and all the baskets.
-    item_kinds_
-        A number for each item, shared by the values of one column.
     passes_, variant_
         The baskets scanned and candidates counted for each size, and the variant that ran.
 
@@ -56,32 +44,11 @@ class Apriori(ItemsetMiner):
     [3, 1]
     """
 
-    def __init__(
-        self,
-        min_support: float | None = None,
-        *,
-        variant: str = "plain",
-        min_confidence: float = 0.5,
-        min_improvement: float = 0.0,
-        max_length: int | None = None,
-        max_itemsets: int = MAX_ITEMSETS,
-        n_buckets: int = 1 << 18,
-        n_partitions: int = 4,
-        sample_share: float = 0.25,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            min_support,
-            min_confidence=min_confidence,
-            min_improvement=min_improvement,
-            max_length=max_length,
-            max_itemsets=max_itemsets,
-        )
-        self.variant = variant
-        self.n_buckets = n_buckets
-        self.n_partitions = n_partitions
-        self.sample_share = sample_share
-        self.random_state = random_state
+    variant: str = "plain"
+    n_buckets: int = 1 << 18
+    n_partitions: int = 4
+    sample_share: float = 0.25
+    random_state: Any = 0
 
     def _mine(self, matrix: sparse.csc_array, max_length: int, limit: int) -> Lattice:
         items = int(np.count_nonzero(self.item_counts_ >= self.min_count_))

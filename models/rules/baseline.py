@@ -2,21 +2,16 @@
 
 from typing import Any, Self
 
+from assay.models.docstrings import with_inherited_docs
 from assay.models.rules.associations import RuleGroup, popularity_rules
 from assay.models.rules.recommender import Recommender
 
 LISTED_ITEMS = 10
 
 
+@with_inherited_docs
 class PopularItems(Recommender):
     """Recommend the commonest items that a basket lacks. Its rules have no condition, so their lift is 1.
-
-    Attributes
-    ----------
-    items_, item_counts_, n_baskets_
-        The items from the commonest down, the baskets that hold each, and all the baskets.
-    item_kinds_
-        A number for each item, shared by the values of one column.
 
     Examples
     --------

@@ -147,7 +147,7 @@ def _grow(
         if header == first or depth + 1 == max_length:
             continue
 
-        # The conditional pattern base: the path above each of the item's nodes. All paths find_levels a step
+        # The conditional pattern base: the path above each of the item's nodes. All paths climb a step
         # together, without a branch, so that the processor can wait for many nodes at once.
         root, paths, steps, step = headers[first, FIRST_NODE] - 1, _ZERO, 0, 0
         for node in range(headers[header, FIRST_NODE], headers[header + 1, FIRST_NODE]):

@@ -1,5 +1,6 @@
 """What Apriori and FP-growth share: everything but the search."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,26 +16,36 @@ from assay.models.rules.lattice import Lattice, TooManyItemsets, flattened, larg
 from assay.models.rules.recommender import Recommender
 from assay.models.rules.support import least_count, readable_count, too_many_itemsets
 
-MAX_ITEMSETS = 2_000_000
 
-
+@dataclass(eq=False, repr=False)
 class ItemsetMiner(Recommender):
-    """Finds every itemset that is in at least `min_count_` baskets."""
+    """Finds every itemset that is in at least `min_count_` baskets.
 
-    def __init__(
-        self,
-        min_support: float | None = None,
-        *,
-        min_confidence: float = 0.5,
-        min_improvement: float = 0.0,
-        max_length: int | None = None,
-        max_itemsets: int = MAX_ITEMSETS,
-    ) -> None:
-        self.min_support = min_support
-        self.min_confidence = min_confidence
-        self.min_improvement = min_improvement
-        self.max_length = max_length
-        self.max_itemsets = max_itemsets
+    Parameters
+    ----------
+    min_support
+        A share of the baskets (float), a count (int), or None for about a hundred rules.
+    min_confidence
+        Of the rules that `predict` uses, and the default of `rules`.
+    min_improvement
+        How much more confident than every simpler rule a rule must be, not to be redundant.
+    max_length, max_itemsets
+        The most items in an itemset, and the most itemsets: a support that gives more is refused.
+
+    Attributes
+    ----------
+    itemsets_, closed_itemsets_, maximal_itemsets_
+        Tables of `items`, `count` and `support`.
+    min_count_, lattice_
+        The support as a count, and the itemsets by size, as arrays.
+    """
+
+    min_support: float | None = None
+    _: KW_ONLY
+    min_confidence: float = 0.5
+    min_improvement: float = 0.0
+    max_length: int | None = None
+    max_itemsets: int = 2_000_000
 
     def fit(self, baskets: Any, y: None = None) -> Self:
         confidence = check_number("min_confidence", self.min_confidence, most=1)

@@ -25,7 +25,15 @@ from assay.models.rules.lattice import flattened
 
 
 class Recommender(Estimator):
-    """`items_` and `item_counts_` go from the commonest item to the rarest."""
+    """A model of baskets that recommends by its rules.
+
+    Attributes
+    ----------
+    items_, item_counts_, n_baskets_
+        The items from the commonest down, the baskets that hold each, and all the baskets.
+    item_kinds_
+        A number for each item, shared by the values of one column.
+    """
 
     def measure(self, baskets: Any = None) -> pd.DataFrame:
         """The rules that the model uses, most confident first, counted in other baskets if any are given."""
