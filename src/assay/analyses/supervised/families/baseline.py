@@ -18,16 +18,14 @@ def explain_commonest(model: BaselineClassifier, rows: TrainingRows) -> list[Blo
 def describe_recent(model: RecentValue | RepeatedLag) -> str:
     if isinstance(model, RepeatedLag):
         return say("The baseline repeats {lag!r}.", lag=model.lag_)
-    if model.count_ == 1 and model.cycle_ == "none":
-        return say("The baseline repeats the last value.")
-    times = counted(model.count_, "time")
+    value = say("the latest value")
+    if model.count_ > 1:
+        value = say("the mean of the latest {times}", times=counted(model.count_, "time"))
     return {
-        "none": say("The baseline is the mean of the latest {times} in training.", times=times),
-        "hour": say("The baseline is the mean of the latest {times} at the same hour.", times=times),
-        "day_of_week": say(
-            "The baseline is the mean of the latest {times} on the same weekday.", times=times
-        ),
-        "month": say("The baseline is the mean of the latest {times} in the same month.", times=times),
+        "none": say("The baseline is {value} in training.", value=value),
+        "hour": say("The baseline is {value} at the same hour.", value=value),
+        "day_of_week": say("The baseline is {value} on the same weekday.", value=value),
+        "month": say("The baseline is {value} in the same month.", value=value),
     }[model.cycle_]
 
 
