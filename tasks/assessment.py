@@ -24,7 +24,7 @@ from assay.predictor import Predictor, load_predictor
 from assay.study import Study
 from assay.tasks.promote import contender_of, study_of
 from assay.workspace.home import Workspace
-from assay.workspace.runs import Run, find_run
+from assay.workspace.runs import Run, find_run, finite_or_none
 
 _SEEN_SHARE = 0.05
 
@@ -142,7 +142,7 @@ def _judged(
         predictor.version,
         len(rows),
         metric,
-        {name: score if math.isfinite(score) else None for name, score in scores.items()},
+        {name: finite_or_none(score) for name, score in scores.items()},
         list(ends) if np.isfinite(ends).all() else None,
         promised,
         verdict,

@@ -1,6 +1,5 @@
 """What differs between two runs, and whether one's model is better."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -21,7 +20,7 @@ from assay.tasks.promote import contender_of, is_kept, study_of, with_prediction
 from assay.tasks.split import Divided
 from assay.workspace.home import Workspace
 from assay.workspace.outputs import Outputs
-from assay.workspace.runs import Run
+from assay.workspace.runs import Run, finite_or_none
 
 
 @dataclass(frozen=True)
@@ -163,14 +162,10 @@ def _described(runs: list[Run], host: Run, metric: str, test: PairedTest) -> tup
         "metric": metric,
         "table": host.result.run,
         "rows": test.rows,
-        "scores": [_finite(test.old), _finite(test.new)],
-        "gain": _finite(test.gain),
-        "interval": list(map(_finite, test.interval)),
+        "scores": [finite_or_none(test.old), finite_or_none(test.new)],
+        "gain": finite_or_none(test.gain),
+        "interval": list(map(finite_or_none, test.interval)),
         "p_value": test.p_value,
         "better": better,
     }
     return figures, paragraph(scores, conclusion)
-
-
-def _finite(score: float) -> float | None:
-    return float(score) if math.isfinite(score) else None

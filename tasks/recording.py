@@ -39,7 +39,7 @@ from assay.workspace import live
 from assay.workspace.entries import Child, Entry, Heading, Registration, given_tracking_uri
 from assay.workspace.home import write_text
 from assay.workspace.outputs import Output, Outputs, release_tables
-from assay.workspace.runs import Result, Run, new_run_id, save_run
+from assay.workspace.runs import Result, Run, finite_or_none, new_run_id, save_run
 
 if TYPE_CHECKING:
     from assay.workspace.tracking import TrackedRun
@@ -166,15 +166,20 @@ class Recorder:
             rows=outputs.get(Acquired).rows,
             metric=metric,
             winner=evaluated.winner if evaluated else None,
-            holdout={name: _finite(score) for name, score in evaluated.holdout.items()} if evaluated else {},
+            holdout={name: finite_or_none(score) for name, score in evaluated.holdout.items()}
+            if evaluated
+            else {},
             verdict=paragraph(*verdict),
             leaderboard=[
                 {
                     "model": standing.model,
                     "status": standing.status,
-                    "cv_mean": _finite(standing.mean(metric)),
-                    "cv_std": _finite(standing.deviation(metric)),
-                    **{name: _finite(standing.mean(name)) for name in analysis.judging.companion_metrics},
+                    "cv_mean": finite_or_none(standing.mean(metric)),
+                    "cv_std": finite_or_none(standing.deviation(metric)),
+                    **{
+                        name: finite_or_none(standing.mean(name))
+                        for name in analysis.judging.companion_metrics
+                    },
                     "seconds": round(standing.seconds, 3),
                     "reason": standing.reason or None,
                 }
@@ -301,7 +306,3 @@ class Recorder:
         for name in standing.folds[0].training if standing.folds else []:
             metrics[f"fold_training_{name}"] = [fold.training.get(name, math.nan) for fold in standing.folds]
         return Child(standing.model, standing.status, standing.reason, parameters, metrics)
-
-
-def _finite(score: float) -> float | None:
-    return float(score) if math.isfinite(score) else None

@@ -3,11 +3,7 @@
 from typing import Any, ClassVar, Generic, TypeVar
 
 from assay.analyses.fitting import Fitting
-from assay.analyses.records import (
-    Evaluation,
-    Evidence,
-    Standing,
-)
+from assay.analyses.records import Evaluation, Evidence, Standing
 from assay.analyses.registry import BASELINE
 from assay.analyses.scoring import VALIDATION_ROWS
 from assay.language import say

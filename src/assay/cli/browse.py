@@ -3,6 +3,7 @@
 from assay.cli.options import JsonOption, KindOption, RunArgument, WorkspaceOption
 from assay.cli.output import print_json, print_line, print_result, print_table
 from assay.errors import unknown
+from assay.workspace.home import Workspace
 
 _LISTED = (
     "run",
@@ -22,7 +23,6 @@ _LISTED = (
 def runs(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
     """List the workspace's runs, the newest first."""
     from assay.workspace.entries import table_name
-    from assay.workspace.home import Workspace
     from assay.workspace.runs import all_runs
 
     home = Workspace.at(workspace)
@@ -46,7 +46,6 @@ def runs(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None
 
 def show(run: RunArgument, workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
     """Show a run's leaderboard and findings again."""
-    from assay.workspace.home import Workspace
     from assay.workspace.runs import find_run
 
     print_result(find_run(Workspace.at(workspace), run).result)

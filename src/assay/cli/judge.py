@@ -68,10 +68,6 @@ def compare(
 
 
 def _spelled(value: object) -> str:
-    return (
-        value
-        if isinstance(value, str)
-        else "unset"
-        if value is None
-        else json.dumps(value, ensure_ascii=False)
-    )
+    if value is None:
+        return "unset"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

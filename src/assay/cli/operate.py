@@ -11,6 +11,7 @@ from assay.cli.options import JsonOption, RunArgument, WorkspaceOption
 from assay.cli.output import print_json, print_line, print_table
 from assay.cli.working import showing_progress
 from assay.errors import InputError
+from assay.workspace.home import Workspace
 
 PrefectPort = Annotated[int | None, typer.Option(min=1, max=65535, help="Default: 4200, or any free port.")]
 MlflowPort = Annotated[int | None, typer.Option(min=1, max=65535, help="Default: 5000, or any free port.")]
@@ -24,7 +25,6 @@ def ui(
 ) -> None:
     """Serve the MLflow and Prefect UIs, and run what is scheduled, until Ctrl-C."""
     from assay.services.serving import serve
-    from assay.workspace.home import Workspace
 
     serve(
         Workspace.at(workspace).create(),
@@ -68,7 +68,6 @@ def schedule(
     """Run a study on a schedule; list or remove schedules."""
     from assay.services import schedules, serving
     from assay.services.servers import published
-    from assay.workspace.home import Workspace
 
     if (study is None) != (cron is None) or sum([study is not None, list_all, remove is not None]) > 1:
         raise InputError("Give a study file with --cron, or --list, or --remove NAME.")
@@ -95,7 +94,6 @@ def schedule(
 def accept(run: RunArgument, workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
     """Accept an intended change in the data: make this run's table its study's contract."""
     from assay.services.servers import import_prefect
-    from assay.workspace.home import Workspace
     from assay.workspace.runs import find_run
 
     home = Workspace.at(workspace)
@@ -120,7 +118,6 @@ def clean(
 ) -> None:
     """Free space. Registered models, what a kept run needs, and your own files are never removed."""
     from assay import telemetry
-    from assay.workspace.home import Workspace
 
     telemetry.switch_off()
     from assay.workspace.cleaning import clean_workspace

@@ -20,6 +20,7 @@ from assay.cli.options import (
 )
 from assay.cli.output import print_findings, print_json, print_line, print_result
 from assay.cli.working import showing_progress
+from assay.workspace.home import Workspace
 
 
 def run(
@@ -86,7 +87,6 @@ def predict(
     """Score new rows with a run's model."""
     from assay.data.writing import csv_text
     from assay.predictor import load_predictor
-    from assay.workspace.home import Workspace
 
     predictor, settings = load_predictor(Workspace.at(workspace), model), _settings(assignments)
     version = f", version {predictor.version} of {model.rpartition('@')[0]}" if predictor.version else ""

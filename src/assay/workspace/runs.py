@@ -1,6 +1,7 @@
 """Run records. A run never changes: it names its study, the outputs that it is made of, and its result."""
 
 import logging
+import math
 import re
 import secrets
 from collections.abc import Iterable
@@ -77,6 +78,11 @@ class Run:
     def output_keys(self, tasks: Iterable[str] | None = None) -> set[str]:
         named = self.outputs.keys() if tasks is None else self.outputs.keys() & tasks
         return {self.outputs[task]["key"] for task in named} - {""}
+
+
+def finite_or_none(score: float) -> float | None:
+    """JSON has no NaN and no infinity. Adding 0 turns the -0.0 of a perfect log loss into 0.0."""
+    return float(score) + 0.0 if math.isfinite(score) else None
 
 
 def new_run_id() -> str:
