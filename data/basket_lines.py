@@ -7,7 +7,7 @@ from itertools import chain, groupby
 
 import pandas as pd
 
-from assay.data.basket_tables import FLAGS, HEADING, NUMBERED_ITEM, SERIAL, BasketRows, Cells
+from assay.data.basket_tables import FLAGS, HEADING, NUMBERED_ITEM, SERIAL, BasketRows, ItemLists
 from assay.data.reading.layout.profile import Row
 from assay.data.reading.parts import clean_name
 from assay.data.reading.words import MISSING, NOTE, kind_of
@@ -41,7 +41,7 @@ def are_baskets(head: list[Row], known: Collection[str]) -> bool:
     return any(cell in known for cell in table[0]) or _fill_like_baskets(table)
 
 
-def _even_rows(rows: Cells) -> Cells:
+def _even_rows(rows: ItemLists) -> ItemLists:
     """The rows between any titles and notes, if nearly all of them have one width."""
     width, count = max(Counter(map(len, rows)).items(), key=lambda pair: pair[1], default=(0, 0))
     if width < 2:
@@ -54,7 +54,7 @@ def _even_rows(rows: Cells) -> Cells:
     return table if is_even and not (shares_items and len(table) < _MOST_TITLE_LINES) else []
 
 
-def _is_matrix(rows: Cells, known: Collection[str]) -> bool:
+def _is_matrix(rows: ItemLists, known: Collection[str]) -> bool:
     """Flags below the first row; or, below known items, quantities."""
     cells = {cell.casefold() for row in rows[1:] for cell in row[1:]} - {""}
     if rows[0][-1] in known and not rows[0][-1].isdigit() and set(map(kind_of, cells)) == {"number"}:
@@ -63,7 +63,7 @@ def _is_matrix(rows: Cells, known: Collection[str]) -> bool:
     return bool(cells) and cells <= FLAGS and (repeats or cells.isdisjoint(known))
 
 
-def _has_orders(rows: Cells, known: Collection[str]) -> bool:
+def _has_orders(rows: ItemLists, known: Collection[str]) -> bool:
     """Whether a column holds codes that repeat as the orders of a sales log do."""
     columns = list(zip(*rows, strict=False))
     for column in columns[:1] if len(columns) == 2 else columns:
@@ -80,7 +80,7 @@ def _has_orders(rows: Cells, known: Collection[str]) -> bool:
     return False
 
 
-def _fill_like_baskets(rows: Cells) -> bool:
+def _fill_like_baskets(rows: ItemLists) -> bool:
     """Baskets fill a row from the left, repeat no item, hold no fractions or dates, and have no header."""
     filled = [list(filter(None, row)) for row in rows]
     gaps = [row[: len(cells)] != cells for row, cells in zip(rows, filled, strict=True)]
@@ -127,9 +127,8 @@ def line_baskets(rows: list[Row], reading: Reading, known: Collection[str]) -> B
             say("Line {line} is a header, and baskets start below it. Set read.header if not.", line=line)
         )
     ends = rows[:_MOST_TITLE_LINES] + rows[_MOST_TITLE_LINES:][-_MOST_TITLE_LINES:]
-    if remarks := [
-        row for row in ends if row.cells and NOTE.match(row.cells[0]) and row.cells[0] not in known
-    ]:
+    remarks = [row for row in ends if row.cells and NOTE.match(row.cells[0]) and row.cells[0] not in known]
+    if remarks:
         rows = [row for row in rows if row not in remarks]
         notes.append(say("Skipped as notes: {lines}.", lines=listed([row.cells[0] for row in remarks])))
     baskets, ids = [_normalised(row.cells) for row in rows], None
@@ -157,7 +156,7 @@ def _normalised(items: list[str]) -> list[str]:
     return items if "".join(items).isascii() else list(map(clean_name, items))
 
 
-def _start_with_ids(rows: Cells, known: Collection[str], headed: bool) -> bool:
+def _start_with_ids(rows: ItemLists, known: Collection[str], headed: bool) -> bool:
     firsts = {row[0] for row in rows}
     if not rows or len(firsts) < len(rows) or not firsts.isdisjoint(known) or max(map(len, rows)) < 2:
         return False

@@ -38,11 +38,11 @@ SERIAL = re.compile(r"\D{0,8}\d[-\d]*")
 PRESENT = frozenset({"1", "1.0", "true", "t", "yes", "y", "x", "是", "有", "√", "✓"})
 FLAGS = PRESENT | {"0", "0.0", "false", "f", "no", "n", "否", "无"}
 
-Cells = list[list[str]]
+ItemLists = list[list[str]]
 
 
 class BasketRows(NamedTuple):
-    baskets: Cells | Baskets
+    baskets: ItemLists | Baskets
     others: pd.DataFrame
     """A row for each basket: its ids, the columns that the study names, and its measurements."""
     measured: list[str]
@@ -169,7 +169,7 @@ def _pairs(frame: pd.DataFrame, order: str, item: str, keep: Collection[str]) ->
         notes += _return_notes(frame[[quantity]])
         frame = frame[~(frame[quantity] < 0)]
     codes, orders = pd.factorize(frame[order])
-    baskets: Cells = [[] for _ in orders]
+    baskets: ItemLists = [[] for _ in orders]
     for code, name in zip(codes.tolist(), _texts(frame[item]).fillna("").tolist(), strict=True):
         baskets[code].append(name)
     return BasketRows(baskets, frame.drop_duplicates(order)[list(dict.fromkeys([order, *keep]))], [], notes)
@@ -178,11 +178,8 @@ def _pairs(frame: pd.DataFrame, order: str, item: str, keep: Collection[str]) ->
 def _wide(table: Dataset, form: str | None, keep: Collection[str], learned: Learned) -> BasketRows:
     frame, wanted = table.frame, _learned_columns(learned)
     free = [column for column in table.columns if column.name not in keep]
-    ids = [
-        column.name
-        for column in free
-        if column.name not in wanted and _is_id(frame[column.name], column.role)
-    ]
+    unknown_columns = [column for column in free if column.name not in wanted]
+    ids = [column.name for column in unknown_columns if _is_id(frame[column.name], column.role)]
     usable = [column for column in free if column.name not in ids and column.type in ("number", "category")]
     if learned.items:
         if absent := [name for name in learned.measured if name not in frame]:
@@ -229,13 +226,10 @@ def _return_notes(quantities: pd.DataFrame) -> list[str]:
     if not returns.any():
         return []
     cells, columns = counted(int(returns.sum()), "cell"), listed(returns.index[returns > 0])
-    return [
-        say(
-            "Left out as returns: {cells} with a negative quantity, in {columns}.",
-            cells=cells,
-            columns=columns,
-        )
-    ]
+    note = say(
+        "Left out as returns: {cells} with a negative quantity, in {columns}.", cells=cells, columns=columns
+    )
+    return [note]
 
 
 def _is_id(column: pd.Series, role: str) -> bool:
@@ -279,7 +273,5 @@ def _present(column: pd.Series) -> np.ndarray:
 
 def _texts(column: pd.Series) -> pd.Series:
     codes, levels = pd.factorize(column)
-    return pd.Series(
-        pd.array([value_text(level).strip() for level in levels], "str").take(codes, allow_fill=True),
-        column.index,
-    )
+    texts = pd.array([value_text(level).strip() for level in levels], "str")
+    return pd.Series(texts.take(codes, allow_fill=True), column.index)

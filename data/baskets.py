@@ -8,7 +8,7 @@ from itertools import islice
 import pandas as pd
 
 from assay.data.basket_lines import are_baskets, line_baskets
-from assay.data.basket_tables import SAMPLE_ROWS, Cells, Learned, has_numbers_as_headings, table_baskets
+from assay.data.basket_tables import SAMPLE_ROWS, ItemLists, Learned, has_numbers_as_headings, table_baskets
 from assay.data.columns import Column
 from assay.data.reading import Dataset, read_table
 from assay.data.reading.formats import Source, opened, source_rows
@@ -65,10 +65,10 @@ def read_baskets(
     others = [
         replace(read[name], role="feature" if name in found.measured else "id") for name in found.others
     ]
-    items = split_items(cells).array.__arrow_array__().combine_chunks().flatten()
+    items = split_items(cells).list.flatten()
     summary = say(
         "{distinct:,} items, {mean:.3g} in a basket",
-        distinct=len(items.unique()),
+        distinct=items.nunique(),
         mean=len(items) / max(len(cells), 1),
     )
     frame = found.others.reset_index(drop=True).assign(**{ITEMS: cells})
@@ -81,14 +81,12 @@ def _check_kept(keep: Collection[str], frame: pd.DataFrame) -> None:
             raise unknown("column", name, frame.columns)
 
 
-def _joined(baskets: Cells) -> tuple[pd.Series, int]:
+def _joined(baskets: ItemLists) -> tuple[pd.Series, int]:
+    """A cell for each basket, and the number of repeated items that were left out."""
     cells, repeated = [], 0
     for basket in baskets:
         items = list(filter(None, basket))
         distinct = dict.fromkeys(items)
         repeated += len(items) - len(distinct)
-        cell = BETWEEN.join(distinct)
-        if cell.count(BETWEEN) >= max(len(distinct), 1):
-            cell = BETWEEN.join(item.replace(BETWEEN, " ") for item in distinct)
-        cells.append(cell)
+        cells.append(BETWEEN.join([item.replace(BETWEEN, " ") for item in distinct]))
     return pd.Series(cells, dtype="str"), repeated

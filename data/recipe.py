@@ -1,12 +1,10 @@
 """Which steps prepare the rows for each form of estimator, and those steps once they have learned."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 from operator import methodcaller
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -16,7 +14,7 @@ from assay.codec import storable
 from assay.data import steps
 from assay.data.prepared import Form, TrainingRows
 from assay.data.rows import Rows
-from assay.data.sharing import Learned, shared
+from assay.data.sharing import learn_shared, learn_steps
 from assay.data.steps import Step
 from assay.data.steps.base import wordy_names
 from assay.extensions import specs
@@ -38,13 +36,6 @@ class Preparation:
         for step in self.steps:
             X = step.apply(X)
         return X
-
-    def class_inflation(self) -> dict[str, float]:
-        """Each class's share in training over its true share, by its label as text. Empty if unbalanced.
-
-        Dividing a model's probabilities by these, and normalising, undoes the balancing.
-        """
-        return next((step.inflation() for step in self.steps if isinstance(step, steps.Balance)), {})
 
     def describe(self) -> list[Block]:
         return [block for step in self.steps for block in step.describe()]
@@ -71,9 +62,9 @@ class Recipe:
         fitted: list[Step] = []
         while rest := chosen[len(fitted) :]:
             if costly := list(takewhile(methodcaller("is_costly", training.X), rest)):
-                more, training = shared(_learn, costly, training, number)
+                more, training = learn_shared(costly, training, number)
             else:
-                more, training = _learn(rest[:1], training, number)
+                more, training = learn_steps(rest[:1], training, number)
             fitted += more
         return Preparation(features, fitted, training.sources), training
 
@@ -100,14 +91,6 @@ def _training_rows(rows: Rows) -> TrainingRows:
     if study.split.time and study.split.time in rows.data.frame:
         return training._replace(times=pd.factorize(rows.column(study.split.time), sort=True)[0])
     return training._replace(times=rows.positions) if study.layout.window else training
-
-
-def _learn(unfitted: list[Step], rows: TrainingRows, seed: int) -> Learned:
-    fitted = [copy.copy(step) for step in unfitted]
-    for step in fitted:
-        # A stream for each step, so that its draws do not depend on which steps ran, or were shared, before.
-        rows = step.learn(rows, np.random.default_rng([seed, crc32(type(step).__name__.encode())]))
-    return fitted, rows
 
 
 def steps_for(form: Form, prepare: Preparing, keep_constants: bool = False) -> list[Step]:

@@ -1,10 +1,11 @@
-"""Let the candidates of a study share the costly steps that they learn from the same rows."""
+"""Fit steps. The candidates of a study share the costly ones that they fit on the same rows."""
 
+import copy
 import hashlib
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -17,14 +18,14 @@ _MOST_ENTRIES = 64
 _MOST_CELLS = 10_000_000
 """Few candidates take more, and the result would be pushed out before another could use it."""
 
-Learned = tuple[list[Step], TrainingRows]
+FittedSteps = tuple[list[Step], TrainingRows]
 """Fitted steps, and the training rows as they left them. Neither may be written to."""
 
 
 @dataclass
 class _Entry:
     lock: threading.Lock = field(default_factory=threading.Lock)
-    learned: Learned | None = None
+    result: FittedSteps | None = None
     size: int = 0
 
 
@@ -32,27 +33,30 @@ _lock = threading.Lock()
 _entries: OrderedDict[str, _Entry] = OrderedDict()
 
 
-def shared(
-    learn: Callable[[list[Step], TrainingRows, int], Learned],
-    steps: list[Step],
-    rows: TrainingRows,
-    seed: int,
-) -> Learned:
-    """`learn(steps, rows, seed)`, remembered by the content of all three, so that no result can change."""
+def learn_steps(unfitted: list[Step], rows: TrainingRows, seed: int) -> FittedSteps:
+    fitted = [copy.copy(step) for step in unfitted]
+    for step in fitted:
+        # A stream for each step, so that its draws do not depend on which steps ran, or were shared, before.
+        rows = step.learn(rows, np.random.default_rng([seed, crc32(type(step).__name__.encode())]))
+    return fitted, rows
+
+
+def learn_shared(steps: list[Step], rows: TrainingRows, seed: int) -> FittedSteps:
+    """`learn_steps`, remembered by the content of its arguments, so that no result can change."""
     if rows.X.size > _MOST_CELLS:
-        return learn(steps, rows, seed)
+        return learn_steps(steps, rows, seed)
     key = _digest(steps, rows, seed)
     with _lock:
         entry = _entries.setdefault(key, _Entry())
         _entries.move_to_end(key)
     with entry.lock:  # A second thread waits for the first one's result.
-        if entry.learned is None:
-            entry.learned = learn(steps, rows, seed)
-            entry.size = 8 * entry.learned[1].X.size
+        if entry.result is None:
+            entry.result = learn_steps(steps, rows, seed)
+            entry.size = 8 * entry.result[1].X.size
     with _lock:
         while len(_entries) > _MOST_ENTRIES or sum(each.size for each in _entries.values()) > _MOST_BYTES:
             _entries.popitem(last=False)
-    return entry.learned
+    return entry.result
 
 
 def _digest(steps: list[Step], rows: TrainingRows, seed: int) -> str:

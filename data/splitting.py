@@ -17,7 +17,7 @@ _NEVER_SCORED = -1
 @dataclass(frozen=True)
 class Folds:
     fold_of_row: np.ndarray
-    """The fold that scores each row, or -1 for a row that is only ever learned from."""
+    """The fold that scores each row, or -1 for a row that is only ever trained on."""
     in_time_order: bool = False
 
     @property
@@ -34,9 +34,8 @@ class Folds:
         pairs = []
         for fold in range(self.count):
             train = self.fold_of_row < fold if self.in_time_order else self.fold_of_row != fold
-            pairs.append(
-                (rows.take(np.flatnonzero(train)), rows.take(np.flatnonzero(self.fold_of_row == fold)))
-            )
+            validation = self.fold_of_row == fold
+            pairs.append((rows.take(np.flatnonzero(train)), rows.take(np.flatnonzero(validation))))
         return pairs
 
     def gather(self, by_fold: list[np.ndarray]) -> np.ndarray:

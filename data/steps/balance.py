@@ -72,11 +72,6 @@ class Balance(Step):
             return np.minimum(sizes, max(sizes.min(), _LEAST_KEPT))
         return np.full(len(sizes), sizes.mean() if self.method == "weights" else sizes.max())
 
-    def inflation(self) -> dict[str, float]:
-        """Each class's share after balancing, divided by its share before."""
-        before, after = np.array(list(self.sizes_.values())), self._counted_as()
-        return dict(zip(self.sizes_, (after / after.sum() * before.sum() / before).tolist(), strict=True))
-
     def describe(self) -> list[Block]:
         sizes = pd.Series(self.sizes_).rename_axis(say("Class"))
         frame = pd.DataFrame({say("Rows"): sizes, say("Counted as"): self._counted_as()})

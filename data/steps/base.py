@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,11 +12,12 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 
-from assay.blocks import Block
+from assay.blocks import Block, Table
 from assay.codec import storable
 from assay.data.frames import Part, assembled, values_of
 from assay.data.prepared import TrainingRows
 from assay.errors import InputError
+from assay.language import say
 from assay.models.inputs import feature_names
 from assay.models.text.values import MANY_VALUES, is_text
 
@@ -53,7 +54,7 @@ class Step(TransformerMixin, BaseEstimator):
 
     def describe(self) -> list[Block]:
         """What was learned. Nothing, if the step had nothing to do."""
-        raise NotImplementedError
+        return []
 
     def needs_target(self) -> bool:
         return False
@@ -95,10 +96,8 @@ class Step(TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self, "feature_names_out_")
-        if input_features is None:
-            return self.feature_names_out_.copy()
         given = OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # Checks them.
-        if hasattr(self, "feature_names_in_"):
+        if input_features is None or hasattr(self, "feature_names_in_"):
             return self.feature_names_out_.copy()
         renamed = [
             _NUMBERED.sub(lambda found: given[int(found[1])], name) for name in self.feature_names_out_
@@ -132,9 +131,12 @@ def _shaped_like(given: Any, prepared: pd.DataFrame) -> Any:
     return prepared.to_numpy(copy=True)
 
 
+def _dtypes(X: pd.DataFrame) -> Iterator[tuple[str, Any]]:
+    return zip(X.columns.tolist(), X.dtypes.tolist(), strict=True)
+
+
 def names_of_kinds(X: pd.DataFrame, kinds: str) -> list[str]:
-    pairs = zip(X.columns.tolist(), X.dtypes.tolist(), strict=True)
-    return [name for name, dtype in pairs if dtype.kind in kinds]
+    return [name for name, dtype in _dtypes(X) if dtype.kind in kinds]
 
 
 def number_names(X: pd.DataFrame) -> list[str]:
@@ -147,7 +149,7 @@ def category_names(X: pd.DataFrame) -> list[str]:
 
 def text_names(X: pd.DataFrame) -> list[str]:
     """The columns of free text. `category_names` has them too, for the steps that come after it is gone."""
-    return [name for name, dtype in zip(X.columns.tolist(), X.dtypes.tolist(), strict=True) if is_text(dtype)]
+    return [name for name, dtype in _dtypes(X) if is_text(dtype)]
 
 
 def many_valued_names(X: pd.DataFrame) -> list[str]:
@@ -156,9 +158,7 @@ def many_valued_names(X: pd.DataFrame) -> list[str]:
             return False
         return dtype.kind == "O" and not is_text(dtype) and X[name].nunique() > MANY_VALUES
 
-    return [
-        pair[0] for pair in zip(X.columns.tolist(), X.dtypes.tolist(), strict=True) if is_many_valued(*pair)
-    ]
+    return [name for name, dtype in _dtypes(X) if is_many_valued(name, dtype)]
 
 
 def wordy_names(X: pd.DataFrame) -> list[str]:
@@ -231,11 +231,24 @@ def unused_name(name: str, taken: set[str]) -> str:
     return name
 
 
-def derived(rows: TrainingRows, X: pd.DataFrame, parents: Iterable[tuple[str, str]]) -> TrainingRows:
-    """The rows with new features, each (child, parent) traced back to the user's column."""
+def derived_names(X: pd.DataFrame, wanted: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """From pairs of a wanted name and a parent column, each unused name and its parent."""
+    taken = set(X.columns.tolist())
+    return {unused_name(name, taken): parent for name, parent in wanted}
+
+
+def derived(rows: TrainingRows, X: pd.DataFrame, parents: Mapping[str, str] = {}) -> TrainingRows:
+    """The rows with other features. Each new one is traced through its parent to the user's column."""
     before = rows.sources or {}
-    sources = dict(before) | {child: before.get(parent, parent) for child, parent in parents}
+    sources = dict(before) | {child: before.get(parent, parent) for child, parent in parents.items()}
     return rows._replace(X=X, sources={name: sources.get(name, name) for name in X.columns.tolist()})
+
+
+def column_table(title: str, names: Collection[str], facts: Mapping[str, Any]) -> list[Block]:
+    """What a step learned about each of these columns. Nothing, if there are none."""
+    if not names:
+        return []
+    return [Table(title, pd.DataFrame(facts, pd.Index(list(names), name=say("Column"))))]
 
 
 def taken(rows: TrainingRows, places: np.ndarray) -> TrainingRows:

@@ -1,11 +1,13 @@
 """Find the whole numbers that name things, such as postcodes, and copy them as categories."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
 from assay.blocks import Block, Text
 from assay.data.prepared import TrainingRows
-from assay.data.steps.base import Step, derived, number_names, numbers, taken, unused_name, with_columns
+from assay.data.steps.base import Step, derived, derived_names, number_names, numbers, taken, with_columns
 from assay.data.steps.crossfitting import target_columns
 from assay.language import listed, say
 from assay.models.text.values import MANY_VALUES
@@ -39,11 +41,9 @@ class FindCodes(Step):
         some = rows if step == 1 else taken(rows, np.arange(0, len(rows.X), step))
         # Ranks, since one extreme target would make its value differ from both neighbours.
         target = pd.DataFrame(target_columns(some)[0]).rank().to_numpy()
-        used = set(rows.X.columns.tolist())
-        for name, values in zip(whole, numbers(some.X, whole).T, strict=True):
-            if _is_code(values, target):
-                self.codes_[unused_name(f"{name} (code)", used)] = name
-        return derived(rows, self.apply(rows.X), self.codes_.items()) if self.codes_ else rows
+        codes = compress(whole, (_is_code(values, target) for values in numbers(some.X, whole).T))
+        self.codes_ = derived_names(rows.X, [(f"{name} (code)", name) for name in codes])
+        return derived(rows, self.apply(rows.X), self.codes_) if self.codes_ else rows
 
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
         return with_columns(X, {child: pd.Categorical(X[parent]) for child, parent in self.codes_.items()})

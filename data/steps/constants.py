@@ -1,5 +1,7 @@
 """Leave out the columns that do not vary in the training rows."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
@@ -11,7 +13,7 @@ from assay.language import listed, say
 _FIRST_ROWS = 200
 
 
-def _still(matrix: np.ndarray) -> np.ndarray:
+def _are_constant(matrix: np.ndarray) -> np.ndarray:
     return (matrix == matrix[:1]).all(axis=0) | np.isnan(matrix).all(axis=0)
 
 
@@ -28,14 +30,12 @@ class DropConstants(Step):
         names = number_names(rows.X)
         matrix = numbers(rows.X, names)
         # Nearly every column shows that it varies within its first rows.
-        still = _still(matrix[:_FIRST_ROWS])
-        still[still] = _still(matrix[:, still])
-        dropped = [name for name, constant in zip(names, still, strict=True) if constant]
-        for name in category_names(rows.X):
-            if len(rows.X[name].array.unique()) == 1:
-                dropped.append(name)
+        constant = _are_constant(matrix[:_FIRST_ROWS])
+        constant[constant] = _are_constant(matrix[:, constant])
+        dropped = list(compress(names, constant))
+        dropped += [name for name in category_names(rows.X) if len(rows.X[name].array.unique()) == 1]
         self.dropped_ = dropped[: rows.X.shape[1] - 1]
-        return derived(rows, self.apply(rows.X), [])
+        return derived(rows, self.apply(rows.X))
 
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
         return X.drop(columns=self.dropped_) if self.dropped_ else X
@@ -43,6 +43,5 @@ class DropConstants(Step):
     def describe(self) -> list[Block]:
         if not self.dropped_:
             return []
-        return [
-            Text(say("Left out, as constant in the training rows: {names}.", names=listed(self.dropped_)))
-        ]
+        names = listed(self.dropped_)
+        return [Text(say("Left out, as constant in the training rows: {names}.", names=names))]

@@ -65,7 +65,7 @@ class ExpandDates(Step):
                     span >= least and pd.Series(_PARTS[part](dates.to_numpy())).nunique() > 1
                 ):
                     self.parts_.append((unused_name(f"{name} ({part})", names), name, part))
-        return derived(rows, self.apply(rows.X), [(child, parent) for child, parent, _ in self.parts_])
+        return derived(rows, self.apply(rows.X), {child: parent for child, parent, _ in self.parts_})
 
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
         if not self.parts_:

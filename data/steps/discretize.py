@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from assay.blocks import Block, Table
+from assay.blocks import Block
 from assay.data.prepared import TrainingRows
-from assay.data.steps.base import Step, number_names, with_columns
+from assay.data.steps.base import Step, column_table, number_names, with_columns
 from assay.language import say
 
 # Bounds the table of class counts that the supervised search holds.
@@ -81,13 +81,8 @@ class Discretize(Step):
         return with_columns(X, intervals)
 
     def describe(self) -> list[Block]:
-        if not self.cuts_:
-            return []
-        frame = pd.DataFrame(
-            {say("Intervals"): [" ".join(interval_names(cuts)) for cuts in self.cuts_.values()]},
-            pd.Index(list(self.cuts_), name=say("Column")),
-        )
-        return [Table(say("Discretising ({method})", method=self.method), frame)]
+        facts = {say("Intervals"): [" ".join(interval_names(cuts)) for cuts in self.cuts_.values()]}
+        return column_table(say("Discretising ({method})", method=self.method), self.cuts_, facts)
 
 
 def quantile_cuts(values: np.ndarray, bins: int) -> np.ndarray:

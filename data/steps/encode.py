@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from assay.blocks import Block, Table
+from assay.blocks import Block
 from assay.codec import storable
 from assay.data.frames import assembled
 from assay.data.prepared import TrainingRows
 from assay.data.steps.base import (
     Step,
     category_names,
+    column_table,
     derived,
     level_counts,
     number_names,
@@ -68,7 +69,7 @@ class Encode(Step):
         self.numbers_, self.places_ = number_names(rows.X), []
         self.codings_: dict[str, Coding] = {}
         self.names_: list[str] = []
-        categories, used, parents = set(category_names(rows.X)), set(self.numbers_), []
+        categories, used, parents = set(category_names(rows.X)), set(self.numbers_), {}
         for name in rows.X.columns.tolist():
             if name not in categories:
                 self.places_.append(len(self.names_))
@@ -77,7 +78,7 @@ class Encode(Step):
             coding = self.codings_[name] = self._learn_coding(rows.X[name])
             for level in [*coding.levels, "(other)"][self._skipped(coding) : len(coding.shares)]:
                 self.names_.append(unused_name(f"{name}={level}", used))
-                parents.append((self.names_[-1], name))
+                parents[self.names_[-1]] = name
         return derived(rows, self.apply(rows.X), parents)
 
     def _learn_coding(self, column: pd.Series) -> Coding:
@@ -107,17 +108,10 @@ class Encode(Step):
         return lines.T
 
     def describe(self) -> list[Block]:
-        if not self.codings_:
-            return []
         codings = self.codings_.values()
-        frame = pd.DataFrame(
-            {
-                say("Values told apart"): [len(coding.levels) for coding in codings],
-                say("Share of rarer values"): [
-                    coding.shares[len(coding.levels) :].sum() for coding in codings
-                ],
-                say("Reference in regressions"): ["".join(coding.levels[:1]) for coding in codings],
-            },
-            pd.Index(list(self.codings_), name=say("Column")),
-        )
-        return [Table(say("Encoding as 0/1 columns"), frame)]
+        facts = {
+            say("Values told apart"): [len(coding.levels) for coding in codings],
+            say("Share of rarer values"): [coding.shares[len(coding.levels) :].sum() for coding in codings],
+            say("Reference in regressions"): ["".join(coding.levels[:1]) for coding in codings],
+        }
+        return column_table(say("Encoding as 0/1 columns"), self.codings_, facts)

@@ -50,11 +50,9 @@ class Extract(Step):
         projection = getattr(models, _PROJECTIONS[self.method])
         self.projection_ = projection(n_components=min(self.components or most, most)).fit(matrix, rows.y)
         shares = np.cumsum(self.projection_.explained_variance_ratio_)
-        enough = self.components is None and self.method != "lda"
-        self.count_ = (
-            min(int(shares.searchsorted(_VARIANCE_KEPT)) + 1, len(shares)) if enough else len(shares)
-        )
-        self.share_ = float(shares[self.count_ - 1])
+        if self.components is None and self.method != "lda":
+            shares = shares[: shares.searchsorted(_VARIANCE_KEPT) + 1]
+        self.count_, self.share_ = len(shares), float(shares[-1])
         return rows._replace(X=self.apply(rows.X), sources=None)
 
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:

@@ -6,17 +6,18 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from assay.blocks import Block, Table
+from assay.blocks import Block
 from assay.data.prepared import TrainingRows
 from assay.data.steps.base import (
     Step,
     categories,
     category_names,
+    column_table,
     derived,
+    derived_names,
     level_counts,
     number_names,
     numbers,
-    unused_name,
     with_columns,
     with_numbers,
 )
@@ -87,10 +88,9 @@ class Impute(Step):
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
         self.gaps_: dict[str, int] = {}
         tick_boxes = self._learn_numbers(rows.X) + self._learn_categories(rows.X)
-        names = set(rows.X.columns.tolist())
         marked = self.gaps_ if self.indicator else tick_boxes
-        self.indicators_ = {unused_name(f"{name} (missing)", names): name for name in marked}
-        return derived(rows, self.apply(rows.X) if self.gaps_ else rows.X, self.indicators_.items())
+        self.indicators_ = derived_names(rows.X, [(f"{name} (missing)", name) for name in marked])
+        return derived(rows, self.apply(rows.X) if self.gaps_ else rows.X, self.indicators_)
 
     def _learn_numbers(self, X: pd.DataFrame) -> list[str]:
         self.names_ = number_names(X)
@@ -134,16 +134,11 @@ class Impute(Step):
         return with_columns(X, changed)
 
     def describe(self) -> list[Block]:
-        if not self.gaps_:
-            return []
-        fills = {
-            name: f"{fill:.6g}" for name, fill in zip(self.names_, self.fills_, strict=True)
-        } | self.modes_
-        frame = pd.DataFrame(
-            {say("Missing"): self.gaps_.values(), say("Filled with"): [fills[name] for name in self.gaps_]},
-            pd.Index(list(self.gaps_), name=say("Column")),
-        )
-        return [Table(say("Imputation"), frame)]
+        fills = {name: f"{fill:.6g}" for name, fill in zip(self.names_, self.fills_, strict=True)}
+        fills |= self.modes_
+        filled_with = [fills[name] for name in self.gaps_]
+        facts = {say("Missing"): self.gaps_.values(), say("Filled with"): filled_with}
+        return column_table(say("Imputation"), self.gaps_, facts)
 
 
 def _filled(values: pd.Categorical, mode: str) -> pd.Categorical:

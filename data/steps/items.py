@@ -8,7 +8,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.blocks import Block
 from assay.data.prepared import TrainingRows
 from assay.data.steps.base import Step
 from assay.models.rules.baskets import Baskets, as_baskets
@@ -29,9 +28,6 @@ class ListItems(Step):
             more = as_cells(as_baskets(X.drop(columns=ITEMS))).set_axis(X.index)
             cells = (cells + BETWEEN + more).str.strip(BETWEEN)
         return split_items(cells).to_frame(ITEMS)
-
-    def describe(self) -> list[Block]:
-        return []
 
 
 def split_items(cells: pd.Series) -> pd.Series:

@@ -5,10 +5,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from assay.blocks import Block, Table
+from assay.blocks import Block
 from assay.data.prepared import TrainingRows
 from assay.data.steps.base import (
     Step,
+    column_table,
     derived,
     number_names,
     numbers,
@@ -70,7 +71,7 @@ class HandleOutliers(Step):
                     "some column. Set it to clip or flag."
                 )
             return taken(rows, kept)
-        parents = [(flag, self.names_[place]) for flag, place in self.flags_.items()]
+        parents = {flag: self.names_[place] for flag, place in self.flags_.items()}
         return derived(rows, self.apply(rows.X), parents)
 
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
@@ -86,14 +87,11 @@ class HandleOutliers(Step):
         return (matrix < self.low_) | (matrix > self.high_)
 
     def describe(self) -> list[Block]:
-        if not self.counts_.any():
-            return []
-        frame = pd.DataFrame(
-            {
-                say("Lower fence"): self.low_,
-                say("Upper fence"): self.high_,
-                say("Rows outside"): self.counts_,
-            },
-            pd.Index(self.names_, name=say("Column")),
-        )
-        return [Table(say("Outliers ({method})", method=self.method), frame[self.counts_ > 0])]
+        shown = np.flatnonzero(self.counts_)
+        facts = {
+            say("Lower fence"): self.low_[shown],
+            say("Upper fence"): self.high_[shown],
+            say("Rows outside"): self.counts_[shown],
+        }
+        names = [self.names_[place] for place in shown]
+        return column_table(say("Outliers ({method})", method=self.method), names, facts)

@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from assay.blocks import Block, Table
+from assay.blocks import Block
 from assay.data.prepared import TrainingRows
-from assay.data.steps.base import Step, number_names, numbers, with_numbers
+from assay.data.steps.base import Step, column_table, number_names, numbers, with_numbers
 from assay.errors import InputError, quoted
 from assay.language import say
 
@@ -77,18 +77,13 @@ class Scale(Step):
         return with_numbers(X, self.names_, scaled)
 
     def describe(self) -> list[Block]:
-        if not self.names_:
-            return []
-        frame = pd.DataFrame(
-            {say("Subtracted"): self.centre_, say("Divided by"): self.spread_},
-            pd.Index(self.names_, name=say("Column")),
-        )
         titles = {
             "zscore": say("z-score scaling"),
             "minmax": say("Min-max scaling"),
             "robust": say("Robust scaling"),
         }
-        return [Table(titles[self.method], frame)]
+        facts = {say("Subtracted"): self.centre_, say("Divided by"): self.spread_}
+        return column_table(titles[self.method], self.names_, facts)
 
 
 def z_scores(matrix: np.ndarray) -> np.ndarray:

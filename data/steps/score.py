@@ -5,7 +5,7 @@ import pandas as pd
 
 from assay.blocks import Block, Text
 from assay.data.prepared import TrainingRows
-from assay.data.steps.base import Step, derived, unused_name, with_matrix, wordy_names
+from assay.data.steps.base import Step, derived, derived_names, with_matrix, wordy_names
 from assay.data.steps.crossfitting import cross_folds, is_related, target_columns
 from assay.language import listed, say
 from assay.models.text.design import SparseFeatures, ridge
@@ -63,9 +63,8 @@ class AddLinearScore(Step):
             del self.features_
             return rows
         self.coef_ = ridge(design, target, np.ones(len(target)), self.alpha, _STEPS)[0]
-        taken = set(rows.X.columns.tolist())
-        self.names_ = [unused_name(f"linear score ({label})", taken) for label in labels]
-        parents = [(name, wordy[0]) for name in self.names_]
+        parents = derived_names(rows.X, [(f"linear score ({label})", wordy[0]) for label in labels])
+        self.names_ = list(parents)
         return derived(rows, with_matrix(rows.X, self.names_, scores), parents)
 
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:

@@ -38,15 +38,15 @@ class SelectFeatures(Step):
         return True
 
     def learn(self, rows: TrainingRows, rng: np.random.Generator) -> TrainingRows:
-        some = (
-            rows if len(rows.X) <= _ENOUGH_ROWS else taken(rows, rng.choice(len(rows.X), _ENOUGH_ROWS, False))
-        )
+        some = rows
+        if len(rows.X) > _ENOUGH_ROWS:
+            some = taken(rows, rng.choice(len(rows.X), _ENOUGH_ROWS, replace=False))
         self.scores_ = information_beyond_chance(some.X, pd.Series(some.y), rng)
         texts = set(text_names(rows.X) if self.keep_text else ())
         ranked = sorted(self.scores_, key=lambda name: -self.scores_[name])
         best = texts.union([name for name in ranked if name not in texts][: self.count])
         self.kept_ = [name for name in self.scores_ if name in best]
-        return derived(rows, self.apply(rows.X), [])
+        return derived(rows, self.apply(rows.X))
 
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
         return X[self.kept_]

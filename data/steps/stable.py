@@ -1,6 +1,7 @@
 """Stable learning: weight the training rows so that the features become uncorrelated."""
 
 import numpy as np
+from scipy.special import softmax
 
 from assay.blocks import Block, Text
 from assay.data.prepared import TrainingRows
@@ -40,12 +41,12 @@ class StableWeights(Step):
         matrix = numbers(rows.X, number_names(rows.X))
         scores = z_scores(matrix[:, matrix.max(axis=0) > matrix.min(axis=0)])
         logits = np.zeros(len(scores))
-        self.before_ = _largest_correlation(scores, _softmax(logits))
+        self.before_ = _largest_correlation(scores, softmax(logits))
         if scores.shape[1] > 1:
             options = {"maxiter": _MOST_ITERATIONS, "gtol": 0, "ftol": 1e-6}
             with one_blas_thread():  # Waking threads costs more than these small products.
                 logits = minimize(_objective, logits, (scores,), "L-BFGS-B", jac=True, options=options).x
-        weights = _softmax(logits)
+        weights = softmax(logits)
         self.after_ = _largest_correlation(scores, weights)
         self.effective_share_ = float(1 / (weights @ weights) / len(weights))
         return reweighted(rows, weights)
@@ -59,11 +60,6 @@ class StableWeights(Step):
             share=self.effective_share_,
         )
         return [Text(text)]
-
-
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    weights = np.exp(logits - logits.max())
-    return weights / weights.sum()
 
 
 def _correlations(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -80,7 +76,7 @@ def _largest_correlation(scores: np.ndarray, weights: np.ndarray) -> float:
 
 
 def _objective(logits: np.ndarray, scores: np.ndarray) -> tuple[float, np.ndarray]:
-    weights, (rows, columns) = _softmax(logits), scores.shape
+    weights, (rows, columns) = softmax(logits), scores.shape
     centred, correlations = _correlations(scores, weights)
     squares = (correlations**2).sum(axis=0)
     by_weight = 2 * (((centred @ correlations) * centred).sum(axis=1) - centred**2 @ squares) / columns

@@ -7,7 +7,7 @@ import pandas as pd
 
 from assay.blocks import Block, Text
 from assay.data.prepared import TrainingRows
-from assay.data.steps.base import Step, category_names, derived, many_valued_names, unused_name, with_matrix
+from assay.data.steps.base import Step, category_names, derived, derived_names, many_valued_names, with_matrix
 from assay.data.steps.crossfitting import CrossFolds, cross_folds, is_related, target_columns
 from assay.language import listed, say
 from assay.models.text.values import Combinations, Group, distinct_values, multipliers, value_hashes
@@ -95,11 +95,10 @@ class EncodeTargets(Step):
         self.kept_ = np.ones((len(groups), len(labels) + 1), bool)
         for place in range(len(singles)):
             self.kept_[place, :-1] = is_related(blocks[place][:, :-1], target)
-        taken, parents = set(rows.X.columns.tolist()), []
-        for group, kept in zip(self.groups_, self.kept_, strict=True):
-            for part in compress([*(f"mean {label}" for label in labels), "count"], kept):
-                self.names_.append(unused_name(f"{' & '.join(group)} ({part})", taken))
-                parents.append((self.names_[-1], group[0]))
+        parts = [*(f"mean {label}" for label in labels), "count"]
+        wanted = [(f"{' & '.join(group)} ({part})", group[0]) for group in self.groups_ for part in parts]
+        parents = derived_names(rows.X, compress(wanted, self.kept_.ravel()))
+        self.names_ = list(parents)
         matrix = np.hstack(blocks)[:, self.kept_.ravel()]
         return derived(rows, with_matrix(rows.X, self.names_, matrix, without=self.replaced_), parents)
 

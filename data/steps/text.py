@@ -6,7 +6,15 @@ from sklearn.utils.extmath import randomized_svd
 
 from assay.blocks import Block, Text
 from assay.data.prepared import TrainingRows
-from assay.data.steps.base import Step, categories, derived, text_names, unused_name, with_matrix, wordy_names
+from assay.data.steps.base import (
+    Step,
+    categories,
+    derived,
+    derived_names,
+    text_names,
+    with_matrix,
+    wordy_names,
+)
 from assay.data.steps.crossfitting import is_related, target_columns
 from assay.language import listed, say
 from assay.models.text.ngrams import Ngrams
@@ -55,19 +63,17 @@ class EncodeText(Step):
         self.columns_: list[str] = []
         self.ngrams_: dict[str, Ngrams] = {}
         self.axes_: dict[str, np.ndarray] = {}
-        self.names_: list[str] = []
-        taken, parents, blocks = set(rows.X.columns.tolist()), [], []
+        wanted, blocks = [], []
         for name in wordy_names(rows.X):
             if name not in self.texts_ and categories(rows.X[name]).categories.dtype.kind in "fiu":
                 continue  # Numbers have an order, and no spelling.
             is_text, (codes, texts) = name in self.texts_, distinct_values(rows.X[name])
-            most, word = (
-                (self.text_components, "topic") if is_text else (self.spelling_components, "spelling")
-            )
+            most = self.text_components if is_text else self.spelling_components
             ngrams, axes = _leading_axes(texts, most, rng)
             components, parts = _components(texts, ngrams, axes)[codes], []
             if axes.size and (rows.y is None or is_related(components, target_columns(rows)[0])):
                 self.ngrams_[name], self.axes_[name] = ngrams, axes
+                word = "topic" if is_text else "spelling"
                 parts += [f"{word} {place + 1}" for place in range(axes.shape[1])]
                 blocks.append(components)
             if is_text:
@@ -75,9 +81,9 @@ class EncodeText(Step):
                 blocks.append(_measures(texts)[codes])
             if parts:
                 self.columns_.append(name)
-            for part in parts:
-                self.names_.append(unused_name(f"{name} ({part})", taken))
-                parents.append((self.names_[-1], name))
+            wanted += [(f"{name} ({part})", name) for part in parts]
+        parents = derived_names(rows.X, wanted)
+        self.names_ = list(parents)
         if not blocks:
             return rows
         return derived(rows, with_matrix(rows.X, self.names_, np.hstack(blocks), self.texts_), parents)

@@ -57,11 +57,11 @@ class UserStep(Step):
         output = self._call(lambda X: _fit_transform(self.transformer_, X, y), rows.X)
         texts, taken = text_names(rows.X), set(names) - set(self.inputs_)
         self.types_: dict[str, str] = {}
-        parents = []
+        parents = {}
         for given, (_, column) in zip(self._output_names(output), output.items(), strict=True):
             name, source = unused_name(given, taken), _source(given, self.inputs_)
             self.types_[name] = _type_of(column, from_text=source in texts)
-            parents.append((name, source))
+            parents[name] = source
         return derived(rows, self._joined(rows.X, output), parents)
 
     def apply(self, X: pd.DataFrame) -> pd.DataFrame:
@@ -166,6 +166,6 @@ def _finite(column: pd.Series) -> np.ndarray:
 _CONVERTERS: dict[str, Callable[[pd.Series], Any]] = {
     "number": _finite,
     "date": lambda column: pd.to_datetime(column).dt.tz_localize(None).array,
-    "category": lambda column: pd.Categorical(column),
+    "category": pd.Categorical,
     "text": lambda column: column.astype("str").array,
 }

@@ -7,7 +7,7 @@ from scipy.special import ndtri, xlogy
 
 from assay.blocks import Block, Text
 from assay.data.prepared import TrainingRows
-from assay.data.steps.base import Step, derived, taken, text_names, unused_name, with_matrix
+from assay.data.steps.base import Step, derived, derived_names, taken, text_names, with_matrix
 from assay.data.steps.crossfitting import target_columns
 from assay.language import listed, say
 from assay.models.text.ngrams import Ngrams, phrase_names
@@ -65,15 +65,16 @@ class MarkWords(Step):
         target = target_columns(some)[0]
         keys = {name: self._telling_keys(some.X[name], target) for name in names}
         self.lengths_ = len(names) == rows.X.shape[1] and not any(map(len, keys.values()))
-        used, parents = set(rows.X.columns.tolist()), []
+        wanted = []
         for name in names:
             texts = distinct_values(some.X[name])[1]
             own = Ngrams.learn(texts, self.max_words, words_only=True).keys if self.lengths_ else keys[name]
             self.words_[name] = Ngrams(own, np.ones(len(own), np.float32))
             phrases = phrase_names(own.tolist(), texts)
-            for part in [f"has {phrases[key]}" for key in own.tolist()] + ["length"] * self.lengths_:
-                self.names_.append(unused_name(f"{name} ({part})", used))
-                parents.append((self.names_[-1], name))
+            parts = [f"has {phrases[key]}" for key in own.tolist()] + ["length"] * self.lengths_
+            wanted += [(f"{name} ({part})", name) for part in parts]
+        parents = derived_names(rows.X, wanted)
+        self.names_ = list(parents)
         return derived(rows, self.apply(rows.X), parents)
 
     def _telling_keys(self, column: pd.Series, target: np.ndarray) -> np.ndarray:

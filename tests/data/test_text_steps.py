@@ -229,11 +229,12 @@ def test_robust_scaling_is_scikit_learns_with_the_tails_drawn_in():
 
 
 @pytest.mark.parametrize("method", ["weights", "under", "over"])
-def test_the_inflation_of_each_class_is_what_balancing_did_to_its_share(method):
+def test_the_table_of_balancing_gives_the_share_that_each_class_got(method):
     frame = reviews()[["price", "y"]]
     preparation, prepared = learn("table", frame, prepare={"balance": method})
     share = np.average(prepared.y, weights=prepared.sample_weight)
-    assert_allclose(preparation.class_inflation()["1"], share / frame["y"].mean())
+    counted_as = preparation.steps[-1].describe()[0].frame["Counted as"]
+    assert_allclose(counted_as["1"] / counted_as.sum(), share)
 
 
 def test_whole_numbers_are_codes_only_where_their_neighbours_have_other_targets():

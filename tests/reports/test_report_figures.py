@@ -11,8 +11,8 @@ from report_figures import every_figure
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from assay import blocks, codec
-from assay.reports import chart, figures_in, render_report
-from assay.reports.figures import specifications
+from assay.reports import render_report
+from assay.reports.figures import chart, figures_in, specifications
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -90,7 +90,7 @@ def test_the_examples_cover_every_type_of_figure():
 
 def test_every_figure_is_an_altair_chart_that_keeps_to_the_schema_and_to_its_script_element():
     for figure in every_figure(AWKWARD[1:3], NORMAL[:3, :2]):
-        assert "</" not in chart(figure).to_json(validate=True)
+        assert "</" not in chart(figure.title, specifications(figure)).to_json(validate=True)
 
 
 def test_any_names_are_drawn_as_text_in_every_figure(canvas):

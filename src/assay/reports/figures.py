@@ -35,12 +35,8 @@ def specifications(figure: blocks.Figure) -> list[Spec]:
     return [_themed(spec) for spec in (built if isinstance(built, list) else [built])]
 
 
-def chart(figure: blocks.Figure) -> "altair.LayerChart | altair.ConcatChart":
-    """The figure as an Altair chart, which a notebook shows and whose `save` writes SVG, PNG or PDF."""
-    return chart_of(figure.title, specifications(figure))
-
-
-def chart_of(title: str, panels: list[Spec]) -> "altair.LayerChart | altair.ConcatChart":
+def chart(title: str, panels: list[Spec]) -> "altair.LayerChart | altair.ConcatChart":
+    """The panels as an Altair chart, which a notebook shows and whose `save` writes SVG, PNG or PDF."""
     import altair
 
     if len(panels) == 1 and "title" not in panels[0]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from assay.blocks import Finding
 from assay.errors import InputError
-from assay.reports.figures import chart_of
+from assay.reports.figures import chart
 from assay.reports.page import render_summary
 from assay.reports.vega import Spec
 
@@ -23,15 +23,17 @@ def leaderboard_frame(result: "Result") -> pd.DataFrame:
 
 
 def summary(result: "Result") -> str:
-    board = leaderboard_frame(result)
-    board = board[board["status"] != "skipped"].dropna(axis="columns", how="all")
-    if "status" in board and (board["status"] == "ok").all():
-        board = board.drop(columns="status")
-    board = board.drop(columns=result.metric, errors="ignore").rename(columns={"cv_mean": result.metric})
+    leaderboard = leaderboard_frame(result)
+    leaderboard = leaderboard[leaderboard["status"] != "skipped"].dropna(axis="columns", how="all")
+    if "status" in leaderboard and (leaderboard["status"] == "ok").all():
+        leaderboard = leaderboard.drop(columns="status")
+    leaderboard = leaderboard.drop(columns=result.metric, errors="ignore").rename(
+        columns={"cv_mean": result.metric}
+    )
     fields: list[Any] = result.findings
     findings = [Finding(**each) for each in fields if each["severity"] != "note"]
     return render_summary(
-        f"{result.name or result.target or result.kind} · {result.run}", result.verdict, board, findings
+        f"{result.name or result.target or result.kind} · {result.run}", result.verdict, leaderboard, findings
     )
 
 
@@ -44,7 +46,7 @@ def charts(result: "Result") -> dict[str, Any]:
         raise InputError(
             f"Run {result.run} has no report with charts. `assay rerun {result.run} report` makes one."
         )
-    return {title: chart_of(title, panels) for title, panels in page.panels.items() if panels}
+    return {title: chart(title, panels) for title, panels in page.panels.items() if panels}
 
 
 class _ChartsOfPage(HTMLParser):

@@ -49,9 +49,8 @@ def render_summary(
     title: str, verdict: str, leaderboard: pd.DataFrame, findings: Sequence[Finding] = ()
 ) -> str:
     """An HTML fragment for `_repr_html_`. It has no script, and takes its colours from the notebook."""
-    return _render(
-        "summary.html", title=title, verdict=verdict, board=Table("", leaderboard), findings=findings
-    )
+    table = Table("", leaderboard)
+    return _render("summary.html", title=title, verdict=verdict, leaderboard=table, findings=findings)
 
 
 def _file_name(figure: Figure) -> str:

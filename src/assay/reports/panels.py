@@ -67,7 +67,7 @@ def _histogram(counts: pd.Series) -> Spec:
     rows = data(x=centres - half, end=centres + half, y=sizes, tip=tip)
     x = vega.number_axis("x", "", floats(centres - half, centres + half), 50, padding=2)
     x["axis"] |= {"grid": False, "ticks": True, "labelPadding": 2}
-    y = {"field": "y", "type": "quantitative", "axis": None, "scale": {"nice": False}}
+    y = vega.hidden_axis("y", nice=False)
     bars = mark(
         "rect", {"color": BLUE, "opacity": 0.8}, rows, x=x, x2="end", y=y, y2={"datum": 0}, tooltip="tip"
     )
@@ -82,7 +82,7 @@ def _categories(counts: pd.Series) -> Spec:
         sizes = np.append(sizes[kept], np.delete(sizes, kept).sum())
     labels, tip = vega.distinct(names, 112), tips(("", names), (say("Rows"), sizes))
     rows = data(x=sizes, y=labels, count=[number(size) for size in sizes], tip=tip)
-    x = {"field": "x", "type": "quantitative", "axis": None, "scale": {"nice": False}}
+    x = vega.hidden_axis("x", nice=False)
     y = vega.name_axis("y", labels)
     layers = [
         mark("bar", {"color": TEAL, "opacity": 0.7, "size": 11}, x=x, y=y, tooltip="tip"),
@@ -146,12 +146,7 @@ def _diagonal_cell(name: object, values: np.ndarray, x: Spec) -> Spec:
     shares = (values[~np.isnan(values)] - low) / (high - low or 1)
     counts, edges = np.histogram(shares, 16, (0, 1))
     edges = low + edges * (high - low)
-    y = {
-        "field": "y",
-        "type": "quantitative",
-        "axis": None,
-        "scale": {"domain": [0, 1.3 * max(counts.max(), 1)]},
-    }
+    y = vega.hidden_axis("y", domain=[0, 1.3 * max(counts.max(), 1)])
     bars = {"color": "#c6cad0", "stroke": "white", "strokeWidth": 0.5}
     bins = data(x=edges[:-1], end=edges[1:], y=counts)
     label = {"align": "left", "baseline": "top", "fontWeight": "bold", "x": 0, "y": 2}
@@ -179,7 +174,7 @@ def parallel_coordinates(figure: ParallelCoordinates) -> Spec:
     )
     ends = data(x=names, low=[_brief(low) for low, _ in ranges], high=[_brief(high) for _, high in ranges])
     x = plots.column_axis(names, 30, labelPadding=20)
-    y = {"field": "y", "type": "quantitative", "axis": None, "scale": {"domain": [0, 1]}}
+    y = vega.hidden_axis("y", domain=[0, 1])
     style = {"strokeWidth": 0.9, "opacity": 0.7 if count <= 50 else 0.3, "order": False}
     label = {"color": MUTED, "opacity": {"expr": f"width > {34 * len(names)} ? 1 : 0"}}
     layers = [

@@ -7,10 +7,12 @@ import numpy as np
 from assay.blocks import Bars, Heatmap, Line, Lines, Scatter, Strips
 from assay.reports import vega
 from assay.reports.text import fitted, number, widest
-from assay.reports.vega import BLUE, DASHED, GREY, INK, MUTED, ORANGE, SMALL, Spec, data, floats, mark, tips
+from assay.reports.vega import BLUE, DASHED, INK, MUTED, ORANGE, SMALL, Spec, data, floats, mark, tips
 
 ROW = 23
 DAY = 86_400_000
+BLUES = ["#f7fbff", "#6baed6", "#08478d"]
+RED_TO_BLUE = ["#b2182b", "#f4a582", "#f7f7f7", "#92c5de", "#2166ac"]
 
 
 def lines(figure: Lines, height: int = 280, y_values: Any = ()) -> Spec:
@@ -86,33 +88,23 @@ def scatter(figure: Scatter) -> Spec:
     dots = mark("circle", style, points, x=x, y=y, color=colour, tooltip="tip")
     layers = [dots | {"transform": [{"filter": "isValid(datum.x) && isValid(datum.y)"}]}]
     if figure.arrows:
-        names = vega.distinct(figure.arrows, 140)
-        arrows = data(
-            x=tip_x, y=tip_y, name=names, label_y=_apart(tip_x, tip_y, np.ptp(vega.extent(ys)) / 30)
-        )
-        heading = "atan2(scale('x', datum.x) - scale('x', 0), scale('y', 0) - scale('y', datum.y)) * 180 / PI"
-        head = {
-            "shape": "triangle",
-            "filled": True,
-            "color": INK,
-            "opacity": 1,
-            "size": 60,
-            "angle": {"expr": heading},
-        }
-        # A name runs away from the origin, unless the edge of the plot is near.
-        leftwards = "datum.x < 0 ? scale('x', datum.x) > 90 : scale('x', datum.x) > width - 90"
-        side = {
-            "align": {"expr": f"({leftwards}) ? 'right' : 'left'"},
-            "dy": {"expr": "datum.y < 0 ? 9 : -9"},
-        }
-        layers += [
-            mark("rule", {"color": INK}, arrows, x=x, y=y, x2={"datum": 0}, y2={"datum": 0}),
-            mark("point", head, arrows, x=x, y=y, tooltip="name"),
-            mark(
-                "text", {"fontWeight": "bold", **side}, arrows, x=x, y=y | {"field": "label_y"}, text="name"
-            ),
-        ]
+        layers += _arrows(vega.distinct(figure.arrows, 140), tip_x, tip_y, x, y)
     return _with_references(figure, layers, x, y, 360)
+
+
+def _arrows(names: list[str], tip_x: np.ndarray, tip_y: np.ndarray, x: Spec, y: Spec) -> list[Spec]:
+    label_y = _apart(tip_x, tip_y, np.ptp(y["scale"]["domain"]) / 30)
+    arrows = data(x=tip_x, y=tip_y, name=names, label_y=label_y)
+    heading = "atan2(scale('x', datum.x) - scale('x', 0), scale('y', 0) - scale('y', datum.y)) * 180 / PI"
+    head = {"shape": "triangle", "filled": True, "color": INK, "opacity": 1, "size": 60}
+    # A name runs away from the origin, unless the edge of the plot is near.
+    leftwards = "datum.x < 0 ? scale('x', datum.x) > 90 : scale('x', datum.x) > width - 90"
+    side = {"align": {"expr": f"({leftwards}) ? 'right' : 'left'"}, "dy": {"expr": "datum.y < 0 ? 9 : -9"}}
+    return [
+        mark("rule", {"color": INK}, arrows, x=x, y=y, x2={"datum": 0}, y2={"datum": 0}),
+        mark("point", head | {"angle": {"expr": heading}}, arrows, x=x, y=y, tooltip="name"),
+        mark("text", {"fontWeight": "bold", **side}, arrows, x=x, y=y | {"field": "label_y"}, text="name"),
+    ]
 
 
 def bars(figure: Bars) -> Spec:
@@ -153,19 +145,10 @@ def heatmap(figure: Heatmap) -> Spec:
     rows, columns = vega.distinct(frame.index, 170), vega.distinct(frame.columns, 150)
     largest = float(np.nanmax(abs(values), initial=0)) or 1
     if figure.diverging:
-        scale = {
-            "domain": [-largest, largest],
-            "range": ["#b2182b", "#f4a582", "#f7f7f7", "#92c5de", "#2166ac"],
-        }
+        scale = {"domain": [-largest, largest], "range": RED_TO_BLUE, "interpolate": "rgb"}
     else:
-        scale = {"domain": [vega.extent(0, values)[0], largest], "range": ["#f7fbff", "#6baed6", "#08478d"]}
-    colour = {
-        "field": "value",
-        "type": "quantitative",
-        "title": None,
-        "scale": scale | {"interpolate": "rgb"},
-    }
-    colour["condition"] = {"test": "datum.value === null", "value": GREY}
+        scale = {"domain": [vega.extent(0, values)[0], largest], "range": BLUES, "interpolate": "rgb"}
+    colour = vega.colour_scale("value", scale, None)
 
     fractions = round(largest, 6) <= 1 and (np.nan_to_num(values) % 1).any()
     labels = np.array(

@@ -14,14 +14,14 @@ MOST_CHARACTERS = 400
 SMALLEST_P_VALUE = 1e-4
 
 
-class Column(NamedTuple):
+class ShownColumn(NamedTuple):
     header: str
     cells: list[str]
     values: list[float] | None
     """What a column of numbers is sorted by."""
 
 
-def table_columns(frame: pd.DataFrame) -> list[Column]:
+def table_columns(frame: pd.DataFrame) -> list[ShownColumn]:
     levels = [
         (name, frame.index.get_level_values(level))
         for level, name in enumerate(frame.index.names)
@@ -30,10 +30,10 @@ def table_columns(frame: pd.DataFrame) -> list[Column]:
     return [_column(name, values.tolist()) for name, values in [*levels, *frame.items()]]
 
 
-def _column(name: Any, values: list[Any]) -> Column:
+def _column(name: Any, values: list[Any]) -> ShownColumn:
     known = [value for value in values if not _is_missing(value)]
     if not known or not all(map(_is_number, known)):
-        return Column(_header(name), [_cell(value) for value in values], None)
+        return ShownColumn(_header(name), [_cell(value) for value in values], None)
     floats = [math.nan if _is_missing(value) else float(value) for value in values]
     if name == "p_value":
         cells = [_p_value(value) for value in floats]
@@ -41,7 +41,7 @@ def _column(name: Any, values: list[Any]) -> Column:
         cells = [f"{value:z,.{decimals}f}" if math.isfinite(value) else number(value) for value in floats]
     else:
         cells = [_cell(value) for value in values]
-    return Column(_header(name), cells, floats)
+    return ShownColumn(_header(name), cells, floats)
 
 
 def _header(name: Any) -> str:

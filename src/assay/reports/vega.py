@@ -161,6 +161,11 @@ def number_axis(field: str, title: str, values: Any, spacing: int = 90, **scale:
     return {"field": field, "type": "quantitative", "axis": axis, "scale": scale}
 
 
+def hidden_axis(field: str, **scale: Any) -> Spec:
+    """A position channel for numbers that need no ticks."""
+    return {"field": field, "type": "quantitative", "axis": None, "scale": scale}
+
+
 def name_axis(field: str, names: list[str], **axis: Any) -> Spec:
     """A position channel with a band for each of the `distinct` names, in their order."""
     return {"field": field, "type": "nominal", "scale": {"domain": names}, "axis": {"title": None, **axis}}
@@ -186,11 +191,14 @@ def colour_key(names: list[str], shades: list[str], title: str = "") -> Spec:
     entry_width = 30 + widest(names, SMALL)
     columns = {"expr": f"max(floor((room - 70) / {entry_width:.0f}), 1)"}
     legend = {"title": fitted(title, 240) or None, "columns": columns}
-    return {
-        "field": "colour",
-        "scale": {"domain": names, "range": shades},
-        "legend": legend if names else None,
-    }
+    scale = {"domain": names, "range": shades}
+    return {"field": "colour", "scale": scale, "legend": legend if names else None}
+
+
+def colour_scale(field: str, scale: Spec, title: str | None) -> Spec:
+    """A colour channel for amounts. A missing one is grey."""
+    missing = {"test": f"datum.{field} === null", "value": GREY}
+    return {"field": field, "type": "quantitative", "scale": scale, "title": title, "condition": missing}
 
 
 def point_colours(values: np.ndarray | None, title: str, count: int) -> tuple[Any, Spec]:
@@ -199,8 +207,7 @@ def point_colours(values: np.ndarray | None, title: str, count: int) -> tuple[An
         return [""] * count, {"value": BLUE}
     if np.asarray(values).dtype.kind == "f":
         scale = {"scheme": {"name": "viridis", "extent": [0, 0.92]}}
-        key = {"field": "colour", "type": "quantitative", "scale": scale, "title": fitted(title, 240)}
-        return floats(values), key | {"condition": {"test": "datum.colour === null", "value": GREY}}
+        return floats(values), colour_scale("colour", scale, fitted(title, 240))
     codes, labels = pd.factorize(np.asarray(values), sort=True)
     commonest = np.sort(np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[: len(PALETTE)])
     *names, other = distinct([*labels[commonest], say("other or missing")])
