@@ -115,10 +115,17 @@ class Fitting(Generic[KindOfScoring]):
         divider = self.study.split.group or self.study.split.time
         if len(sample) < _LEAST_TUNING_ROWS or (divider and sample.column(divider).nunique() < 2):
             return untuned, []
-        score_each = partial(self.score_each, candidate, plan.settings)
         splits = tuning.inner_splits(sample, self.scoring.has_classes, rng)
+        best, table = self.compare_settings(candidate, plan.settings, space, splits)
+        return plan.settings | space[best], [table]
+
+    def compare_settings(
+        self, candidate: Candidate, settings: Settings, space: list[Settings], splits: list[tuple[Rows, Rows]]
+    ) -> tuple[int, Block]:
+        """The place of the best change to the settings, and the table that shows why."""
+        score_each = partial(self.score_each, candidate, settings)
         best, scores = tuning.race(space, splits, score_each, self.scoring.merit)
-        return plan.settings | space[best], [tuning.race_table(space, best, scores, self.scoring.metric)]
+        return best, tuning.race_table(space, best, scores, self.scoring.metric)
 
     def score_each(
         self, candidate: Candidate, settings: Settings, changes: list[Settings], train: Rows, validation: Rows

@@ -29,9 +29,10 @@ _WIDENINGS = (1.5, 2.25)
 
 class Trial(NamedTuple):
     settings: Settings
-    labels: np.ndarray
+    clusters: int
     reasons: list[str]
     """Which curves proposed it."""
+    merit: float
 
 
 @dataclass
@@ -42,11 +43,11 @@ class CutSearch:
     X: np.ndarray
     points: Points
     merit: Callable[[np.ndarray], float]
-    trials: list[tuple[Trial, float]] = field(default_factory=list)
+    trials: list[Trial] = field(default_factory=list)
     curves: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     def try_settings(self, settings: Settings, reason: str = "") -> None:
-        self._judge(Trial(settings, self._copy(settings).fit(self.X).labels_, [reason]))
+        self._judge(settings, self._copy(settings).fit(self.X).labels_, [reason])
 
     def try_counts(self, settings: Settings, parameter: str, most: int) -> None:
         """From 2 clusters up to `most`. The larger numbers are fitted only if the smaller ones run out."""
@@ -69,7 +70,7 @@ class CutSearch:
             proposals.setdefault(count, []).append(reason)
 
         def judge(count: int, reasons: list[str]) -> float:
-            return self._judge(Trial(settings | {parameter: count}, fits[count].labels_, reasons))
+            return self._judge(settings | {parameter: count}, fits[count].labels_, reasons)
 
         merits = {count: judge(count, list(dict.fromkeys(reasons))) for count, reasons in proposals.items()}
         # The curves are often out by one, so climb from the best of their proposals.
@@ -93,8 +94,8 @@ class CutSearch:
             self.try_settings(settings | {"eps": eps_reaching(radius)}, reason)
 
     def best(self) -> Trial:
-        top = max(merit for _, merit in self.trials)
-        equals = [trial for trial, merit in self.trials if merit == top]
+        top = max(trial.merit for trial in self.trials)
+        equals = [trial for trial in self.trials if trial.merit == top]
         # Of several ε that give one partition, the middle one is the least likely to give another next time.
         radii = sorted(
             (trial for trial in equals if "eps" in trial.settings), key=lambda t: t.settings["eps"]
@@ -102,20 +103,16 @@ class CutSearch:
         return radii[len(radii) // 2] if radii else equals[0]
 
     def blocks(self, chosen: Trial, metric: str) -> list[Block]:
-        lines = [
-            (
-                describe_settings(trial.settings),
-                say(", ").join(trial.reasons),
-                cluster_count(trial.labels),
-                merit,
-                "✓" if trial is chosen else "",
-            )
-            for trial, merit in self.trials
-        ]
-        names = [say("Settings"), say("Proposed by"), say("Clusters"), metric_title(metric), say("Chosen")]
+        columns = {
+            say("Settings"): [describe_settings(trial.settings) for trial in self.trials],
+            say("Proposed by"): [say(", ").join(trial.reasons) for trial in self.trials],
+            say("Clusters"): [trial.clusters for trial in self.trials],
+            metric_title(metric): [trial.merit for trial in self.trials],
+            say("Chosen"): ["✓" if trial is chosen else "" for trial in self.trials],
+        }
         note = say("Scored on {rows:,} training rows.", rows=len(self.X))
         count = next((chosen.settings[name] for name in COUNTS if name in chosen.settings), None)
-        return [Table(say("Tuning"), pd.DataFrame(lines, columns=names), note), *self._figures(count)]
+        return [Table(say("Tuning"), pd.DataFrame(columns), note), *self._figures(count)]
 
     def _figures(self, chosen: int | None) -> Iterator[Lines]:
         for column, title, label in [
@@ -133,9 +130,9 @@ class CutSearch:
     def _copy(self, settings: Settings) -> Any:
         return clone(self.estimator).set_params(**settings)
 
-    def _judge(self, trial: Trial) -> float:
-        self.trials.append((trial, merit := self.merit(trial.labels)))
-        return merit
+    def _judge(self, settings: Settings, labels: np.ndarray, reasons: list[str]) -> float:
+        self.trials.append(Trial(settings, cluster_count(labels), reasons, self.merit(labels)))
+        return self.trials[-1].merit
 
 
 def _curves(fits: dict[int, Any], X: np.ndarray, points: Points) -> pd.DataFrame:

@@ -7,13 +7,7 @@ import numpy as np
 
 from assay.analyses import tuning
 from assay.analyses.cluster.choice import COUNTS, CutSearch
-from assay.analyses.cluster.scoring import (
-    JUDGED_ROWS,
-    ClusterScoring,
-    PartitionScorer,
-    Points,
-    sizeable_clusters,
-)
+from assay.analyses.cluster.scoring import JUDGED_ROWS, ClusterScoring, Points, sizeable_clusters
 from assay.analyses.cluster.separation import LEAST_CLUSTER
 from assay.analyses.fitted import Model
 from assay.analyses.fitting import Fitting
@@ -111,10 +105,8 @@ class ClusterFitting(Fitting[ClusterScoring]):
         if type(estimator).fit_each is Estimator.fit_each and parameter:
             sample = sample.sample(_SWEEP_ROWS, rng)
         prepared = self.prepare(candidate, sample)[1]
-        X, points = (
-            np.array(prepared.X, np.float64, order="C"),
-            Points.of(sample, prepared.X, prepared.sources),
-        )
+        X = np.array(prepared.X, np.float64, order="C")
+        points = Points.of(sample, prepared.X, prepared.sources)
         metric = "structure" if self.scoring.metric == "stability" else self.scoring.metric
         search = CutSearch(estimator, X, points, self._merit(points, metric, rng))
         room = max(len(X) // (2 * LEAST_CLUSTER), min(len(X) // 2, _TRIED_ON_FEW_ROWS))
@@ -130,9 +122,8 @@ class ClusterFitting(Fitting[ClusterScoring]):
             else:
                 search.try_settings(settings)
         chosen = search.best()
-        return plan.settings | chosen.settings, search.blocks(chosen, metric) if len(
-            search.trials
-        ) > 1 else []
+        blocks = search.blocks(chosen, metric) if len(search.trials) > 1 else []
+        return plan.settings | chosen.settings, blocks
 
     def score_fold(self, candidate: Candidate, trained: Trained, train: Rows, validation: Rows) -> FoldScores:
         if (trained.settings.get(_count_parameter(candidate) or "") or 0) > len(train):
@@ -147,8 +138,8 @@ class ClusterFitting(Fitting[ClusterScoring]):
     def _merit(self, points: Points, metric: str, rng: np.random.Generator) -> Callable[[np.ndarray], float]:
         """Of the labels of all the points. Higher is better."""
         places = rng.permutation(len(points.coordinates))[:JUDGED_ROWS]
-        scorer = PartitionScorer(points.take(places), self.study.seed)
-        return lambda labels: self.scoring.merit(scorer.scores(labels[places]).get(metric, np.nan))
+        judged = points.take(places)
+        return lambda labels: self.scoring.merit(judged.scores(labels[places]).get(metric, np.nan))
 
 
 def _count_parameter(candidate: Candidate) -> str | None:

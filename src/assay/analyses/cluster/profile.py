@@ -1,5 +1,6 @@
 """What each cluster is, in the user's own columns and units."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,8 +28,8 @@ class Feature(NamedTuple):
     traits: list[tuple[float, str]]
 
 
-def cluster_name(label: int) -> str:
-    return say("noise") if label < 0 else str(label)
+def cluster_names(labels: Iterable[int]) -> pd.Index:
+    return pd.Index([say("noise") if label < 0 else str(label) for label in labels], name=say("Cluster"))
 
 
 def largest_clusters(labels: np.ndarray) -> pd.Series:
@@ -43,7 +44,7 @@ def describe_clusters(X: pd.DataFrame, labels: np.ndarray, sizes: pd.Series) -> 
     groups = pd.Categorical.from_codes(shown.get_indexer(labels), shown)
     features = [_summarise(column, groups) for _, column in X.items() if column.nunique() > 1]
     features.sort(key=lambda feature: -_strength(feature.differences, sizes[shown]).max())
-    names = pd.Index([cluster_name(label) for label in shown], name=say("Cluster"))
+    names = cluster_names(shown)
     overview = pd.DataFrame(
         {
             say("Rows"): sizes[shown].to_numpy(),
@@ -63,7 +64,6 @@ def describe_clusters(X: pd.DataFrame, labels: np.ndarray, sizes: pd.Series) -> 
 
 def projection(X: pd.DataFrame, prepared: pd.DataFrame, labels: np.ndarray) -> Scatter:
     """The rows come in a random order, so the first ones are a fair sample."""
-    colours = np.array([cluster_name(label) for label in labels[:_DOTS]], dtype=object)
     note = say("{count:,} rows, drawn at random.", count=_DOTS) if len(X) > _DOTS else ""
     if prepared.shape[1] > 2:
         pca = PCA(2).fit(prepared)
@@ -81,28 +81,26 @@ def projection(X: pd.DataFrame, prepared: pd.DataFrame, labels: np.ndarray) -> S
         names = list(shown.columns)
         if len(names) == 1:
             y, names = np.linspace(0, 1, len(x)), [names[0], say("Random spread")]
-    return Scatter(say("Map of the clusters"), names[0], names[1], x, y, colours, say("Cluster"), note=note)
+    return _map(names, x, y, labels, note)
 
 
 def distance_map(coordinates: np.ndarray, labels: np.ndarray) -> Scatter:
     """`coordinates` come from classical scaling of a matrix."""
-    (x, y), colours = (
-        coordinates[:_DOTS, :2].T,
-        np.array([cluster_name(label) for label in labels[:_DOTS]], object),
-    )
-    axes = say("Axis {number}", number=1), say("Axis {number}", number=2)
+    x, y = coordinates[:_DOTS, :2].T
     note = say("Placed by classical scaling, so that their distances come near those of the matrix.")
-    return Scatter(say("Map of the clusters"), *axes, x, y, colours, say("Cluster"), note=note)
+    return _map([say("Axis {number}", number=number) for number in (1, 2)], x, y, labels, note)
+
+
+def _map(axes: list[str], x: np.ndarray, y: np.ndarray, labels: np.ndarray, note: str) -> Scatter:
+    colours = cluster_names(labels[:_DOTS]).to_numpy(object)
+    return Scatter(say("Map of the clusters"), axes[0], axes[1], x, y, colours, say("Cluster"), note=note)
 
 
 def members(names: pd.Index, labels: np.ndarray) -> Table:
     sizes = largest_clusters(labels)
     lists = [listed(names[labels == label], _LISTED_MEMBERS) for label in sizes.index]
-    index = pd.Index([cluster_name(label) for label in sizes.index], name=say("Cluster"))
-    return Table(
-        say("Members of each cluster"),
-        pd.DataFrame({say("Size"): sizes.to_numpy(), say("Members"): lists}, index),
-    )
+    frame = pd.DataFrame({say("Size"): sizes.to_numpy(), say("Members"): lists}, cluster_names(sizes.index))
+    return Table(say("Members of each cluster"), frame)
 
 
 def _summarise(column: pd.Series, groups: pd.Categorical) -> Feature:
@@ -148,20 +146,19 @@ def _summarise_categories(name: str, column: pd.Series, groups: pd.Categorical) 
     differences = (shares - overall[:, None]) / np.sqrt(np.maximum(overall * (1 - overall), 1e-9))[:, None]
     traits = []
     for cluster, level in enumerate((shares - overall[:, None]).argmax(axis=0)):
-        details = {
-            "column": name,
-            "value": levels[level],
-            "share": shares[level, cluster],
-            "all": overall[level],
-        }
-        text = say("{column} is {value} ({share:.0%} against {all:.0%})", **details)
+        text = say(
+            "{column} is {value} ({share:.0%} against {all:.0%})",
+            column=name,
+            value=levels[level],
+            share=shares[level, cluster],
+            all=overall[level],
+        )
         # A rare value stands many deviations out, yet may describe few of the cluster's rows.
         traits.append((differences[level, cluster] * shares[level, cluster], text))
     typical = [f"{levels[each.argmax()]} ({each.max():.0%})" for each in (*shares.T, overall)]
-    lines = pd.DataFrame(differences, [f"{name} = {level}" for level in levels])[
-        overall >= min(0.02, overall.max())
-    ]
-    return Feature(name, typical[:-1], typical[-1], lines, traits)
+    lines = pd.DataFrame(differences, [f"{name} = {level}" for level in levels])
+    is_common = overall >= min(0.02, overall.max())
+    return Feature(name, typical[:-1], typical[-1], lines[is_common], traits)
 
 
 def _strength(differences: pd.DataFrame, sizes: pd.Series) -> np.ndarray:
@@ -171,9 +168,8 @@ def _strength(differences: pd.DataFrame, sizes: pd.Series) -> np.ndarray:
 
 def _traits(features: list[Feature], place: int) -> str:
     strongest = sorted((feature.traits[place] for feature in features), key=lambda trait: -trait[0])[:_TRAITS]
-    return say("; ").join(text for size, text in strongest if size >= _NOTABLE) or say(
-        "near the average in every column"
-    )
+    notable = [text for size, text in strongest if size >= _NOTABLE]
+    return say("; ").join(notable) or say("near the average in every column")
 
 
 def _heatmap(features: list[Feature], sizes: pd.Series, names: pd.Index) -> Heatmap:

@@ -31,6 +31,7 @@ class Points:
     """Some rows, as the scores see them."""
 
     coordinates: pd.DataFrame
+    seed: int
     sources: Mapping[str, str] | None = None
     distances: np.ndarray | None = None
     """Those of a matrix that was given. The coordinates then only approximate them."""
@@ -38,14 +39,18 @@ class Points:
     @classmethod
     def of(cls, rows: Rows, prepared: pd.DataFrame, sources: Mapping[str, str] | None) -> Self:
         if not (pairs := rows.study.cluster.pairs):
-            return cls(prepared, sources)
+            return cls(prepared, rows.study.seed, sources)
         given = rows.X.to_numpy(np.float64)[:, rows.positions]
         distances = given if pairs == "distance" else given.max() - given
-        return cls(pd.DataFrame(_classical_scaling(distances)), None, distances)
+        return cls(pd.DataFrame(_classical_scaling(distances)), rows.study.seed, None, distances)
 
     @cached_property
     def matrix(self) -> np.ndarray:
         return np.array(self.coordinates, dtype=np.float64, order="C")
+
+    @cached_property
+    def density(self) -> DensityProfile:
+        return DensityProfile(self.coordinates, self.sources, np.random.default_rng(self.seed))
 
     def take(self, places: np.ndarray) -> Self:
         distances = None if self.distances is None else self.distances[np.ix_(places, places)]
@@ -71,25 +76,15 @@ class Points:
             scores["davies_bouldin"] = cluster.davies_bouldin_score(self.matrix[kept], labels[kept])
         return scores | {"dunn": pairs.dunn() if pairs.diameters.any() else math.nan}
 
-
-class PartitionScorer:
-    """Scores any number of partitions of at most `JUDGED_ROWS` points."""
-
-    def __init__(self, points: Points, seed: int) -> None:
-        self.points, self.seed = points, seed
-
-    @cached_property
-    def density(self) -> DensityProfile:
-        return DensityProfile(self.points.coordinates, self.points.sources, np.random.default_rng(self.seed))
-
     def scores(self, labels: np.ndarray, stability: float = 1.0) -> Scores:
-        counts = {"clusters": float(cluster_count(labels)), "noise": float(np.mean(labels < 0))}
+        """Of a partition of at most `JUDGED_ROWS` points."""
+        counts = clusters_and_noise(labels)
         if cluster_count(labels) < 2:
             return {"structure": 0.0, **counts}
-        known, separation = self.points.internal_scores(labels), self.density.separation(labels)
+        indices, separation = self.internal_scores(labels), self.density.separation(labels)
         firm_separation = self.density.beyond_chance(separation, entropy(np.bincount(labels[labels >= 0])))
-        structure = structure_score(labels, firm_separation, known["silhouette"]) * max(stability, 0)
-        return {"structure": structure, **known, "separation": separation, "stability": stability, **counts}
+        structure = structure_score(labels, firm_separation, indices["silhouette"]) * max(stability, 0)
+        return {"structure": structure, **indices, "separation": separation, "stability": stability, **counts}
 
 
 class ClusterScoring(Scoring):
@@ -117,9 +112,8 @@ class ClusterScoring(Scoring):
         prepared = model.prepare(rows)
         labels = model.estimator.predict(prepared)
         stability = cluster.adjusted_rand_score(informed.estimator.predict(informed.prepare(rows)), labels)
-        scorer = PartitionScorer(Points.of(rows, prepared, model.preparation.sources), self.study.seed)
-        scores, target = scorer.scores(labels, stability), self.study.target
-        return scores | external_scores(rows.column(target), labels) if target else scores
+        scores = Points.of(rows, prepared, model.preparation.sources).scores(labels, stability)
+        return scores | external_scores(rows, labels)
 
 
 def structure_score(labels: np.ndarray, separation: float, silhouette: float) -> float:
@@ -155,9 +149,15 @@ def cluster_count(labels: np.ndarray) -> int:
     return len(np.unique(labels[labels >= 0]))
 
 
-def external_scores(reference: pd.Series, labels: np.ndarray) -> Scores:
+def clusters_and_noise(labels: np.ndarray) -> Scores:
+    return {"clusters": float(cluster_count(labels)), "noise": float(np.mean(labels < 0))}
+
+
+def external_scores(rows: Rows, labels: np.ndarray) -> Scores:
     """Over the rows that have a reference label. Noise counts as one more cluster."""
-    codes = pd.factorize(reference)[0]
+    if not rows.study.target:
+        return {}
+    codes = pd.factorize(rows.column(rows.study.target))[0]
     known = codes >= 0
     indices = {
         "adjusted_rand": cluster.adjusted_rand_score,

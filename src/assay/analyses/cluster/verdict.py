@@ -7,7 +7,7 @@ import pandas as pd
 
 from assay.analyses.cluster import profile, scoring
 from assay.analyses.cluster.fitting import ClusterFitting
-from assay.analyses.cluster.scoring import JUDGED_ROWS, PartitionScorer, Points
+from assay.analyses.cluster.scoring import JUDGED_ROWS, Points
 from assay.analyses.fitted import Model
 from assay.analyses.judging import Judging
 from assay.analyses.listing import listing
@@ -44,17 +44,16 @@ class ClusterJudging(Judging[ClusterFitting]):
         ]
 
     def evaluate(self, evidence: Evidence) -> Evaluation:
-        rows, model, target = evidence.all_rows, evidence.final, self.study.target
+        rows, model = evidence.all_rows, evidence.final
         labels, order = _assign(model, rows), evidence.rng.permutation(len(rows))
         measured = order[: np.clip(_INDEX_CELLS // model.estimator.n_features_in_, JUDGED_ROWS, _INDEX_ROWS)]
         sample = rows.take(measured)
         points = Points.of(sample, model.prepare(sample), model.preparation.sources)
         first_points = points.take(np.arange(min(len(sample), JUDGED_ROWS)))
-        indices = points.internal_scores(labels[measured])
-        indices |= {"clusters": float(scoring.cluster_count(labels)), "noise": float(np.mean(labels < 0))}
-        indices |= scoring.external_scores(rows.column(target), labels) if target else {}
-        found = PartitionScorer(first_points, self.study.seed).scores(labels[order[:JUDGED_ROWS]])
-        separation = _confirmed(found.get("separation", 0.0), evidence.standings[0])
+        external = scoring.external_scores(rows, labels)
+        indices = points.internal_scores(labels[measured]) | scoring.clusters_and_noise(labels) | external
+        separation = first_points.density.separation(labels[order[:JUDGED_ROWS]])
+        separation = _confirmed(separation, evidence.standings[0])
 
         verdict = [self._summary(evidence, labels, separation), _key_figures(evidence, indices, len(sample))]
         verdict += self._doubts(evidence.standings[0], labels, separation)
@@ -65,8 +64,8 @@ class ClusterJudging(Judging[ClusterFitting]):
             sections.append(Section(say("What the clusters are"), portrait))
         if evidence.folds.count:
             sections.append(Section(say("How the methods compare"), [_comparison(evidence.standings)]))
-        if "adjusted_rand" in indices:
-            agreement = _agreement(rows.column(str(target)), labels)
+        if external:
+            agreement = _agreement(rows.column(str(self.study.target)), labels, external)
             sections.append(Section(say("Against the reference labels"), agreement))
         name = "clusters.csv" if len(labels) <= _CSV_ROWS else "clusters.parquet"
         files: dict[str, pd.DataFrame | str] = {name: listing(rows, {"cluster": labels})}
@@ -256,25 +255,18 @@ def _comparison(standings: list[Standing]) -> Table:
     )
 
 
-def _agreement(reference: pd.Series, labels: np.ndarray) -> list[Block]:
+def _agreement(reference: pd.Series, labels: np.ndarray, indices: Scores) -> list[Block]:
     note = say(
         "Over all rows with a value of {column!r}, which played no part in finding or choosing the clusters.",
         column=reference.name,
     )
-    counts = pd.DataFrame({"class": reference.to_numpy(), "cluster": labels}).value_counts()
-    classes = counts.groupby(level="class").sum().nlargest(profile.MOST_CLUSTERS).index.sort_values()
+    values = pd.Series(reference.to_numpy())
+    classes = values.groupby(values).size().nlargest(profile.MOST_CLUSTERS).index.sort_values()
     clusters = profile.largest_clusters(labels).index
-    counts = counts[counts.index.isin(classes, level="class") & counts.index.isin(clusters, level="cluster")]
-    table = counts.unstack(fill_value=0).reindex(index=classes, columns=clusters, fill_value=0)
-    table.index = pd.Index(
-        [f"{name:g}" if isinstance(name, float) else str(name) for name in classes], name=reference.name
-    )
-    table.columns = pd.Index([profile.cluster_name(label) for label in clusters], name=say("Cluster"))
+    counts = [values[labels == label].value_counts().reindex(classes, fill_value=0) for label in clusters]
+    names = [f"{name:g}" if isinstance(name, float) else str(name) for name in classes]
+    table = pd.DataFrame(counts, profile.cluster_names(clusters)).T.set_axis(names)
     return [
-        Table(
-            say("External indices"),
-            pd.DataFrame([scoring.external_scores(reference, labels)]).rename(columns=metric_title),
-            note,
-        ),
-        Heatmap(say("Rows by reference label and cluster"), table),
+        Table(say("External indices"), pd.DataFrame([indices]).rename(columns=metric_title), note),
+        Heatmap(say("Rows by reference label and cluster"), table.rename_axis(reference.name)),
     ]

@@ -1,6 +1,7 @@
 """The methods that a study of this kind compares, the simplest first."""
 
 from dataclasses import replace
+from functools import partial
 
 from assay.analyses.network.explain import explain_network
 from assay.analyses.registry import Algorithm, Plan, Shape
@@ -33,26 +34,10 @@ def plan_hill_climb(shape: Shape) -> Plan:
     return Plan(settings, search, max_rows)
 
 
+_network = partial(Algorithm, "network", takes="table", explain=explain_network)
+
 ALGORITHMS = (
-    Algorithm(
-        "network",
-        "baseline",
-        "Independent columns",
-        IndependentNetwork,
-        "table",
-        plan_baseline,
-        explain_network,
-    ),
-    Algorithm(
-        "network",
-        "mutual_information",
-        "Mutual information",
-        InformationNetwork,
-        "table",
-        plan_mutual_information,
-        explain_network,
-    ),
-    Algorithm(
-        "network", "hill_climb", "Hill climbing", BayesianNetwork, "table", plan_hill_climb, explain_network
-    ),
+    _network("baseline", "Independent columns", IndependentNetwork, plan=plan_baseline),
+    _network("mutual_information", "Mutual information", InformationNetwork, plan=plan_mutual_information),
+    _network("hill_climb", "Hill climbing", BayesianNetwork, plan=plan_hill_climb),
 )

@@ -48,31 +48,32 @@ def _graph(model: BayesianNetwork, arcs: pd.DataFrame) -> list[Block]:
     joined = {*arcs["parent"], *arcs["child"]}
     if alone := [name for name in model.states_ if name not in joined]:
         notes.append(say("Joined to nothing, and not drawn: {names}.", names=listed(alone, 10)))
-    headers = [say("Parent"), say("Child"), say("Strength (bits)")]
+    strength = say(
+        "Strength is the mutual information of parent and child given the child's other parents: "
+        "what the parent adds to knowing the child. One bit settles a fair coin."
+    )
+    in_order = [name for name in model.states_ if name in nodes]
     return [
-        Graph(
-            say("The network"),
-            [name for name in model.states_ if name in nodes],
-            drawn,
-            note=paragraph(*notes),
-        ),
-        Table(
-            say("Arcs, strongest first"),
-            arcs.head(MOST_LISTED_ARCS).set_axis(headers, axis=1),
-            say(
-                "Strength is the mutual information of parent and child given the child's other parents: "
-                "what the parent adds to knowing the child. One bit settles a fair coin."
-            ),
-            searchable=len(arcs) > 15,
-        ),
+        Graph(say("The network"), in_order, drawn, note=paragraph(*notes)),
+        arc_table(say("Arcs, strongest first"), arcs, strength),
     ]
 
 
+def arc_table(title: str, arcs: pd.DataFrame, note: str) -> Table:
+    headers = {
+        "parent": say("Parent"),
+        "child": say("Child"),
+        "bits": say("Strength (bits)"),
+        "support": say("Bootstrap support"),
+        "same_direction": say("Same direction"),
+    }
+    return Table(title, arcs.head(MOST_LISTED_ARCS).rename(columns=headers), note, searchable=len(arcs) > 15)
+
+
 def _estimation(model: BayesianNetwork) -> list[Block]:
-    method = getattr(model, "method_", "counting")
-    if method == "counting":
+    if model.method_ == "counting":
         return []
-    if method == "gibbs":
+    if model.method_ == "gibbs":
         text = say("Missing cells were drawn by Gibbs sampling, and the tables come from the mean counts.")
         if model.incomplete == "gibbs":
             return [Text(text)]
@@ -115,21 +116,17 @@ def _table(model: BayesianNetwork, node: int) -> Table:
     network = model.network_
     name, parents = network.names[node], [network.names[parent] for parent in network.layout.parents[node]]
     full = model.table(name)
-    weights = network.layout.table(network.values if model.counts_ is None else model.counts_, node)
-    weights = weights.reshape(full.shape)
-    rows, states = (
-        _heaviest(weights.sum(axis=1), MOST_TABLE_ROWS),
-        _heaviest(weights.sum(axis=0), MOST_TABLE_STATES),
-    )
+    assert model.counts_ is not None  # Only a network that was read from a file has none.
+    counts = network.layout.table(model.counts_, node).reshape(full.shape)
+    rows = _heaviest(counts.sum(axis=1), MOST_TABLE_ROWS)
+    states = _heaviest(counts.sum(axis=0), MOST_TABLE_STATES)
     part = full.iloc[rows, states]
     columns = {parent: part.index.get_level_values(place).map(str) for place, parent in enumerate(parents)}
     columns |= {f"P({state})": part.iloc[:, place].to_numpy() for place, state in enumerate(part.columns)}
-    if model.counts_ is not None:
-        columns[say("Training rows")] = weights.sum(axis=1)[rows].round().astype(int)
+    columns[say("Training rows")] = counts.sum(axis=1)[rows].round().astype(int)
     note = say("Only the commonest states and combinations are shown.") if part.shape != full.shape else ""
-    return Table(
-        f"P({name} | {', '.join(parents)})" if parents else f"P({name})", pd.DataFrame(columns), note
-    )
+    title = f"P({name} | {', '.join(parents)})" if parents else f"P({name})"
+    return Table(title, pd.DataFrame(columns), note)
 
 
 def _heaviest(weights: np.ndarray, count: int) -> np.ndarray:

@@ -20,7 +20,6 @@ from assay.language import metric_title, say
 from assay.study import Study
 
 _PREPARING_ROWS = 200_000
-_LEAST_TUNING_ROWS, _TUNING_ROWS = 12, 40_000
 
 
 class Trial(NamedTuple):
@@ -56,19 +55,10 @@ class NetworkScoring(Scoring):
 class NetworkFitting(Fitting[NetworkScoring]):
     explains_all_rows = True
 
-    def choose_settings(self, candidate: Candidate, rows: Rows) -> tuple[Settings, list[Block]]:
-        plan, rng = self.plan(candidate, rows), np.random.default_rng(self.study.seed)
-        space = tuning.search_space(plan.search, self.study, candidate.algorithm.name)
-        sample = self.sample(candidate, rows).sample(_TUNING_ROWS, rng)
-        divider = self.study.split.group or self.study.split.time
-        if (
-            len(space) < 2
-            or len(sample) < _LEAST_TUNING_ROWS
-            or (divider and sample.column(divider).nunique() < 2)
-        ):
-            return plan.settings | (space[0] if space else {}), []
-        splits = tuning.inner_splits(sample, False, rng)
-        trials = [self._trial(candidate, plan.settings | change, splits) for change in space]
+    def compare_settings(
+        self, candidate: Candidate, settings: Settings, space: list[Settings], splits: list[tuple[Rows, Rows]]
+    ) -> tuple[int, Block]:
+        trials = [self._trial(candidate, settings | change, splits) for change in space]
         chosen = simplest_within_noise(trials)
         frame = pd.DataFrame(trials).set_axis(
             [metric_title(self.scoring.metric), say("Standard error"), say("Free parameters")], axis=1
@@ -79,7 +69,7 @@ class NetworkFitting(Fitting[NetworkScoring]):
             "By inner validation on training rows. Of the settings within two standard errors of the best, "
             "the one with the fewest parameters is chosen: false arcs cost a score next to nothing."
         )
-        return plan.settings | space[chosen], [Table(say("Tuning"), frame, note)]
+        return chosen, Table(say("Tuning"), frame, note)
 
     def _trial(self, candidate: Candidate, settings: Settings, splits: list[tuple[Rows, Rows]]) -> Trial:
         rounds = []

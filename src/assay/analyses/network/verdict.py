@@ -11,6 +11,7 @@ from assay.analyses import tuning
 from assay.analyses.comparing import LEVEL, corrected_t_test, validation_share, winner_and_score
 from assay.analyses.judging import Judging
 from assay.analyses.metrics import Outcomes, interval
+from assay.analyses.network.explain import arc_table
 from assay.analyses.network.fitting import NetworkFitting, NetworkScoring, Trial, simplest_within_noise
 from assay.analyses.network.support import arc_support, resample_count
 from assay.analyses.records import Evaluation, Evidence, Standing
@@ -22,7 +23,6 @@ from assay.models.network.inference import ApproximationWarning
 
 _PREDICTED_ROWS = 5_000
 _PREDICTED_COLUMNS = 40
-_LISTED_ARCS = 300
 _FIRM = 0.8
 
 
@@ -65,16 +65,12 @@ class NetworkJudging(Judging[NetworkFitting]):
         evaluation = _check(self.scoring, evidence) if len(evidence.holdout) else Evaluation({}, [], [])
         evaluation.verdict.insert(0, _summary(arcs))
         if len(arcs):
-            evaluation.sections.insert(
-                0, Section(say("How firm the arcs are"), [_support_table(arcs, resamples)])
-            )
+            evaluation.sections.insert(0, _support_section(arcs, resamples))
         if evidence.folds.count:
             comparison = _comparison(self.scoring, evidence)
-            evaluation.sections.append(
-                Section(say("How the methods compare"), [_comparison_table(comparison)])
-            )
-            clear = _beats_baseline(self.scoring, evidence, comparison.at[BASELINE, "p_value"])
-            if len(comparison) > 1 and not clear:
+            evaluation.sections.append(Section(say("How the methods compare"), [comparison]))
+            clear = _beats_baseline(self.scoring, evidence, comparison.frame.at[BASELINE, "p_value"])
+            if len(evidence.standings) > 1 and not clear:
                 message = say(
                     "No network is clearly better than independent columns on rows that it has not seen."
                 )
@@ -160,22 +156,15 @@ def _summary(arcs: pd.DataFrame) -> Text:
     )
 
 
-def _support_table(arcs: pd.DataFrame, resamples: int) -> Table:
-    headers = [
-        say("Parent"),
-        say("Child"),
-        say("Strength (bits)"),
-        say("Bootstrap support"),
-        say("Same direction"),
-    ]
+def _support_section(arcs: pd.DataFrame, resamples: int) -> Section:
     note = say(
         "The graph was learned again from {count} resamples of the rows. Support is the share that join the "
         "two variables, in either direction. Doubt an arc with little support. A steady direction may only "
         "reflect how ties are broken.",
         count=resamples,
     )
-    shown = arcs.head(_LISTED_ARCS).set_axis(headers, axis=1)
-    return Table(say("Bootstrap support of each arc"), shown, note, searchable=len(arcs) > 15)
+    table = arc_table(say("Bootstrap support of each arc"), arcs, note)
+    return Section(say("How firm the arcs are"), [table])
 
 
 def _impossible_rows(by_row: np.ndarray) -> list[Finding]:
@@ -188,28 +177,22 @@ def _impossible_rows(by_row: np.ndarray) -> list[Finding]:
     return []
 
 
-def _comparison(scoring: NetworkScoring, evidence: Evidence) -> pd.DataFrame:
+def _comparison(scoring: NetworkScoring, evidence: Evidence) -> Table:
     best, ratio = evidence.standings[0], validation_share(evidence)
     lines = {}
     for standing in evidence.standings:
         network = evidence.trained(standing.model).model.estimator
         own, winning = standing.scores(scoring.metric), best.scores(scoring.metric)
         testable = standing is not best and np.isfinite([own, winning]).all()
-        p_value = corrected_t_test(winning - own, ratio) if testable else math.nan
-        lines[standing.model] = (
-            len(network.arcs_),
-            network.n_parameters_,
-            standing.mean(scoring.metric),
-            p_value,
-        )
-    return pd.DataFrame.from_dict(lines, "index", columns=["arcs", "parameters", "validation", "p_value"])
-
-
-def _comparison_table(comparison: pd.DataFrame) -> Table:
-    names = {"arcs": say("Arcs"), "parameters": say("Free parameters"), "validation": say("Validation")}
+        lines[standing.model] = {
+            say("Arcs"): len(network.arcs_),
+            say("Free parameters"): network.n_parameters_,
+            say("Validation"): standing.mean(scoring.metric),
+            "p_value": corrected_t_test(winning - own, ratio) if testable else math.nan,
+        }
     return Table(
         say("The size of each network against its log-likelihood"),
-        comparison.rename(columns=names).rename_axis(say("Model")),
+        pd.DataFrame.from_dict(lines, "index").rename_axis(say("Model")),
         say("p is from the corrected paired t test against the winner, over the folds."),
     )
 

@@ -31,7 +31,7 @@ def explain_pca(model: PCA, rows: TrainingRows) -> list[Block]:
         share=model.explained_variance_ratio_.sum(),
         columns=counted(model.n_features_in_, "column"),
     )
-    return [Text(text), *spectrum_figures(model, rows), *worked.covariance_matrix(rows)]
+    return [Text(text), *_spectrum(model, rows), *worked.covariance_matrix(rows)]
 
 
 def explain_svd(model: TruncatedSVD, rows: TrainingRows) -> list[Block]:
@@ -66,7 +66,7 @@ def _with_more_axes(model: Any, rows: TrainingRows) -> Any:
     return clone(model).set_params(n_components=min(*rows.X.shape, max(kept + 10, kept * 3 // 2))).fit(rows.X)
 
 
-def spectrum_figures(model: PCA, rows: TrainingRows) -> list[Block]:
+def _spectrum(model: PCA, rows: TrainingRows) -> list[Block]:
     kept, further = model.n_components_, _with_more_axes(model, rows)
     shares = further.explained_variance_ratio_
     ranks = np.arange(1, len(shares) + 1)

@@ -24,18 +24,15 @@ def loadings(model: Projection, rows: TrainingRows) -> list[Block]:
     correlations = _correlations(X.to_numpy(float), model.transform(X)[:, : len(axes)])
     order = np.argsort(-np.square(correlations).sum(axis=1), kind="stable")
     drawn, listed = np.sort(order[:_MOST_DRAWN_COLUMNS]), np.sort(order[:_MOST_LISTED_COLUMNS])
-    figure = Heatmap(
-        say("What each component means"),
-        pd.DataFrame(correlations, names, axes).iloc[drawn],
-        diverging=True,
-        note=say(
+    note = say("The correlation of each component with each column.")
+    if len(drawn) < len(names):
+        note = say(
             "The correlation of each component with the {shown:,} best represented of {columns:,} columns.",
             shown=len(drawn),
             columns=len(names),
         )
-        if len(drawn) < len(names)
-        else say("The correlation of each component with each column."),
-    )
+    frame = pd.DataFrame(correlations, names, axes).iloc[drawn]
+    figure = Heatmap(say("What each component means"), frame, diverging=True, note=note)
     weights = pd.DataFrame(model.axes_[: len(axes)].T, names, axes.rename(None)).iloc[listed]
     note = say("A score is the sum of these weights times the prepared columns. An axis's sign is arbitrary.")
     table = Table(say("Loadings"), weights, note, searchable=len(listed) > _MOST_DRAWN_COLUMNS)
@@ -78,9 +75,9 @@ def _sample(rows: TrainingRows, size: int) -> tuple[pd.DataFrame, np.ndarray | N
     if rows.y is None:
         return rows.X.iloc[chosen], None
     labels = np.asarray(rows.y)[chosen]
-    return rows.X.iloc[chosen], labels if labels.dtype.kind == "f" else pd.Series(labels).astype(
-        str
-    ).to_numpy(object)
+    if labels.dtype.kind != "f":
+        labels = pd.Series(labels).astype(str).to_numpy(object)
+    return rows.X.iloc[chosen], labels
 
 
 def _correlations(X: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -53,13 +53,10 @@ class ReduceFitting(Fitting[ReduceScoring]):
 
     def plan(self, candidate: Candidate, rows: Rows) -> Plan:
         plan = super().plan(candidate, rows)
-        if candidate.algorithm.name != _SUPERVISED:
+        target = str(self.study.target)
+        if candidate.algorithm.name != _SUPERVISED or _holds_classes(rows.column(target)):
             return plan
-        if _holds_classes(rows.column(str(self.study.target))):
-            return plan
-        return replace(
-            plan, skip=say("{column!r} does not hold classes to separate.", column=self.study.target)
-        )
+        return replace(plan, skip=say("{column!r} does not hold classes to separate.", column=target))
 
     def choose_settings(self, candidate: Candidate, rows: Rows) -> tuple[Settings, list[Block]]:
         settings, components = self.plan(candidate, rows).settings, self.study.reduce.components
@@ -76,9 +73,8 @@ class ReduceFitting(Fitting[ReduceScoring]):
         sample = self.sample(candidate, rows)
         preparation, prepared = self.prepare(candidate, sample)
         if name != BASELINE and "n_components" not in settings:
-            settings = settings | {
-                "n_components": PCA(self.study.reduce.variance).fit(prepared.X).n_components_
-            }
+            rank = PCA(self.study.reduce.variance).fit(prepared.X).n_components_
+            settings = settings | {"n_components": rank}
         most = min(prepared.X.shape)
         if target:
             labels = rows.data.frame[target].take(prepared.X.index)
@@ -110,21 +106,19 @@ def scored_sample(model: Model, rows: Rows) -> Rows:
 
 
 def reconstruction_scores(model: Model, prepared: pd.DataFrame) -> Scores:
-    squares, lost = squared_errors(model, prepared)
-    total = squares.sum()
+    lost = np.sum(residuals_of(model, prepared) ** 2)
+    total = prepared.to_numpy(np.float64).var(axis=0).sum() * len(prepared)
     # At full rank only rounding is left, and that must not pick the winner.
-    error = 0.0 if lost.sum() < 1e-20 * total else float(lost.sum())
+    error = 0.0 if lost < 1e-20 * total else float(lost)
     return {
-        "reconstruction_error": error / lost.size,
+        "reconstruction_error": error / prepared.size,
         "explained_variance": float(1 - error / total) if total else np.nan,
     }
 
 
-def squared_errors(model: Model, prepared: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's squared distance from its column's mean, and from its rebuilt value."""
-    X = prepared.to_numpy(np.float64)
+def residuals_of(model: Model, prepared: pd.DataFrame) -> np.ndarray:
     rebuilt = model.estimator.inverse_transform(model.estimator.transform(prepared))
-    return (X - X.mean(axis=0)) ** 2, (X - rebuilt) ** 2
+    return prepared.to_numpy(np.float64) - rebuilt
 
 
 def _holds_classes(labels: pd.Series) -> bool:

@@ -15,6 +15,7 @@ from assay.analyses.reduce.fitting import (
     FOLD_ROWS,
     ReduceFitting,
     reconstruction_scores,
+    residuals_of,
     scored_sample,
 )
 from assay.analyses.reduce.rank import parallel_analysis, rows_for
@@ -45,10 +46,9 @@ class ReduceJudging(Judging[ReduceFitting]):
 
     def evaluate(self, evidence: Evidence) -> Evaluation:
         name, every_row = _every_rows_scores(evidence)
-        model, held_out = evidence.final, scored_sample(evidence.tested, evidence.holdout)
-        scores = (
-            reconstruction_scores(evidence.tested, evidence.tested.prepare(held_out)) if len(held_out) else {}
-        )
+        model, tested = evidence.final, evidence.tested
+        held_out = scored_sample(tested, evidence.holdout)
+        scores = self.scoring.score(tested, held_out) if len(held_out) else {}
         if model.name == BASELINE:
             text = say("No reduction rebuilds unseen rows better than the column means do.")
             return Evaluation(scores, [Text(text)], [], {name: every_row})
@@ -61,8 +61,7 @@ class ReduceJudging(Judging[ReduceFitting]):
         if lost := _what_is_lost(model, prepared, rows):
             sections.append(Section(say("What is lost"), lost))
         if len(held_out):
-            tested, training = evidence.tested, scored_sample(model, evidence.training)
-            seen, unseen = tested.prepare(training), tested.prepare(held_out)
+            seen, unseen = tested.prepare(scored_sample(model, evidence.training)), tested.prepare(held_out)
             verdict += _check(reconstruction_scores(tested, seen), scores, len(held_out))
             sections[0].blocks.append(self._error_curve(evidence, seen, unseen))
         if (rank := model.estimator.n_components_) > _LITTLE_REDUCTION * prepared.shape[1]:
@@ -78,9 +77,8 @@ class ReduceJudging(Judging[ReduceFitting]):
     def _error_curve(self, evidence: Evidence, seen: pd.DataFrame, unseen: pd.DataFrame) -> Lines:
         """It goes on past the winner's rank, to show what more components would add."""
         rank = evidence.tested.estimator.n_components_
-        settings = evidence.trained(evidence.tested.name).settings | {
-            "n_components": max(rank + 5, rank * 3 // 2)
-        }
+        settings = evidence.trained(evidence.tested.name).settings
+        settings = settings | {"n_components": max(rank + 5, rank * 3 // 2)}
         further = self.fitting.fit(evidence.winner, settings, evidence.training)[0]
         return Lines(
             say("Reconstruction error by rank"),
@@ -162,7 +160,7 @@ def _error_by_rank(name: str, model: Model, prepared: pd.DataFrame) -> Line:
 
 def _what_is_lost(model: Model, prepared: pd.DataFrame, rows: Rows) -> list[Block]:
     X = prepared.to_numpy(np.float64)
-    residuals = X - model.estimator.inverse_transform(model.estimator.transform(prepared))
+    residuals = residuals_of(model, prepared)
     lost, totals = residuals**2, pd.Series(X.var(axis=0) * len(X), prepared.columns)
     if lost.sum() <= 1e-20 * totals.sum():
         return []

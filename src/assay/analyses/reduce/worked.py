@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from assay.blocks import Block, Section, Table, Text
+from assay.analyses.worked import row_names, steps_in_model_units
+from assay.blocks import Block, Table
 from assay.data.prepared import TrainingRows
 from assay.language import say
 from assay.models.reduction.svd import svd
@@ -17,7 +18,7 @@ def covariance_matrix(rows: TrainingRows) -> list[Block]:
     if not _is_small(rows.X):
         return []
     note = say("The principal components are its eigenvectors, and their variances its eigenvalues.")
-    return _section(Table(say("Covariance matrix"), _square(rows.X.cov(), rows.X.columns), note))
+    return steps_in_model_units(Table(say("Covariance matrix"), _square(rows.X.cov(), rows.X.columns), note))
 
 
 def svd_factors(rows: TrainingRows) -> list[Block]:
@@ -26,17 +27,14 @@ def svd_factors(rows: TrainingRows) -> list[Block]:
         return []
     U, values, Vt = svd(X)
     axes = pd.Index([f"SV{place}" for place in range(1, len(values) + 1)])
-    index = X.index.astype(str).rename(X.index.name or say("Row"))
-    return _section(
-        Table(say("The matrix A = U Σ Vᵀ"), X.set_axis(index)),
-        Table(say("U: the left singular vectors"), pd.DataFrame(U, index, axes).round(10)),
-        Table(
-            say("Σ: the singular values"), pd.DataFrame(np.diag(values), axes.rename(say("Component")), axes)
-        ),
-        Table(
-            say("V: the right singular vectors"),
-            pd.DataFrame(Vt.T, X.columns.rename(say("Column")), axes).round(10),
-        ),
+    left = pd.DataFrame(U, row_names(X), axes)
+    diagonal = pd.DataFrame(np.diag(values), axes.rename(say("Component")), axes)
+    right = pd.DataFrame(Vt.T, X.columns.rename(say("Column")), axes)
+    return steps_in_model_units(
+        Table(say("The matrix A = U Σ Vᵀ"), X.set_axis(row_names(X))),
+        Table(say("U: the left singular vectors"), left.round(10)),
+        Table(say("Σ: the singular values"), diagonal),
+        Table(say("V: the right singular vectors"), right.round(10)),
     )
 
 
@@ -48,7 +46,7 @@ def scatter_matrices(rows: TrainingRows) -> list[Block]:
         return []
     own_means = classes.transform("mean")
     within, between = (X - own_means).to_numpy(), (own_means - X.mean()).to_numpy()
-    return _section(
+    return steps_in_model_units(
         Table(say("Mean of each class"), classes.mean().rename(index=str).rename_axis(rows.target)),
         Table(
             say("Scatter within the classes, Sw"),
@@ -72,8 +70,3 @@ def _is_small(X: pd.DataFrame) -> bool:
 
 def _square(matrix: Any, columns: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(np.asarray(matrix), columns.rename(say("Column")), columns)
-
-
-def _section(*tables: Table) -> list[Block]:
-    units = say("Values are as the model saw them. Set prepare.scale=none to work in the table's own units.")
-    return [Section(say("Worked steps"), [Text(units), *tables])]

@@ -88,9 +88,7 @@ class RulesAnalysis(Analysis):
         known = set(saved.model.estimator.items_)
         learned = Learned(known, [name for name in saved.model.preparation.features if name != ITEMS])
         mining = self.study.rules
-        if (
-            isinstance(source, pd.DataFrame) and ITEMS in source
-        ):  # The form in which a served model gets baskets.
+        if isinstance(source, pd.DataFrame) and ITEMS in source:  # As a served model gets its baskets.
             mining = mining.model_copy(update={"form": None, "order": None, "item": None})
         data = read_baskets(source, self.study.read, mining, learned=learned)
         items = split_items(data.frame[ITEMS]).list.flatten()

@@ -27,22 +27,16 @@ def describe_baskets(baskets: Baskets) -> list[Block]:
         most=sizes.max(),
     )
     histogram = pd.Series(counts, width * np.arange(len(counts)) + (width - 1) / 2)
-    return [
+    supports = baskets.counts[:SHOWN_ITEMS] / total
+    blocks: list[Block] = [
         *_spelling_variants(items),
         *_in_every_basket(items[: int((baskets.counts == total).sum())]),
         Text(summary),
-        Bars(
-            say("The commonest items"),
-            say("Support"),
-            items[:SHOWN_ITEMS],
-            baskets.counts[:SHOWN_ITEMS] / total,
-        ),
-        *(
-            [Distributions(say("Basket sizes"), {say("Items"): histogram})]
-            if sizes.min() < sizes.max()
-            else []
-        ),
+        Bars(say("The commonest items"), say("Support"), items[:SHOWN_ITEMS], supports),
     ]
+    if sizes.min() < sizes.max():
+        blocks.append(Distributions(say("Basket sizes"), {say("Items"): histogram}))
+    return blocks
 
 
 def _spelling_variants(items: list[str]) -> list[Finding]:

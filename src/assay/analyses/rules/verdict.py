@@ -40,15 +40,11 @@ class RulesJudging(Judging[RulesFitting]):
     def evaluate(self, evidence: Evidence) -> Evaluation:
         # The rules are reported even where the baseline wins.
         name = next((each.model for each in evidence.standings if each.model != BASELINE), BASELINE)
-        winner, compared = (
-            evidence.final.name,
-            dict.fromkeys([name, BASELINE] if len(evidence.holdout) else []),
-        )
-        models = {key: evidence.trained(key).model for key in compared}
-        scores = {
-            key: rule_scores(model.estimator, model.prepare(evidence.holdout), self.study)
-            for key, model in models.items()
-        }
+        winner, scores = evidence.final.name, {}
+        if len(evidence.holdout):
+            for each in (name, BASELINE):
+                trained = evidence.trained(each).model
+                scores[each] = rule_scores(trained.estimator, trained.prepare(evidence.holdout), self.study)
         holdout, sections = scores.get(winner, {}), _score_sections(scores, self.study)
         if name == BASELINE:
             return Evaluation(holdout, [Text(say("No miner ran, so there are no rules."))], sections)
@@ -137,11 +133,8 @@ def _listed_rules(miner: Any) -> pd.DataFrame:
 
 
 def as_text(lists: pd.Series) -> pd.Series:
-    return pd.Series(
-        pc.binary_join(pa.array(lists).cast(pa.list_(pa.string())), ", ").to_pandas().array,
-        lists.index,
-        "str",
-    )
+    joined = pc.binary_join(pa.array(lists).cast(pa.list_(pa.string())), ", ")
+    return pd.Series(joined.to_pandas().array, lists.index, "str")
 
 
 def _flat(frame: pd.DataFrame) -> pd.DataFrame:
@@ -235,11 +228,8 @@ def _doubts(rules: pd.DataFrame) -> list[Block]:
         remedy = say(
             "Do not act on those that tested_rules.csv marks. A higher rules.min_support gives fewer."
         )
-        doubts.append(
-            Finding(
-                "rules_do_not_hold", message, remedy, "warning" if len(failed) > len(rules) / 5 else "note"
-            )
-        )
+        many = len(failed) > len(rules) / 5
+        doubts.append(Finding("rules_do_not_hold", message, remedy, "warning" if many else "note"))
     return doubts
 
 

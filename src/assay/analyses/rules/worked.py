@@ -1,11 +1,11 @@
 """Apriori's passes and FP-growth's trees on a few baskets, as a student writes them out."""
 
 from collections import Counter
-from collections.abc import Iterable
 from itertools import combinations
 
 import pandas as pd
 
+from assay.analyses.worked import as_set, row_names
 from assay.blocks import Block, DiagramNode, Section, Table, TreeDiagram
 from assay.language import say
 from assay.models.rules.baskets import as_baskets
@@ -29,16 +29,13 @@ def apriori_passes(model: ItemsetMiner, X: pd.DataFrame) -> list[Block]:
         number, lines, kept = len(joined[0]), [], []
         for itemset in joined:
             if lacking := [part for part in combinations(itemset, number - 1) if part not in frequent]:
-                lines.append(
-                    (_set(itemset), "", say("pruned: {subset} is not frequent", subset=_set(lacking[0])))
-                )
-                continue
-            count = sum(basket.issuperset(itemset) for basket in baskets)
-            if count >= model.min_count_:
+                count, outcome = "", say("pruned: {subset} is not frequent", subset=as_set(lacking[0]))
+            elif (holders := sum(basket.issuperset(itemset) for basket in baskets)) < model.min_count_:
+                count, outcome = str(holders), say("too rare")
+            else:
+                count, outcome = str(holders), say("frequent")
                 kept.append(itemset)
-            lines.append(
-                (_set(itemset), str(count), say("frequent") if count >= model.min_count_ else say("too rare"))
-            )
+            lines.append((as_set(itemset), count, outcome))
         title = say("Pass {number}: candidates C{number} and frequent itemsets L{number}", number=number)
         tables.append(
             Table(title, pd.DataFrame(lines, columns=[say("Itemset"), say("Baskets"), say("Outcome")]))
@@ -61,10 +58,10 @@ def fp_trees(model: ItemsetMiner, X: pd.DataFrame) -> list[Block]:
     paths = [tuple(item for item in header if item in basket) for basket in baskets]
     ordered = pd.DataFrame(
         {
-            say("Items"): list(map(_set, baskets)),
+            say("Items"): list(map(as_set, baskets)),
             say("Frequent items, commonest first"): list(map(", ".join, paths)),
         },
-        X.index.astype(str).rename(X.index.name or say("Row")),
+        row_names(X),
     )
     lines, trees = [], []
     itemsets = [(list(map(str, items)), count) for items, count, _ in model.itemsets_.itertuples(index=False)]
@@ -75,18 +72,12 @@ def fp_trees(model: ItemsetMiner, X: pd.DataFrame) -> list[Block]:
             tuple(other for other in path if totals[other] >= model.min_count_) for path in base.elements()
         ]
         found = [
-            f"{_set(items[::-1])}: {count}"
+            f"{as_set(items[::-1])}: {count}"
             for items, count in itemsets
             if items[0] == item and len(items) > 1
         ]
-        lines.append(
-            (
-                item,
-                header[item],
-                "; ".join(f"{_set(path)}: {count}" for path, count in base.items()),
-                "; ".join(found),
-            )
-        )
+        patterns = [f"{as_set(path)}: {count}" for path, count in base.items()]
+        lines.append((item, header[item], "; ".join(patterns), "; ".join(found)))
         if any(pruned):
             trees.append(_tree(say("Conditional FP-tree of {item}", item=item), pruned))
     names = [say("Item"), say("Baskets"), say("Conditional pattern base"), say("Frequent itemsets")]
@@ -118,7 +109,3 @@ def _is_small(model: ItemsetMiner, X: pd.DataFrame) -> bool:
 
 def _baskets(X: pd.DataFrame) -> list[list[str]]:
     return [sorted(map(str, basket)) for basket in as_baskets(X).lists()]
-
-
-def _set(items: Iterable[str]) -> str:
-    return "{" + ", ".join(items) + "}"
