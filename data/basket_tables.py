@@ -49,34 +49,34 @@ class BasketRows(NamedTuple):
     notes: list[str]
 
 
-class Learned(NamedTuple):
+class KnownItems(NamedTuple):
     """What a model knows. A few new baskets say too little about their own form."""
 
     items: Collection[str] = ()
     measured: Collection[str] = ()
 
 
-def table_baskets(table: Dataset, mining: Mining, keep: Collection[str], learned: Learned) -> BasketRows:
+def table_baskets(table: Dataset, mining: Mining, keep: Collection[str], known: KnownItems) -> BasketRows:
     frame, form = table.frame, mining.form
     for what, name in ("order", mining.order), ("item", mining.item):
         if name is not None and name not in frame:
             raise unknown(f"{what} column", name, frame.columns)
-    if form in ("matrix", "categories") or (form is None and _learned_columns(learned) & set(frame)):
-        return _wide(table, form, keep, learned)
+    if form in ("matrix", "categories") or (form is None and _known_columns(known) & set(frame)):
+        return _wide(table, form, keep, known)
     free = [column.name for column in table.columns if column.name not in keep and column.role != "empty"]
-    order, item = _order_and_item(frame[free].head(SAMPLE_ROWS), mining, learned.items)
+    order, item = _order_and_item(frame[free].head(SAMPLE_ROWS), mining, known.items)
     repeats = order is not None and frame[order].dropna().duplicated().any()
     if item and (form == "lists" or (form is None and not repeats and _holds_lists(frame[item], free))):
-        cells = split_lists(_texts(frame[item]).fillna("").tolist(), learned.items)
+        cells = split_lists(_texts(frame[item]).fillna("").tolist(), known.items)
         note = say("Each cell of {column!r} was read as a basket.", column=item)
         return BasketRows(cells, frame[list(dict.fromkeys(filter(None, [order, *keep])))], [], [note])
-    if order and item and (repeats or form or mining.order or learned.items):
+    if order and item and (repeats or form or mining.order or known.items):
         return _pairs(frame, order, item, keep)
     if form or mining.order or mining.item:
         raise InputError(
             f"Name the columns with rules.order and rules.item. The table has {quoted(frame, 20)}."
         )
-    return _wide(table, form, keep, learned)
+    return _wide(table, form, keep, known)
 
 
 def has_numbers_as_headings(table: Dataset) -> bool:
@@ -87,9 +87,9 @@ def has_numbers_as_headings(table: Dataset) -> bool:
     return frame.iloc[0].is_unique and not _is_flag(frame.iloc[0]) and _is_matrix(frame[1:])
 
 
-def _learned_columns(learned: Learned) -> set[str]:
-    prefixes = {item[: found.start()] for item in learned.items for found in re.finditer("=", item)}
-    return {*learned.items, *learned.measured, *prefixes}
+def _known_columns(known: KnownItems) -> set[str]:
+    prefixes = {item[: found.start()] for item in known.items for found in re.finditer("=", item)}
+    return {*known.items, *known.measured, *prefixes}
 
 
 def _order_and_item(
@@ -175,18 +175,18 @@ def _pairs(frame: pd.DataFrame, order: str, item: str, keep: Collection[str]) ->
     return BasketRows(baskets, frame.drop_duplicates(order)[list(dict.fromkeys([order, *keep]))], [], notes)
 
 
-def _wide(table: Dataset, form: str | None, keep: Collection[str], learned: Learned) -> BasketRows:
-    frame, wanted = table.frame, _learned_columns(learned)
+def _wide(table: Dataset, form: str | None, keep: Collection[str], known: KnownItems) -> BasketRows:
+    frame, wanted = table.frame, _known_columns(known)
     free = [column for column in table.columns if column.name not in keep]
     unknown_columns = [column for column in free if column.name not in wanted]
     ids = [column.name for column in unknown_columns if _is_id(frame[column.name], column.role)]
     usable = [column for column in free if column.name not in ids and column.type in ("number", "category")]
-    if learned.items:
-        if absent := [name for name in learned.measured if name not in frame]:
+    if known.items:
+        if absent := [name for name in known.measured if name not in frame]:
             raise InputError(f"The table lacks the columns {quoted(absent)}. Add them, even if empty.")
         names = [column.name for column in free if column.name in wanted]
-        flags = [name for name in names if name in learned.items]
-        measured = list(learned.measured)
+        flags = [name for name in names if name in known.items]
+        measured = list(known.measured)
         if not names:
             raise InputError(
                 f"None of the columns {quoted(frame)} gives an item that the model knows. Give baskets in "

@@ -8,7 +8,13 @@ from itertools import islice
 import pandas as pd
 
 from assay.data.basket_lines import are_baskets, line_baskets
-from assay.data.basket_tables import SAMPLE_ROWS, ItemLists, Learned, has_numbers_as_headings, table_baskets
+from assay.data.basket_tables import (
+    SAMPLE_ROWS,
+    ItemLists,
+    KnownItems,
+    has_numbers_as_headings,
+    table_baskets,
+)
 from assay.data.columns import Column
 from assay.data.reading import Dataset, read_table
 from assay.data.reading.formats import Source, opened, source_rows
@@ -20,7 +26,7 @@ from assay.models.rules.baskets import Baskets
 from assay.study.reading import ColumnChoice, Reading
 from assay.study.rules import Mining
 
-NOTHING_LEARNED = Learned()
+NOTHING_KNOWN = KnownItems()
 
 
 def read_baskets(
@@ -29,7 +35,7 @@ def read_baskets(
     mining: Mining,
     choices: Mapping[str, ColumnChoice] = {},
     keep: Collection[str] = (),
-    learned: Learned = NOTHING_LEARNED,
+    known: KnownItems = NOTHING_KNOWN,
 ) -> Dataset:
     r"""The features are `items` and any measurements. `keep` names other columns that the study needs.
 
@@ -37,19 +43,19 @@ def read_baskets(
     >>> read_baskets(orders, Reading(), Mining()).frame["items"].tolist()
     ['tea\tjam', 'tea']
     """
-    request = Request(reading, expected=learned.items)
+    request = Request(reading, expected=known.items)
     with opened(source, request) as source, closing(source_rows(source, request)) as rows:
         may_be_lines = not (mining.form or mining.order or mining.item or isinstance(source, str))
         head = list(islice(rows, SAMPLE_ROWS)) if may_be_lines else []
-        if mining.form == "lines" or (may_be_lines and are_baskets(head, learned.items)):
-            found = line_baskets([*head, *rows], reading, learned.items)
+        if mining.form == "lines" or (may_be_lines and are_baskets(head, known.items)):
+            found = line_baskets([*head, *rows], reading, known.items)
             columns, notes = [], request.notes.sentences()
         else:
             table = read_table(source, reading, choices, keep)
             if reading.header is None and has_numbers_as_headings(table):
                 table = read_table(source, reading.model_copy(update={"header": True}), choices, keep)
             _check_kept(keep, table.frame)
-            found, columns, notes = table_baskets(table, mining, keep, learned), table.columns, table.notes
+            found, columns, notes = table_baskets(table, mining, keep, known), table.columns, table.notes
     _check_kept(keep, found.others)
     if ITEMS in found.others:
         raise InputError(f"The column {ITEMS!r} has the name that the baskets get. Rename it.")

@@ -168,8 +168,8 @@ def _batch(given: dict[str, Any], rows: int, learned: list[Column], request: Req
             pending.append((cells, _rules(column).under(request.reading)))
     problems: dict[int, str] = {}
     for (cells, rules), found in zip(pending, each_column(typed, rows, pending), strict=True):
-        assert rules.learned
-        values |= _values(found, rules.learned, request.notes)
+        assert rules.training
+        values |= _values(found, rules.training, request.notes)
         for row in found.strays.tolist():
             problems[row] = paragraph(problems.get(row, ""), _problem(shown_cell(cells, row), rules))
     frame = _frame_of([values[column.name] for column in learned], [column.name for column in learned], rows)
@@ -187,7 +187,7 @@ def _rules(column: Column) -> Rules:
         day_first=column.day_first,
         missing=column.missing_words,
         literal=column.literal_words,
-        learned=column,
+        training=column,
     )
 
 
@@ -239,7 +239,7 @@ def _frame_of(arrays: list[Any], names: list[str], rows: int) -> pd.DataFrame:
 
 
 def _problem(cell: str, rules: Rules) -> str:
-    column = rules.learned
+    column = rules.training
     assert column is not None
     words = {"cell": cell, "column": column.name, "unit": column.unit}
     if column.type == "date":

@@ -8,7 +8,7 @@ import pytest
 from shared_baskets import FILES, basket_lines
 from shared_data import shared_path
 
-from assay.data.basket_tables import Learned
+from assay.data.basket_tables import KnownItems
 from assay.data.baskets import read_baskets
 from assay.data.steps.items import split_items
 from assay.errors import InputError
@@ -66,8 +66,8 @@ TEXTS = {
 }
 
 
-def read(source, learned=(), reading=None, **mining):
-    return read_baskets(source, reading or Reading(), Mining(**mining), learned=Learned(learned))
+def read(source, known=(), reading=None, **mining):
+    return read_baskets(source, reading or Reading(), Mining(**mining), known=KnownItems(known))
 
 
 def sets(data):
@@ -79,10 +79,10 @@ def saved(folder, text):
     return folder / "baskets.csv"
 
 
-@pytest.mark.parametrize("learned", [(), NAMES], ids=["training", "prediction"])
+@pytest.mark.parametrize("known", [(), NAMES], ids=["training", "prediction"])
 @pytest.mark.parametrize("form", TEXTS)
-def test_every_form_of_text_gives_the_same_baskets(form, learned, tmp_path):
-    assert sets(read(saved(tmp_path, TEXTS[form]), learned)) == list(map(set, BASKETS))
+def test_every_form_of_text_gives_the_same_baskets(form, known, tmp_path):
+    assert sets(read(saved(tmp_path, TEXTS[form]), known)) == list(map(set, BASKETS))
 
 
 def test_workbooks_and_frames_give_the_same_baskets(tmp_path):
@@ -158,11 +158,11 @@ def test_a_few_new_baskets_are_read_by_the_items_that_were_learned(text, expecte
     assert sets(read(saved(tmp_path, text), NAMES)) == expected
 
 
-@pytest.mark.parametrize("learned", [(), list("1234567")], ids=["training", "prediction"])
-def test_a_matrix_whose_items_are_numbers_keeps_its_header(learned, tmp_path):
+@pytest.mark.parametrize("known", [(), list("1234567")], ids=["training", "prediction"])
+def test_a_matrix_whose_items_are_numbers_keeps_its_header(known, tmp_path):
     text = MATRIX.astype(int).set_axis(range(1, 8), axis=1).to_csv(index=False)
     expected = [{str(NAMES.index(item) + 1) for item in basket} for basket in BASKETS]
-    assert sets(read(saved(tmp_path, text), learned)) == expected
+    assert sets(read(saved(tmp_path, text), known)) == expected
 
 
 def test_a_new_table_with_no_known_column_is_refused():
@@ -190,19 +190,19 @@ def test_a_quoted_line_end_stays_within_its_item(tmp_path):
         read(saved(tmp_path, 'tea\ntea,"jam\negg,tea,ham\n'))
 
 
-@pytest.mark.parametrize("learned", [(), ["tea", '12" pizza, hot', "jam"]], ids=["training", "prediction"])
-def test_a_list_in_a_cell_keeps_each_item_whole(learned):
+@pytest.mark.parametrize("known", [(), ["tea", '12" pizza, hot', "jam"]], ids=["training", "prediction"])
+def test_a_list_in_a_cell_keeps_each_item_whole(known):
     baskets = [["tea", '12" pizza, hot'], [], ["jam"]]
-    assert sets(read(pd.DataFrame({"bought": baskets}), learned)) == list(map(set, baskets))
+    assert sets(read(pd.DataFrame({"bought": baskets}), known)) == list(map(set, baskets))
 
 
 @pytest.mark.parametrize("more", ["", ",2.50,drinks"], ids=["four columns", "six columns"])
-@pytest.mark.parametrize("learned", [(), NAMES], ids=["training", "prediction"])
-def test_a_sales_log_without_a_header_gives_its_orders(learned, more, tmp_path):
+@pytest.mark.parametrize("known", [(), NAMES], ids=["training", "prediction"])
+def test_a_sales_log_without_a_header_gives_its_orders(known, more, tmp_path):
     log = "".join(
         f"2024-05-{order // 8 - 124:02},09:{order % 60:02}:00,{order},{item}{more}\n" for order, item in PAIRS
     )
-    assert sets(read(saved(tmp_path, log), learned)) == list(map(set, BASKETS))
+    assert sets(read(saved(tmp_path, log), known)) == list(map(set, BASKETS))
 
 
 def test_returns_are_named_and_left_out():

@@ -14,8 +14,8 @@ import pandas as pd
 from assay.data.reading.formats.files import File, opened_file
 from assay.data.reading.formats.folders import Folder, find_folder, folder_parts
 from assay.data.reading.formats.frames import frame_part
-from assay.data.reading.formats.lists import array_rows, item_text
-from assay.data.reading.layout.profile import Row
+from assay.data.reading.formats.lists import array_rows
+from assay.data.reading.layout.profile import Row, cell_text
 from assay.data.reading.parts import Part, Request
 from assay.data.reading.sources import is_url, is_web
 from assay.data.samples import PREFIX, load_sample
@@ -101,4 +101,4 @@ def _part_rows(parts: Iterator[Part]) -> Iterator[Row]:
         for start in range(0, len(part), _BATCH_ROWS):
             columns = [column[start : start + _BATCH_ROWS].to_pylist() for column in part.columns]
             for cells in zip(*columns, strict=True):
-                yield Row(next(lines), list(map(item_text, cells)))
+                yield Row(next(lines), list(map(cell_text, cells)))

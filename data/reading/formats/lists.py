@@ -7,8 +7,8 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from assay.data.reading.formats.files import File
-from assay.data.reading.layout.profile import Row
-from assay.data.reading.parts import Request, spelled
+from assay.data.reading.layout.profile import Row, cell_text
+from assay.data.reading.parts import Request
 from assay.study.reading import ALIGNED
 
 SEPARATORS = "\t;,，；、|"
@@ -68,17 +68,13 @@ def array_rows(file: File) -> list[Row]:
         else:
             arrays = [json.loads(line) for line in text.split("\n") if line.strip()]
         if all(isinstance(array, list) and dict not in map(type, array) for array in arrays):
-            return [Row(line, list(map(item_text, array))) for line, array in enumerate(arrays, 1)]
+            return [Row(line, list(map(cell_text, array))) for line, array in enumerate(arrays, 1)]
     return []
-
-
-def item_text(value: object) -> str:
-    return spelled(value).strip()
 
 
 def _bracketed(cell: str) -> list[str]:
     with suppress(ValueError, RecursionError):
-        return list(map(item_text, json.loads(cell)))
+        return list(map(cell_text, json.loads(cell)))
     return _split(_SINGLE_QUOTED.sub(r'"\1"', cell)[1:-1], ",")
 
 

@@ -67,18 +67,18 @@ def merge_variants(words: Words) -> tuple[Words, Event]:
     return words.renamed(pa.array(merged, pa.large_string())), words.event("variants", changed)
 
 
-def match_levels(words: Words, learned: Column) -> Words:
+def match_levels(words: Words, training: Column) -> Words:
     """Spell each category as training did."""
-    known, levels = known_levels(learned.levels), words.levels.to_pylist()
+    known, levels = known_levels(training.levels), words.levels.to_pylist()
     if known.issuperset(levels):
         return words
-    by_code, by_letters = _spellings(learned.levels)
+    by_code, by_letters = _spellings(training.levels)
 
     def matched(level: str) -> str:
         if level in known:
             return level
-        letters = level if learned.exact else folded(level)
-        return by_code.get(code_of(letters)) or (level if learned.exact else by_letters.get(letters, level))
+        letters = level if training.exact else folded(level)
+        return by_code.get(code_of(letters)) or (level if training.exact else by_letters.get(letters, level))
 
     return words.renamed(pa.array(map(matched, levels), pa.large_string()))
 

@@ -38,11 +38,11 @@ def typed(cells: Cells, rules: Rules) -> Typed:
             return _from_numbers(cells.cast(pa.int64()), rules)
         found = _from_text(pc.if_else(cells, "True", "False"), rules)
         return replace(found, boolean=found.type == "category")
-    if types.is_duration(kind) and wanted in (None, "number") and not rules.learned:
+    if types.is_duration(kind) and wanted in (None, "number") and not rules.training:
         seconds = cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
         return _finished(Typed("number", seconds, unit=HOURS_FIRST), rules)
     if (types.is_integer(kind) or types.is_floating(kind)) and wanted in (None, "number", "date"):
-        if not takes_plain_numbers(rules.learned):
+        if not takes_plain_numbers(rules.training):
             return _from_text(_spelled_out(cells), rules)
         if not _loses_digits(cells, rules):
             return _from_numbers(cells, rules)
@@ -69,9 +69,9 @@ def _spelled_out(cells: Cells) -> Cells:
     return cells_of([spelled(value) for value in cells.to_pylist()])
 
 
-def takes_plain_numbers(learned: Column | None) -> bool:
+def takes_plain_numbers(training: Column | None) -> bool:
     """Whether 20 is simply 20. Among per cents, durations or dates, it needs interpreting."""
-    return not learned or (learned.type == "number" and learned.unit not in ("%", *CLOCKS))
+    return not training or (training.type == "number" and training.unit not in ("%", *CLOCKS))
 
 
 def _loses_digits(cells: Cells, rules: Rules) -> bool:
@@ -96,7 +96,7 @@ def _encoded(cells: Cells) -> Words:
 
 def _from_text(cells: Cells, rules: Rules) -> Typed:
     missing = (MISSING | set(rules.missing)) - set(rules.literal) | {""}
-    may_be_plain = rules.type in (None, "number") and takes_plain_numbers(rules.learned)
+    may_be_plain = rules.type in (None, "number") and takes_plain_numbers(rules.training)
     if may_be_plain and (plain := _plain_numbers(cells, rules, missing)):
         return plain
     words = _encoded(cells)
@@ -105,8 +105,8 @@ def _from_text(cells: Cells, rules: Rules) -> Typed:
     absent = words.among(missing - set(literal))
     events = [words.event("missing", absent & ~words.among([""])), Event("literal", len(literal))]
     words = words.without(absent)
-    if rules.learned and rules.type == "category":
-        words = match_levels(words, rules.learned)
+    if rules.training and rules.type == "category":
+        words = match_levels(words, rules.training)
     are_words = rules.type in ("category", "text") or (rules.type is None and holds_truths(words))
     found = None if are_words else _as_values(words, rules, events)
     found = found or Typed(rules.type or "category", words, literal=literal)
@@ -130,7 +130,7 @@ def _plain_numbers(cells: Cells, rules: Rules, missing: frozenset[str]) -> Typed
     if not pointed and (_loses_digits(numbers, rules) or matches(present, "^0.").any()):
         return None
     found = _from_numbers(numbers, rules)
-    if pointed and rules.learned and unlike_training(found.values, rules.learned).any():
+    if pointed and rules.training and unlike_training(found.values, rules.training).any():
         return None
     if len(gaps := gaps.filter(pc.not_equal(gaps, ""))):
         found.events.append(Event("missing", len(gaps), map(repr, gaps.unique().to_pylist())))
@@ -150,10 +150,10 @@ def _as_values(words: Words, rules: Rules, events: list[Event]) -> Typed | None:
     if not rules.type and not matches(glance.levels, r"\pN").any():
         return None
     counts, gaps, near_miss = words.counts, words.among(GAPS - set(rules.literal)), None
-    if rules.learned:
-        gaps |= words.among(rules.learned.stray_words)
+    if rules.training:
+        gaps |= words.among(rules.training.stray_words)
     for kind, read in ("number", read_numbers), ("date", read_dates):
-        if rules.learned and rules.type != kind:
+        if rules.training and rules.type != kind:
             continue
         # A glance spares a long column of ids or dates the search for numbers.
         is_long = len(glance.levels) < len(words.levels)
@@ -245,7 +245,7 @@ def _tidied(levels: pa.Array) -> pa.Array:
 
 
 def _na_is_a_code(words: Words, rules: Rules) -> bool:
-    if rules.learned or "NA" in (*rules.missing, *rules.literal) or len(words.levels) > 300:
+    if rules.training or "NA" in (*rules.missing, *rules.literal) or len(words.levels) > 300:
         return False
     levels = set(words.levels.to_pylist())
     others = levels - MISSING

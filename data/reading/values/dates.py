@@ -58,13 +58,13 @@ def read_dates(words: Words, rules: Rules) -> Typed:
     >>> read_dates(words, Rules("sold")).values.astype("M8[D]").tolist()
     [datetime.date(2024, 2, 1), datetime.date(2024, 2, 13)]
     """
-    texts, counts, learned = words.levels.cast(pa.string()), words.counts, rules.learned
+    texts, counts, training = words.levels.cast(pa.string()), words.counts, rules.training
     with suppress(pa.ArrowInvalid):  # Arrow reads ISO dates three times as fast as the patterns do.
         texts[:20].cast(pa.timestamp("us"))  # Failing is slow, so it is tried on a few first.
         if len("2024-01-31 10") not in pc.binary_length(texts).unique().to_pylist():  # Only Arrow reads that.
             values = texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
             values = np.where(values < _FIRST_DAY, NO_DATE, values)
-            return Typed("date", _in_zone(values, False, learned))
+            return Typed("date", _in_zone(values, False, training))
     if not flags(pc.string_is_ascii(texts)).all():
         for spelling, western in _CHINESE.items():
             texts = pc.replace_substring_regex(texts, spelling, western)
@@ -73,7 +73,7 @@ def read_dates(words: Words, rules: Rules) -> Typed:
     short = (first > 0) & (field["short"] > 0)
     leading, trailing = first[short], field["year"][short] % 100
     year_first = not rules.day_forced and (
-        learned.year_first if learned else _start_with_years(leading, trailing)
+        training.year_first if training else _start_with_years(leading, trailing)
     )
     if year_first:
         field["year"][short] = _full(leading)
@@ -81,7 +81,7 @@ def read_dates(words: Words, rules: Rules) -> Typed:
         field["day"][short] = trailing
         first[short] = 0
     either = first > 0
-    day_first, shown = (rules.day_first, False) if learned else _order(texts, first, last, counts, rules)
+    day_first, shown = (rules.day_first, False) if training else _order(texts, first, last, counts, rules)
     # 03/25/2023 has one reading whatever the order of the others. 03/25/23 might begin with its year.
     certain = either & ~short & ((first > 12) | (last > 12) | (first == last))
     day_leads = np.where(certain, first > 12, bool(day_first))
@@ -95,10 +95,10 @@ def read_dates(words: Words, rules: Rules) -> Typed:
     values += np.round((seconds - field["east"] * 60) * 1e6).astype("m8[us]")
     zoned, spelled_out = field["zoned"] > 0, ~np.isnat(values)
     zone = _zone_of(field["east"][spelled_out], zoned[spelled_out])
-    values = _in_zone(values, zoned, learned)
-    counted = matches(texts, r"^\d+(?:\.\d+)?$") & bool(learned or spelled_out.any())
+    values = _in_zone(values, zoned, training)
+    counted = matches(texts, r"^\d+(?:\.\d+)?$") & bool(training or spelled_out.any())
     if counted.any():
-        values[counted] = _among_dates(texts.filter(counted).cast(pa.float64()).to_numpy(), learned)
+        values[counted] = _among_dates(texts.filter(counted).cast(pa.float64()).to_numpy(), training)
 
     def event(kind: str, chosen: np.ndarray) -> Event:
         chosen = chosen & ~np.isnat(values)
@@ -112,7 +112,7 @@ def read_dates(words: Words, rules: Rules) -> Typed:
         event("serial", counted),
         event("zoned", field["east"] != 0),
     ]
-    if not learned:
+    if not training:
         events += [
             event("unsure_order", either & (first != last) & (not shown and not rules.day_forced)),
             event("year_first", short & year_first),
@@ -129,7 +129,7 @@ def stored_dates(cells: Cells, rules: Rules) -> Typed:
     days = given.astype("M8[D]")
     infinite = (days > _LAST_DAY) | (days < _FIRST_DAY)
     given = np.where(infinite, NO_DATE, given.astype("M8[us]"))
-    values = _in_zone(given, bool(zone), rules.learned)
+    values = _in_zone(given, bool(zone), rules.training)
     events = [
         Event("zoned", int((~np.isnat(values)).sum()) * (zone not in ("", "UTC"))),
         Event("infinite", int(infinite.sum())),
@@ -162,15 +162,15 @@ def _zone_of(minutes_east: np.ndarray, zoned: np.ndarray) -> str | None:
     return f"{'-' if minutes_east[0] < 0 else '+'}{hours:02}:{minutes:02}"
 
 
-def _in_zone(values: np.ndarray, zoned: np.ndarray | bool, learned: Column | None) -> np.ndarray:
+def _in_zone(values: np.ndarray, zoned: np.ndarray | bool, training: Column | None) -> np.ndarray:
     """A time without an offset is in training's zone. One with an offset has no place among local times."""
-    if learned is None or learned.zone is None:
+    if training is None or training.zone is None:
         return values
-    if learned.zone in ("", VARIOUS):
-        return np.where(zoned == bool(learned.zone), values, NO_DATE)
+    if training.zone in ("", VARIOUS):
+        return np.where(zoned == bool(training.zone), values, NO_DATE)
     if np.all(zoned):
         return values
-    local = pd.DatetimeIndex(values).tz_localize(learned.zone, ambiguous="NaT", nonexistent="NaT")
+    local = pd.DatetimeIndex(values).tz_localize(training.zone, ambiguous="NaT", nonexistent="NaT")
     return np.where(zoned, values, local.tz_convert(None).to_numpy())
 
 
@@ -246,19 +246,19 @@ def numbers_as_dates(found: Typed, sure: bool) -> Typed:
     )
 
 
-def _among_dates(numbers: np.ndarray, learned: Column | None) -> np.ndarray:
+def _among_dates(numbers: np.ndarray, training: Column | None) -> np.ndarray:
     """Each number alone: as training counted, or else in a way that its size leaves no doubt about."""
     dates = np.full(len(numbers), NO_DATE)
-    own = [learned.unit] if learned and learned.unit else []
-    if learned and learned.unit is None:  # An earlier release did not store how training counted.
+    own = [training.unit] if training and training.unit else []
+    if training and training.unit is None:  # An earlier release did not store how training counted.
         own = list(_COUNTS)
     for name in dict.fromkeys([*own, *_PLAIN_COUNTS]):
         low, high, read = _COUNTS[name]
         within = np.isnat(dates) & (numbers >= low) & (numbers <= high)
         dates[within] = read(numbers[within])
         if name not in own:
-            dates[within] = _in_zone(dates[within], False, learned)
-    if learned:  # As pandas writes dates to JSON.
+            dates[within] = _in_zone(dates[within], False, training)
+    if training:  # As pandas writes dates to JSON.
         within = np.isnat(dates) & (numbers > 1e11) & (numbers < 1e13)
         dates[within] = _unix_milliseconds(numbers[within])
     return dates

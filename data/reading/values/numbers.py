@@ -50,22 +50,22 @@ def read_numbers(words: Words, rules: Rules) -> Typed:
     >>> read_numbers(words, Rules("price")).values.tolist()
     [1234.5, -12.0, nan]
     """
-    texts, counts, learned = words.levels.cast(pa.string()), words.counts, rules.learned
+    texts, counts, training = words.levels.cast(pa.string()), words.counts, rules.training
     if not flags(pc.string_is_ascii(texts)).all():
         texts = pa.array([text.translate(_LOOKALIKES) for text in texts.to_pylist()], pa.string())
     written = _taken_apart(texts)
     fits, units = written.fits, written.units
     doubtful = fits["."] & fits[","] & matches(written.digits, "[.,]")
-    shown = None if learned else _shown_mark(fits, doubtful, counts)
+    shown = None if training else _shown_mark(fits, doubtful, counts)
     mark = shown if shown and not rules.decimal_forced else rules.decimal
     values, by_other_mark = _by_either_mark(written, mark, doubtful, rules)
 
     if np.isnan(values).any():
-        clock = clock_unit(texts, learned)
+        clock = clock_unit(texts, training)
         seconds = read_seconds(texts, clock)
         timed = np.isnan(values) & ~np.isnan(seconds)
         values[timed], units[timed] = seconds[timed], clock
-    unit = learned.unit if learned else _usual_unit(units, counts * (np.abs(values) > 0))
+    unit = training.unit if training else _usual_unit(units, counts * (np.abs(values) > 0))
     converted = _convert(values, units, unit, rules)
     limits = _beyond_limits(values, written.limits, counts, rules)
     values[matches(texts, _INFINITY)] = np.inf
@@ -93,7 +93,7 @@ def read_numbers(words: Words, rules: Rules) -> Typed:
         event("limit", limits != 0),
     ]
     found = Typed("number", values, events, decimal=mark if shown else None, unit=unit, limits=limits)
-    if doubtful.any() and not (shown or rules.decimal_forced or learned):
+    if doubtful.any() and not (shown or rules.decimal_forced or training):
         events.insert(0, event("unsure_mark", doubtful))
         found.doubted_mark = "," if "," in texts[int(doubtful.argmax())].as_py() else "."
         found.like_thousands = bool(matches(texts, r"^[1-9]\d\d$").any())
@@ -134,24 +134,27 @@ def _by_either_mark(
     written: _Written, mark: str, doubtful: np.ndarray, rules: Rules
 ) -> tuple[np.ndarray, np.ndarray]:
     """The numbers, and which of them can only be meant with the other mark, as 2,5 among points."""
-    other, learned = "," if mark == "." else ".", rules.learned
+    other, training = "," if mark == "." else ".", rules.training
     values, switched = _by_mark(written, mark), written.fits[other] & ~written.fits[mark]
-    if rules.decimal_forced and not learned:
+    if rules.decimal_forced and not training:
         switched[:] = False
-    if switched.any() or (learned and doubtful.any()):
+    if switched.any() or (training and doubtful.any()):
         others = _by_mark(written, other)
-        if learned and not rules.decimal_forced:
-            in_own_unit = (written.units == "") | (written.units == learned.unit) | (not learned.unit)
+        if training and not rules.decimal_forced:
+            in_own_unit = (written.units == "") | (written.units == training.unit) | (not training.unit)
             switched |= (
-                doubtful & in_own_unit & unlike_training(values, learned) & ~unlike_training(others, learned)
+                doubtful
+                & in_own_unit
+                & unlike_training(values, training)
+                & ~unlike_training(others, training)
             )
         values[switched] = others[switched]
     return values, switched
 
 
-def unlike_training(values: np.ndarray, learned: Column) -> np.ndarray:
+def unlike_training(values: np.ndarray, training: Column) -> np.ndarray:
     """What rules out one of the two readings of 1.234."""
-    return learned.far_outside(values) | (learned.whole & (np.floor(values) < values))
+    return training.far_outside(values) | (training.whole & (np.floor(values) < values))
 
 
 def _usual_unit(units: np.ndarray, counts: np.ndarray) -> str:
@@ -173,37 +176,37 @@ def _usual_unit(units: np.ndarray, counts: np.ndarray) -> str:
 
 def _convert(values: np.ndarray, units: np.ndarray, unit: str | None, rules: Rules) -> np.ndarray:
     """Bring the values into the column's unit, or to NaN where that is not certain. Say which changed."""
-    converted, learned = np.zeros(len(values), bool), rules.learned
+    converted, training = np.zeros(len(values), bool), rules.training
     if unit is None:  # An earlier release did not store it.
         return converted
     for given in set(units[~np.isnan(values)]) - {unit}:
         cells = (units == given) & (values != 0)
-        if factors := ratio(given, unit or (named_unit(rules.name) if learned else "")):
+        if factors := ratio(given, unit or (named_unit(rules.name) if training else "")):
             values[cells] = values[cells] * factors[0] / factors[1]
             converted |= cells & (factors[0] != factors[1])
-        elif not given and unit == "%" and learned:
-            values[cells] = _as_shares(values[cells], learned)
+        elif not given and unit == "%" and training:
+            values[cells] = _as_shares(values[cells], training)
             converted |= cells
-        elif given == "%" and not unit and learned and learned.bounds:
+        elif given == "%" and not unit and training and training.bounds:
             # A spreadsheet hands over 12% as 0.12. Unless training held such shares, it may have meant 12.
-            if max(map(abs, learned.bounds)) > 1:
-                values[cells & (learned.far_outside(values) | ~learned.far_outside(values * 100))] = np.nan
-        elif not _goes_without_saying(given, unit, learned):
+            if max(map(abs, training.bounds)) > 1:
+                values[cells & (training.far_outside(values) | ~training.far_outside(values * 100))] = np.nan
+        elif not _goes_without_saying(given, unit, training):
             values[(units == given) & (cells | bool(given))] = np.nan
     return converted
 
 
-def _as_shares(values: np.ndarray, learned: Column) -> np.ndarray:
+def _as_shares(values: np.ndarray, training: Column) -> np.ndarray:
     """Among per cents, 20 is 20% if 2,000% is out of the question. 0.2 may be 20% or 0.2%."""
     as_percent = np.array([float(f"{value / 100:.15g}") for value in values])
-    far, far_as_percent = learned.far_outside(values), learned.far_outside(as_percent)
+    far, far_as_percent = training.far_outside(values), training.far_outside(as_percent)
     return np.where(far == far_as_percent, np.nan, np.where(far, as_percent, values))
 
 
-def _goes_without_saying(given: str, unit: str, learned: Column | None) -> bool:
+def _goes_without_saying(given: str, unit: str, training: Column | None) -> bool:
     if not given:
         return unit not in ("%", *CLOCKS)
-    if unit or not learned:
+    if unit or not training:
         return False
     # A spreadsheet hands over its currencies as plain numbers, and its CSV export does not.
     return re.fullmatch(f"{CURRENCY}|元", given) is not None
@@ -212,8 +215,8 @@ def _goes_without_saying(given: str, unit: str, learned: Column | None) -> bool:
 def _beyond_limits(values: np.ndarray, limits: np.ndarray, counts: np.ndarray, rules: Rules) -> np.ndarray:
     """<25 is a value at the limit among measurements. Among codes such as 1, 2 and >2, it is a word."""
     plain = (limits == 0) & ~np.isnan(values)
-    if rules.learned:
-        allowed = [{"<": -1, ">": 1}[sign] for sign in rules.learned.limits]
+    if rules.training:
+        allowed = [{"<": -1, ">": 1}[sign] for sign in rules.training.limits]
     else:
         measured = plain.sum() > _FEW_VALUES or (plain.sum() > 1 and counts[plain].sum() <= 2 * plain.sum())
         allowed = [-1, 1] if measured or rules.type == "number" else []

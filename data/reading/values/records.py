@@ -28,8 +28,8 @@ class Rules:
     day_forced: bool = False
     missing: tuple[str, ...] = ()
     literal: tuple[str, ...] = ()
-    learned: Column | None = None
-    """What training decided. With it, nothing is guessed, and no cell is judged by the others."""
+    training: Column | None = None
+    """The column as training read it. With it, nothing is guessed, and no cell is judged by the others."""
     labels: bool = False
     """Whether its values may name classes or rows, so that a rare word among them is no slip."""
 

@@ -81,10 +81,10 @@ def named_unit(name: str) -> str:
     return last if last in _UNITS and last != name else ""
 
 
-def clock_unit(texts: pa.Array, learned: Column | None) -> str:
+def clock_unit(texts: pa.Array, training: Column | None) -> str:
     """Among finishing times such as 1:02:10, 58:30 is minutes and seconds. Elsewhere hours come first."""
-    if learned:
-        return MINUTES_FIRST if learned.unit == MINUTES_FIRST else HOURS_FIRST
+    if training:
+        return MINUTES_FIRST if training.unit == MINUTES_FIRST else HOURS_FIRST
     beyond_a_day = matches(texts, r"^(?:2[5-9]|[3-5]\d):\d\d$").any()
     in_full = matches(texts, r"^\d:\d\d:\d\d").any() and not matches(texts, r"^\d\d+:\d\d:").any()
     has_fractions = matches(texts, r"^\d+:\d\d\.").any()

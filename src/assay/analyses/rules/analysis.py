@@ -12,7 +12,7 @@ from assay.analyses.rules import findings
 from assay.analyses.rules.fitting import RulesFitting, RulesScoring
 from assay.analyses.rules.verdict import RulesJudging, as_text
 from assay.blocks import Block, Finding, Text
-from assay.data.basket_tables import Learned
+from assay.data.basket_tables import KnownItems
 from assay.data.baskets import read_baskets
 from assay.data.prepared import Form
 from assay.data.reading import Dataset
@@ -86,11 +86,11 @@ class RulesAnalysis(Analysis):
 
     def read_new(self, saved: SavedModel, source: str | pd.DataFrame) -> Iterator[Dataset]:
         known = set(saved.model.estimator.items_)
-        learned = Learned(known, [name for name in saved.model.preparation.features if name != ITEMS])
+        known_items = KnownItems(known, [name for name in saved.model.preparation.features if name != ITEMS])
         mining = self.study.rules
         if isinstance(source, pd.DataFrame) and ITEMS in source:  # As a served model gets its baskets.
             mining = mining.model_copy(update={"form": None, "order": None, "item": None})
-        data = read_baskets(source, self.study.read, mining, learned=learned)
+        data = read_baskets(source, self.study.read, mining, known=known_items)
         items = split_items(data.frame[ITEMS]).list.flatten()
         if len(unseen := items[~items.isin(list(known))]):
             note = say(
