@@ -112,11 +112,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.start_, self._n_features_out = {"init": best_start}, self.n_clusters
         return self
 
-    def fit_batches(self, batches: Iterable[Any]) -> Self:
+    def fit_batches(self, batches: Iterable[Any]) -> int:
         """Go on through further rows by mini-batches (Sculley, 2010), keeping the clusters' numbers.
 
         Each centre stays the mean of all the rows that it has been given. `labels_` and `inertia_` remain
-        those of `fit`.
+        those of `fit`. Return the rows used.
         """
         sizes = np.bincount(self.labels_, minlength=self.n_clusters)
         for X in batches:
@@ -128,7 +128,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             sizes += np.bincount(labels, minlength=len(sizes))
             pull = members @ (rows - self.cluster_centers_[labels])
             self.cluster_centers_ = self.cluster_centers_ + pull / np.maximum(sizes, 1)[:, None]
-        return self
+        return int(sizes.sum()) - len(self.labels_)
 
     def predict(self, X: Any) -> np.ndarray:
         if sparse.issparse(X):

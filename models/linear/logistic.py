@@ -155,7 +155,9 @@ class LogisticRegression(LearnsFromSums, LinearClassifier):
             self.evidence_: LogisticEvidence = no_evidence(
                 len(self.classes_), self.n_features_in_, self.fit_intercept
             )
-            self._warn_if_unconverged()
+            if not self.converged_:
+                message = f"Logistic regression stopped after {newton.passes} passes. Lower C."
+                warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return is_last
 
     def summary(self, level: float = 0.95, sources: Mapping[str, str] | None = None) -> LogisticSummary:

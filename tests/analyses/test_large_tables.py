@@ -267,6 +267,23 @@ def test_a_saved_regression_is_the_fit_on_all_rows():
     assert model.estimate(table) == pytest.approx(LinearRegression().fit(X, table["amount"]).predict(X))
 
 
+def test_a_wild_value_outside_the_sample_is_named_and_does_not_undo_the_fit():
+    table = sales()[["x", "z"]].assign(amount=lambda table: 3 * table["x"] - table["z"])
+    expected = table["amount"][:100].tolist()
+    table.loc[20_000, "x"], table.loc[25_000, "amount"] = 999_999, -999_999
+    stages = sampled(table, 1_000, 3, target="amount", candidates=["ols"], folds=2)
+    assert stages.saved.model.estimate(table[:100]) == pytest.approx(expected)
+    message = stages.verdict_findings["far_rows"].message
+    assert all(words in message for words in ("2 rows", "'x'", "'amount'", "row 20,001"))
+
+
+def test_with_none_held_out_each_folds_member_of_a_blend_learns_from_all_rows():
+    stages = sampled(sales()[["x", "z", "amount"]], 1_000, 3, target="amount", candidates=["ols"], folds=2)
+    blend = Blend.of([(0.5, model) for model in stages.evaluation.fold_models], len(stages.training))
+    finished, _ = finish_on_all_rows(blend, stages.training, stages.table.all_rows)
+    assert [model.rows for _, model in finished.members] == [ROWS, ROWS]
+
+
 def test_a_saved_reduction_is_the_fit_on_all_rows():
     table = sales()[["x", "z", "amount"]]
     model = sampled(table, 1_000, 3, kind="reduce", candidates=["pca"], folds=2).saved.model

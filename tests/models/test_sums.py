@@ -141,7 +141,8 @@ def test_mini_batches_bring_the_centres_near_those_of_all_rows():
     model = models.KMeans(3, n_init=5, random_state=0).fit(X[:100])
     best = cluster.KMeans(3, init=model.cluster_centers_, tol=0).fit(X).cluster_centers_
     before = np.abs(model.cluster_centers_ - best).max()
-    assert np.abs(model.fit_batches(np.array_split(X[100:], 20)).cluster_centers_ - best).max() < before / 10
+    assert model.fit_batches(np.array_split(X[100:], 20)) == 29_900
+    assert np.abs(model.cluster_centers_ - best).max() < before / 10
 
 
 def test_a_network_keeps_what_further_batches_teach_only_if_that_helps():
