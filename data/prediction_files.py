@@ -22,13 +22,21 @@ def refuse_own_input(source: str, output: Path) -> None:
     given, target = Path(source).expanduser(), output.resolve()
     if given.is_file() and output.exists() and given.samefile(output):
         raise InputError(f"The output {output} would replace the input. Choose another file.")
-    is_pattern = not given.exists() and any(mark in source for mark in "*?[")
-    if (given.is_dir() and target.parent == given.resolve()) or (
-        is_pattern and target.match(str(given.resolve()))
-    ):
+    if not given.is_file() and _would_be_read(target, given.resolve()):
         raise InputError(
             f"The output {output} would become part of the input {source}. Choose another place."
         )
+
+
+def _would_be_read(file: Path, source: Path) -> bool:
+    """Whether the file belongs to this folder, at any depth, or matches this pattern."""
+    if source.is_dir():
+        if not file.is_relative_to(source) or file.suffix.lower() == ".xlsx":
+            return False
+        return not any(part.startswith((".", "_")) for part in file.relative_to(source).parts)
+    # `Path.match` takes ** for one folder, so each depth is tried.
+    patterns = (source.as_posix().replace("/**", "/*" * depth) for depth in range(len(file.parts)))
+    return any(map(file.match, patterns))
 
 
 def refuse_other_file(output: Path, written: Collection[str], given: Collection[str]) -> None:

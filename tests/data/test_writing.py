@@ -10,6 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from assay.data.prediction_files import refuse_own_input
 from assay.data.reading import read_table
 from assay.data.study_file import study_file_text
 from assay.data.writing import write_table
@@ -127,3 +128,18 @@ def test_inspect_prints_its_json_and_imports_no_framework(tmp_path):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert not imported & {"prefect", "mlflow", "great_expectations", "sklearn", "numba"}
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
+
+
+@pytest.mark.parametrize("source", ["sales", "sales/*.csv", "sales/**/*.csv"])
+@pytest.mark.parametrize(
+    "output", ["sales/p.csv", "sales/a/p.csv", "sales/a/b/p.csv", "sales/p.xlsx", "p.csv"]
+)
+def test_an_output_is_refused_if_the_next_reading_would_take_it_in(tmp_path, source, output):
+    source, output = str(tmp_path / source), tmp_path / output
+    write_table([pd.DataFrame({"x": [1.5]})], tmp_path / "sales" / "first.csv")
+    write_table([pd.DataFrame({"x": [2.5]})], output)
+    if 2.5 in read_table(source).frame["x"].tolist():
+        with pytest.raises(InputError, match="part of the input"):
+            refuse_own_input(source, output)
+    else:
+        refuse_own_input(source, output)
