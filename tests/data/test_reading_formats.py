@@ -92,15 +92,25 @@ def test_an_arff_date_of_another_format_is_named(read):
         read("@relation r\n@attribute t date dd/MM/yyyy\n@data\n2024-02-01\n")
 
 
-def test_arff_keeps_declared_levels_and_weighted_rows(saved):
+def test_arff_keeps_declared_levels_and_ignores_weights_only_if_asked(saved):
     path = saved(
         "@relation r\n@attribute n real\n@attribute k {low,NA,'?'}\n@data\n"
         "1,NA,{2.5}\n2,?\n{0 3},{4}\n4,'?'\n"
     )
-    data = read_table(path)
+    with pytest.raises(
+        InputError, match=r"different weights, such as \{2.5\} on line 5.*read.ignore_weights"
+    ):
+        read_table(path)
+    data = read_table(path, Reading(ignore_weights=True))
     assert columns(data) == {"n": [1, 2, 3, 4], "k": ["NA", None, "low", "?"]}
     assert "weight: 2 rows" in data.notes[0]
     assert columns(next(read_as(path, data.columns))) == columns(data)
+
+
+@pytest.mark.parametrize("rows", ["5,{2}\n7,{2.0}\n", "5,{1.00}\n7\n"])
+def test_equal_arff_weights_change_nothing(read, rows):
+    data = read(f"@relation r\n@attribute n real\n@data\n{rows}")
+    assert (columns(data), data.notes) == ({"n": [5, 7]}, [])
 
 
 @pytest.mark.parametrize("name", ["100%25.db", "50% off.db", "%41.db"])

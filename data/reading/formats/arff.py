@@ -10,12 +10,13 @@ import pyarrow as pa
 
 from assay.data.reading.formats.files import File
 from assay.data.reading.parts import Part, clean_name
-from assay.data.reading.words import declared_values, kind_of
+from assay.data.reading.words import declared_values
 from assay.errors import InputError
 from assay.language import counted, say
 
 # As in Weka, commas and spaces both separate values, and a comment may end any line.
 _TOKEN = re.compile(r"""%.*|('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[{}]|[^\s,{}]+)""")
+_WEIGHT = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _JAVA_FIELD = re.compile(r"'[^']*'|([A-Za-z])\1*|%")
 _STRPTIME_FIELDS = {
@@ -85,25 +86,33 @@ def _rows(
 ) -> dict[int, list[str]]:
     """The cells of each line, by its number."""
     zeros = [attribute.levels[0] if attribute.levels else "0" for attribute in attributes]
-    rows, weighted = {}, 0
+    rows, weights = {}, {}
     for number, line in lines:
-        cells = line
-        if len(line) > 3 and (line[-3], line[-1]) == ("{", "}") and kind_of(line[-2]) == "number":
-            cells = line[:-3]
-            weighted += line[-2] not in ("1", "1.0")
+        cells, weights[number] = line, 1.0
+        if len(line) > 3 and (line[-3], line[-1]) == ("{", "}") and _WEIGHT.fullmatch(line[-2]):
+            cells, weights[number] = line[:-3], float(line[-2])
         rows[number] = _dense(cells, zeros) if cells[0] == "{" else cells
         if len(rows[number]) != len(attributes):
             raise InputError(
                 f"Line {number} of {file.name} does not match its {len(attributes)} attributes. Correct it, "
                 "and quote any value that holds a space."
             )
-    if weighted and not file.request.predicting:
-        # Repeating a row by its weight would put its copies on both sides of the split.
-        note = say(
-            "Counted once, although the file gives them a weight: {rows}.", rows=counted(weighted, "row")
-        )
-        file.request.notes.tell(note)
+    # Weights that are all the same change nothing, and nor does a weight change a row's prediction.
+    if len(set(weights.values())) > 1 and not file.request.predicting:
+        _refuse_or_note_weights({line: weight for line, weight in weights.items() if weight != 1}, file)
     return rows
+
+
+def _refuse_or_note_weights(weights: dict[int, float], file: File) -> None:
+    """Studies take no weights. Repeating a row would put its copies on both sides of the split."""
+    if not file.request.reading.ignore_weights:
+        line, weight = next(iter(weights.items()))
+        raise InputError(
+            f"{file.name} gives its rows different weights, such as {{{weight:g}}} on line {line}, and a "
+            "study cannot apply them. Set read.ignore_weights=true to count each row once."
+        )
+    rows = counted(len(weights), "row")
+    file.request.notes.tell(say("Counted once, although the file gives them a weight: {rows}.", rows=rows))
 
 
 def _dates(texts: dict[int, str], java_format: str, file: File) -> pa.Array:

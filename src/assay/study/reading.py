@@ -45,6 +45,8 @@ class Reading(Section):
     """More words or codes that stand for a missing value, such as -200."""
     not_missing: Words = ()
     """Words that are values although they usually stand for a missing one, such as NA."""
+    ignore_weights: bool = False
+    """Count each row of an ARFF file once, whatever its weight. Otherwise unequal weights are refused."""
     max_cells: PositiveInt = 40_000_000
     """Classification and regression compare their models on a sample of this size, if the table is larger."""
     max_rows: PositiveInt | None = None
