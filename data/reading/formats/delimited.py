@@ -103,6 +103,7 @@ class _Dialect:
             pattern = rb"(?:^|(?<=" + mark + rb"))( *" + cell + rb")|" + mark
             mark = _STAND_IN.encode()
             text = re.sub(pattern, lambda found: found[1] or mark, text, flags=re.M)
+        # Both parsers take a quote for an opening one only if no space comes before it.
         if self.mark != " " and b'"' in text and self.mark.encode() + b" " in text and b' "' in text:
             text = re.sub(rb"(?<![^\n" + mark + rb"]) *+(" + cell + rb")", rb"\1", text)
         return with_stray_quotes_escaped(text) if self.separator == "\t" else text

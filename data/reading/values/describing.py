@@ -8,7 +8,7 @@ import numpy as np
 from assay.data.columns import Column
 from assay.data.reading.notes import brief
 from assay.data.reading.values.categories import merge_variants
-from assay.data.reading.values.records import Rules, Typed, Words
+from assay.data.reading.values.records import Rules, Typed, Words, are_whole
 from assay.data.reading.values.roles import number_role, word_purpose
 from assay.data.reading.words import names_an_id
 from assay.errors import InputError
@@ -86,7 +86,7 @@ def _describe_range(
     if role is None:
         role = number_role(column.name, values, alone) if is_number and not labels else "feature"
     if ends and is_number:
-        whole = known.dtype.kind == "i" or bool((np.floor(known) == known).all())
+        whole = known.dtype.kind == "i" or are_whole(known)
         column = replace(column, bounds=(float(ends[0]), float(ends[1])), whole=whole)
     return replace(column, role=_chosen(role, choice), missing=missing, summary=_range_summary(known, ends))
 
