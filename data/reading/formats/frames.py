@@ -29,7 +29,7 @@ def frame_names(frame: pd.DataFrame) -> list[str]:
 
 
 def frame_columns(frame: pd.DataFrame) -> list[Any]:
-    """Each column's array. Those of one plain type come from one matrix, which halves the time of a request."""
+    """Each column's array. Those of one plain type come from one matrix, which is twice as fast."""
     dtypes = frame.dtypes.tolist()
     if dtypes and dtypes[0] in (np.float64, np.int64, object) and dtypes.count(dtypes[0]) == len(dtypes):
         return list(frame.to_numpy().T)
