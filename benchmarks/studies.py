@@ -2,7 +2,9 @@
 
 import argparse
 import json
+import math
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -36,20 +38,43 @@ SAME_MODELS = [
 WDBC, LETTER = ("wdbc.csv", "diagnosis"), ("letter.csv", "class")
 
 
-def timed(command, folder, watch_memory=False, **environment):
+def timed(command, folder, watch_memory=False, most_gigabytes=None, **environment):
     """Seconds, the peak memory of the command with all its processes in GB, and what it printed."""
     folder.mkdir(exist_ok=True)
-    peak, start = 0, time.perf_counter()
+    start = time.perf_counter()
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         process = psutil.Popen(command, cwd=folder, env=os.environ | environment, stdout=out, stderr=err)
-        while watch_memory and process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(True)]))
-            time.sleep(0.1)
+        peak = peak_memory(process, most_gigabytes or math.inf) if watch_memory or most_gigabytes else 0
         status, seconds = process.wait(), time.perf_counter() - start
         out.seek(0), err.seek(0)
         assert status == 0, err.read()
-        return seconds, peak / 1e9, out.read()
+        return seconds, peak, out.read()
+
+
+def peak_memory(process, most_gigabytes):
+    """Of the process and all that it starts, until it ends. Above the cap, they are killed."""
+    peak = 0
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            family = [process, *process.children(recursive=True)]
+            in_use = sum(each.memory_info().rss for each in family)
+            peak = max(peak, in_use / 1e9, own_peak(process) / 1e9)
+        if peak > most_gigabytes:
+            for each in family:
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
+            process.wait()
+            raise MemoryError(f"The command took {peak:.2f} GB, and the cap is {most_gigabytes} GB.")
+        time.sleep(0.1)
+    return peak
+
+
+def own_peak(process):
+    """In bytes. Linux keeps it, and so shows a peak that fell between two looks."""
+    with suppress(OSError):
+        line = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
+        return 1024 * int(line[1]) if line else 0
+    return 0
 
 
 def hand_built(folder, table, target):
@@ -152,17 +177,17 @@ def million(folder):
 
 
 def beyond_memory(folder):
-    """LightGBM gets the first million rows. The table, the spool and the workspace need 15 GB of disk."""
-    large_study(folder, 30_000_000, 20)
+    """Fails above 4 GB of memory. LightGBM gets the first million rows. It needs 15 GB of disk."""
+    large_study(folder, 30_000_000, 20, most_gigabytes=4)
 
 
-def large_study(folder, rows, columns, *options):
+def large_study(folder, rows, columns, *options, most_gigabytes=None):
     part_rows = min(rows, 1_000_000)
     (folder / "table").mkdir()
     for part in range(rows // part_rows):
         interacting(part_rows, columns, part).to_parquet(folder / "table" / f"{part:03}.parquet")
     command = [ASSAY, "run", "table", "--target", "label", *options, "--json"]
-    seconds, memory, printed = timed(command, folder, watch_memory=True)
+    seconds, memory, printed = timed(command, folder, watch_memory=True, most_gigabytes=most_gigabytes)
     fresh = interacting(200_000, columns, seed=1_000)
     truth = fresh.pop("label") == "yes"
     fresh.to_parquet(folder / "fresh.parquet")
