@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, gammaln, logsumexp
+from scipy.special import bdtrc, chdtrc, gammaln, logsumexp
 
 from assay.blocks import Block, Finding, Heatmap
 from assay.codec import storable
@@ -19,6 +19,7 @@ _BINS, _LEVELS = 10, 15
 _LEVEL = 0.001
 _LEAST_SHIFT = 0.1
 _LEAST_FAR, _FAR_FACTOR = 0.005, 3
+_REMOTE_WIDTHS, _FAR_PER_REMOTE, _LEAST_REMOTE = 30, 10, 0.04
 _LEAST_ROWS = 30
 _CLASS_FACTOR = 2
 _PLOTS = 6
@@ -35,6 +36,8 @@ class Spread:
     counts: list[int]
     fenced: bool = False
     """Whether the first and the last cut lie far outside the usual values."""
+    fenced_twice: bool = False
+    """Whether they lie remote from them, and the next cuts far."""
 
     def count(self, column: pd.Series) -> np.ndarray:
         if self.cuts is None:
@@ -60,12 +63,7 @@ def profile(frame: pd.DataFrame | AllRows, columns: Iterable[Column]) -> dict[st
             continue
         values = pd.concat(each_batch(frame, thin_out, [column.name]))
         if column.type == "number":
-            cuts = values.quantile(np.arange(1, _BINS) / _BINS, "lower").dropna().unique()
-            if values.nunique() <= _BINS:  # Deciles would hide a rare lowest value, such as the class 0.
-                cuts = np.sort(values.dropna().unique())
-            low, high = _fences(values)
-            fenced = bool(len(cuts) and -np.inf < low < cuts[0] and cuts[-1] < high < np.inf)
-            empty = Spread([float(cut) for cut in ([low, *cuts, high] if fenced else cuts)], [], [], fenced)
+            empty = _intervals(values.dropna())
         else:
             empty = Spread(None, values.dropna().astype(str).value_counts().index[:_LEVELS].tolist(), [])
         spreads[column.name] = replace(empty, counts=empty.count(values).tolist())
@@ -89,11 +87,30 @@ def _count_batch(reference: dict[str, Spread], batch: pd.DataFrame) -> dict[str,
     return {name: spread.count(batch[name]) for name, spread in reference.items()}
 
 
-def _fences(values: pd.Series) -> tuple[float, float]:
-    """One more width of the usual range on each side. Positive values are far at a tenth of the least."""
-    low, high = float(values.quantile(0.01, "lower")), float(values.quantile(0.99, "higher"))
+def _intervals(values: pd.Series) -> Spread:
+    """Between the deciles, and beyond one or two fences on each side. It has no counts yet."""
+    sizes = values.value_counts().sort_index()
+    if len(sizes) <= _BINS:  # Deciles would hide a rare lowest value, such as the class 0.
+        cuts = sizes.index.astype(float).tolist()
+    else:
+        cuts = values.quantile(np.arange(1, _BINS) / _BINS, "lower").astype(float).unique().tolist()
+    if not cuts:
+        return Spread([], [], [])
+    # In a column of mostly zeros, it is the other values that show how large a value can be.
+    is_mostly_one_value = len(sizes) > _BINS and sizes.max() > len(values) / 2
+    varied = values[values != sizes.idxmax()] if is_mostly_one_value else values
+    low, high = float(varied.quantile(0.01, "lower")), float(varied.quantile(0.99, "higher"))
+    if is_mostly_one_value:
+        low, high = min(low, cuts[0]), max(high, cuts[-1])
     width = high - low or abs(high) or 1.0
-    return max(low - width, low / 10) if low > 0 else low - width, high + width
+    # Positive values are far at a tenth of the least.
+    far = max(low - width, low / 10) if low > 0 else low - width, high + width
+    remote = low - _REMOTE_WIDTHS * width, high + _REMOTE_WIDTHS * width
+    if not (np.isfinite(remote).all() and far[0] < cuts[0] and cuts[-1] < far[1]):
+        return Spread(cuts, [], [])
+    if len(sizes) <= _BINS:  # So few values say nothing of a tail.
+        return Spread([far[0], *cuts, far[1]], [], [], fenced=True)
+    return Spread([remote[0], far[0], *cuts, far[1], remote[1]], [], [], fenced=True, fenced_twice=True)
 
 
 def drifted_shares(reference: dict[str, Spread], counts: dict[str, np.ndarray]) -> dict[str, float]:
@@ -110,7 +127,8 @@ def drifted_shares(reference: dict[str, Spread], counts: dict[str, np.ndarray]) 
         shift = np.abs(shares[0] - shares[1]).sum() / 2
         level = _LEVEL / len(counts)
         if not (shift >= _LEAST_SHIFT and _homogeneity(table) < level):
-            shift = _moved_far(table, level) if reference[name].fenced else 0
+            fences = reference[name].fenced + reference[name].fenced_twice
+            shift = _moved_far(table, fences, level) or _moved_remote(table, fences, level)
         if shift:
             shifts[name] = float(shift)
     return shifts
@@ -162,9 +180,32 @@ def target_has_shifted(reference: Spread, target: pd.Series) -> bool:
     )
 
 
-def _moved_far(table: np.ndarray, level: float) -> float:
+def _beyond(table: np.ndarray, fences: int) -> np.ndarray:
+    """The rows in this many outer intervals on each side. The last column holds the missing cells."""
+    return table[:, :fences].sum(axis=1) + table[:, -1 - fences : -1].sum(axis=1)
+
+
+def _moved_remote(table: np.ndarray, fences: int, level: float) -> float:
+    """The share of rows beyond the second fences, if that is more than a heavy tail explains, or else 0.
+
+    A small reference may lack a tenth of the values by chance. But even a Cauchy tail has over ten far values
+    for each remote one, so the reference's far values count as those of a sample ten times its size.
+    """
+    if fences < 2:
+        return 0
+    far_before, remote_now, rows = _beyond(table, 2)[0], _beyond(table, 1)[1], table.sum(axis=1)
+    values, commonest = table[:, :-1].sum(axis=1), table[0, :-1].argmax()
+    varied_now = values[1] - (table[1, commonest] if table[0, commonest] > values[0] / 2 else 0)
+    if not remote_now or remote_now < _LEAST_REMOTE * varied_now:
+        return 0
+    chance = rows[1] / (rows[1] + _FAR_PER_REMOTE * rows[0])
+    p_value = bdtrc(remote_now - 1, int(remote_now + far_before), chance)
+    return remote_now / rows[1] if p_value < level else 0
+
+
+def _moved_far(table: np.ndarray, fences: int, level: float) -> float:
     """The further share of rows beyond the fences, if Fisher's exact test finds it real, or else 0."""
-    far, rows = table[:, 0] + table[:, -2], table.sum(axis=1)
+    far, rows = _beyond(table, fences), table.sum(axis=1)
     before, now = far / rows
     if now - before < _LEAST_FAR or now < _FAR_FACTOR * before:
         return 0
@@ -178,7 +219,10 @@ def _log_choose(total: float, chosen: np.ndarray | float) -> np.ndarray:
 
 
 def _homogeneity(table: np.ndarray) -> float:
-    """The p-value of Pearson's test, with thin cells pooled so that the approximation holds."""
+    """The larger p-value of Pearson's test and the G-test, each of which errs on some small samples.
+
+    Thin cells are pooled, so that the approximation holds.
+    """
     thin = table.sum(axis=0) * table.sum(axis=1).min() / table.sum() < 3
     pooled = table[:, ~thin]
     if pooled.shape[1] < 2:
@@ -187,4 +231,5 @@ def _homogeneity(table: np.ndarray) -> float:
         pooled = np.column_stack([pooled, table[:, thin].sum(axis=1)])
     pooled = pooled + 1e-9
     expected = np.outer(pooled.sum(axis=1), pooled.sum(axis=0)) / pooled.sum()
-    return float(chdtrc(pooled.shape[1] - 1, ((pooled - expected) ** 2 / expected).sum()))
+    pearson, g = ((pooled - expected) ** 2 / expected).sum(), 2 * (pooled * np.log(pooled / expected)).sum()
+    return float(chdtrc(pooled.shape[1] - 1, min(pearson, g)))

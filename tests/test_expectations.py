@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from zipfile import ZipFile
 
+import numpy as np
 import pandas as pd
 import pytest
 from product import customers
@@ -13,6 +14,7 @@ from assay.data.rows import Rows
 from assay.data.samples import load_sample
 from assay.errors import InputError
 from assay.expectations.contract import learn_contract, read_contract
+from assay.expectations.profile import count_rows, drifted_shares, profile
 from assay.expectations.validation import check_batch, check_table
 from assay.study import build_study
 
@@ -151,3 +153,32 @@ def test_an_absent_column_fails_one_check(path):
     found = failures(FRAME.drop(columns=["plan", "customer_id"]), contract)
     assert [finding.code for finding in found] == ["missing_column"] * 2
     assert all(name in finding.message for name, finding in zip(["plan", "customer_id"], found, strict=True))
+
+
+def alarms(draw, before, now, factor, nights):
+    """How often drift is found when a tenth of the later values are multiplied by the factor."""
+    rng, [column] = np.random.default_rng(0), read_table(FRAME[["age"]]).columns
+    count = 0
+    for _ in range(nights):
+        reference, later = profile(pd.DataFrame({"age": draw(rng, before)}), [column]), draw(rng, now)
+        later[::10] *= factor
+        count += bool(drifted_shares(reference, count_rows(reference, pd.DataFrame({"age": later}))))
+    return count
+
+
+@pytest.mark.parametrize(
+    ("draw", "before", "now"),
+    [
+        (lambda rng, rows: rng.normal(40, 10, rows), 40, 40),
+        (lambda rng, rows: rng.lognormal(size=rows), 40, 1_000),
+        (lambda rng, rows: rng.lognormal(size=rows) * (rng.random(rows) < 0.05), 4_000, 4_000),
+    ],
+)
+def test_drift_sees_another_unit_despite_few_rows_or_mostly_zeros(draw, before, now):
+    assert alarms(draw, before, now, 1_000, nights=20) == 20
+
+
+@pytest.mark.parametrize("law", ["lognormal", "standard_cauchy"])
+def test_a_tail_that_a_small_reference_lacks_is_rarely_drift(law):
+    """The manual gives six false alarms in a thousand for this size."""
+    assert alarms(lambda rng, rows: getattr(rng, law)(size=rows), 40, 1_000, 1, nights=150) <= 3
