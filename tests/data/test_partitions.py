@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from product import customers
+from stages import Stages
 
 from assay.data.all_rows import AllRows
 from assay.data.batches import Place, working_at
@@ -16,10 +17,11 @@ from assay.data.reading.formats.partitions import Partition
 from assay.data.reading.parts import Request
 from assay.data.reading.sampling import Sampling
 from assay.data.rows import Rows
-from assay.errors import InputError, SourceUnavailableError
-from assay.expectations.contract import learn_contract, read_contract
+from assay.errors import DataCheckError, InputError, SourceUnavailableError
+from assay.expectations.contract import Contract, learn_contract, read_contract
 from assay.expectations.profile import count_rows
 from assay.expectations.validation import check_table
+from assay.predictor import Predictor
 from assay.study import build_study
 from assay.study.reading import Reading
 
@@ -154,3 +156,22 @@ def test_checks_by_batches_say_what_those_of_the_whole_frame_say(tmp_path):
     np.testing.assert_equal(
         count_rows(contract.reference, on_disk), count_rows(contract.reference, whole.frame)
     )
+
+
+def test_in_prediction_mostly_holds_for_the_whole_file(tmp_path):
+    stages = Stages(TABLE[:200].drop(columns="day"), target="churn", candidates=["naive_bayes"], tune=False)
+    rows = TABLE.sort_values("age", ascending=False)  # The first batches hold all the exceptions.
+    rows.to_parquet(tmp_path / "new.parquet")
+    share, exceptions = (rows["age"] <= 50).mean(), (rows["age"] > 50).sum()
+
+    def findings(mostly, severity):
+        arguments = {"column": "age", "max_value": 50, "mostly": mostly}
+        entry = {"type": "expect_column_values_to_be_between", "kwargs": arguments, "severity": severity}
+        predictor = Predictor(stages.saved, Contract(tmp_path, [entry], {}, {}, None, []))
+        assert len(predictor.predict(tmp_path / "new.parquet")) == ROWS
+        return [finding.message for finding in predictor.findings if finding.code == "contract"]
+
+    assert findings(share - 0.001, "critical") == []
+    assert f"Found: {exceptions} exceptions" in findings(share + 0.001, "warning")[0]
+    with pytest.raises(DataCheckError):
+        findings(share + 0.001, "critical")

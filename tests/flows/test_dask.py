@@ -23,6 +23,7 @@ WATCHED = """
 import os, signal
 from assay import predictor
 from assay.analyses.fitting import Fitting
+from assay.analyses.supervised import beyond_sample
 from assay.data import all_rows
 from assay.data.reading import sampling, spool
 from assay.expectations import profile, validation
@@ -40,7 +41,8 @@ def watch(owner, name):
 
 for owner, name in [
     (spool, "_spool"), (sampling, "_draw"), (all_rows, "_typed_block"), (validation, "check_batch"),
-    (profile, "_count_batch"), (predictor, "_predictions"), (Fitting, "train"),
+    (profile, "_count_batch"), (beyond_sample, "_batch_sums"), (predictor, "_predictions"),
+    (Fitting, "train"),
 ]:
     watch(owner, name)
 """
@@ -116,9 +118,10 @@ def check_a_large_table(address):
     Path("doomed-_spool").mkdir()
     spread, local = studied(dask=address), studied()
     assert not Path("doomed-_spool").exists()
-    assert calls() == {"_spool", "_draw", "_typed_block", "check_batch", "_count_batch", "_predictions"}
+    reading, checks = {"_spool", "_draw", "_typed_block"}, {"check_batch", "_count_batch"}
+    assert calls() == {*reading, *checks, "_batch_sums", "_predictions"}
     pd.testing.assert_frame_equal(spread[0], local[0], check_exact=True)
-    assert spread[1] == local[1]
+    assert spread[1] == local[1] and local[1][-1] == 6_000
     assert {"contract", "drift"} <= codes(local[1][1]) & codes(local[1][2])
 
 

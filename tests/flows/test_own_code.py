@@ -2,14 +2,29 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pytest
 from own_code import MODULE
-from product import PROJECT, customers, prefect, saved, states, until
+from product import (
+    PATIENCE,
+    PROJECT,
+    QUICK,
+    customers,
+    free_port,
+    listening,
+    mlflow_client,
+    prefect,
+    running,
+    saved,
+    states,
+    until,
+)
 from sklearn import metrics
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.pipeline import make_pipeline
@@ -71,6 +86,31 @@ def test_a_study_file_uses_the_code_beside_it(workspace, command):
     assert states(assay.run("project/study.yaml"))["train:nearest"] == "reused"
     Path("project/churn_code.py").write_text(MODULE + "\n# Edited.\n")
     assert states(assay.run("project/study.yaml"))["train:nearest"] == "ran"
+
+
+def test_mlflow_serves_own_and_scikit_learns_estimators_without_the_users_folder(workspace):
+    Path("project").mkdir()
+    Path("project/served_code.py").write_text(MODULE)
+    members = [
+        ["nearest", {"class": "served_code.Nearest"}],
+        ["tree", {"class": "sklearn.tree.DecisionTreeClassifier", "max_depth": 2, "random_state": 0}],
+    ]
+    models = {"vote": {"class": "sklearn.ensemble.VotingClassifier", "estimators": members}}
+    own = {"models": models, "code": ["project"], "prepare.steps": [{"class": "served_code.PerYear"}]}
+    result = assay.run(customers(), **QUICK | own, name="own")
+    rows = customers(30, seed=1).drop(columns="churn")
+    expected = assay.load(result.run).predict(rows)["prediction"].tolist()
+    assert result.winner == "vote" and set(expected) == {"yes", "no"}
+
+    shutil.rmtree("project")
+    port, uri = free_port(), mlflow_client(workspace).tracking_uri
+    serve = ["mlflow", "models", "serve", "-m", "models:/own@champion", "--env-manager", "local"]
+    stranger = {"MLFLOW_TRACKING_URI": uri, "XDG_CONFIG_HOME": str(Path("stranger").absolute())}
+    with running("serve.log", *serve, "-h", "127.0.0.1", "-p", port, **stranger):
+        until(lambda: listening(port), "the model server")
+        body = {"dataframe_records": json.loads(rows.to_json(orient="records"))}
+        answer = httpx.post(f"http://127.0.0.1:{port}/invocations", json=body, timeout=PATIENCE).json()
+    assert [row["prediction"] for row in answer["predictions"]] == expected
 
 
 def test_objects_are_candidates_and_scorers():
