@@ -65,13 +65,11 @@ class AgglomerativeClustering(Hierarchy):
 
     def _links(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self._check_settings()
-        ends, heights = np.empty((len(X) - 1, 2), np.intp), np.empty(len(X) - 1)
         if self.linkage == "single" and self.metric in NORMS:  # It needs no matrix of all pairs.
             p = norm_order(self.metric, self.p)
-            _spanning_tree(X, as_columns(X), np.arange(len(X)), p, ends, heights)
+            ends, heights = _spanning_tree(X, as_columns(X), p)
             return ends, from_reduced(heights, p)
-        _chain(self._distances(X), LINKAGES.index(self.linkage), ends, heights)
-        return ends, heights
+        return _chain(self._distances(X), LINKAGES.index(self.linkage))
 
     def _check_settings(self) -> None:
         check_choice("linkage", self.linkage, LINKAGES)
@@ -92,19 +90,12 @@ class AgglomerativeClustering(Hierarchy):
 
 
 @kernel
-def _spanning_tree(
-    rows: np.ndarray,
-    columns: np.ndarray,
-    outside: np.ndarray,
-    p: float,
-    ends: np.ndarray,
-    heights: np.ndarray,
-) -> None:
+def _spanning_tree(rows: np.ndarray, columns: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray]:
     """Prim's algorithm. The rows outside the tree are kept together at the front of `columns`."""
     count = len(rows)
-    reduced, gaps, sources = np.empty(count), np.empty(count), np.empty(count, np.intp)
-    for j in range(count):
-        gaps[j] = np.inf
+    ends, heights = np.empty((count - 1, 2), np.intp), np.empty(count - 1)
+    outside, gaps, sources = np.arange(count), np.full(count, np.inf), np.empty(count, np.intp)
+    reduced = np.empty(count)
     place = 0
     for step in range(count - 1):
         newest, left = outside[place], count - 1 - step
@@ -117,16 +108,18 @@ def _spanning_tree(
             gaps[j], sources[j] = (reduced[j], newest) if reduced[j] < gap else (gap, source)
         place = _lowest(gaps[:left])
         ends[step, 0], ends[step, 1], heights[step] = sources[place], outside[place], gaps[place]
+    return ends, heights
 
 
 @kernel
-def _chain(matrix: np.ndarray, linkage: int, ends: np.ndarray, heights: np.ndarray) -> None:
+def _chain(matrix: np.ndarray, linkage: int) -> tuple[np.ndarray, np.ndarray]:
     """Follow nearest neighbours until two are each other's, and merge those into the later one's line.
 
     Writing a merge down the matrix's column would miss the cache at every line. Instead a line catches up on
     the merges that it has missed when it is next read. With `_lowest`, that halves the time on 10,000 rows.
     """
     count = len(matrix)
+    ends, heights = np.empty((count - 1, 2), np.intp), np.empty(count - 1)
     sizes, merged_sizes = np.empty(count), np.empty((count, 2))
     chain, caught_up = np.empty(count, np.intp), np.empty(count, np.intp)
     for i in range(count):
@@ -161,6 +154,7 @@ def _chain(matrix: np.ndarray, linkage: int, ends: np.ndarray, heights: np.ndarr
         _merge_lines(linkage, matrix[x], matrix[y], height, size_x, size_y, sizes)
         matrix[y, x] = matrix[y, y] = np.inf
         sizes[y], caught_up[x], caught_up[y] = size_x + size_y, -1, step + 1
+    return ends, heights
 
 
 @inner_kernel

@@ -1,6 +1,6 @@
 """The clusters of DBSCAN, found with a union-find and without storing the neighbourhoods of core points."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,23 @@ from scipy import sparse
 from assay.models.cluster import screening
 from assay.models.cluster.distances import measure
 from assay.models.cluster.hierarchy import all_roots, find_root
-from assay.models.cluster.neighbours import STACK, KDTree, box_gap, build_tree, level_nodes, workspace
-from assay.models.threads import inner_kernel, lean_kernel, parallel_map, row_blocks, vector_kernel
+from assay.models.cluster.neighbours import LARGEST_LEAF, STACK, KDTree, box_gap, build_tree, level_nodes
+from assay.models.threads import inner_kernel, kernel, lean_kernel, parallel_map, row_blocks, vector_kernel
 
 NOISE = -1
 NO_CORE, SEVERAL = -2, -1
 """What a node holds in `node_roots`, unless its core points are all joined: then it holds one of them."""
+
+
+class CoreForest(NamedTuple):
+    """A union-find over the places of a tree, in which core points within `radius` are being joined."""
+
+    tree: KDTree
+    core: np.ndarray
+    radius: float
+    p: float
+    parents: np.ndarray
+    node_roots: np.ndarray
 
 
 def dense_clusters(
@@ -34,11 +45,11 @@ def _screened_clusters(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Visit each pair once. A link waits for the end only while one of its rows is not yet a core point."""
     count, blocks, strip_of = len(rows), screening.query_blocks(rows, rows), screening.strips_over(rows)
-    totals, parents, members = np.zeros(count), np.arange(count), np.empty(count, np.intp)
+    totals, parents = np.zeros(count), np.arange(count)
     room, waiting = np.empty((blocks[0].stop * count, 2), np.int32), []
     for block in blocks:
         strip = strip_of(rows[block], block.stop)
-        found = _join_strip(strip, block.start, radius, weights, min_samples, totals, parents, members, room)
+        found = _join_strip(strip, block.start, radius, weights, min_samples, totals, parents, room)
         waiting.append(room[:found].copy())
     return _label(totals >= min_samples, parents, np.concatenate(waiting))
 
@@ -72,12 +83,12 @@ def _tree_clusters(
     def count_neighbours(places: np.ndarray, min_samples: float) -> tuple[np.ndarray, np.ndarray]:
         totals, lowest = np.empty(len(places)), np.empty(len(places), np.intp)
         question = radius, p, weights, min_samples, labels
-        parallel_map(
-            lambda part: _count_neighbours(
-                tree, places[part], *question, totals[part], lowest[part], *workspace(tree)
-            ),
-            row_blocks(len(places), max(len(places) // 16, 512)),
-        )
+
+        def count_part(part: slice) -> None:
+            stack, reduced = np.empty(STACK, np.intp), np.empty(LARGEST_LEAF)
+            _count_neighbours(tree, places[part], *question, totals[part], lowest[part], stack, reduced)
+
+        parallel_map(count_part, row_blocks(len(places), max(len(places) // 16, 512)))
         return totals, lowest
 
     totals, _ = count_neighbours(np.arange(count), min_samples)
@@ -86,31 +97,25 @@ def _tree_clusters(
     first_rows = np.full(count, count)
     np.minimum.at(first_rows, roots[core], tree.order[core])
     labels[core] = pd.factorize(first_rows[roots[core]], sort=True)[0]
-    if core.any():
-        alone = (totals == weights) & (weights.min() > 1e-9 * min_samples)
-        border = np.flatnonzero(~core & ~alone)
+    alone = (totals == weights) & (weights.min() > 1e-9 * min_samples)
+    if core.any() and len(border := np.flatnonzero(~core & ~alone)):
         labels[border] = count_neighbours(border, np.inf)[1]
     return core, labels
 
 
 def _connect(tree: KDTree, core: np.ndarray, radius: float, p: float) -> np.ndarray:
     """A root for each place, shared by the core points of one cluster."""
-    parents, node_roots = np.arange(len(core)), np.empty(len(tree.starts), np.intp)
+    forest = CoreForest(tree, core, radius, p, np.arange(len(core)), np.empty(len(tree.starts), np.intp))
     depth = len(tree.starts).bit_length() - 1
     top = min(depth, 3) if len(core) > 4096 else 0
-
-    def join(root: int, levels: int) -> None:
-        stack, reduced = np.empty((STACK, 2), np.intp), workspace(tree)[1]
-        _join(tree, core, radius, p, parents, node_roots, root, levels, stack, reduced)
-
     # Subtrees own separate places, so threads can join them side by side.
-    parallel_map(lambda node: join(node, depth + 1 - top), level_nodes(top))
+    parallel_map(lambda node: _join(forest, node, depth + 1 - top), level_nodes(top))
     for level in reversed(range(top)):
-        parallel_map(lambda node: join(node, 1), level_nodes(level))
-    return all_roots(parents)
+        parallel_map(lambda node: _join(forest, node, 1), level_nodes(level))
+    return all_roots(forest.parents)
 
 
-@lean_kernel
+@kernel
 def _join_strip(
     strip: screening.Strip,
     first: int,
@@ -119,11 +124,10 @@ def _join_strip(
     min_samples: float,
     totals: np.ndarray,
     parents: np.ndarray,
-    members: np.ndarray,
     waiting: np.ndarray,
 ) -> int:
     """Weigh each row against the earlier ones within reach. Returns how many links are left in `waiting`."""
-    found = 0
+    found, members = 0, np.empty(len(totals), np.intp)
     for i in range(len(strip.queries)):
         row, count = first + i, screening.list_within(strip, i, radius, members)
         for other in members[:count]:
@@ -169,6 +173,7 @@ def _count_neighbours(
     """Total the weight near each place, stopping at `min_samples`; with no limit, find the lowest label too.
 
     The places ascend. The search works outwards from a place's own leaf, so in a crowd it ends there.
+    The caller gives the arrays: counting references to them here would add a quarter to a fit.
     """
     home = first_leaf = len(tree.starts) // 2
     for i in range(len(places)):
@@ -193,12 +198,9 @@ def _count_neighbours(
             total += _weight_within(reduced, radius, weights[start:stop])
             if min_samples == np.inf:
                 for j in range(stop - start):
-                    if (
-                        reduced[j] <= radius
-                        and labels[start + j] != NOISE
-                        and not 0 <= label < labels[start + j]
-                    ):
-                        label = labels[start + j]
+                    other = labels[start + j]
+                    if reduced[j] <= radius and other != NOISE and (label == NOISE or other < label):
+                        label = other
         totals[i], lowest[i] = total, label
 
 
@@ -210,23 +212,14 @@ def _weight_within(reduced: np.ndarray, radius: float, weights: np.ndarray) -> f
     return total
 
 
-@lean_kernel
-def _join(
-    tree: KDTree,
-    core: np.ndarray,
-    radius: float,
-    p: float,
-    parents: np.ndarray,
-    node_roots: np.ndarray,
-    root: int,
-    levels: int,
-    stack: np.ndarray,
-    reduced: np.ndarray,
-) -> None:
+@kernel
+def _join(forest: CoreForest, root: int, levels: int) -> None:
     """Join the core points within each node of some levels below the root, from the bottom up.
 
     Two nodes need no comparing once the core points of each are all joined, and joined to the other's.
     """
+    tree, core, radius, p, parents, node_roots = forest
+    stack, reduced = np.empty((STACK, 2), np.intp), np.empty(LARGEST_LEAF)
     first_leaf = len(tree.starts) // 2
     for level in range(levels - 1, -1, -1):
         for node in range(((root + 1) << level) - 1, ((root + 2) << level) - 1):
@@ -248,22 +241,13 @@ def _join(
                         stack[waiting, 0], stack[waiting, 1] = 2 * larger + 1 + child, other
                         waiting += 1
                 else:
-                    _join_leaves(tree, core, radius, p, parents, node_roots, a, b, reduced)
+                    _join_leaves(forest, a, b, reduced)
             node_roots[node] = _common_root(tree, core, parents, node)
 
 
 @inner_kernel
-def _join_leaves(
-    tree: KDTree,
-    core: np.ndarray,
-    radius: float,
-    p: float,
-    parents: np.ndarray,
-    node_roots: np.ndarray,
-    a: int,
-    b: int,
-    reduced: np.ndarray,
-) -> None:
+def _join_leaves(forest: CoreForest, a: int, b: int, reduced: np.ndarray) -> None:
+    tree, core, radius, p, parents, node_roots = forest
     a, b = (b, a) if node_roots[b] < 0 else (a, b)
     start, stop = tree.starts[b], tree.stops[b]
     for place in range(tree.starts[a], tree.stops[a]):

@@ -39,11 +39,9 @@ def _divide(matrix: np.ndarray, order: np.ndarray, heights: np.ndarray) -> None:
     Both are found afresh only when that member has left, so peeling off outliers does not take cubic time.
     """
     count = len(matrix)
-    totals, farthest, cluster_starts = np.empty(count), np.empty(count, np.intp), np.empty(count, np.intp)
+    totals, farthest, cluster_starts = np.empty(count), np.arange(count), np.zeros(count, np.intp)
     to_group, in_group, leavers = np.empty(count), np.empty(count, np.bool_), np.empty(count, np.intp)
     stack = np.empty((count + 1, 2), np.intp)
-    for row in range(count):
-        farthest[row], cluster_starts[row] = row, 0
     stack[0, 0], stack[0, 1], waiting = 0, count, 1
     while waiting:
         waiting -= 1

@@ -111,15 +111,11 @@ def find_root(parents: np.ndarray, node: int) -> int:
 @kernel
 def _link(ends: np.ndarray, heights: np.ndarray) -> np.ndarray:
     count = len(heights) + 1
-    merges, parents = np.empty((count - 1, 4)), np.empty(2 * count - 1, np.intp)
-    for node in range(len(parents)):
-        parents[node] = node
+    merges, parents, sizes = np.empty((count - 1, 4)), np.arange(2 * count - 1), np.ones(2 * count - 1)
     for step in range(count - 1):
         a, b = find_root(parents, ends[step, 0]), find_root(parents, ends[step, 1])
         parents[a] = parents[b] = count + step
         merges[step, 0], merges[step, 1] = (a, b) if a < b else (b, a)
         merges[step, 2] = heights[step]
-        merges[step, 3] = (1.0 if a < count else merges[a - count, 3]) + (
-            1.0 if b < count else merges[b - count, 3]
-        )
+        merges[step, 3] = sizes[count + step] = sizes[a] + sizes[b]
     return merges

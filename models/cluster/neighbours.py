@@ -19,8 +19,9 @@ from assay.models.cluster.distances import (
     measure,
     norm_order,
 )
-from assay.models.threads import inner_kernel, lean_kernel, map_blocks, parallel_map, row_blocks
+from assay.models.threads import inner_kernel, kernel, map_blocks, parallel_map, row_blocks
 
+LARGEST_LEAF = 256
 STACK = 256
 """More than a walk over one tree, or over a pair of them, can have waiting."""
 
@@ -39,7 +40,7 @@ class KDTree(NamedTuple):
 def build_tree(X: np.ndarray) -> KDTree:
     """SciPy puts the rows in order. Its search is not used: ours is 2.5 times as fast from 16 columns."""
     count, width = X.shape
-    leaf_size = 32 if width <= 4 else 64 if width <= 8 else 256
+    leaf_size = 32 if width <= 4 else 64 if width <= 8 else LARGEST_LEAF
     order = cKDTree(X, leaf_size).indices
     rows, edges = X[order], [np.array([0, count])]
     while np.diff(edges[-1]).max() > leaf_size:
@@ -76,7 +77,7 @@ def nearest(rows: np.ndarray, queries: np.ndarray, k: int, p: float = 2.0) -> tu
     tree = build_tree(rows)
     ordered = tree.rows if queries is rows else queries  # In the tree's order, queries share its cache.
     parallel_map(
-        lambda block: _nearest(tree, ordered[block], p, reduced[block], places[block], *workspace(tree)),
+        lambda block: _nearest(tree, ordered[block], p, reduced[block], places[block]),
         row_blocks(len(queries), 512),
     )
     if queries is rows:
@@ -98,11 +99,6 @@ def nearest_under(
     return distances, places
 
 
-def workspace(tree: KDTree) -> tuple[np.ndarray, np.ndarray]:
-    """Room for a walk's waiting nodes, and for the distances to one leaf."""
-    return np.empty(STACK, np.intp), np.empty(len(tree.order) // (len(tree.starts) // 2 + 1) + 1)
-
-
 @inner_kernel
 def box_gap(low: np.ndarray, high: np.ndarray, a: int, tree: KDTree, b: int, p: float) -> float:
     """At most the reduced distance from box a to any row of node b. A point is a box with low = high."""
@@ -115,16 +111,9 @@ def box_gap(low: np.ndarray, high: np.ndarray, a: int, tree: KDTree, b: int, p: 
     return total
 
 
-@lean_kernel
-def _nearest(
-    tree: KDTree,
-    queries: np.ndarray,
-    p: float,
-    found: np.ndarray,
-    places: np.ndarray,
-    stack: np.ndarray,
-    reduced: np.ndarray,
-) -> None:
+@kernel
+def _nearest(tree: KDTree, queries: np.ndarray, p: float, found: np.ndarray, places: np.ndarray) -> None:
+    stack, reduced = np.empty(STACK, np.intp), np.empty(LARGEST_LEAF)
     first_leaf, last = len(tree.starts) // 2, found.shape[1] - 1
     for query in range(len(queries)):
         stack[0], waiting, worst = 0, 1, np.inf

@@ -10,20 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from assay.models.threads import lean_kernel
+from assay.models.network.tables import Factors
+from assay.models.threads import kernel
 
 MOST_AXES = 40
 _RESCALE_BELOW = 1e-50
-
-
-class Factors(NamedTuple):
-    """Tables to multiply, placed in `values` as a `TableLayout` describes."""
-
-    sizes: np.ndarray
-    members: np.ndarray
-    strides: np.ndarray
-    starts: np.ndarray
-    values: np.ndarray
 
 
 class RowInference(NamedTuple):
@@ -44,9 +35,7 @@ class Schedule(NamedTuple):
 def schedule(factors: Factors, unknown: np.ndarray, most_room: int) -> Schedule:
     """Order the variables that may be unknown. A row in which some are known needs no more room."""
     order = np.empty(np.count_nonzero(unknown), np.int64)
-    nodes = len(unknown)
-    scratch = np.zeros((nodes, nodes), bool), np.zeros(nodes), np.zeros(nodes, np.int64)
-    widest = _order_by_least_fill(factors.sizes, factors.members, unknown.copy(), *scratch, order)
+    widest = _order_by_least_fill(factors, unknown.copy(), order)
     return Schedule(order, int(min(most_room, widest * (len(factors.members) + len(order)))))
 
 
@@ -54,39 +43,25 @@ def eliminate(
     factors: Factors, plan: Schedule, codes: np.ndarray, weights: np.ndarray | None, marginals: bool = False
 ) -> RowInference:
     """Infer for each row. Without weights, only the likelihoods are computed."""
-    cells, most = len(factors.values), len(factors.members) + len(factors.sizes)
+    cells = len(factors.values)
     values, mass = np.empty(cells + 2 * plan.room), np.empty(cells + 2 * plan.room)
     values[:cells], mass[:cells] = factors.values, 0
-    scratch = (
-        np.empty(plan.room, np.uint32),
-        np.empty((2, most, MOST_AXES), np.int64),
-        np.zeros((9, most), np.int64),
-    )
-    log_likelihood, found, cursors, posteriors = np.empty(len(codes)), np.empty(0), np.empty(0, np.int64), []
+    found, cursors, posteriors = np.empty(0), np.empty(0, np.int64), []
     if marginals:
         lengths = (codes < 0).sum(axis=0) * factors.sizes
         found, cursors = np.zeros(lengths.sum()), lengths.cumsum() - lengths
         parts = zip(np.split(found, cursors[1:]), factors.sizes, strict=True)
         posteriors = [part.reshape(-1, states) for part, states in parts]
     row_weights = np.zeros(len(codes)) if weights is None else weights
-    _eliminate(
-        codes, row_weights, *factors[:4], plan.order, values, mass, *scratch, log_likelihood, found, cursors
-    )
+    log_likelihood = _eliminate(factors, plan, codes, row_weights, values, mass, found, cursors)
     return RowInference(log_likelihood, mass[:cells].copy(), posteriors)
 
 
-@lean_kernel
-def _order_by_least_fill(
-    sizes: np.ndarray,
-    members: np.ndarray,
-    left: np.ndarray,
-    joined: np.ndarray,
-    costs: np.ndarray,
-    near: np.ndarray,
-    order: np.ndarray,
-) -> float:
+@kernel
+def _order_by_least_fill(factors: Factors, left: np.ndarray, order: np.ndarray) -> float:
     """Take next the variable that joins the fewest new pairs of states. Return the largest product."""
-    nodes = len(sizes)
+    sizes, members, nodes = factors.sizes, factors.members, len(left)
+    joined, costs, near = np.zeros((nodes, nodes), np.bool_), np.zeros(nodes), np.zeros(nodes, np.int64)
     for table in range(len(members)):
         for i in range(members.shape[1]):
             for j in range(i):
@@ -124,33 +99,29 @@ def _order_by_least_fill(
     return widest
 
 
-@lean_kernel
+@kernel
 def _eliminate(
+    factors: Factors,
+    plan: Schedule,
     codes: np.ndarray,
     weights: np.ndarray,
-    sizes: np.ndarray,
-    members: np.ndarray,
-    strides: np.ndarray,
-    starts: np.ndarray,
-    order: np.ndarray,
     values: np.ndarray,
     mass: np.ndarray,
-    sources: np.ndarray,
-    by_axis: np.ndarray,
-    lists: np.ndarray,
-    log_likelihood: np.ndarray,
     marginals: np.ndarray,
     cursors: np.ndarray,
-) -> None:
+) -> np.ndarray:
     """`values` holds the tables, then each bucket's product and message; `mass` their posterior weights.
 
     `sources` lists, for each factor of a product, the place in `values` that each cell was multiplied by.
-    Factor `tables + v` is the message left by variable v.
+    Factor `tables + v` is the message left by variable v. Returns each row's log-likelihood.
     """
-    tables, scopes, steps = len(members), by_axis[0], by_axis[1]
-    axes, bases, following = lists[0], lists[1], lists[2]  # By factor.
-    buckets, ranks, step_of = lists[3], lists[4], lists[5]  # By variable.
-    unknown, products, first_sources = lists[6], lists[7], lists[8]  # By turn.
+    (sizes, members, strides, starts, _), order = factors, plan.order
+    tables, most = len(members), len(members) + len(sizes)
+    log_likelihood, sources = np.zeros(len(codes)), np.empty(plan.room, np.uint32)
+    scopes, steps = np.empty((most, MOST_AXES), np.int64), np.empty((most, MOST_AXES), np.int64)
+    axes, bases, following = np.zeros((3, most), np.int64)  # By factor.
+    buckets, ranks, step_of = np.zeros((3, most), np.int64)  # By variable.
+    unknown, products, first_sources = np.zeros((3, most), np.int64)  # By turn.
     for rank in range(len(order)):
         ranks[order[rank]] = rank
 
@@ -184,11 +155,11 @@ def _eliminate(
                 likelihood, log_scale = 1.0, log_scale + math.log(likelihood)
 
         # Multiply each bucket's factors, with its own variable as the fastest axis, and sum that out.
-        free, source = len(values) - 2 * len(sources), 0
+        free, source = len(factors.values), 0
         for turn in range(count):
             node = unknown[turn]
             message, states = tables + node, sizes[node]
-            used, rest, first, factors, factor = 0, 1, -1, 0, buckets[node]
+            used, rest, first, in_bucket, factor = 0, 1, -1, 0, buckets[node]
             while factor >= 0:
                 for axis in range(axes[factor]):
                     other = scopes[factor, axis]
@@ -197,11 +168,11 @@ def _eliminate(
                         used, rest = used + 1, rest * sizes[other]
                         if first < 0 or ranks[other] < ranks[first]:
                             first = other
-                factors, factor = factors + 1, following[factor]
+                in_bucket, factor = in_bucket + 1, following[factor]
             for axis in range(used):
                 step_of[scopes[message, axis]] = 0
             cells = rest * states
-            if used == MOST_AXES or source + cells * factors > len(sources):
+            if used == MOST_AXES or source + cells * in_bucket > len(sources):
                 log_scale = np.nan
                 break
 
@@ -262,3 +233,4 @@ def _eliminate(
                         mass[sources[source + cell]] += values[product + cell]
         for turn in range(count if len(cursors) else 0):
             cursors[unknown[turn]] += sizes[unknown[turn]]
+    return log_likelihood

@@ -10,9 +10,17 @@ from scipy.special import logsumexp
 
 from assay.errors import InputError
 from assay.models.checks import generator
-from assay.models.network.elimination import Factors, RowInference, eliminate, schedule
+from assay.models.network.elimination import RowInference, eliminate, schedule
 from assay.models.network.sampling import draw_forwards, work_blocks
-from assay.models.network.tables import CODE, MISSING, NetworkTables, TableLayout, ancestry, c_strides
+from assay.models.network.tables import (
+    CODE,
+    MISSING,
+    Factors,
+    NetworkTables,
+    TableLayout,
+    ancestry,
+    c_strides,
+)
 from assay.models.threads import parallel_map, row_blocks
 
 MOST_ROOM = 1 << 24
@@ -99,7 +107,7 @@ def exact_rows(
     marginals: bool = False,
 ) -> RowInference:
     """Infer exactly for each row that fits in its share of the room. The others' likelihoods are NaN."""
-    factors = Factors(layout.sizes, layout.members, layout.strides, layout.starts, values)
+    factors = layout.factors(values)
     room = min(max(ROOM_FOR_ALL_ROWS // len(codes), LEAST_ROOM), MOST_ROOM)
     plan = schedule(factors, codes.min(axis=0) < 0, room)
     parts = parallel_map(

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from assay.models.network.tables import CODE, TableLayout
-from assay.models.threads import lean_kernel, parallel_map, row_blocks
+from assay.models.network.tables import CODE, MOST_STATES, Factors, TableLayout
+from assay.models.threads import kernel, parallel_map, row_blocks
 
 
 def draw_forwards(
@@ -48,38 +48,29 @@ class GibbsChain:
 
     def sweep(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Redraw every missing cell once, and return the counts of the completed rows."""
-        layout = self.layout
+        factors = self.layout.factors(values)
 
         def sweep_block(work: tuple[slice, np.ndarray]) -> np.ndarray:
-            (block, chances), counts = work, np.zeros(len(values))
-            rows = self.rows[block], self._missing[block], self._weights[block]
-            tables = layout.sizes, layout.members, layout.strides, layout.starts, values
-            scratch = np.empty(layout.sizes.max()), np.empty_like(layout.sizes)
-            _sweep(*rows, *tables, *self._blankets, chances, *scratch, counts)
-            return counts
+            block, chances = work
+            rows, missing, weights = self.rows[block], self._missing[block], self._weights[block]
+            return _sweep(factors, self._blankets, rows, missing, weights, chances)
 
         work = [(block, rng.random(cells)) for block, cells in self._blocks]
         return np.sum(parallel_map(sweep_block, work), axis=0)
 
 
-@lean_kernel
+@kernel
 def _sweep(
+    factors: Factors,
+    blankets: tuple[np.ndarray, np.ndarray, np.ndarray],
     rows: np.ndarray,
     missing: np.ndarray,
     weights: np.ndarray,
-    sizes: np.ndarray,
-    members: np.ndarray,
-    strides: np.ndarray,
-    starts: np.ndarray,
-    values: np.ndarray,
-    blanket_starts: np.ndarray,
-    blanket_tables: np.ndarray,
-    blanket_strides: np.ndarray,
     chances: np.ndarray,
-    odds: np.ndarray,
-    cells: np.ndarray,
-    counts: np.ndarray,
-) -> None:
+) -> np.ndarray:
+    sizes, members, strides, starts, values = factors
+    blanket_starts, blanket_tables, blanket_strides = blankets
+    counts, odds, cells = np.zeros(len(values)), np.empty(MOST_STATES), np.zeros(len(sizes), np.int64)
     drawn = 0
     for row in range(len(rows)):
         for table in range(len(sizes)):
@@ -110,3 +101,4 @@ def _sweep(
                 cells[blanket_tables[link]] += (new - old) * blanket_strides[link]
         for table in range(len(sizes)):
             counts[cells[table]] += weights[row]
+    return counts

@@ -17,7 +17,7 @@ import numpy as np
 
 from assay.models.network.coding import distinct_rows
 from assay.models.network.tables import CODE, TableLayout
-from assay.models.threads import inner_kernel, lean_kernel
+from assay.models.threads import inner_kernel, kernel, lean_kernel
 
 SCORES = ("bic", "mdl", "aic", "bdeu", "k2", "entropy")
 LARGEST_LEARNED_TABLE = 1 << 16
@@ -30,6 +30,15 @@ class FamilyScore(NamedTuple):
     score: float
     gains: np.ndarray
     """For each other variable, the change on adding it as a parent, or on removing it if it is one."""
+
+
+class ScoreTerms(NamedTuple):
+    """What tells the scores apart. A prior is a count that is added to each cell, or spread over a table."""
+
+    cell_prior: float
+    table_prior: float
+    penalty: float
+    """For each free parameter."""
 
 
 class FamilyScores:
@@ -49,16 +58,16 @@ class FamilyScores:
         scoring: str,
         sample_size: float = 1.0,
     ) -> None:
-        codes, self._weights = distinct_rows(codes, weights)
         self.sizes = sizes
         self._known: dict[tuple[int, tuple[int, ...]], FamilyScore] = {}
-        self._constants = _constants(scoring, weights.sum(), sample_size)
+        self._terms = _score_terms(scoring, weights.sum(), sample_size)
+        codes, weights = distinct_rows(codes, weights)
 
         # Each variable's commonest state is renumbered to come last. Its counts follow by subtraction,
         # so a row lists only its other states, and rows in the last cell of a table are never visited.
         columns, totals = np.array(codes.T, CODE, order="C"), []
         for column, size in zip(columns, sizes.tolist(), strict=True):
-            counts = np.bincount(column, self._weights, size)
+            counts = np.bincount(column, weights, size)
             by_count = counts.argsort(kind="stable")
             by_count.argsort().astype(CODE).take(column, out=column)
             totals.append(counts[by_count])
@@ -66,37 +75,27 @@ class FamilyScores:
         unusual = rows != (sizes - 1).astype(CODE)
         row_states = (rows + offsets[:-1].astype(np.int32))[unusual].view(np.uint32)
         row_starts = np.append(0, unusual.sum(axis=1).cumsum()).astype(np.uint64)
-        self._states = offsets[-1]
-        self._rows = sizes, offsets, np.concatenate(totals), columns, self._weights, row_starts, row_states
+        self._rows = sizes, offsets, np.concatenate(totals), columns, weights, row_starts, row_states
 
     def of(self, node: int, parents: tuple[int, ...]) -> FamilyScore:
         """The parents are sorted."""
-        family = self._known.get((node, parents))
-        if family is None:
-            members, gains = np.array((*parents, node)), np.zeros(len(self.sizes))
-            cells = math.prod(self.sizes.take(members).tolist())
-            chains = np.zeros(len(self._weights), np.int32), np.zeros(cells, np.int32)
-            counts = np.zeros((2, cells)), np.zeros((3, self._states))
-            score = _score_changes(members, *self._rows, *self._constants, *chains, *counts, gains)
-            family = self._known[node, parents] = FamilyScore(score, gains)
-        return family
+        if (node, parents) not in self._known:
+            members = np.array((*parents, node))
+            self._known[node, parents] = FamilyScore(*_score_changes(members, self._rows, self._terms))
+        return self._known[node, parents]
 
 
 def network_score(layout: TableLayout, counts: np.ndarray, scoring: str, sample_size: float) -> float:
     """The sum of the scores of all families."""
     tables = np.split(counts, layout.starts[1:-1])
-    cell_prior, table_prior, penalty = _constants(scoring, tables[0].sum(), sample_size)
-    return sum(
-        _table_score(table, states, cell_prior + table_prior / len(table), penalty)
-        for table, states in zip(tables, layout.sizes.tolist(), strict=True)
-    )
+    terms = _score_terms(scoring, tables[0].sum(), sample_size)
+    return sum(_table_score(table, states, terms) for table, states in zip(tables, layout.sizes, strict=True))
 
 
-def _constants(scoring: str, rows: float, sample_size: float) -> tuple[float, float, float]:
-    """The prior count of each cell, that of each table, and the penalty for each free parameter."""
+def _score_terms(scoring: str, rows: float, sample_size: float) -> ScoreTerms:
     per_parameter = math.log(max(rows, 1.0)) / 2
     penalty = {"bic": per_parameter, "mdl": per_parameter, "aic": 1.0}.get(scoring, 0.0)
-    return float(scoring == "k2"), float(sample_size) * (scoring == "bdeu"), penalty
+    return ScoreTerms(float(scoring == "k2"), float(sample_size) * (scoring == "bdeu"), penalty)
 
 
 @inner_kernel
@@ -109,48 +108,38 @@ def _term(count: float, prior: float) -> float:
 
 
 @lean_kernel
-def _table_score(table: np.ndarray, states: int, prior: float, penalty: float) -> float:
-    score = 0.0
+def _table_score(table: np.ndarray, states: int, terms: ScoreTerms) -> float:
+    score, prior = 0.0, terms.cell_prior + terms.table_prior / len(table)
     for start in range(0, len(table), states):
         total = 0.0
         for cell in range(start, start + states):
             total += table[cell]
             score += _term(table[cell], prior)
-        score -= _term(total, prior * states) + penalty * (states - 1)
+        score -= _term(total, prior * states) + terms.penalty * (states - 1)
     return score
 
 
-@lean_kernel
+@kernel
 def _score_changes(
-    members: np.ndarray,
-    sizes: np.ndarray,
-    offsets: np.ndarray,
-    totals: np.ndarray,
-    columns: np.ndarray,
-    weights: np.ndarray,
-    row_starts: np.ndarray,
-    row_states: np.ndarray,
-    cell_prior: float,
-    table_prior: float,
-    penalty: float,
-    links: np.ndarray,
-    first_rows: np.ndarray,
-    by_cell: np.ndarray,
-    by_state: np.ndarray,
-    gains: np.ndarray,
-) -> float:
-    """Return the family's score and fill `gains`. Each cell's rows are counted by every other variable."""
-    rows, states, cells = len(weights), sizes[members[-1]], len(first_rows)
+    members: np.ndarray, indexed_rows: tuple[np.ndarray, ...], terms: ScoreTerms
+) -> tuple[float, np.ndarray]:
+    """The fields of a `FamilyScore`. Each cell's rows are counted by every other variable."""
+    sizes, offsets, totals, columns, weights, row_starts, row_states = indexed_rows
+    rows, states, cells = len(weights), sizes[members[-1]], 1
+    links = np.zeros(rows, np.int32)
     for member in members:
         size = np.int32(sizes[member])
+        cells *= size
         for row in range(rows):
             links[row] = links[row] * size + columns[member, row]
+    first_rows = np.zeros(cells, np.int32)
     for row in range(rows - 1, -1, -1):  # Chain the rows of each cell, counted from one.
         home = np.uint32(links[row])
         links[row] = first_rows[home]
         first_rows[home] = row + 1
 
-    table, in_cell, in_table_row, counted = by_cell[0], by_state[0], by_state[1], by_state[2]
+    table, gains = np.zeros(cells), np.zeros(len(sizes))
+    in_cell, in_table_row, counted = np.zeros(len(totals)), np.zeros(len(totals)), np.zeros(len(totals))
     table_row_weight = 0.0
     for cell in range(cells):
         link, weight = first_rows[cell], 0.0
@@ -173,7 +162,7 @@ def _score_changes(
         if weight <= 0 and not ends_table_row:
             continue
         for other in range(len(sizes)):
-            prior, rest = cell_prior + table_prior / (cells * sizes[other]), weight
+            prior, rest = terms.cell_prior + terms.table_prior / (cells * sizes[other]), weight
             for state in range(offsets[other], offsets[other + 1]):
                 count = in_cell[state] if state + 1 < offsets[other + 1] else rest
                 rest -= count
@@ -187,9 +176,9 @@ def _score_changes(
         if ends_table_row:
             table_row_weight = 0.0
 
-    score = _table_score(table, states, cell_prior + table_prior / cells, penalty)
+    score = _table_score(table, states, terms)
     for other in range(len(sizes)):
-        gains[other] -= score + penalty * (cells // states) * sizes[other] * (states - 1)
+        gains[other] -= score + terms.penalty * (cells // states) * sizes[other] * (states - 1)
         if cells * sizes[other] > LARGEST_LEARNED_TABLE:
             gains[other] = -np.inf
     gains[members[-1]] = -np.inf
@@ -197,11 +186,8 @@ def _score_changes(
     for place in range(len(members) - 1):
         size = sizes[members[place]]
         stride //= size
-        smaller = by_cell[1][: cells // size]
-        for cell in range(len(smaller)):
-            smaller[cell] = 0.0
+        smaller = np.zeros(cells // size)
         for cell in range(cells):
             smaller[cell // (stride * size) * stride + cell % stride] += table[cell]
-        prior = cell_prior + table_prior / len(smaller)
-        gains[members[place]] = _table_score(smaller, states, prior, penalty) - score
-    return score
+        gains[members[place]] = _table_score(smaller, states, terms) - score
+    return score, gains

@@ -6,7 +6,7 @@ import numpy as np
 
 from assay.models.network.constraints import Constraints
 from assay.models.network.scores import FamilyScores
-from assay.models.threads import lean_kernel
+from assay.models.threads import kernel
 
 LEAST_GAIN = 1e-6
 """Smaller differences are rounding. They count as ties, which the arc from the earlier column wins."""
@@ -30,9 +30,8 @@ def hill_climb(scores: FamilyScores, constraints: Constraints, escape: bool) -> 
         node, before = waiting.popleft(), climber.arcs.copy()
         own = np.arange(len(before)) == node
         climber.try_without(own[:, None])  # Any arc out of it.
-        climber.try_without(
-            climber.arcs & (own | climber.arcs[:, node])
-        )  # The arcs into it and into its parents.
+        family = own | climber.arcs[:, node]
+        climber.try_without(climber.arcs & family)  # The arcs into it and into its parents.
         near = own | climber.arcs[node] | climber.arcs[:, node]
         climber.try_without(climber.arcs & near & near[:, None])  # The arcs among it and its neighbours.
         changed = before != climber.arcs
@@ -49,18 +48,12 @@ class _HillClimber:
         self.arcs = constraints.required.copy()
         self.fixed = constraints.required | constraints.forbidden
         self.gains, self.family_scores = np.empty((nodes, nodes)), np.empty(nodes)
-        self._scratch = (
-            np.empty((nodes + 3, nodes), np.int64),
-            np.empty((2, nodes, nodes // 64 + 1), np.int64),
-        )
         for node in range(nodes):
             self._rescore(node)
 
     def climb(self) -> None:
         while True:
-            parent, child, reverse = _make_best_move(
-                self.arcs, self.gains, self.fixed, self.max_parents, *self._scratch
-            )
+            parent, child, reverse = _make_best_move(self.arcs, self.gains, self.fixed, self.max_parents)
             if parent < 0:
                 return
             self._rescore(child)
@@ -88,26 +81,16 @@ class _HillClimber:
         self.family_scores[node], self.gains[:, node] = self.scores.of(node, parents)
 
 
-@lean_kernel
+@kernel
 def _make_best_move(
-    arcs: np.ndarray,
-    gains: np.ndarray,
-    fixed: np.ndarray,
-    max_parents: int,
-    lists: np.ndarray,
-    sets: np.ndarray,
+    arcs: np.ndarray, gains: np.ndarray, fixed: np.ndarray, max_parents: int
 ) -> tuple[int, int, bool]:
-    """Toggle an arc, and return it with whether its reverse took its place; or -1 at a maximum.
-
-    `sets` has bits for each variable: its children, and where paths of two or more arcs lead from it.
-    """
-    nodes, found = len(arcs), 0
-    parents, parent_counts, children, ready = lists, lists[nodes], lists[nodes + 1], lists[nodes + 2]
-    direct, detour, words = sets[0], sets[1], sets.shape[2]
-    for u in range(nodes):
-        parent_counts[u] = children[u] = 0
-        for word in range(words):
-            direct[u, word] = detour[u, word] = 0
+    """Toggle an arc, and return it with whether its reverse took its place; or -1 at a maximum."""
+    nodes, words, found = len(arcs), len(arcs) // 64 + 1, 0
+    parents = np.empty((nodes, nodes), np.int64)
+    parent_counts, children, ready = np.zeros((3, nodes), np.int64)
+    # Sets of bits for each variable: its children, and where paths of two or more arcs lead from it.
+    direct, detour = np.zeros((nodes, words), np.int64), np.zeros((nodes, words), np.int64)
     for u in range(nodes):
         for v in range(nodes):
             if arcs[u, v]:

@@ -18,6 +18,16 @@ LARGEST_TABLE = 1 << 22
 Parents = Sequence[tuple[int, ...]]
 
 
+class Factors(NamedTuple):
+    """Tables to multiply, placed in `values` as a `TableLayout` describes."""
+
+    sizes: np.ndarray
+    members: np.ndarray
+    strides: np.ndarray
+    starts: np.ndarray
+    values: np.ndarray
+
+
 @storable
 class TableLayout(NamedTuple):
     """Table `v` has an axis for each parent, then one for variable `v`, and is stored in C order."""
@@ -30,6 +40,9 @@ class TableLayout(NamedTuple):
     """The variables on each table's axes, padded with -1."""
     strides: np.ndarray
     starts: np.ndarray
+
+    def factors(self, values: np.ndarray) -> Factors:
+        return Factors(self.sizes, self.members, self.strides, self.starts, values)
 
     def table(self, vector: np.ndarray, node: int) -> np.ndarray:
         """A view of one variable's part of the vector."""

@@ -12,7 +12,7 @@ from assay.errors import InputError
 from assay.models.rules.baskets import compressed, item_lists
 from assay.models.rules.counting import SupportCounter
 from assay.models.rules.lattice import Lattice, flattened, subset_tables
-from assay.models.threads import lean_kernel
+from assay.models.threads import kernel
 
 
 @storable
@@ -129,23 +129,13 @@ def matching_rules(
 ) -> np.ndarray:
     """For each basket, the best rules that apply and each add a new kind of item; -1 when they run out."""
     bounds, conditions = flattened([group.antecedents for group in groups])
-    consequents = flattened([group.consequents for group in groups])[1]
+    adds = kinds[flattened([group.consequents for group in groups])[1]]
     chosen = np.full((matrix.shape[0], most), -1)
-    seen = np.full((2, matrix.shape[1]), -1)
-    _match(
-        *compressed(matrix.tocsr()),
-        best_first(groups),
-        bounds,
-        conditions,
-        kinds[consequents],
-        kinds,
-        seen,
-        chosen,
-    )
+    _match(*compressed(matrix.tocsr()), best_first(groups), bounds, conditions, adds, kinds, chosen)
     return chosen
 
 
-@lean_kernel
+@kernel
 def _match(
     basket_bounds: np.ndarray,
     items: np.ndarray,
@@ -154,10 +144,9 @@ def _match(
     conditions: np.ndarray,
     adds: np.ndarray,
     kinds: np.ndarray,
-    seen: np.ndarray,
     chosen: np.ndarray,
 ) -> None:
-    last_with_item, last_with_kind = seen[0], seen[1]
+    last_with_item, last_with_kind = np.full(len(kinds), -1), np.full(len(kinds), -1)
     for basket in range(len(chosen)):
         for entry in range(basket_bounds[basket], basket_bounds[basket + 1]):
             last_with_item[items[entry]] = last_with_kind[kinds[items[entry]]] = basket

@@ -14,7 +14,7 @@ from scipy import sparse
 from assay.models import threads
 from assay.models.rules.baskets import compressed
 from assay.models.rules.lattice import ItemsetLevel, Lattice, TooManyItemsets, empty_set
-from assay.models.threads import inner_kernel, lean_kernel
+from assay.models.threads import inner_kernel, kernel
 
 # Subsets are found before their supersets, so a search this deep has passed any limit on itemsets.
 DEEPEST = 40
@@ -35,9 +35,23 @@ def mine_trees(matrix: sparse.csc_array, min_count: int, max_length: int, limit:
     """The columns of `matrix` go from the commonest item to the rarest."""
     baskets, frequent = matrix.shape[0], np.count_nonzero(np.diff(matrix.indptr) >= min_count)
     bounds, holders = compressed(matrix)
+    depth = min(max_length, DEEPEST)
 
     def mine(items: tuple[int, int]) -> np.ndarray:
-        return _mine_items(bounds[: items[1] + 1], holders, items[0], baskets, min_count, max_length, limit)
+        """The itemsets whose rarest item is in this range, as `_grow` writes them."""
+        start, stop = items
+        room, node_room = min(limit, FIRST_ROOM, 4 * int(bounds[stop])), 2 * int(bounds[stop]) + DEEPEST
+        while True:
+            nodes, found = np.empty((node_room, 4), np.int32), np.empty((room + 1, 4), np.int32)
+            total = _grow(bounds[: stop + 1], holders, start, baskets, min_count, depth, nodes, found)
+            if total == OUT_OF_NODES:
+                node_room *= 2
+            elif total != OUT_OF_ROOM:
+                return found[:total]
+            elif room == limit:
+                raise TooManyItemsets
+            else:
+                room = min(4 * room, limit)
 
     # The work up to an item grows about as the square of the entries up to it.
     entries = int(bounds[frequent])
@@ -51,44 +65,6 @@ def mine_trees(matrix: sparse.csc_array, min_count: int, max_length: int, limit:
     return _by_size(np.concatenate(found), baskets)
 
 
-def _mine_items(
-    bounds: np.ndarray,
-    holders: np.ndarray,
-    start: int,
-    baskets: int,
-    min_count: int,
-    max_length: int,
-    limit: int,
-) -> np.ndarray:
-    """The itemsets whose rarest item is `start` or later, as `_grow` writes them."""
-    frequent, entries = len(bounds) - 1, int(bounds[-1])
-    room, node_room = min(limit, FIRST_ROOM, 4 * entries), 2 * entries + DEEPEST
-    while True:
-        found = np.empty((room + 1, 4), np.int32)
-        total = _grow(
-            bounds,
-            holders,
-            start,
-            min_count,
-            min(max_length, DEEPEST),
-            np.empty((node_room, 4), np.int32),
-            np.empty(((DEEPEST + 1) * (frequent + 1), 3), np.int32),
-            np.zeros((3, (DEEPEST + 1) * (frequent + 1)), np.int32),
-            np.ones((2, baskets), np.int32),
-            np.empty((3, entries + 1), np.int32),
-            np.zeros((DEEPEST + 1, 4), np.int64),
-            found,
-        )
-        if total == OUT_OF_NODES:
-            node_room *= 2
-        elif total != OUT_OF_ROOM:
-            return found[:total]
-        elif room == limit:
-            raise TooManyItemsets
-        else:
-            room = min(4 * room, limit)
-
-
 def _by_size(found: np.ndarray, baskets: int) -> Lattice:
     order = found[:, 0].astype(np.uint8).argsort(kind="stable")
     places = np.empty_like(order)
@@ -97,31 +73,28 @@ def _by_size(found: np.ndarray, baskets: int) -> Lattice:
     lattice, start_below = [empty_set(baskets)], 0
     for start, stop in pairwise(np.bincount(sizes).cumsum().tolist()):
         above = places.take(parents[start:stop]) - start_below
-        members = lattice[-1].extended(above, items[start:stop])
+        members = np.column_stack([lattice[-1].members.take(above, axis=0), items[start:stop]])
         lattice.append(ItemsetLevel(members, counts[start:stop].astype(np.int64), above))
         start_below = start
     return lattice
 
 
-@lean_kernel
+@kernel
 def _grow(
     bounds: np.ndarray,
     holders: np.ndarray,
     first_item: int,
+    baskets: int,
     min_count: int,
     max_length: int,
     nodes: np.ndarray,
-    headers: np.ndarray,
-    header_scratch: np.ndarray,
-    path_scratch: np.ndarray,
-    entry_scratch: np.ndarray,
-    stack: np.ndarray,
     found: np.ndarray,
 ) -> int:
     """Write each itemset's size, parent, last item and count to `found`, depth first, and return how many."""
-    tally, visits, cursor = header_scratch[0], header_scratch[1], header_scratch[2]
-    weights, tips = path_scratch[0], path_scratch[1]
-    trail, owners, delivered = entry_scratch[0], entry_scratch[1], entry_scratch[2]
+    headers = np.empty(((DEEPEST + 1) * len(bounds), 3), np.int32)
+    tally, visits, cursor = np.zeros((3, len(headers)), np.int32)  # By header.
+    weights, tips = np.ones((2, baskets), np.int32)  # By path.
+    trail, owners, delivered = np.empty((3, bounds[-1] + 1), np.int32)  # By step of a path.
 
     size = _add_root(nodes, _ZERO, tips, len(tips))
     for item in range(len(bounds) - 1):
@@ -131,6 +104,7 @@ def _grow(
     headers[len(bounds) - 1, FIRST_NODE] = size
 
     # A row of the stack is one tree: its first, next and end headers, and the itemset it is conditional on.
+    stack = np.zeros((DEEPEST + 1, 4), np.int64)
     stack[0, 1], stack[0, 2], found[0, 0] = first_item, len(bounds) - 1, 0
     depth, total = 0, 1
     while depth >= 0:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from assay.models.threads import lean_kernel
+from assay.models.threads import kernel
 
 BATCH = 1 << 18
 
@@ -25,29 +25,24 @@ def next_candidates(members: np.ndarray, subsets: np.ndarray) -> Iterator[Candid
     (rows, length), row = members.shape, 0
     children = np.bincount(subsets[:, -1] + 1, minlength=subsets.max() + 2)
     room = min(int(children @ children) // 2, max(BATCH, rows))
-    first_children, cursors = children.cumsum(), np.empty(length, np.int64)
+    first_children = children.cumsum()
     while row < rows:
-        batch = np.empty((room, length + 1), np.int32), np.empty((room, length + 1), np.int64)
-        row, written = _join(members, subsets, first_children, row, cursors, *batch)
-        yield Candidates(batch[0][:written], batch[1][:written])
+        batch = Candidates(np.empty((room, length + 1), np.int32), np.empty((room, length + 1), np.int64))
+        row, written = _join(members, subsets, first_children, row, batch)
+        yield Candidates(batch.members[:written], batch.subsets[:written])
 
 
-@lean_kernel
+@kernel
 def _join(
-    members: np.ndarray,
-    subsets: np.ndarray,
-    first_children: np.ndarray,
-    start: int,
-    cursors: np.ndarray,
-    new_members: np.ndarray,
-    new_subsets: np.ndarray,
+    members: np.ndarray, subsets: np.ndarray, first_children: np.ndarray, start: int, batch: Candidates
 ) -> tuple[int, int]:
     """Extend rows from `start` by their elder siblings' items. Return the next row, and the number written.
 
     Each other subset of a candidate is a child of one of the row's own subsets. Children are sorted by their
     last item, as the siblings are, so a cursor among them only moves forwards.
     """
-    last, written = members.shape[1] - 1, 0
+    new_members, new_subsets = batch
+    last, written, cursors = members.shape[1] - 1, 0, np.empty(members.shape[1], np.int64)
     for row in range(start, len(members)):
         eldest = first_children[subsets[row, last]]
         if written + row - eldest > len(new_members):

@@ -30,11 +30,6 @@ class ItemsetLevel(NamedTuple):
         """The row of each parent extended by its item, or -1."""
         return find_sorted(self.parents << 32 | self.members[:, -1], parents << 32 | items)
 
-    def extended(self, parents: np.ndarray, items: np.ndarray) -> np.ndarray:
-        members = np.empty((len(parents), self.members.shape[1] + 1), np.int32)
-        members[:, :-1], members[:, -1] = self.members.take(parents, axis=0), items
-        return members
-
 
 Lattice = list[ItemsetLevel]
 """Level k holds the itemsets of k items, from the empty set up. No level is empty."""

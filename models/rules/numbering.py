@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from assay.errors import InputError
-from assay.models.threads import lean_kernel
+from assay.models.threads import kernel
 
 
 def number_items(entries: list[Any]) -> tuple[np.ndarray, pa.Array]:
@@ -34,7 +34,7 @@ def _number_texts(texts: list[Any]) -> tuple[np.ndarray, pa.Array] | None:
         return None
     codes, bounds = np.empty(entries, np.int32), np.zeros(entries + 1, np.int64)
     slots, letters = np.zeros(2 << entries.bit_length(), np.int32), np.empty(len(text), np.uint8)
-    distinct = _number(text, slots, np.empty(entries, np.uint64), bounds, letters, codes)
+    distinct = _number(text, slots, bounds, letters, codes)
     buffers = [None, pa.py_buffer(bounds[: distinct + 1].astype(np.int32)), pa.py_buffer(letters)]
     return codes, pa.Array.from_buffers(pa.string(), distinct, buffers)
 
@@ -53,16 +53,12 @@ def _number_objects(entries: list[Any]) -> tuple[np.ndarray, pa.Array]:
     return codes, items
 
 
-@lean_kernel
+@kernel
 def _number(
-    text: np.ndarray,
-    slots: np.ndarray,
-    keys: np.ndarray,
-    bounds: np.ndarray,
-    letters: np.ndarray,
-    codes: np.ndarray,
+    text: np.ndarray, slots: np.ndarray, bounds: np.ndarray, letters: np.ndarray, codes: np.ndarray
 ) -> int:
     """An open hash table of item numbers, from 1. Each new item is added to `letters`, within `bounds`."""
+    keys = np.empty(len(codes), np.uint64)
     distinct, stop, mask = 0, 0, len(slots) - 1
     for entry in range(len(codes)):
         start, key = stop, np.uint64(0)
