@@ -83,7 +83,13 @@ class PCA(LearnsFromSums, Projection):
         return CondensedRows.of(read_matrix(self, X, reset=False))
 
     def fit_sums(self, total: CondensedRows) -> bool:
+        """Each axis keeps the direction that it had, so that scores keep their meaning."""
+        before = self.components_
         self._fit_axes(total.X, total.count)
+        for place in range(min(len(before), self.n_components_)):
+            if before[place] @ self.components_[place] < 0:
+                for axes in (self.components_, self.axes_, self.pattern_):
+                    axes[place] *= -1
         return True
 
     def _fit_axes(self, X: np.ndarray, rows: int) -> Self:

@@ -124,9 +124,19 @@ def test_naive_bayes():
 def test_principal_components():
     X = table()[0]
     model, peer = from_sums(models.PCA(3, whiten=True), X), decomposition.PCA(3, whiten=True).fit(X)
-    assert model.transform(X) == pytest.approx(peer.transform(X), abs=1e-6)
+    signs = np.sign((models.PCA(3).fit(X[:SAMPLE]).components_ * peer.components_).sum(axis=1))
+    assert model.transform(X) == pytest.approx(signs * peer.transform(X), abs=1e-6)
     for name in ("explained_variance_", "explained_variance_ratio_", "singular_values_", "noise_variance_"):
         assert getattr(model, name) == pytest.approx(getattr(peer, name))
+
+
+def test_an_axis_keeps_its_direction_although_another_entry_becomes_its_largest():
+    along, across = np.random.default_rng(0).normal(size=(2, ROWS, 1))
+    X = along * [1, -1.1] + across / 10
+    X[:SAMPLE] *= [1.2, 1]
+    model = from_sums(models.PCA(), X)
+    assert model.components_[0] == pytest.approx(-decomposition.PCA().fit(X).components_[0])
+    assert model.inverse_transform(model.transform(X)) == pytest.approx(X)
 
 
 def test_a_class_that_the_first_fit_lacked_is_refused():

@@ -104,7 +104,7 @@ def _summary(evidence: Evidence, prepared: pd.DataFrame, file: str) -> Text:
     model = evidence.final
     text = say(
         "The winner is {name} ({title}), which turns {columns} into {components}. These keep {share:.1%} of "
-        "the variance. Every row's scores are in {file}.",
+        "the variance. The rows' scores are in {file}.",
         name=model.name,
         title=evidence.winner.algorithm.described(),
         columns=counted(prepared.shape[1], "prepared column"),

@@ -9,7 +9,7 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain
-from operator import add
+from operator import add, is_
 from typing import Any
 
 import numpy as np
@@ -92,14 +92,17 @@ def _describe(
         "rounds": say("Further rounds of boosting"),
         "batches": say("Mini-batches"),
     }
-    lines, text = {}, say("The saved model has learned from the sample alone.")
+    lines = {}
     for before, after, method in zip(members, finished, methods, strict=True):
         lines[after.name] = after.rows, say("The sample alone") if after is before else words[method]
-        if after is not before:
-            text = say(
-                "The saved model then went on through the rest of the table. The scores and the figures are "
-                "from before that."
-            )
+    if all(map(is_, members, finished)):
+        text = say("The saved model has learned from the sample alone.")
+    else:
+        text = say(
+            "The saved model then went on through the rest of the table: {rows:,} rows in all. The scores "
+            "and the figures are from before that.",
+            rows=max(member.rows for member in finished),
+        )
     if not is_supervised:
         text = paragraph(text, say("The files list the sample's rows. `assay predict` covers every row."))
     used = pd.DataFrame.from_dict(lines, "index", columns=[say("Rows"), say("How")])
