@@ -11,10 +11,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 from uuid import uuid4
 
-from assay.models.threads import THREADS
+import pyarrow as pa
 
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
+
+_MOST_THREADS = 8
+"""Each holds a batch, and memory must not grow with the machine."""
 
 
 class Workers(Protocol):
@@ -64,15 +67,17 @@ def map_batches(function: Callable[[Batch], Result], batches: Iterable[Batch]) -
     [3, 3]
     """
     workers = _place.get().workers
-    return workers.map(function, batches) if workers else _on_threads(function, batches)
+    return workers.map(function, batches) if workers else on_threads(function, batches)
 
 
-def _on_threads(function: Callable[[Batch], Result], batches: Iterable[Batch]) -> Iterator[Result]:
+def on_threads(function: Callable[[Batch], Result], batches: Iterable[Batch]) -> Iterator[Result]:
+    """The same, always on this machine."""
+    threads = min(pa.cpu_count(), _MOST_THREADS)
     running: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(THREADS) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         for batch in batches:
             running.append(pool.submit(copy_context().run, function, batch))  # With the report's language.
-            if len(running) > THREADS:
+            if len(running) > threads:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

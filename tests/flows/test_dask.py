@@ -1,6 +1,8 @@
 """A real Dask scheduler with two workers, of which one at a time is killed."""
 
 import json
+import os
+import pickle
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,7 +18,7 @@ from assay import tasks
 from assay.errors import InputError
 from assay.expectations.contract import learn_contract, read_contract
 from assay.predictor import Predictor
-from assay.workspace.cluster import Cluster
+from assay.workspace.cluster import Cluster, _Work
 
 # A worker notes each call of these functions. The first to meet the file doomed-NAME is killed in that call.
 WATCHED = """
@@ -147,3 +149,8 @@ def check_the_users_own_estimators(address):
     expected = Predictor(local.saved).predict(new)["probability_yes"]
     assert pd.read_parquet("scored.parquet")["probability_yes"].tolist() == expected.tolist()
     return settings
+
+
+def test_a_worker_switches_telemetry_off_before_it_works(monkeypatch):
+    monkeypatch.delenv("GX_ANALYTICS_ENABLED")
+    assert _Work(pickle.dumps(os.getenv), [], "en", "token")(pickle.dumps("GX_ANALYTICS_ENABLED")) == "false"

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from assay import telemetry
 from assay.data.batches import Result
 from assay.errors import AssayError, InputError
 from assay.extensions import specs
@@ -25,7 +26,8 @@ from assay.workspace.home import Workspace
 CONNECT_SECONDS = 15
 _WORKER_DEADLINE_SECONDS = 60
 _POLL_SECONDS = 1
-_MOST_BATCHES_IN_A_BAG = 32
+_MOST_BATCHES_IN_A_BAG = 16
+"""Two bags are under way at a time, and prediction keeps their rows in memory meanwhile."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,7 @@ class _Work:
     """Keeps Dask from answering with another run's results, for files that have changed since."""
 
     def __call__(self, batch: bytes) -> Any:
+        telemetry.switch_off()  # Unpickling may import Great Expectations.
         specs.use_folders(self.folders)
         with speaking(self.language), one_blas_thread():
             return pickle.loads(self.function)(pickle.loads(batch))
