@@ -34,6 +34,8 @@ _MOST_SUMMED_COLUMNS = 1_000
 """The sums cost the square of this for each row."""
 _SUMMED_CELLS, _MINI_BATCH_CELLS = 3_000_000, 12_000_000
 """How many prepared cells are held at a time."""
+_BOOSTED_CELLS = 20_000_000
+"""A booster holds about five copies of its batch, so this many cells take 0.8 GB."""
 
 
 def finish_on_all_rows(
@@ -172,7 +174,8 @@ def _with_more_rounds(model: Model, sample: Rows, table: AllRows, rules: RowRule
     if rules.inflation is not None and (rules.inflation == 1).sum() < 2:
         return model
     group, estimator, rows = sample.study.split.group, deepcopy(model.estimator), model.rows
-    count = max(round(1 / table.share) - 1, 1)
+    further_cells = len(table) * (1 - table.share) * len(table.columns)
+    count = max(round(1 / table.share) - 1, math.ceil(further_cells / _BOOSTED_CELLS))
     rounds = max(math.ceil(estimator.max_iter / count), _LEAST_ROUNDS)
     for frame, y in _further_batches(model, table, rules, count):
         estimator.fit_more(model.preparation.apply(frame), y, rounds, frame[group] if group else None)
