@@ -3,9 +3,7 @@
 import csv
 import io
 import re
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from assay.data.batches import on_threads
 from assay.data.reading.layout.body import RowBlock, block_of
 from assay.data.reading.layout.profile import Row
 from assay.data.reading.parts import Cells
@@ -53,23 +52,13 @@ class Parser:
     """Whether an empty line must be told from a row of empty cells, which Arrow does not do."""
 
     def blocks(self, texts: Iterator[bytes], line: int) -> Iterator[RowBlock]:
-        for text, future in self._submitted_ahead(texts):
-            block, line_count, spans_lines = future.result()
+        for text, parsed in on_threads(lambda text: (text, self._parse(text)), texts):
+            block, line_count, spans_lines = parsed
             if spans_lines:
                 refuse_open_quote(text, self.mark, line)
             misfits = [row._replace(line=row.line + line) for row in block.misfits]
             yield RowBlock(block.columns, block.lines + line, misfits)
             line += line_count
-
-    def _submitted_ahead(self, texts: Iterator[bytes]) -> Iterator[tuple[bytes, Future[_Parsed]]]:
-        threads = pa.cpu_count()
-        waiting: deque[tuple[bytes, Future[_Parsed]]] = deque()
-        with ThreadPoolExecutor(threads) as pool:
-            for text in texts:
-                waiting.append((text, pool.submit(self._parse, text)))
-                if len(waiting) > threads + 1:
-                    yield waiting.popleft()
-            yield from waiting
 
     def _parse(self, text: bytes) -> _Parsed:
         if not text:

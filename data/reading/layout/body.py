@@ -12,7 +12,7 @@ from assay.data.reading.layout.footer import is_footer
 from assay.data.reading.layout.header import HEAD_ROWS, Top, find_top
 from assay.data.reading.layout.profile import Row, cell_text
 from assay.data.reading.parts import Cells, Part, Request, joined, with_last
-from assay.data.reading.words import RULE, kind_of
+from assay.data.reading.words import kind_of
 from assay.errors import InputError
 from assay.language import counted, speaking
 
@@ -132,7 +132,7 @@ def _without_blanks_and_repeats(block: RowBlock, top: Top, request: Request, las
         [*block.lines[repeated], *(row.line for row in block.misfits if row.cells in top.header)]
     )
     others = [row for row in block.misfits if row.cells not in top.header]
-    misfits = [row for row in others if not all(map(RULE.fullmatch, row.filled))]
+    misfits = [row for row in others if row.filled and not row.is_rule]
     request.notes.add("blank", len(blank) - trailing + len(others) - len(misfits))
     request.notes.add("repeated", len(repeated_lines), repeated_lines)
     if len(blank) or len(repeated):

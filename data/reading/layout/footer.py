@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from assay.data.reading.layout.header import Top
 from assay.data.reading.layout.profile import Row
 from assay.data.reading.parts import Cells
-from assay.data.reading.words import NOTE, REMARK, RULE, TOTAL, kind_of
+from assay.data.reading.words import NOTE, REMARK, TOTAL, kind_of
 
 _MEANS = {"mean", "average", "avg", "平均", "平均值", "均值"}
 
@@ -20,7 +20,7 @@ def is_footer(row: Row, above: list[Cells], top: Top, predicting: bool) -> bool 
         return False
     label, fits = filled[0], len(row.cells) == width
     at = row.cells.index(label)
-    if all(map(RULE.fullmatch, filled)):
+    if row.is_rule:
         return True
     if fits and (at or label.lower() in _MEANS) and _sums_up(row, above, top, mean=label.lower() in _MEANS):
         return True

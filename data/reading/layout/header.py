@@ -12,7 +12,7 @@ from typing import NamedTuple
 from assay.data.reading.layout.names import fitted_names, joined_names
 from assay.data.reading.layout.profile import Profile, Row, holds_years
 from assay.data.reading.parts import Request
-from assay.data.reading.words import NOTE, REMARK, RULE
+from assay.data.reading.words import NOTE, REMARK
 from assay.errors import InputError
 from assay.language import say
 
@@ -59,7 +59,7 @@ class _Layout(NamedTuple):
 
 def find_top(head: list[Row], request: Request) -> Top:
     """`head` holds the first rows, blank ones too, and at least one that is not blank."""
-    rows = [row for row in head if row.filled and not _is_rule(row)] or head
+    rows = [row for row in head if row.filled and not row.is_rule] or head
     (first, end), profile = _chosen_layout(rows, head, request)
     request.notes.add("above", first, (row.shown for row in rows[:first]))
     if first == end:
@@ -83,16 +83,12 @@ def find_top(head: list[Row], request: Request) -> Top:
     for row in head[start : start + 2]:
         if profile.is_units(row):
             request.notes.add("units", 1, [row.shown])
-        elif not _is_rule(row):
+        elif not row.is_rule:
             break
         start += 1
     header = [row.cells for row in rows[first:end]]
     data = [row.cells for row in rows[end:] if len(row.cells) == profile.width]
     return Top(fitted_names(joined_names(header, request.expected), data), header, start, profile.kinds)
-
-
-def _is_rule(row: Row) -> bool:
-    return bool(row.filled) and all(map(RULE.fullmatch, row.filled))
 
 
 def _chosen_layout(rows: list[Row], head: list[Row], request: Request) -> tuple[_Layout, Profile]:

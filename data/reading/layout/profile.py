@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from assay.data.reading.notes import brief
 from assay.data.reading.parts import spelled
-from assay.data.reading.words import UNITS, kind_of
+from assay.data.reading.words import RULE, UNITS, kind_of
 
 _JUDGED_COLUMNS = 100
 _JUDGED_ROWS = 60
@@ -22,6 +22,11 @@ class Row(NamedTuple):
     @property
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell]
+
+    @property
+    def is_rule(self) -> bool:
+        """Whether it is a drawn line, such as -----."""
+        return bool(self.filled) and all(map(RULE.fullmatch, self.filled))
 
     @property
     def shown(self) -> str:
