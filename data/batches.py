@@ -24,37 +24,34 @@ class Workers(Protocol):
     def map(self, function: Callable[[Any], Result], batches: Iterable[Any]) -> Iterator[Result]: ...
 
 
-class Place(NamedTuple):
-    workers: Workers | None
-    """None for this machine."""
-    new_path: Callable[[], Path]
-    """Gives a free path that the workers see too."""
+class _Place(NamedTuple):
+    workers: Workers | None = None
+    folder: Path | None = None
 
 
-def _temporary_path() -> Path:
-    return Path(tempfile.gettempdir(), f"assay-{uuid4().hex}")
-
-
-_HERE = Place(None, _temporary_path)
-_place: ContextVar[Place] = ContextVar("place", default=_HERE)
+_place: ContextVar[_Place] = ContextVar("place", default=_Place())  # noqa: B039
 
 
 @contextmanager
-def working_at(place: Place) -> Iterator[None]:
-    token = _place.set(place)
+def working_at(workers: Workers | None, folder: Path) -> Iterator[None]:
+    """Without workers, on this machine. Scratch files go in the folder, which is removed at the end."""
+    token = _place.set(_Place(workers, folder))
     try:
         yield
     finally:
         _place.reset(token)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def scratch_folder() -> Path:
-    """A new folder for files that batches write or read. The caller removes it."""
-    place = _place.get()
-    folder = place.new_path()
-    folder.mkdir(mode=0o700, parents=True)
-    if place.workers:  # They may run under another account, with which the workspace is shared.
-        shutil.copymode(folder.parent, folder)
+    """A new folder for files that batches write or read."""
+    root = _place.get().folder
+    if root is None:
+        return Path(tempfile.mkdtemp(prefix="assay-"))
+    folder = root / uuid4().hex
+    folder.mkdir(parents=True)
+    for each in (root, folder):  # Workers may run under another account, with which the workspace is shared.
+        shutil.copymode(root.parent, each)
     return folder
 
 

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
 from assay.analyses import analysis_for
-from assay.data.batches import Place, working_at
+from assay.data.batches import working_at
 from assay.errors import InputError, unknown
 from assay.extensions import specs
 from assay.language import speaking
@@ -121,19 +121,19 @@ class Job:
             return Output(task.name, "reused", key, seconds)
 
         start = time.perf_counter()
-        with speaking(self.study.language), working_at(self._place_for_batches(task)):
+        scratch = temporary_name(self.store.folder(key))
+        with speaking(self.study.language), working_at(self._cluster_for(task), scratch):
             result = stage.function(study, **found, **stage.arguments(inputs, task.candidate))
-        seconds = time.perf_counter() - start
-        if stage.content:
-            key = digest(task.name, stage.content(result), code_version())
-        if not stage.content or self.store.seconds(key) is None:
-            key = self.store.write(key, result, seconds)
+            seconds = time.perf_counter() - start
+            if stage.content:
+                key = digest(task.name, stage.content(result), code_version())
+            if not stage.content or self.store.seconds(key) is None:
+                key = self.store.write(key, result, seconds)
         return Output(task.name, "ran", key, seconds)
 
-    def _place_for_batches(self, task: Task) -> Place:
-        """A candidate's task is on a worker already, and must not wait for others."""
-        cluster = Cluster(self.study.dask, self.workspace) if self.study.dask and not task.candidate else None
-        return Place(cluster, partial(temporary_name, self.workspace.outputs / "scratch"))
+    def _cluster_for(self, task: Task) -> Cluster | None:
+        """Where its batches go. A candidate's task is on a worker already, and must not wait for others."""
+        return Cluster(self.study.dask, self.workspace) if self.study.dask and not task.candidate else None
 
     def _is_forced(self, task: Task) -> bool:
         if self.rerun is None:

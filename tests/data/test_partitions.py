@@ -10,7 +10,7 @@ from product import customers
 from stages import Stages
 
 from assay.data.all_rows import AllRows
-from assay.data.batches import Place, working_at
+from assay.data.batches import working_at
 from assay.data.reading import read_table
 from assay.data.reading.formats import source_parts
 from assay.data.reading.formats.partitions import Partition
@@ -85,11 +85,12 @@ def test_a_folder_has_the_notes_and_errors_of_a_small_one(tmp_path):
 
 
 def test_a_file_that_the_workers_lack_is_read_here_and_nothing_is_left(tmp_path, monkeypatch):
-    folder, expected, paths = in_files(tmp_path / "parts"), read(TABLE)[1].digest(), iter("ab")
+    folder, expected = in_files(tmp_path / "parts"), read(TABLE)[1].digest()
     monkeypatch.setattr(Partition, "is_in_reach", lambda partition: partition.file.name != "1.csv")
-    with working_at(Place(None, lambda: tmp_path / "scratch" / next(paths))):
-        assert read(folder)[1].digest() == expected
-    assert not any((tmp_path / "scratch").iterdir())
+    with working_at(None, tmp_path / "scratch"):
+        _, whole = read(folder)
+        assert whole.digest() == expected and whole.path.is_relative_to(tmp_path / "scratch")
+    assert not (tmp_path / "scratch").exists()
 
 
 def test_a_folders_file_that_is_written_meanwhile_is_noticed(tmp_path):
