@@ -11,7 +11,8 @@ from assay.analyses.promotion.decision import LEVEL
 from assay.analyses.promotion.paired import PairedTest
 from assay.data.columns import Column
 from assay.errors import InputError
-from assay.expectations.profile import drifted_shares, profile
+from assay.expectations.drift import drifted_shares
+from assay.expectations.profile import profile
 from assay.language import paragraph, say, speaking
 from assay.study import Study
 from assay.tasks.acquire import Acquired

@@ -12,7 +12,8 @@ from assay.analyses.supervised.scoring import SupervisedScoring
 from assay.blocks import Block, Finding, Text
 from assay.errors import InputError
 from assay.expectations.contract import Contract, read_contract
-from assay.expectations.profile import Spread, profile, target_has_shifted
+from assay.expectations.drift import target_has_shifted
+from assay.expectations.profile import Spread, profile
 from assay.extensions import specs, storage
 from assay.frameworks import tracking
 from assay.language import paragraph, say

@@ -9,8 +9,9 @@ import pandas as pd
 from assay.blocks import Block, Finding, Section, Table
 from assay.data.rows import Rows
 from assay.expectations.contract import read_contract
+from assay.expectations.drift import drift
 from assay.expectations.outcome import Outcome
-from assay.expectations.profile import count_rows, drift
+from assay.expectations.profile import count_rows
 from assay.frameworks import validation
 from assay.language import say
 from assay.study import Study

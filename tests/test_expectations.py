@@ -14,7 +14,8 @@ from assay.data.rows import Rows
 from assay.data.samples import load_sample
 from assay.errors import InputError
 from assay.expectations.contract import learn_contract, read_contract
-from assay.expectations.profile import count_rows, drifted_shares, profile
+from assay.expectations.drift import drifted_shares
+from assay.expectations.profile import count_rows, profile
 from assay.expectations.validation import check_batch, check_table
 from assay.study import build_study
 

@@ -16,7 +16,8 @@ from assay.data.reading import read_as, read_table
 from assay.data.reading.formats import files
 from assay.data.reading.new_rows import as_written, joined_batches
 from assay.errors import InputError
-from assay.expectations.profile import drift, profile
+from assay.expectations.drift import drift
+from assay.expectations.profile import profile
 from assay.predictor import Predictor
 
 EFFECTS = {"NA": 500, "EU": 0, "AS": 40}

@@ -33,6 +33,7 @@ from assay.study.reading import ColumnChoice, Reading
 GUESS = Reading()
 
 _NO_CHOICE = ColumnChoice()
+_TEXT_ID = ColumnChoice(type="text", role="id")
 
 
 @dataclass(frozen=True)
@@ -93,14 +94,14 @@ def read_table(
         for name in names
     ]
     readings = typed_together(part.columns, rules, part.separator)
-    alone = len(set(names) - set(keep)) == 1
+    is_only_feature = len(set(names) - set(keep)) == 1
 
-    def described(cells: Cells, found: Typed, rule: Rules) -> tuple[Typed, Column, Any]:
-        column, values = describe(found, rule, chosen[rule.name], reading, alone)
+    def described(cells: Cells, parsed: Typed, rule: Rules) -> tuple[Typed, Column, Any]:
+        column, values = describe(parsed, rule, chosen[rule.name], reading, is_only_feature)
         if column.role == "id" and column.type == "number" and _respelled(cells):
-            found = typed(cells, replace(rule, type="text"))
-            column, values = describe(found, rule, ColumnChoice(type="text", role="id"), reading, alone)
-        return found, column, values
+            parsed = typed(cells, replace(rule, type="text"))
+            column, values = describe(parsed, rule, _TEXT_ID, reading, is_only_feature)
+        return parsed, column, values
 
     results = each_column(
         described, len(part), ((cells, *pair) for cells, pair in zip(part.columns, readings, strict=True))
@@ -108,13 +109,13 @@ def read_table(
     void = _void_places(part, [column for _, column, _ in results], request.expected)
     notes.add("void", len(void))
     columns, values = [], {}
-    for place, (name, (found, column, cells)) in enumerate(zip(names, results, strict=True)):
+    for place, (name, (parsed, column, cells)) in enumerate(zip(names, results, strict=True)):
         if place in void:
             continue
         if name in keep:
-            refuse_unsure_order(name, found)
-        note_events(notes, name, found)
-        note_strays(notes, name, found, part.columns[place], part)
+            refuse_unsure_order(name, parsed)
+        note_events(notes, name, parsed)
+        note_strays(notes, name, parsed, part.columns[place], part)
         notes.add("unnamed", not part.names[place] and not part.headerless, column=name)
         notes.add(
             column.role, column.role not in ("feature", chosen[name].role) and len(part) > 1, column=name
@@ -127,12 +128,12 @@ def read_table(
         values[name] = cells
         # The flag of a target would give it away.
         signs = column.limits if column.role == "feature" and name not in keep else ""
-        for flag, marks in limit_flags(name, found, signs).items():
+        for flag, marks in limit_flags(name, parsed, signs).items():
             if flag in names:
                 raise InputError(f"The limits in {name!r} need a column named {flag!r}. Rename yours.")
             choice = choices.get(flag, _NO_CHOICE)
             marker, values[flag] = describe(
-                Typed("number", marks), Rules(flag, labels=True), choice, reading, alone
+                Typed("number", marks), Rules(flag, labels=True), choice, reading, is_only_feature
             )
             columns.append(replace(marker, flag_of=name))
             notes.add("flag", 1, column=flag)
@@ -156,11 +157,11 @@ def _respelled(cells: Cells) -> bool:
 def _void_places(part: Part, columns: list[Column], expected: Collection[str]) -> set[int]:
     """The columns with neither a name nor values. Without a header, one between others is the table's own."""
     filled = [place for place, column in enumerate(columns) if column.role != "empty"]
-    own = range(filled[0], filled[-1]) if part.headerless and filled else ()
+    inner = range(filled[0], filled[-1]) if part.headerless and filled else ()
     return {
         place
         for place, column in enumerate(columns)
         if column.role == "empty"
         and len(part)
-        and not (part.names[place] or place in own or column.name in expected)
+        and not (part.names[place] or place in inner or column.name in expected)
     }

@@ -31,41 +31,41 @@ _FEW_ROWS = 100
 
 
 def read_as(
-    source: Source, learned: Sequence[Column], reading: Reading = GUESS, optional: Collection[str] = ()
+    source: Source, columns: Sequence[Column], reading: Reading = GUESS, optional: Collection[str] = ()
 ) -> Iterator[Dataset]:
     """Read new rows as training read its own, in one batch or more. The last carries the notes."""
-    own = [column for column in learned if column.flag_of is None]
-    names = [column.name for column in own]
+    in_source = [column for column in columns if column.flag_of is None]
+    names = [column.name for column in in_source]
     request = Request(
         reading,
         expected=names,
-        verbatim={column.name for column in own if column.type != "number"},
+        verbatim={column.name for column in in_source if column.type != "number"},
         predicting=True,
-        headerless=any(column.position is not None for column in own),
+        headerless=any(column.position is not None for column in in_source),
     )
     if isinstance(source, pd.DataFrame):
         frame = with_index(source, names)
         by_position = request.headerless and isinstance(frame.columns, pd.RangeIndex)
-        names = _learned_names(frame.shape[1], own) if by_position else frame_names(frame)
+        names = _names_by_position(frame.shape[1], in_source) if by_position else frame_names(frame)
         refuse_duplicates(names)
         given = dict(zip(names, frame_columns(frame), strict=True))
-        yield _batch(given, len(frame), _present(learned, names, optional), request, last=True)
+        yield _batch(given, len(frame), _present(columns, names, optional), request, last=True)
         return
     with closing(source_parts(source, request)) as parts:
-        yield from read_parts(parts, learned, request, optional)
+        yield from read_parts(parts, columns, request, optional)
 
 
 def read_parts(
-    parts: Iterable[Part], learned: Sequence[Column], request: Request, optional: Collection[str] = ()
+    parts: Iterable[Part], columns: Sequence[Column], request: Request, optional: Collection[str] = ()
 ) -> Iterator[Dataset]:
-    own = [column for column in learned if column.flag_of is None]
-    present = None if request.predicting else list(learned)
+    in_source = [column for column in columns if column.flag_of is None]
+    present = None if request.predicting else list(columns)
     for part, last in with_last(parts):
         if not len(part) and not last:
             continue
         by_position = part.headerless and request.headerless
-        names = _learned_names(len(part.names), own) if by_position else column_names(part)
-        present = _present(learned, names, optional) if present is None else present
+        names = _names_by_position(len(part.names), in_source) if by_position else column_names(part)
+        present = _present(columns, names, optional) if present is None else present
         # A batch of JSON records may happen to lack a key.
         gaps = pa.nulls(len(part), pa.string())
         given = dict(zip(names, part.columns, strict=True))
@@ -122,24 +122,24 @@ def _positional(number: float) -> str:
     return np.format_float_positional(float(f"{number:.15g}"), min_digits=4)
 
 
-def _present(learned: Sequence[Column], names: Sequence[str], optional: Collection[str]) -> list[Column]:
+def _present(columns: Sequence[Column], names: Sequence[str], optional: Collection[str]) -> list[Column]:
     known = set(names)
     if absent := [
         column.name
-        for column in learned
+        for column in columns
         if not (column.name in known or column.name in optional or column.flag_of)
     ]:
         raise InputError(
             f"The table lacks the columns {quoted(absent, 20)}, which the model needs. It has "
             f"{quoted(map(brief, names), 10) or 'none'}. Add them, even if empty, or correct their names."
         )
-    return [column for column in learned if (column.flag_of or column.name) in known]
+    return [column for column in columns if (column.flag_of or column.name) in known]
 
 
-def _learned_names(given: int, learned: Sequence[Column]) -> list[str]:
+def _names_by_position(given: int, columns: Sequence[Column]) -> list[str]:
     """Without a header, columns go by position. Only unused ones that stood together can be left out."""
-    names = {column.position: column.name for column in learned}
-    width = learned[0].source_width or 0
+    names = {column.position: column.name for column in columns}
+    width = columns[0].source_width or 0
     unused = [place for place in range(width) if place not in names]
     gone = width - given
     if gone and not (
@@ -152,30 +152,31 @@ def _learned_names(given: int, learned: Sequence[Column]) -> list[str]:
     return [names.get(place, f"column_{place + 1}") for place in range(width) if place not in unused[:gone]]
 
 
-def _batch(given: dict[str, Any], rows: int, learned: list[Column], request: Request, last: bool) -> Dataset:
+def _batch(given: dict[str, Any], rows: int, columns: list[Column], request: Request, last: bool) -> Dataset:
     values: dict[str, Any] = {}
     pending = []
-    for column in learned:
+    for column in columns:
         if column.flag_of:
             continue
         cells = given[column.name]
         if column.role == "id":
             values[column.name] = copied(cells, column)
-        elif (ready := _as_they_are(cells, column, request.reading)) is not None:
+        elif (ready := _ready_values(cells, column, request.reading)) is not None:
             values[column.name] = ready
         else:
             cells = cells if isinstance(cells, Cells) else frame_cells(cells)
             pending.append((cells, _rules(column).under(request.reading)))
     problems: dict[int, str] = {}
-    for (cells, rules), found in zip(pending, each_column(typed, rows, pending), strict=True):
+    for (cells, rules), parsed in zip(pending, each_column(typed, rows, pending), strict=True):
         assert rules.training
-        values |= _values(found, rules.training, request.notes)
-        for row in found.strays.tolist():
+        values |= _values(parsed, rules.training, request.notes)
+        for row in parsed.strays.tolist():
             problems[row] = paragraph(problems.get(row, ""), _problem(shown_cell(cells, row), rules))
-    frame = _frame_of([values[column.name] for column in learned], [column.name for column in learned], rows)
+    arrays = {column.name: values[column.name] for column in columns}
+    frame = _frame_of(list(arrays.values()), list(arrays), rows)
     notes, doubts = (request.notes.sentences(), request.notes.doubts()) if last else ([], [])
-    batch = Dataset(frame, learned, notes, problems, given, doubts)
-    vars(batch)["arrays"] = {column.name: values[column.name] for column in learned}  # They are at hand.
+    batch = Dataset(frame, columns, notes, problems, given, doubts)
+    vars(batch)["arrays"] = arrays  # They are at hand.
     return batch
 
 
@@ -191,7 +192,7 @@ def _rules(column: Column) -> Rules:
     )
 
 
-def _as_they_are(cells: Any, column: Column, reading: Reading) -> Any:
+def _ready_values(cells: Any, column: Column, reading: Reading) -> Any:
     """A frame's finite numbers and known categories need no reading, which would take most of a request."""
     if isinstance(cells, Cells) or reading.missing:
         return None
@@ -216,13 +217,13 @@ def _as_they_are(cells: Any, column: Column, reading: Reading) -> Any:
     return None
 
 
-def _values(found: Typed, column: Column, notes: Notes) -> dict[str, Any]:
-    note_events(notes, column.name, found)
-    if isinstance(found.values, Words):
+def _values(parsed: Typed, column: Column, notes: Notes) -> dict[str, Any]:
+    note_events(notes, column.name, parsed)
+    if isinstance(parsed.values, Words):
         return {
-            column.name: found.values.categorical() if column.type == "category" else found.values.texts()
+            column.name: parsed.values.categorical() if column.type == "category" else parsed.values.texts()
         }
-    return {column.name: found.values} | limit_flags(column.name, found, column.limits)
+    return {column.name: parsed.values} | limit_flags(column.name, parsed, column.limits)
 
 
 def _frame_of(arrays: list[Any], names: list[str], rows: int) -> pd.DataFrame:

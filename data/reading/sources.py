@@ -98,8 +98,8 @@ def _secret_spans(source: str, whole_path: bool = False) -> list[tuple[int, int]
     if not is_url(source):
         return []
     login = (_WEB_LOGIN if is_web(source) else _DATABASE_PASSWORD).match(source)
-    found = [login.span("secret")] if login else []
-    found += [
+    secrets = [login.span("secret")] if login else []
+    secrets += [
         match.span("secret")
         for match in _PARAMETER.finditer(source)
         if not (_HARMLESS_KEY.fullmatch(match["key"] or "") and _PLAIN_VALUE.fullmatch(match["secret"]))
@@ -107,9 +107,9 @@ def _secret_spans(source: str, whole_path: bool = False) -> list[tuple[int, int]
         and ("?" in source[: match.start() + 1] or is_web(source))
     ]
     if is_web(source):
-        found += _path_spans(source, login.end() if login else source.index("//") + 2, whole_path)
+        secrets += _path_spans(source, login.end() if login else source.index("//") + 2, whole_path)
     spans: list[tuple[int, int]] = []
-    for start, end in sorted(found):
+    for start, end in sorted(secrets):
         if start == end or _VARIABLE.fullmatch(source[start:end].split(":", 1)[-1]):
             continue
         if spans and start <= spans[-1][1]:

@@ -193,13 +193,13 @@ class Predictor(Inspectable):
         study = change_study(self._study, settings) if settings else self._study
         answer = partial(_predictions, self.saved, study, explainer, reasons)
         keys = study.split.time, study.layout.series
-        learned = {column.name: column for column in self.saved.columns}
+        training = {column.name: column for column in self.saved.columns}
+        keys_and_ids = [name for name, column in training.items() if column.role == "id" or name in keys]
         ids = kept = None
         for answers, batch in self._answered(source, study, answer):
             rows, given = len(batch.frame), batch.given or batch.arrays
             if ids is None or kept is None:
-                ids = [name for name in learned if learned[name].role == "id" or name in keys]
-                ids = [name for name in ids if name in given]
+                ids = [name for name in keys_and_ids if name in given]
                 kept = _kept_names(keep, list(given))
             if keep == "all" and (late := [name for name in given if name not in kept]):
                 raise InputError(f"The column {late[0]!r} begins only part-way. Name the columns to keep.")
@@ -208,7 +208,7 @@ class Predictor(Inspectable):
             for name in dict.fromkeys([*(name for name in ids if name not in answers), *kept]):
                 cells = given[name] if name in given else pa.nulls(rows)
                 copies[f"{name} (input)" if name in outputs else name] = copied(
-                    cells, learned.get(name), as_text
+                    cells, training.get(name), as_text
                 )
             columns = copies | outputs
             yield pd.DataFrame(columns, pd.RangeIndex(rows)), batch
@@ -308,11 +308,11 @@ def _aliased_version(workspace: Workspace, name: str, alias: str) -> tuple[str, 
     telemetry.switch_off()
     from assay.workspace.registry import aliased_version
 
-    if (found := aliased_version(workspace, name, alias)) is None:
+    if (run_and_version := aliased_version(workspace, name, alias)) is None:
         raise InputError(
             f"There is no model {name}@{alias}. A study registers one when it is run with name={name}."
         )
-    return found
+    return run_and_version
 
 
 def _load_pyfunc(data_path: str) -> Served:

@@ -13,7 +13,7 @@ from assay.blocks import Finding
 from assay.data.reading import Dataset
 from assay.errors import DataCheckError
 from assay.expectations.contract import Contract
-from assay.expectations.profile import drift
+from assay.expectations.drift import drift
 from assay.expectations.results import Checked, summed
 from assay.language import counted, listed, say
 

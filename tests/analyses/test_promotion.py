@@ -13,7 +13,8 @@ from assay.analyses.promotion.learned import EVERY_MODEL, NO_MODEL, LearnedRows
 from assay.analyses.promotion.paired import paired_test
 from assay.data.reading import read_table
 from assay.data.rows import Rows
-from assay.expectations.profile import profile, target_has_shifted
+from assay.expectations.drift import target_has_shifted
+from assay.expectations.profile import profile
 from assay.study import build_study
 
 sys.path.append(str(Path(__file__).parents[2]))

@@ -21,7 +21,8 @@ from product import (
 import assay
 from assay.data.reading import read_table
 from assay.errors import DataCheckError
-from assay.expectations.profile import drift, profile
+from assay.expectations.drift import drift
+from assay.expectations.profile import profile
 
 NAMED = QUICK | {"name": "流失"}
 

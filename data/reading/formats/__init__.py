@@ -58,35 +58,35 @@ def opened(source: Source, request: Request) -> Iterator[pd.DataFrame | File | F
 
 def source_parts(source: Source, request: Request) -> Generator[Part, None, None]:
     """Close this after use, so that a refusal does not leave a file or a connection open."""
-    with opened(source, request) as found:
-        if isinstance(found, pd.DataFrame):
-            yield frame_part(found, request)
-        elif isinstance(found, Folder):
-            yield from folder_parts(found, request, source_parts)
-        elif isinstance(found, File):
-            if request.reading.sheet is not None and found.format != "excel" and not request.predicting:
+    with opened(source, request) as open_source:
+        if isinstance(open_source, pd.DataFrame):
+            yield frame_part(open_source, request)
+        elif isinstance(open_source, Folder):
+            yield from folder_parts(open_source, request, source_parts)
+        elif isinstance(open_source, File):
+            if request.reading.sheet is not None and open_source.format != "excel" and not request.predicting:
                 raise InputError(
-                    f"read.sheet is set, but {found.name} is not a workbook. Remove that setting."
+                    f"read.sheet is set, but {open_source.name} is not a workbook. Remove that setting."
                 )
-            yield from _module(found).parts(found)
+            yield from _module(open_source).parts(open_source)
         else:
             from assay.data.reading.formats.database import query_parts
 
-            yield from query_parts(found, request)
+            yield from query_parts(open_source, request)
 
 
 def source_rows(source: Source, request: Request) -> Generator[Row, None, None]:
     """Every row as it stands, whatever its length. Names that the source stores come first, as line 0."""
-    with opened(source, request) as found:
-        if isinstance(found, Folder) and found.files(request)[0].format == "csv":
-            for file in found.files(request):
+    with opened(source, request) as open_source:
+        if isinstance(open_source, Folder) and open_source.files(request)[0].format == "csv":
+            for file in open_source.files(request):
                 yield from source_rows(file, request)
-        elif isinstance(found, File) and found.format in ("csv", "excel"):
-            yield from _module(found).rows(found)
-        elif isinstance(found, File) and (arrays := array_rows(found)):
+        elif isinstance(open_source, File) and open_source.format in ("csv", "excel"):
+            yield from _module(open_source).rows(open_source)
+        elif isinstance(open_source, File) and (arrays := array_rows(open_source)):
             yield from arrays
         else:
-            yield from _part_rows(source_parts(found, request))
+            yield from _part_rows(source_parts(open_source, request))
 
 
 def _module(file: File) -> ModuleType:

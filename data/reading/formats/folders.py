@@ -37,11 +37,11 @@ def find_folder(source: str) -> Folder | None:
     path = Path(source).expanduser() if source.startswith("~/") else Path(source)
     try:
         if path.is_dir():
-            root, found = path, [file for file in path.rglob("*") if _is_named_like_a_table(file)]
+            root, paths = path, [file for file in path.rglob("*") if _is_named_like_a_table(file)]
             absence = f"The folder {source} holds no CSV or Parquet file. Name a file or a pattern."
         elif re.search(r"[*?\[]", source) and not path.exists():
             root = next(parent for parent in path.parents if parent.is_dir())
-            found = list(root.glob(str(path.relative_to(root))))
+            paths = list(root.glob(str(path.relative_to(root))))
             absence = f"There is no file that matches {source}. Check the path."
         else:
             return None
@@ -51,7 +51,7 @@ def find_folder(source: str) -> Folder | None:
     # Spark leaves _SUCCESS and _temporary beside its files, and Excel ~$name beside an open one.
     names = {
         file.relative_to(root).as_posix()
-        for file in found
+        for file in paths
         if file.is_file()
         and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(root).parts)
     }

@@ -21,8 +21,8 @@ _LEAST_CELLS = 8_000_000
 @dataclass(frozen=True)
 class Partition:
     file: File
-    row_groups: list[int] | None
-    """None for the whole file."""
+    row_groups: list[int]
+    """Empty for the whole file."""
     first_file: str | None
     """The name of the first file in its folder, if it is in one."""
     version: tuple[int, int] | None
@@ -49,7 +49,7 @@ def partitions_of(source: object, request: Request) -> list[Partition]:
     return [
         Partition(replace(file, path=file.path.absolute()), row_groups, first_file, _version(file.path))
         for file in files
-        for row_groups in _runs_of_row_groups(file) or [None]
+        for row_groups in _runs_of_row_groups(file) or [[]]
     ]
 
 
