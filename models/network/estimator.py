@@ -140,13 +140,14 @@ class BayesianNetwork(FittedNetwork):
         for name in hidden.keys() & columns.keys():
             if columns.pop(name).notna().any():
                 raise InputError(f"Hidden variable {name!r} is a column with values. Drop it, or rename one.")
-        learned = {name: learn_states(name, column) for name, column in columns.items()}
+        states, codes = {}, {}
+        for name, column in columns.items():
+            states[name], codes[name] = learn_states(name, column)
+        for name, size in hidden.items():
+            states[name], codes[name] = [f"s{state + 1}" for state in range(size)], np.full(len(X), MISSING)
         self.feature_names_in_, self.n_features_in_ = np.array(list(columns), object), len(columns)
         self.hidden_ = list(hidden)
-        for name, size in hidden.items():
-            learned[name] = [f"s{state + 1}" for state in range(size)], np.full(len(X), MISSING, CODE)
-        codes = np.array([own for _, own in learned.values()], CODE).T
-        return {name: own for name, (own, _) in learned.items()}, np.ascontiguousarray(codes)
+        return states, np.ascontiguousarray(np.array(list(codes.values()), CODE).T)
 
     def _constraints(self, names: list[str]) -> Constraints:
         required, forbidden = arc_matrix(self.required, names), arc_matrix(self.forbidden, names)

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.sparsefuncs import mean_variance_axis
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array
 
 from assay.errors import InputError
 from assay.models.checks import check_choice, check_count
-from assay.models.inputs import read_matrix
+from assay.models.inputs import read_matrix, read_sparse
 from assay.models.linear.moments import Moments
 from assay.models.linear.passes import blas_threads_for, project
 from assay.models.reduction.axes import column_summary, lanczos_axes, leading_axes, with_fixed_signs
@@ -150,9 +150,7 @@ class TruncatedSVD(Projection):
 
     def _read(self, X: Any, reset: bool) -> Any:
         if sparse.issparse(X):
-            if not reset:
-                check_is_fitted(self)
-            return validate_data(self, X, reset=reset, dtype=np.float64, accept_sparse="csr")
+            return read_sparse(self, X, reset)
         return read_matrix(self, X, reset, allow="unchecked")
 
     def __sklearn_tags__(self) -> Tags:

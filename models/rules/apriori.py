@@ -1,7 +1,6 @@
 """Apriori."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +14,7 @@ from assay.models.rules.lattice import Lattice, TooManyItemsets
 from assay.models.rules.levelwise import LevelwiseSearch
 from assay.models.rules.miner import ItemsetMiner
 
+VARIANTS = ("plain", "hashing", "reduction", "partition", "sampling")
 SAMPLE_SLACK = 0.9
 
 
@@ -55,7 +55,7 @@ class Apriori(ItemsetMiner):
         search = LevelwiseSearch(matrix, items, self.min_count_, max_length, limit)
         self.variant_ = self.variant
         try:
-            lattice = self._method()(search)
+            lattice = self._run_variant(search)
         except TooManyItemsets:
             if search.counted:
                 raise
@@ -67,20 +67,18 @@ class Apriori(ItemsetMiner):
         self.passes_ = pd.DataFrame(work, pd.Index(sizes, name="size"), ["baskets", "candidates", "frequent"])
         return lattice
 
-    def _method(self) -> Callable[[LevelwiseSearch], Lattice]:
+    def _run_variant(self, search: LevelwiseSearch) -> Lattice:
+        check_choice("variant", self.variant, VARIANTS)
         buckets = check_count("n_buckets", self.n_buckets, most=UNLIMITED)
         parts = check_limit("n_partitions", self.n_partitions)
         sampled = math.ceil(check_share("sample_share", self.sample_share) * self.n_baskets_)
-
-        def sampling(search: LevelwiseSearch) -> Lattice:
+        if self.variant == "hashing":
+            return search.hashing(buckets)
+        if self.variant == "reduction":
+            return search.reduction()
+        if self.variant == "partition":
+            return search.partition(parts)
+        if self.variant == "sampling":
             rows = generator(self.random_state).permutation(self.n_baskets_)[:sampled]
             return search.sampling(np.sort(rows), SAMPLE_SLACK)
-
-        methods: dict[str, Callable[[LevelwiseSearch], Lattice]] = {
-            "plain": LevelwiseSearch.plain,
-            "hashing": lambda search: search.hashing(buckets),
-            "reduction": LevelwiseSearch.reduction,
-            "partition": lambda search: search.partition(parts),
-            "sampling": sampling,
-        }
-        return methods[check_choice("variant", self.variant, methods)]
+        return search.plain()

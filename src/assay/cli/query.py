@@ -1,4 +1,4 @@
-"""query."""
+"""`assay query`: ask a Bayesian network for probabilities."""
 
 import warnings
 from collections.abc import Collection

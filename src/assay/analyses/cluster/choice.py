@@ -1,5 +1,6 @@
 """Choose k and ε. The usual curves each propose a value, and the score of the result decides."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -137,11 +138,12 @@ class CutSearch:
 
 def _curves(fits: dict[int, Any], X: np.ndarray, points: Points) -> pd.DataFrame:
     """A line for each k, and one for a single cluster. `jump` is the method's own sign of a natural k."""
-    few = np.arange(0, len(X), -(-len(X) // _SILHOUETTE_ROWS))
-    sample, lines = points.take(few), {1: {"errors": _errors(points.matrix, np.zeros(len(X), np.intp))}}
+    sampled = np.arange(0, len(X), math.ceil(len(X) / _SILHOUETTE_ROWS))
+    sample = points.take(sampled)
+    lines = {1: {"errors": _errors(points.matrix, np.zeros(len(X), np.intp))}}
     for count, model in fits.items():
         line = lines[count] = {"errors": _errors(points.matrix, model.labels_)}
-        line["silhouette"] = sample.silhouette(model.labels_[few])
+        line["silhouette"] = sample.silhouette(model.labels_[sampled])
         if hasattr(model, "bic"):
             line["bic"] = model.bic(X)
         if hasattr(model, "distances_") and count < model.n_leaves_:
@@ -153,12 +155,12 @@ def _curves(fits: dict[int, Any], X: np.ndarray, points: Points) -> pd.DataFrame
 
 
 def _proposals(curves: pd.DataFrame) -> Iterator[tuple[int, str]]:
+    """Two numbers from each curve but the BIC, with the reason. Of equally good ones, the first is kept."""
     peaks, errors = curves["silhouette"].fillna(-1).iloc[1:].nlargest(2).index, curves["errors"].to_numpy()
     for rank, curve in enumerate([errors, np.log(errors + 1e-9 * errors[0] + 1e-100)]):
         bend = int(curves.index[max(elbow(curve), 1)])
-        yield from sorted(
-            [(bend, say("elbow method")), *((k, say("silhouette")) for k in peaks[rank : rank + 1])]
-        )
+        by_silhouette = [(count, say("silhouette")) for count in peaks[rank : rank + 1]]
+        yield from sorted([(bend, say("elbow method")), *by_silhouette])
     if "bic" in curves:
         yield int(curves["bic"].idxmin()), say("BIC")
     if "jump" in curves:

@@ -75,7 +75,7 @@ def explain_dbscan(model: DBSCAN, rows: TrainingRows) -> list[Block]:
     if model.metric not in NORMS:
         return [Text(summary), *steps]
     curve = k_distances(rows.X, min(model.min_samples, len(rows.X)), metric=model.metric, p=model.p)
-    places = thinned(len(curve))
+    places = np.linspace(0, len(curve) - 1, min(len(curve), CURVE_POINTS)).round().astype(np.intp)
     figure = Lines(
         say("k-distance curve"),
         say("Share of the rows"),
@@ -152,8 +152,3 @@ def cluster_table(model: Estimator, title: str, sizes: pd.Series, centres: np.nd
             note, say("Only the largest clusters, and the columns where they differ most, are shown.")
         )
     return Table(title, shown, note)
-
-
-def thinned(count: int) -> np.ndarray:
-    """Evenly spaced places along a curve, few enough to draw."""
-    return np.linspace(0, count - 1, min(count, CURVE_POINTS)).round().astype(np.intp)

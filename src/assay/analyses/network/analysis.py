@@ -67,14 +67,13 @@ class NetworkAnalysis(Analysis):
 
     def predict(self, saved: SavedModel, frame: pd.DataFrame) -> pd.DataFrame:
         """The target with the probability of each state; without one, the table with its gaps filled."""
-        target, (preparation, network) = self.study.target, (saved.model.preparation, saved.model.estimator)
+        target, preparation, network = self.study.target, saved.model.preparation, saved.model.estimator
         naming = preparation.steps[-1]
         assert isinstance(naming, NameStates)
 
         def typical(name: str, codes: np.ndarray) -> pd.Series:
-            return (
-                pd.Series(naming.typical_.get(name, network.states_[name])).take(codes).set_axis(frame.index)
-            )
+            values = pd.Series(naming.typical_.get(name, network.states_[name]))
+            return values.take(codes).set_axis(frame.index)
 
         table = frame.reindex(columns=preparation.features)
         states = preparation.apply(table)

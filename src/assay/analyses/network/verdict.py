@@ -62,7 +62,9 @@ class NetworkJudging(Judging[NetworkFitting]):
         states = self.scoring.states(model, self.fitting.sample(evidence.winner, rows))
         resamples = resample_count(states, self.study.effort)
         arcs = arc_support(model.estimator, states, resamples, evidence.rng)
-        evaluation = _check(self.scoring, evidence) if len(evidence.holdout) else Evaluation({}, [], [])
+        evaluation = Evaluation({}, [], [])
+        if len(evidence.holdout):
+            evaluation = _holdout_evaluation(self.scoring, evidence)
         evaluation.verdict.insert(0, _summary(arcs))
         if len(arcs):
             evaluation.sections.insert(0, _support_section(arcs, resamples))
@@ -82,8 +84,7 @@ class NetworkJudging(Judging[NetworkFitting]):
         return evaluation
 
 
-def _check(scoring: NetworkScoring, evidence: Evidence) -> Evaluation:
-    """On the hold-out."""
+def _holdout_evaluation(scoring: NetworkScoring, evidence: Evidence) -> Evaluation:
     network, baseline = evidence.tested.estimator, evidence.trained(BASELINE).model.estimator
     states, target = scoring.states(evidence.tested, evidence.holdout), scoring.study.target
     with warnings.catch_warnings(record=True, action="always", category=ApproximationWarning) as caught:

@@ -28,7 +28,7 @@ from assay.models.rules.baskets import as_baskets
 FEW_BASKETS = 100
 _TOO_FEW_FOR_FOLDS = 30
 """On a handful of baskets, chance alone would decide between the rules and the baseline."""
-_LOOKED_AT = 100_000
+_EXPLORED_BASKETS = 100_000
 
 
 class RulesAnalysis(Analysis):
@@ -58,7 +58,7 @@ class RulesAnalysis(Analysis):
         return split, blocks
 
     def explore(self, rows: Rows, rng: np.random.Generator) -> list[Block]:
-        sample = rows.sample(_LOOKED_AT, rng)
+        sample = rows.sample(_EXPLORED_BASKETS, rng)
         _, prepared = Recipe({"table": self.steps("table")}, {}).learn("table", sample, rng)
         blocks = findings.describe_baskets(as_baskets(prepared.X).ranked())
         text = say("This section describes a random {count:,} training baskets.", count=len(sample))
@@ -80,7 +80,7 @@ class RulesAnalysis(Analysis):
         text = say(
             "Items need no preparation. Every fit cuts any measurements into intervals by its own baskets."
         )
-        preparation, prepared = recipe.learn("table", rows.sample(_LOOKED_AT, rng), rng)
+        preparation, prepared = recipe.learn("table", rows.sample(_EXPLORED_BASKETS, rng), rng)
         recipe.widths["table"] = round(prepared.X[ITEMS].list.len().mean())
         return recipe, [Text(text), *preparation.describe()]
 

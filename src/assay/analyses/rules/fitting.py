@@ -45,6 +45,7 @@ class RulesFitting(Fitting[RulesScoring]):
         if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < 1:
             return super().fit(candidate, settings, rows)
         share = -(-int(count) * len(self.sample(candidate, rows)) // len(rows.data.frame))
+        # The user's own parameters win over `settings`, so the share goes in as one of those.
         own = {name: self.study.models.get(name, {}) | {"min_support": share}}
         return Fitting(Scoring(self.study.model_copy(update={"models": own}))).fit(candidate, settings, rows)
 
