@@ -114,3 +114,13 @@ def test_only_a_row_that_breaks_the_pattern_is_named():
     frame = factors(np.random.default_rng(0), 200, 3)
     frame.iloc[6, :4] = [5, -5, 5, -5]
     assert Outcome(frame, reduce={"components": 3}).block("Rows rebuilt worst").frame["Row"].tolist() == [7]
+
+
+def test_the_verdicts_on_a_sampled_table_do_not_claim_all_rows():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(6_000, 3)), columns=["a", "b", "c"])
+    settings = {"read.max_cells": 3_000, "folds": 2}
+    summary = Stages(frame, kind="reduce", candidates=["pca"], **settings).evaluation.blocks[0]
+    assert "The sample's scores" in summary.text
+    settings["cluster.n_clusters"] = 2
+    key_figures = Stages(frame, kind="cluster", candidates=["kmeans"], **settings).evaluation.blocks[1]
+    assert key_figures.figures[1].caption.startswith("over a random")

@@ -29,6 +29,15 @@ def noise(rows):
     return pd.DataFrame(np.random.default_rng(1).random((rows, 12)) < 0.4, columns=list("abcdefghijkl"))
 
 
+def test_an_item_is_said_to_be_in_every_basket_only_if_the_held_out_ones_hold_it_too():
+    frame = noise(60).assign(bag=True)
+    stages = Stages(frame, kind="rules", folds=2)
+    assert "bag" in stages.verdict_findings["item_in_every_basket"].message
+    other = Stages(frame.assign(bag=frame.index != stages.split.holdout[0]), kind="rules", folds=2)
+    assert other.training.positions.tolist() == stages.training.positions.tolist()
+    assert "item_in_every_basket" not in other.verdict_findings | other.data_findings
+
+
 def test_groceries_give_readable_rules_that_hold_and_recommend(tmp_path):
     analysis, saved, evaluation = studied(str(shared_path("baskets/groceries.csv")))
     rules = table_in(evaluation, "rules.csv")

@@ -155,7 +155,7 @@ def _confirmed(separation: float, winner: Standing) -> float:
 
 def _key_figures(evidence: Evidence, indices: Scores, measured: int) -> KeyFigures:
     where = say("over all rows")
-    if measured < len(evidence.all_rows):
+    if measured < len(evidence.all_rows) or evidence.training.data.source_rows is not None:
         where = say("over a random {rows:,} rows", rows=measured)
     scores = indices | {"stability": evidence.standings[0].mean("stability")}
     words = {

@@ -23,7 +23,7 @@ from assay.analyses.registry import BASELINE
 from assay.blocks import Bars, Block, Finding, Line, Lines, Section, Table, Text
 from assay.data.rows import Rows
 from assay.data.steps.base import unused_name
-from assay.language import counted, say
+from assay.language import counted, paragraph, say
 from assay.models.threads import row_blocks
 
 _CSV_CELLS = 2_000_000
@@ -104,15 +104,17 @@ def _summary(evidence: Evidence, prepared: pd.DataFrame, file: str) -> Text:
     model = evidence.final
     text = say(
         "The winner is {name} ({title}), which turns {columns} into {components}. These keep {share:.1%} of "
-        "the variance. The rows' scores are in {file}.",
+        "the variance.",
         name=model.name,
         title=evidence.winner.algorithm.described(),
         columns=counted(prepared.shape[1], "prepared column"),
         components=counted(model.estimator.n_components_, "component"),
         share=reconstruction_scores(model, prepared)["explained_variance"],
-        file=file,
     )
-    return Text(text)
+    where = say("Every row's scores are in {file}.", file=file)
+    if evidence.training.data.source_rows is not None:
+        where = say("The sample's scores are in {file}, and `assay predict` gives every row's.", file=file)
+    return Text(paragraph(text, where))
 
 
 def _parallel_analysis(model: Model, prepared: pd.DataFrame, rng: np.random.Generator) -> tuple[Text, Lines]:

@@ -30,7 +30,6 @@ def describe_baskets(baskets: Baskets) -> list[Block]:
     supports = baskets.counts[:SHOWN_ITEMS] / total
     blocks: list[Block] = [
         *_spelling_variants(items),
-        *_in_every_basket(items[: int((baskets.counts == total).sum())]),
         Text(summary),
         Bars(say("The commonest items"), say("Support"), items[:SHOWN_ITEMS], supports),
     ]
@@ -50,9 +49,3 @@ def _spelling_variants(items: list[str]) -> list[Finding]:
     return [
         Finding("spelling_variants", message, say("Spell each value one way. They are treated as different."))
     ]
-
-
-def _in_every_basket(items: list[str]) -> list[Finding]:
-    message = say("Every training basket holds {items}.", items=listed(items))
-    remedy = say("Such an item is in no useful rule and doubles the itemsets, so it is best removed.")
-    return [Finding("item_in_every_basket", message, remedy, "note")] if items else []

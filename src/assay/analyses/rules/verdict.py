@@ -16,7 +16,7 @@ from assay.analyses.records import Evaluation, Evidence, Scores
 from assay.analyses.registry import BASELINE
 from assay.analyses.rules.fitting import RulesFitting, rule_scores
 from assay.blocks import Block, Finding, Graph, Scatter, Section, Table, Text
-from assay.language import counted, metric_title, paragraph, say
+from assay.language import counted, listed, metric_title, paragraph, say
 from assay.models.rules.lattice import size
 from assay.study import Study
 
@@ -52,7 +52,7 @@ class RulesJudging(Judging[RulesFitting]):
         model = evidence.final if name == winner else self._reported(evidence, name)
         rules, miner = _listed_rules(model.estimator), model.estimator
         files: dict[str, pd.DataFrame | str] = {"itemsets.csv": _flat(miner.marked_itemsets())}
-        verdict: list[Block] = [_summary(miner, rules)]
+        verdict: list[Block] = [_summary(miner, rules), *_in_every_basket(miner)]
         if len(evidence.holdout):
             tested = files["tested_rules.csv"] = _flat(self._test(evidence, model))
             rules = rules.merge(tested.drop(columns=_MEASURES), "left", _SIDES).fillna({"status": UNTESTED})
@@ -172,6 +172,13 @@ def _summary(miner: Any, rules: pd.DataFrame) -> Text:
             say("The support was chosen to give a readable number of rules; rules.min_support sets it.")
         )
     return Text(paragraph(*sentences))
+
+
+def _in_every_basket(miner: Any) -> list[Finding]:
+    items = miner.items_[miner.item_counts_ == miner.n_baskets_]
+    message = say("Every basket that was mined holds {items}.", items=listed(items))
+    remedy = say("Such an item is in no useful rule and doubles the itemsets, so it is best removed.")
+    return [Finding("item_in_every_basket", message, remedy, "note")] if len(items) else []
 
 
 def _test_results(rules: pd.DataFrame, own: Scores, baseline: Scores, evidence: Evidence) -> list[Block]:
