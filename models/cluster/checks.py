@@ -4,8 +4,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils.validation import assert_all_finite, check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import assert_all_finite, check_array, check_is_fitted
 
 from assay.errors import InputError
 from assay.models.base import Estimator
@@ -58,15 +57,6 @@ def check_jobs(n_jobs: Any) -> None:
 def check_verbose(verbose: Any) -> None:
     if not isinstance(verbose, bool):
         check_count("verbose", verbose, 0)
-
-
-def sparse_rows(estimator: Estimator, X: Any, reset: bool = True) -> sparse.csr_array:
-    """A copy, which the caller may write."""
-    if not reset:
-        check_is_fitted(estimator, "labels_")
-    return sparse.csr_array(
-        validate_data(estimator, X, reset=reset, dtype=np.float64, accept_sparse="csr", copy=True)
-    )
 
 
 def check_shape(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:

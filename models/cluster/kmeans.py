@@ -19,7 +19,7 @@ from assay.models.cluster import checks
 from assay.models.cluster.distances import distance_matrix
 from assay.models.cluster.lloyd import nearest_centres, run_lloyd, seed_centres, squared_errors
 from assay.models.cluster.sparse_lloyd import run_sparse_lloyd
-from assay.models.inputs import check_weights
+from assay.models.inputs import check_weights, read_sparse
 
 
 @dataclass(eq=False, repr=False)
@@ -82,7 +82,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         check_choice("algorithm", self.algorithm, ["lloyd", "elkan"])
         check_flag("copy_x", self.copy_x)
         checks.check_verbose(self.verbose)
-        rows = checks.sparse_rows(self, X) if sparse.issparse(X) else checks.learn_rows(self, X)
+        rows = read_sparse(self, X) if sparse.issparse(X) else checks.learn_rows(self, X)
         self.fit_rows(rows, check_weights(sample_weight, rows.shape[0]))
         found = np.count_nonzero(np.bincount(self.labels_))
         if found < self.n_clusters:
@@ -138,7 +138,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def transform(self, X: Any) -> np.ndarray:
         """The distance from each row to each centre."""
         if sparse.issparse(X):
-            return euclidean_distances(checks.sparse_rows(self, X, reset=False), self.cluster_centers_)
+            return euclidean_distances(read_sparse(self, X, reset=False), self.cluster_centers_)
         return distance_matrix(checks.new_rows(self, X), self.cluster_centers_, 2.0)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:

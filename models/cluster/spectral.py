@@ -16,6 +16,7 @@ from assay.models.cluster.laplacian import Spectrum, lowest_spectrum
 from assay.models.cluster.neighbours import nearest
 from assay.models.cluster.sampling import SampleClusterer
 from assay.models.docstrings import with_inherited_docs
+from assay.models.inputs import read_sparse
 from assay.models.threads import parallel_map, row_blocks
 
 
@@ -116,7 +117,7 @@ class SpectralClustering(SampleClusterer):
         checks.check_jobs(self.n_jobs)
         checks.check_verbose(self.verbose)
         if self._is_precomputed and sparse.issparse(X):
-            return checks.sparse_rows(self, X)
+            return read_sparse(self, X)
         return checks.learn_rows(self, X)
 
     def _build(self, rows: Any) -> Spectrum:

@@ -4,11 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from assay.models.docstrings import with_inherited_docs
 from assay.models.inputs import read_matrix
 from assay.models.linear.moments import Columns, moments
 from assay.models.reduction.projection import Projection
 
 
+@with_inherited_docs
 class ColumnMeans(Projection):
     """Give every row one score, zero, and rebuild it as the column means.
 
@@ -16,10 +18,6 @@ class ColumnMeans(Projection):
     ----------
     mean_, n_components_
         The columns' means, and 1.
-    axes_, pattern_, origin_, centre_
-        What `transform` and `inverse_transform` use: see `Projection`.
-    n_features_in_, feature_names_in_
-        The columns seen in `fit`.
 
     Examples
     --------

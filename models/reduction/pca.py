@@ -7,16 +7,18 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from assay.models.checks import check_choice, check_count, check_flag
+from assay.models.docstrings import with_inherited_docs
 from assay.models.inputs import read_matrix
 from assay.models.linear.condensed import CondensedRows
 from assay.models.linear.passes import blas_threads_for, far_origin
 from assay.models.reduction.axes import column_summary, leading_axes
-from assay.models.reduction.projection import Projection, check_solver_settings, wanted_axes
+from assay.models.reduction.projection import SingularProjection, wanted_axes
 from assay.models.sums import LearnsFromSums
 
 
+@with_inherited_docs
 @dataclass(eq=False, repr=False)
-class PCA(LearnsFromSums, Projection):
+class PCA(LearnsFromSums, SingularProjection):
     """Project on the eigenvectors of the covariance matrix, largest eigenvalue first.
 
     Parameters
@@ -26,25 +28,15 @@ class PCA(LearnsFromSums, Projection):
     whiten
         Whether to scale the scores to variance 1. As in scikit-learn, it also scales the axes in
         `get_covariance` and `score`, which then no longer describe X: compare likelihoods without it.
-    random_state
-        Seeds the start of Lanczos iteration, which is used for a few axes of a sparse or very large matrix.
-    copy, svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer
+    copy, svd_solver, iterated_power
         scikit-learn's routes to the same answer. They are checked, and the answer is always the exact one.
 
     Attributes
     ----------
-    components_, n_components_, singular_values_
-        The axes, a row each; their number; and their singular values.
-    explained_variance_, explained_variance_ratio_
-        The variance of the scores on each axis, and its share of the total.
     mean_, n_samples_
         The columns' means, and the number of rows.
     noise_variance_
         The mean variance along the axes that were left out.
-    axes_, pattern_, origin_, centre_
-        What `transform` and `inverse_transform` use: see `Projection`.
-    n_features_in_, feature_names_in_
-        The columns seen in `fit`.
 
     Examples
     --------
@@ -58,13 +50,9 @@ class PCA(LearnsFromSums, Projection):
     n_components: float | None = None
     _: KW_ONLY
     whiten: bool = False
-    random_state: Any = None
     copy: bool = True
     svd_solver: str = "auto"
-    tol: float = 0.0
     iterated_power: int | str = "auto"
-    n_oversamples: int = 10
-    power_iteration_normalizer: str = "auto"
 
     def fit(self, X: Any, y: Any = None) -> Self:
         check_flag("whiten", self.whiten)
@@ -74,7 +62,7 @@ class PCA(LearnsFromSums, Projection):
         )
         if self.iterated_power != "auto":
             check_count("iterated_power", self.iterated_power, 0)
-        check_solver_settings(self)
+        self._check_solver_settings()
         X = read_matrix(self, X, allow="unchecked")
         return self._fit_axes(X, len(X))
 

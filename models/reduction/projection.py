@@ -1,5 +1,6 @@
 """What every reduction shares: rows become scores along a few axes, and scores become rows again."""
 
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -18,6 +19,13 @@ class Projection(TransformerMixin, Estimator):
     """Scores are `(X - centre) @ axes_.T`, and a row is rebuilt as `centre + scores @ pattern_`.
 
     The centre is `origin_ + centre_`, kept in two parts so that data far from zero loses no digits.
+
+    Attributes
+    ----------
+    axes_, pattern_, origin_, centre_
+        What `transform` and `inverse_transform` use: see `Projection`.
+    n_features_in_, feature_names_in_
+        The columns seen in `fit`.
     """
 
     axis_prefix: ClassVar[str]
@@ -44,6 +52,37 @@ class Projection(TransformerMixin, Estimator):
         self.n_components_ = len(axes)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class SingularProjection(Projection):
+    """A projection on leading singular vectors: what PCA and the truncated SVD share.
+
+    Parameters
+    ----------
+    random_state
+        Seeds the start of Lanczos iteration, which is used for a few axes of a sparse or very large matrix.
+    tol, n_oversamples, power_iteration_normalizer
+        Settings of scikit-learn's solvers. They are checked, and the answer is always the exact one.
+
+    Attributes
+    ----------
+    components_, n_components_, singular_values_
+        The axes, a row each; their number; and their singular values.
+    explained_variance_, explained_variance_ratio_
+        The variance of the scores on each axis, and its share of the total.
+    """
+
+    random_state: Any = None
+    tol: float = 0.0
+    n_oversamples: int = 10
+    power_iteration_normalizer: str = "auto"
+
+    def _check_solver_settings(self) -> None:
+        check_number("tol", self.tol)
+        check_count("n_oversamples", self.n_oversamples)
+        normalizers = ["auto", "QR", "LU", "none"]
+        check_choice("power_iteration_normalizer", self.power_iteration_normalizer, normalizers)
+
+
 def wanted_axes(n_components: Any, shape: tuple[int, int]) -> float:
     """A count, or a share of the variance if below 1. None asks for every axis."""
     if n_components is None:
@@ -54,12 +93,3 @@ def wanted_axes(n_components: Any, shape: tuple[int, int]) -> float:
         return float(n_components)
     why = f"X has n_samples={shape[0]} and n_features={shape[1]}"
     return check_count("n_components", n_components, 1, min(shape), why)
-
-
-def check_solver_settings(estimator: Any) -> None:
-    """Those that scikit-learn's PCA and truncated SVD share. Ours are exact, and need none of them."""
-    check_number("tol", estimator.tol)
-    check_count("n_oversamples", estimator.n_oversamples)
-    check_choice(
-        "power_iteration_normalizer", estimator.power_iteration_normalizer, ["auto", "QR", "LU", "none"]
-    )

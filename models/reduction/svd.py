@@ -1,5 +1,6 @@
 """The singular value decomposition, as a function and as a reduction."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -10,11 +11,12 @@ from sklearn.utils.validation import check_array
 
 from assay.errors import InputError
 from assay.models.checks import check_choice, check_count
+from assay.models.docstrings import with_inherited_docs
 from assay.models.inputs import read_matrix, read_sparse
 from assay.models.linear.moments import Moments
 from assay.models.linear.passes import blas_threads_for, project
 from assay.models.reduction.axes import column_summary, lanczos_axes, leading_axes, with_fixed_signs
-from assay.models.reduction.projection import Projection, check_solver_settings, wanted_axes
+from assay.models.reduction.projection import SingularProjection, wanted_axes
 
 _KINDS = ("full", "compact", "truncated")
 _MOST_FULL_CELLS = 2.5e8
@@ -64,28 +66,17 @@ def svd(A: Any, kind: Literal["full", "compact", "truncated"] | None = None, ran
     return SVD(U[:, :count], s[:count], signed[:count])
 
 
-class TruncatedSVD(Projection):
+@with_inherited_docs
+@dataclass(eq=False, repr=False)
+class TruncatedSVD(SingularProjection):
     """Project on the leading right singular vectors. Unlike PCA it does not centre, so X may be sparse.
 
     Parameters
     ----------
     n_components
         A count or, for a dense X, a share of the sum of squares to exceed.
-    random_state
-        Seeds the start of Lanczos iteration, which is used for a few axes of a sparse or very large matrix.
-    algorithm, n_iter, tol, n_oversamples, power_iteration_normalizer
+    algorithm, n_iter
         scikit-learn's routes to the same answer. They are checked, and the answer is always the exact one.
-
-    Attributes
-    ----------
-    components_, n_components_, singular_values_
-        The axes, a row each; their number; and their singular values.
-    explained_variance_, explained_variance_ratio_
-        The variance of the scores on each axis, and its share of the total.
-    axes_, pattern_, origin_, centre_
-        What `transform` and `inverse_transform` use: see `Projection`.
-    n_features_in_, feature_names_in_
-        The columns seen in `fit`.
 
     Examples
     --------
@@ -95,29 +86,15 @@ class TruncatedSVD(Projection):
 
     axis_prefix = "SV"
 
-    def __init__(
-        self,
-        n_components: float | None = 2,
-        *,
-        random_state: Any = None,
-        algorithm: str = "randomized",
-        n_iter: int = 5,
-        tol: float = 0.0,
-        n_oversamples: int = 10,
-        power_iteration_normalizer: str = "auto",
-    ) -> None:
-        self.n_components = n_components
-        self.random_state = random_state
-        self.algorithm = algorithm
-        self.n_iter = n_iter
-        self.tol = tol
-        self.n_oversamples = n_oversamples
-        self.power_iteration_normalizer = power_iteration_normalizer
+    n_components: float | None = 2
+    _: KW_ONLY
+    algorithm: str = "randomized"
+    n_iter: int = 5
 
     def fit(self, X: Any, y: Any = None) -> Self:
         check_choice("algorithm", self.algorithm, ["arpack", "randomized"])
         check_count("n_iter", self.n_iter, 0)
-        check_solver_settings(self)
+        self._check_solver_settings()
         X = self._read(X, reset=True)
         wanted = wanted_axes(self.n_components, X.shape)
         if sparse.issparse(X) and wanted < 1:
