@@ -129,7 +129,7 @@ def _score_changes(
     links = np.zeros(rows, np.int32)
     for member in members:
         size = np.int32(sizes[member])
-        cells *= size
+        cells *= sizes[member]
         for row in range(rows):
             links[row] = links[row] * size + columns[member, row]
     first_rows = np.zeros(cells, np.int32)
