@@ -70,12 +70,14 @@ def _scan_bins(
         gradient += sums[np.uint64(lanes * cut)]
         hessian += sums[np.uint64(lanes * cut + 1)]
         count += sums[np.uint64(lanes * cut + counted)]
+        if cut < low:
+            continue
         excess, balance = gradient - mean * hessian, hessian * (whole - hessian)
         if excess * excess > to_beat * balance:
             if count > leaf.stop - leaf.start - settings.min_rows:
                 break
             lighter = min(hessian, whole - hessian) - settings.l2
-            if cut >= low and count >= settings.min_rows and lighter >= settings.min_hessian:
+            if count >= settings.min_rows and lighter >= settings.min_hessian:
                 leaf.score = TIE * whole * (excess * excess / balance + mean * mean)
                 leaf.left_gradient, leaf.left_hessian = gradient, hessian - settings.l2
                 best, to_beat = cut, leaf.score / whole - mean * mean

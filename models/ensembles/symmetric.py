@@ -95,7 +95,7 @@ def _best_test(binned: BinnedColumns, settings: TreeSettings, work: BoostingBuff
         if binned.is_category[histograms.columns[place]]:
             cost = settings.category_penalty * progress.noise * max(count - 2, 0)
         rest = _sum_rest(histograms.slots[0][start:stop], order, count, work.leaves[0], lanes)
-        low, high = 0, count
+        low, high = as_int(0), count
         if settings.random_splits:
             low = as_int(draws[place] * (count - (rest[2] == 0)))
             high = min(low + 1, count)
@@ -107,7 +107,7 @@ def _best_test(binned: BinnedColumns, settings: TreeSettings, work: BoostingBuff
                 if not leaf.is_split and leaf.stop - leaf.start >= 2 * settings.min_rows:
                     sums = histograms.slots[leaf.slot][start:stop]
                     left = _sum_rest(sums, order, count, leaf, lanes) if turn else (0.0, 0.0, 0.0)
-                    _add_gains(sums, order[:high], left, leaf, settings, gains)
+                    _add_gains(sums, order[:high], low, left, leaf, settings, gains)
             for cut in range(low, high):
                 if gains[cut] > to_beat:
                     best, to_beat = (place, cut, 1 - turn), TIE * gains[cut]
@@ -128,9 +128,15 @@ def _sum_rest(sums: np.ndarray, order: np.ndarray, count: int, leaf: Any, lanes:
 
 @inner_kernel
 def _add_gains(
-    sums: np.ndarray, order: np.ndarray, left: Totals, leaf: Any, settings: TreeSettings, gains: np.ndarray
+    sums: np.ndarray,
+    order: np.ndarray,
+    low: int,
+    left: Totals,
+    leaf: Any,
+    settings: TreeSettings,
+    gains: np.ndarray,
 ) -> None:
-    """Add the leaf's gain from a cut after each bin. `left` sums what is on the left from the start."""
+    """Add the leaf's gain from a cut after each bin from `low` on. `left` starts out on the left."""
     gradient, hessian, rows = left
     lanes, totals = settings.lanes, (leaf.gradient, leaf.hessian, float(leaf.stop - leaf.start))
     for cut in range(len(order)):
@@ -138,7 +144,8 @@ def _add_gains(
         gradient += sums[cell]
         hessian += sums[cell + np.uint64(1)]
         rows += sums[cell + np.uint64(lanes // 2)]
-        gains[cut] += _gain((gradient, hessian, rows), totals, settings)
+        if cut >= low:
+            gains[cut] += _gain((gradient, hessian, rows), totals, settings)
 
 
 @inner_kernel

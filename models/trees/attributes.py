@@ -9,7 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from assay.models.threads import inner_kernel
-from assay.models.trees.ranking import ROW_BITS, ROW_MASK, RankedColumns, as_int, gather_keys, sort_keys
+from assay.models.trees.ranking import (
+    ROW_BITS,
+    ROW_MASK,
+    RankedColumns,
+    as_int,
+    gather_keys,
+    inlined_kernel,
+    sort_keys,
+)
 from assay.models.trees.splitting import ENTROPY, NO_GAIN, NodeLimits, scan_classes, x_log_x
 from assay.models.trees.structure import LEAF
 
@@ -80,7 +88,7 @@ def choose_column(search: ColumnScoring, rows: np.ndarray, first: int) -> int:
     return best
 
 
-@inner_kernel
+@inlined_kernel
 def _score_column(search: ColumnScoring, column: int, rows: np.ndarray) -> None:
     """The scores are NaN where the column offers no admissible split."""
     table, policy = search.table, search.policy
@@ -139,7 +147,7 @@ def _score_column(search: ColumnScoring, column: int, rows: np.ndarray) -> None:
     score.split_information, score.ratio = information / weight, gain / information
 
 
-@inner_kernel
+@inlined_kernel
 def _merge_equal_rows(
     ranks: np.ndarray,
     rows: np.ndarray,
@@ -168,7 +176,7 @@ def _merge_equal_rows(
     return count
 
 
-@inner_kernel
+@inlined_kernel
 def _split_by_level(
     keys: np.ndarray, row_stats: np.ndarray, known: np.ndarray, tally: np.ndarray, least: float
 ) -> tuple[float, float]:

@@ -172,15 +172,21 @@ def scan_classes(
 
 @inlined_kernel
 def tally_below(
-    keys: np.ndarray, cut: int, missing_rank: int, row_stats: np.ndarray, left: np.ndarray, limits: NodeLimits
+    keys: np.ndarray,
+    values: np.ndarray,
+    threshold: float,
+    missing_rank: int,
+    row_stats: np.ndarray,
+    left: np.ndarray,
+    limits: NodeLimits,
 ) -> None:
-    """Tally the rows of rank at most `cut` or equal to `missing_rank`. The keys may be in any order."""
+    """Tally the rows whose value is at most `threshold`, and those of `missing_rank`, in any order."""
     weight, moment, count = 0.0, 0.0, 0
     for k in range(limits.width):
         left[k] = 0.0
     for place in range(len(keys)):
         rank, stats = keys[place] >> ROW_BITS, row_stats[keys[place] & ROW_MASK]
-        inside = (rank <= cut) | (rank == missing_rank)
+        inside = (values[np.uint64(rank)] <= threshold) | (rank == missing_rank)
         weight += inside * stats.weight
         count += inside
         if limits.criterion == MOMENTS:
