@@ -15,7 +15,6 @@ KERNEL_NAMES = ("linear", "poly", "rbf", "laplacian", "sigmoid")
 LINEAR, POLYNOMIAL, GAUSSIAN, LAPLACIAN, SIGMOID = range(5)
 
 TILE_ROWS, TILE_VECTORS = 256, 512
-TILE_VALUES = TILE_ROWS * TILE_VECTORS
 """A tile of kernel values stays in the processor's cache between its three passes."""
 
 _LEAST_EXPONENT = -300.0

@@ -18,7 +18,7 @@ from assay.models.trees.ranking import (
     inlined_kernel,
     sort_keys,
 )
-from assay.models.trees.splitting import ENTROPY, NO_GAIN, NodeLimits, scan_classes, x_log_x
+from assay.models.trees.splitting import ENTROPY, NO_GAIN, NodeSearch, scan_classes, x_log_x
 from assay.models.trees.structure import LEAF
 
 CLS, ID3, C45 = range(3)
@@ -97,7 +97,7 @@ def _score_column(search: ColumnScoring, column: int, rows: np.ndarray) -> None:
     keys, classes = search.keys[: len(rows)], len(known) - 2
     cells = (table.starts[column + 1] - table.starts[column]) * classes
     if cells <= CELLS_FOR_A_ROW * len(rows):
-        count = _merge_equal_rows(table.ranks[column], rows, row_stats, search.cells[:cells], classes, keys)
+        count = _merge_equal_rows(search, table.ranks[column], rows, search.cells[:cells])
         keys, row_stats = keys[:count], search.cells
     else:
         low, high = gather_keys(table.ranks[column], rows, keys)
@@ -119,22 +119,22 @@ def _score_column(search: ColumnScoring, column: int, rows: np.ndarray) -> None:
     keys, weight = keys[:count], search.total[classes]
 
     if table.is_category[column]:
-        gain, branch_logs = _split_by_level(keys, row_stats, known, search.left, policy.min_weight)
+        gain, branch_logs = _split_by_level(search, keys, row_stats)
     else:
         least = policy.min_weight
         if policy.method == C45:
             least = max(least, min(0.1 * known[classes] / classes, 25.0))
-        limits = NodeLimits(ENTROPY, classes, 1, least - SLACK, SLACK * weight)
-        to_beat, last = scan_classes(keys, as_int(0), row_stats, search.left, known, limits, NO_GAIN + 0.0)
+        node = NodeSearch(row_stats, known, search.left, ENTROPY, classes, 1, least - SLACK, SLACK * weight)
+        to_beat, last = scan_classes(keys, as_int(0), node, NO_GAIN + 0.0)
         if last < 0:
             return
         thresholds, left, left_at_last = 0, 0.0, 0.0
         for place in range(count - 1):
             left += row_stats[keys[place] & ROW_MASK].weight
             is_step = (keys[place] ^ keys[place + 1]) >> ROW_BITS != 0
-            thresholds += is_step & (min(left, known[classes] - left) >= limits.min_weight)
+            thresholds += is_step & (min(left, known[classes] - left) >= node.min_weight)
             left_at_last = left if place == last else left_at_last
-        gain = to_beat - limits.tie
+        gain = to_beat - node.tie
         if policy.method == C45:  # Naming one of many thresholds costs bits (Quinlan, 1996).
             gain -= np.log2(thresholds)
             if gain < SLACK * weight:
@@ -148,18 +148,12 @@ def _score_column(search: ColumnScoring, column: int, rows: np.ndarray) -> None:
 
 
 @inlined_kernel
-def _merge_equal_rows(
-    ranks: np.ndarray,
-    rows: np.ndarray,
-    row_stats: np.ndarray,
-    cells: np.ndarray,
-    classes: int,
-    keys: np.ndarray,
-) -> int:
+def _merge_equal_rows(search: ColumnScoring, ranks: np.ndarray, rows: np.ndarray, cells: np.ndarray) -> int:
     """Let one cell stand for the rows of each rank and class, in place of a sort. Count the keys.
 
     On 20,000 rows of small whole numbers, this makes C4.5 twice as fast.
     """
+    keys, row_stats, classes = search.keys, search.row_stats, len(search.total) - 2
     for cell in range(len(cells)):
         cells[cell].weight = 0.0
     for place in range(len(rows)):
@@ -177,11 +171,9 @@ def _merge_equal_rows(
 
 
 @inlined_kernel
-def _split_by_level(
-    keys: np.ndarray, row_stats: np.ndarray, known: np.ndarray, tally: np.ndarray, least: float
-) -> tuple[float, float]:
+def _split_by_level(search: ColumnScoring, keys: np.ndarray, row_stats: np.ndarray) -> tuple[float, float]:
     """The fall in weight times entropy (NaN without two heavy branches), and Σ w log₂ w over the branches."""
-    classes = len(known) - 2
+    known, tally, classes = search.known, search.left, len(search.known) - 2
     gain, branch_logs, weight, heavy = x_log_x(known[classes]), 0.0, 0.0, 0
     for k in range(classes):
         gain -= x_log_x(known[k])
@@ -195,6 +187,6 @@ def _split_by_level(
                 gain += x_log_x(tally[k])
                 tally[k] = 0.0
             branch_logs += x_log_x(weight)
-            heavy += weight >= least - SLACK
+            heavy += weight >= search.policy.min_weight - SLACK
             weight = 0.0
     return gain - branch_logs if heavy >= 2 else np.nan, branch_logs

@@ -12,7 +12,7 @@ from assay.models.trees.ranking import ROW_BITS, as_int, inlined_kernel
 from assay.models.trees.splitting import (
     MOMENTS,
     LevelArrays,
-    NodeLimits,
+    NodeSearch,
     between,
     scan_classes,
     scan_moments,
@@ -48,15 +48,14 @@ class GrowthBuffers(NamedTuple):
 
 
 @inlined_kernel
-def search_thresholds(keys: np.ndarray, values: np.ndarray, limits: NodeLimits, work: GrowthBuffers) -> bool:
+def search_thresholds(keys: np.ndarray, values: np.ndarray, node: NodeSearch, work: GrowthBuffers) -> bool:
     """Try every midpoint, with the missing values on the right and then on the left."""
-    best, row_stats, left, total = work.best[0], work.row_stats, work.left, work.total
-    missing, improved = _count_missing(keys, values), False
+    best, missing, improved = work.best[0], _count_missing(keys, values), False
     for turn in range(2 if missing else 1):
-        if limits.criterion == MOMENTS:
-            to_beat, place = scan_moments(keys, turn * missing, row_stats, total[1], limits, best.to_beat)
+        if node.criterion == MOMENTS:
+            to_beat, place = scan_moments(keys, turn * missing, node, best.to_beat)
         else:
-            to_beat, place = scan_classes(keys, turn * missing, row_stats, left, total, limits, best.to_beat)
+            to_beat, place = scan_classes(keys, turn * missing, node, best.to_beat)
         if place >= 0:
             best.to_beat, improved = to_beat, True
             best.threshold = between(values[keys[place] >> ROW_BITS], values[keys[place + 1] >> ROW_BITS])
@@ -66,7 +65,7 @@ def search_thresholds(keys: np.ndarray, values: np.ndarray, limits: NodeLimits, 
 
 @inlined_kernel
 def draw_threshold(
-    keys: np.ndarray, values: np.ndarray, limits: NodeLimits, work: GrowthBuffers, low: int, high: int
+    keys: np.ndarray, values: np.ndarray, node: NodeSearch, work: GrowthBuffers, low: int, high: int
 ) -> bool:
     """Try one threshold between the ranks `low` and `high`. Only keys with missing values need be sorted."""
     best, has_missing = work.best[0], values[high] == np.inf
@@ -76,11 +75,11 @@ def draw_threshold(
     if threshold >= values[top]:
         threshold = values[low]
     side = as_int(low == top or uniform(work.state) < 0.5) if has_missing else -1
-    tally_below(keys, values, threshold, high if side == 0 else -1, work.row_stats, work.left, limits)
-    gain = tally_gain(work.left, work.total, limits)
+    tally_below(keys, values, threshold, high if side == 0 else -1, node)
+    gain = tally_gain(node)
     if gain <= best.to_beat:
         return False
-    best.to_beat, best.missing = gain + limits.tie, side
+    best.to_beat, best.missing = gain + node.tie, side
     best.threshold = threshold if low < top else np.inf
     return True
 
@@ -89,17 +88,15 @@ def draw_threshold(
 def search_category(
     keys: np.ndarray,
     values: np.ndarray,
-    limits: NodeLimits,
+    node: NodeSearch,
     work: GrowthBuffers,
     at_random: bool,
     route: np.ndarray,
 ) -> bool:
     """Part the levels in two. Their branches go in `route`, for the tree, and by rank in `rank_sides`."""
     best, levels = work.best[0], work.levels
-    count = tally_levels(keys, work.row_stats, levels.tallies, levels.ranks, limits)
-    to_beat = search_subsets(
-        levels, count, work.left, work.total, limits, best.to_beat, at_random, work.state
-    )
+    count = tally_levels(keys, levels, node)
+    to_beat = search_subsets(levels, count, node, best.to_beat, at_random, work.state)
     if to_beat <= best.to_beat:
         return False
     best.to_beat, best.threshold, best.missing = to_beat, np.nan, -1

@@ -33,7 +33,7 @@ from assay.models.trees.splitting import (
     NO_GAIN,
     ROW_STATS,
     LevelArrays,
-    NodeLimits,
+    NodeSearch,
     uniform,
     x_log_x,
 )
@@ -146,8 +146,9 @@ def _grow(
             if levels and routed + 2 * levels >= len(tree.routes):
                 return as_int(0), routed
             lightest = max(growth.min_weight * tree.weight[root], _LIGHTEST_SIDE * weight)
-            limits = NodeLimits(growth.criterion, width, growth.min_rows, lightest, _TIE * weight * impurity)
-            _best_split(table, start, stop, growth, limits, work, tree.routes[routed:])
+            tallies, tie = (work.row_stats, work.total, work.left), _TIE * weight * impurity
+            search = NodeSearch(*tallies, growth.criterion, width, growth.min_rows, lightest, tie)
+            _best_split(table, start, stop, growth, search, work, tree.routes[routed:])
             if best.column == LEAF or (
                 growth.min_gain > 0 and best.to_beat < growth.min_gain * tree.weight[root]
             ):
@@ -243,7 +244,7 @@ def _best_split(
     start: int,
     stop: int,
     growth: GrowthSettings,
-    limits: NodeLimits,
+    node: NodeSearch,
     work: GrowthBuffers,
     route: np.ndarray,
 ) -> None:
@@ -272,11 +273,11 @@ def _best_split(
             keys = work.spare[: len(keys)]
 
         if table.is_category[column]:
-            improved = search_category(keys, values, limits, work, growth.random_splits, route)
+            improved = search_category(keys, values, node, work, growth.random_splits, route)
         elif draws_threshold:
-            improved = draw_threshold(keys, values, limits, work, low, high)
+            improved = draw_threshold(keys, values, node, work, low, high)
         else:
-            improved = search_thresholds(keys, values, limits, work)
+            improved = search_thresholds(keys, values, node, work)
         if improved:
             best.column = column
 

@@ -27,9 +27,13 @@ ROW_STATS = np.dtype([("weight", "f8"), ("value", "f8")])
 """What the search knows of a row: its weight, and its moment or its class."""
 
 
-class NodeLimits(NamedTuple):
-    """What a split of the node in hand is judged by."""
+class NodeSearch(NamedTuple):
+    """The node in hand, and what a split of it is judged by."""
 
+    row_stats: np.ndarray
+    total: np.ndarray
+    left: np.ndarray
+    """Room for the tally of a split's left side."""
     criterion: int
     width: int
     """The place of the weight in a tally."""
@@ -72,80 +76,70 @@ def x_log_x(x: float) -> float:
 
 
 @inlined_kernel
-def tally_gain(left: np.ndarray, total: np.ndarray, limits: NodeLimits) -> float:
-    """The gain of parting `left` from the rest of `total`."""
-    width = limits.width
+def tally_gain(node: NodeSearch) -> float:
+    """The gain of parting the node's `left` from the rest."""
+    left, total, width = node.left, node.total, node.width
     weight, left_weight = total[width], left[width]
     right_weight = weight - left_weight
     if (
-        min(left_weight, right_weight) < limits.min_weight
-        or min(left[width + 1], total[width + 1] - left[width + 1]) < limits.min_rows
+        min(left_weight, right_weight) < node.min_weight
+        or min(left[width + 1], total[width + 1] - left[width + 1]) < node.min_rows
     ):
         return INVALID
     gain = 0.0
-    if limits.criterion == ENTROPY:
+    if node.criterion == ENTROPY:
         for k in range(width):
             gain += x_log_x(left[k]) + x_log_x(total[k] - left[k]) - x_log_x(total[k])
         return gain + x_log_x(weight) - x_log_x(left_weight) - x_log_x(right_weight)
     share = left_weight / weight
     for k in range(width):
         excess = left[k] - share * total[k]
-        gain += abs(excess) if limits.criterion == PHI else excess * excess
-    return 2 * gain if limits.criterion == PHI else gain / (share * right_weight)
+        gain += abs(excess) if node.criterion == PHI else excess * excess
+    return 2 * gain if node.criterion == PHI else gain / (share * right_weight)
 
 
 @inlined_kernel
-def scan_moments(
-    keys: np.ndarray, shift: int, row_stats: np.ndarray, weight: float, limits: NodeLimits, to_beat: float
-) -> tuple[float, int]:
+def scan_moments(keys: np.ndarray, shift: int, node: NodeSearch, to_beat: float) -> tuple[float, int]:
     """Try every threshold, with the last `shift` keys (the missing values) on the left.
 
     Return the new `to_beat`, and the place of the last key on the left or -1 where no threshold passed.
     """
-    best, moment, left = -1, 0.0, 0.0
+    best, moment, left, weight = -1, 0.0, 0.0, node.total[1]
     for place in range(len(keys) - shift, len(keys)):
-        stats = row_stats[keys[place] & ROW_MASK]
+        stats = node.row_stats[keys[place] & ROW_MASK]
         moment += stats.value
         left += stats.weight
-    for place in range(len(keys) - shift - limits.min_rows):
-        stats = row_stats[keys[place] & ROW_MASK]
+    for place in range(len(keys) - shift - node.min_rows):
+        stats = node.row_stats[keys[place] & ROW_MASK]
         moment += stats.value
         left += stats.weight
         if (
             moment * moment * weight > to_beat * (left * (weight - left))
             and (keys[place] ^ keys[place + 1]) >> ROW_BITS
-            and place + shift + 1 >= limits.min_rows
-            and min(left, weight - left) >= limits.min_weight
+            and place + shift + 1 >= node.min_rows
+            and min(left, weight - left) >= node.min_weight
         ):
-            best, to_beat = place, moment * moment * weight / (left * (weight - left)) + limits.tie
+            best, to_beat = place, moment * moment * weight / (left * (weight - left)) + node.tie
     return to_beat, best
 
 
 @inner_kernel
-def scan_classes(
-    keys: np.ndarray,
-    shift: int,
-    row_stats: np.ndarray,
-    left: np.ndarray,
-    total: np.ndarray,
-    limits: NodeLimits,
-    to_beat: float,
-) -> tuple[float, int]:
+def scan_classes(keys: np.ndarray, shift: int, node: NodeSearch, to_beat: float) -> tuple[float, int]:
     """Like `scan_moments`. Gini and entropy follow Σ f(class weight) on each side, in O(1) for each row."""
-    width, weight = limits.width, total[limits.width]
+    left, total, width, weight = node.left, node.total, node.width, node.total[node.width]
     best, left_weight, left_sum, whole_sum = -1, 0.0, 0.0, 0.0
     for k in range(width):
         left[k] = 0.0
-        whole_sum += x_log_x(total[k]) if limits.criterion == ENTROPY else total[k] * total[k]
+        whole_sum += x_log_x(total[k]) if node.criterion == ENTROPY else total[k] * total[k]
     right_sum = whole_sum
-    parent = whole_sum - x_log_x(weight) if limits.criterion == ENTROPY else whole_sum / weight
-    for place in range(-shift, len(keys) - shift - limits.min_rows):
-        stats = row_stats[keys[place] & ROW_MASK]
+    parent = whole_sum - x_log_x(weight) if node.criterion == ENTROPY else whole_sum / weight
+    for place in range(-shift, len(keys) - shift - node.min_rows):
+        stats = node.row_stats[keys[place] & ROW_MASK]
         label, step = np.uint32(stats.value), stats.weight
         before, rest = left[label], total[label] - left[label]
         left[label] = before + step
         left_weight += step
-        if limits.criterion == ENTROPY:
+        if node.criterion == ENTROPY:
             left_sum += x_log_x(before + step) - x_log_x(before)
             right_sum += x_log_x(rest - step) - x_log_x(rest)
         else:
@@ -154,68 +148,60 @@ def scan_classes(
         if not (keys[place] ^ keys[place + 1]) >> ROW_BITS:
             continue
         right_weight = weight - left_weight
-        if limits.criterion == GINI:
+        if node.criterion == GINI:
             gain = (left_sum * right_weight + right_sum * left_weight) / (left_weight * right_weight) - parent
-        elif limits.criterion == ENTROPY:
+        elif node.criterion == ENTROPY:
             gain = left_sum + right_sum - x_log_x(left_weight) - x_log_x(right_weight) - parent
         else:
             left[width], left[width + 1] = left_weight, place + shift + 1
-            gain = tally_gain(left, total, limits)
+            gain = tally_gain(node)
         if (
             gain > to_beat
-            and place >= max(0, limits.min_rows - shift - 1)
-            and min(left_weight, right_weight) >= limits.min_weight
+            and place >= max(0, node.min_rows - shift - 1)
+            and min(left_weight, right_weight) >= node.min_weight
         ):
-            best, to_beat = place, gain + limits.tie
+            best, to_beat = place, gain + node.tie
     return to_beat, best
 
 
 @inlined_kernel
 def tally_below(
-    keys: np.ndarray,
-    values: np.ndarray,
-    threshold: float,
-    missing_rank: int,
-    row_stats: np.ndarray,
-    left: np.ndarray,
-    limits: NodeLimits,
+    keys: np.ndarray, values: np.ndarray, threshold: float, missing_rank: int, node: NodeSearch
 ) -> None:
     """Tally the rows whose value is at most `threshold`, and those of `missing_rank`, in any order."""
-    weight, moment, count = 0.0, 0.0, 0
-    for k in range(limits.width):
+    left, weight, moment, count = node.left, 0.0, 0.0, 0
+    for k in range(node.width):
         left[k] = 0.0
     for place in range(len(keys)):
-        rank, stats = keys[place] >> ROW_BITS, row_stats[keys[place] & ROW_MASK]
+        rank, stats = keys[place] >> ROW_BITS, node.row_stats[keys[place] & ROW_MASK]
         inside = (values[np.uint64(rank)] <= threshold) | (rank == missing_rank)
         weight += inside * stats.weight
         count += inside
-        if limits.criterion == MOMENTS:
+        if node.criterion == MOMENTS:
             moment += inside * stats.value
         else:
             left[np.uint32(stats.value)] += inside * stats.weight
     left[0] += moment
-    left[limits.width], left[limits.width + 1] = weight, count
+    left[node.width], left[node.width + 1] = weight, count
 
 
 @inner_kernel
-def tally_levels(
-    keys: np.ndarray, row_stats: np.ndarray, tallies: np.ndarray, ranks: np.ndarray, limits: NodeLimits
-) -> int:
+def tally_levels(keys: np.ndarray, levels: LevelArrays, node: NodeSearch) -> int:
     """Tally each run of equal ranks and note its rank. Return the number of runs."""
-    level, previous = -1, -1
+    tallies, level, previous = levels.tallies, -1, -1
     for place in range(len(keys)):
-        rank, stats = keys[place] >> ROW_BITS, row_stats[keys[place] & ROW_MASK]
+        rank, stats = keys[place] >> ROW_BITS, node.row_stats[keys[place] & ROW_MASK]
         if rank != previous:
             level, previous = level + 1, rank
-            ranks[level] = rank
-            for k in range(limits.width + 2):
+            levels.ranks[level] = rank
+            for k in range(node.width + 2):
                 tallies[level, k] = 0.0
-        if limits.criterion == MOMENTS:
+        if node.criterion == MOMENTS:
             tallies[level, 0] += stats.value
         else:
             tallies[level, np.uint32(stats.value)] += stats.weight
-        tallies[level, limits.width] += stats.weight
-        tallies[level, limits.width + 1] += 1
+        tallies[level, node.width] += stats.weight
+        tallies[level, node.width + 1] += 1
     return level + 1
 
 
@@ -235,14 +221,7 @@ def order_by(scores: np.ndarray, order: np.ndarray, count: int) -> None:
 
 @inner_kernel
 def search_subsets(
-    levels: LevelArrays,
-    count: int,
-    left: np.ndarray,
-    total: np.ndarray,
-    limits: NodeLimits,
-    to_beat: float,
-    at_random: bool,
-    state: np.ndarray,
+    levels: LevelArrays, count: int, node: NodeSearch, to_beat: float, at_random: bool, state: np.ndarray
 ) -> float:
     """Part `count` levels in two. Return the new `to_beat`; if it rose, `levels.sides` has their branches.
 
@@ -250,11 +229,11 @@ def search_subsets(
     1958). With more classes, a Gray code visits every subset of a few levels, and many levels are ordered by
     each class's share in turn. Levels without that class tie, so they join only to reach the least size.
     """
-    width, tallies, scores, order = limits.width, levels.tallies, levels.scores, levels.order
+    width, tallies, scores, order = node.width, levels.tallies, levels.scores, levels.order
     every_subset = width > 2 and count <= MOST_LEVELS_FOR_ALL_SUBSETS and not at_random
     by_class = width > 2 and not (every_subset or at_random)
     for ordering in range(width if by_class else 1):
-        if by_class and total[ordering] == 0:
+        if by_class and node.total[ordering] == 0:
             continue
         ranked = as_int(0)
         for level in range(count):
@@ -268,7 +247,7 @@ def search_subsets(
         if at_random:
             steps = 1 + as_int(uniform(state) * steps)
         for k in range(width + 2):
-            left[k] = 0.0
+            node.left[k] = 0.0
         best = 0
         for step in range(1, steps + 1):
             moved, sign = step - 1, 1.0
@@ -278,11 +257,11 @@ def search_subsets(
                     moved += 1
                 sign = -1.0 if (step >> (moved + 1)) & 1 else 1.0
             for k in range(width + 2):
-                left[k] += sign * tallies[order[moved], k]
+                node.left[k] += sign * tallies[order[moved], k]
             if step == steps or not at_random:
-                gain = tally_gain(left, total, limits)
+                gain = tally_gain(node)
                 if gain > to_beat:
-                    best, to_beat = step, gain + limits.tie
+                    best, to_beat = step, gain + node.tie
                 if step >= ranked and by_class and gain != INVALID:
                     break
         for place in range(count if best else 0):
