@@ -23,8 +23,8 @@ from assay.models.trees.splitting import (
     uniform,
 )
 
-SPLIT = np.dtype([("to_beat", "f8"), ("threshold", "f8"), ("column", "i8"), ("missing", "i8")])
-"""`missing` is the missing values' branch, or -1 if the node has none."""
+SPLIT = np.dtype([("to_beat", "f8"), ("threshold", "f8"), ("column", "i8"), ("cut", "i8"), ("missing", "i8")])
+"""`cut` is the last rank on the left. `missing` is the missing values' branch, or -1 if the node has none."""
 
 
 class GrowthBuffers(NamedTuple):
@@ -57,8 +57,8 @@ def search_thresholds(keys: np.ndarray, values: np.ndarray, node: NodeSearch, wo
         else:
             to_beat, place = scan_classes(keys, turn * missing, node, best.to_beat)
         if place >= 0:
-            best.to_beat, improved = to_beat, True
-            best.threshold = between(values[keys[place] >> ROW_BITS], values[keys[place + 1] >> ROW_BITS])
+            best.to_beat, best.cut, improved = to_beat, keys[place] >> ROW_BITS, True
+            best.threshold = between(values[best.cut], values[keys[place + 1] >> ROW_BITS])
             best.missing = 1 - turn if missing else -1
     return improved
 
@@ -79,7 +79,11 @@ def draw_threshold(
     gain = tally_gain(node)
     if gain <= best.to_beat:
         return False
-    best.to_beat, best.missing = gain + node.tie, side
+    cut, span = low, top - low
+    while span > 1:
+        cut += (span >> 1) * (values[cut + (span >> 1)] <= threshold)
+        span -= span >> 1
+    best.to_beat, best.cut, best.missing = gain + node.tie, cut, side
     best.threshold = threshold if low < top else np.inf
     return True
 

@@ -287,15 +287,13 @@ def _choose_sides(table: RankedColumns, rows: np.ndarray, work: GrowthBuffers) -
     """Set `goes_right` for each of the rows. Return the weight of those that do."""
     split = work.best[0]
     ranks, is_category = table.ranks[split.column], table.is_category[split.column]
-    values, threshold, right_weight = table.values[table.starts[split.column] :], split.threshold, 0.0
+    cut, right_weight = split.cut, 0.0
+    # Missing values rank last, so they go right unless they are taken out.
+    left_rank = table.starts[split.column + 1] - table.starts[split.column] - 1 if split.missing == 0 else -1
     for place in range(len(rows)):
         row = rows[place] & ROW_MASK
         rank = ranks[row]
-        if is_category:
-            right = work.rank_sides[rank] != 0
-        else:
-            value = values[np.uint32(rank)]
-            right = split.missing == 1 if value == np.inf else value > threshold
+        right = work.rank_sides[rank] != 0 if is_category else (rank > cut) & (rank != left_rank)
         work.goes_right[row] = right
         right_weight += right * work.row_stats[row].weight
     return right_weight
