@@ -26,9 +26,15 @@ _MOST_DENSE_CELLS = 250_000_000
 class TableEstimator(Estimator):
     """Takes categories and missing values as they are. Sparse rows are made dense.
 
-    A frame's columns that are not numbers are categories. `levels_` holds, for each column, the sorted text
-    of the categories seen in training, or None for a number. In the coded matrix a category is its place in
-    the levels; a missing value or an unseen category is NaN. The matrix may be the caller's: never write it.
+    A frame's columns that are not numbers are categories. In the coded matrix a category is its place in the
+    sorted levels; a missing value or an unseen category is NaN. It may be the caller's: never write it.
+
+    Attributes
+    ----------
+    levels_
+        For each column, the categories seen in training, or None for a number.
+    n_features_in_, feature_names_in_
+        The number of columns, and their names if they had any.
     """
 
     levels_: list[np.ndarray | None]

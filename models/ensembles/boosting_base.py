@@ -18,6 +18,7 @@ from assay.models.checks import (
     check_number,
     check_positive,
     check_share,
+    check_verbose,
     generator,
 )
 from assay.models.ensembles.binning import BINS, BinnedColumns, bin_columns
@@ -26,7 +27,7 @@ from assay.models.ensembles.descent import run_rounds
 from assay.models.ensembles.losses import NEVER_HELD, Problem, best_constant
 from assay.models.ensembles.members import Members
 from assay.models.ensembles.rounds import Booster
-from assay.models.trees.settings import Target, check_verbose, optional_limit, read_target, refuse_unless
+from assay.models.trees.settings import Target, optional_limit, read_target, refuse_unless
 
 _MIN_HESSIAN = 1e-3
 _AUTO_STOPPING_ROWS = 10_000

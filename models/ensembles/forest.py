@@ -11,7 +11,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from assay.errors import InputError
-from assay.models.checks import UNLIMITED, check_flag, check_limit, generator
+from assay.models.checks import UNLIMITED, check_flag, check_limit, check_verbose, generator
 from assay.models.docstrings import with_inherited_docs
 from assay.models.ensembles.member_list import MemberList
 from assay.models.ensembles.members import Members, sure_rows
@@ -21,7 +21,7 @@ from assay.models.trees.base import ProbabilityClassifier
 from assay.models.trees.growing import grow_trees
 from assay.models.trees.pruning import shortened
 from assay.models.trees.ranking import rank_columns
-from assay.models.trees.settings import GrowthParameters, Target, check_verbose, count_or_share, read_target
+from assay.models.trees.settings import GrowthParameters, Target, count_or_share, read_target
 from assay.models.trees.structure import Tree, shares
 
 _ROWS_IN_BATCH = 20_000  # Growing several trees in a call halves the time of a small forest.
@@ -57,10 +57,6 @@ class _Forest(GrowthParameters, TableEstimator):
         Each column's share of a tree's fall in impurity, averaged over the trees.
     oob_score_
         The out-of-bag accuracy or R².
-    levels_
-        For each column, the categories seen in training, or None for a number.
-    n_features_in_, feature_names_in_
-        The number of columns, and their names if they had any.
     """
 
     unmet_checks: ClassVar[dict[str, str]] = {

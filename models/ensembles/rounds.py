@@ -23,10 +23,6 @@ class Booster(TableEstimator):
         The scores before the first round.
     feature_importances_
         Each column's share of what the splits gained.
-    levels_
-        For each column, the categories seen in training, or None for a number.
-    n_features_in_, feature_names_in_
-        The number of columns, and their names if they had any.
     """
 
     members_: Members

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from assay.errors import InputError
 from assay.models.base import Estimator
-from assay.models.checks import check_choice, check_count, check_flag, check_positive
+from assay.models.checks import check_choice, check_count, check_flag, check_positive, check_verbose
 from assay.models.inputs import read_matrix
 from assay.models.svm.cache import KernelMatrix
 from assay.models.svm.kernels import (
@@ -127,8 +127,7 @@ class SupportVectorMachine(Estimator):
         for name in ("gamma_factor", "tol", "cache_size"):
             check_positive(name, getattr(self, name))
         check_flag("shrinking", self.shrinking)
-        if not isinstance(self.verbose, bool):
-            check_count("verbose", self.verbose, 0)
+        check_verbose(self.verbose)
         check_count("degree", self.degree, 0)
         if not (isinstance(self.coef0, Real) and math.isfinite(self.coef0)):
             raise InputError(f"coef0 is {self.coef0!r}. Give a finite number.")

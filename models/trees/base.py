@@ -21,10 +21,6 @@ class TreeEstimator(TableEstimator):
         The nodes, with their tests, values, training weights and impurities.
     feature_importances_
         Each column's share of the fall in impurity.
-    levels_
-        For each column, the categories seen in training, or None for a number.
-    n_features_in_, feature_names_in_
-        The number of columns, and their names if they had any.
     """
 
     tree_: Tree

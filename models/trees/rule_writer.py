@@ -33,7 +33,7 @@ class RuleWriter:
     def rules(self, most: int | None = None, incomplete: np.ndarray | None = None) -> list[str]:
         """A rule for each leaf from left to right, or for the `most` heaviest in order of weight.
 
-        `incomplete` row_stats the columns that have missing values.
+        `incomplete` marks the columns that have missing values.
         """
         leaves = np.flatnonzero(self.tree.branches == 0)
         too_many = most is not None and len(leaves) > most
@@ -96,11 +96,9 @@ class RuleWriter:
             return None
         if low == -np.inf:
             return "" if high == np.inf else f"{name} ≤ {_format_threshold(high)}"
-        return (
-            f"{name} > {_format_threshold(low)}"
-            if high == np.inf
-            else f"{_format_threshold(low)} < {name} ≤ {_format_threshold(high)}"
-        )
+        if high == np.inf:
+            return f"{name} > {_format_threshold(low)}"
+        return f"{_format_threshold(low)} < {name} ≤ {_format_threshold(high)}"
 
     def _subset(self, steps: Path, name: str) -> str | None:
         node, branch = steps[-1]  # A node lists only the levels that reached it.

@@ -128,10 +128,6 @@ def refuse_unless(model: Any, name: str, supported: object, remedy: str) -> None
         raise InputError(f"{name}={value!r} is not supported. {remedy}")
 
 
-def check_verbose(value: Any) -> None:
-    check_limit("verbose", int(value) if isinstance(value, bool) else value, 0)
-
-
 def feature_count(max_features: Any, columns: int) -> int:
     """The number of columns to search at a node.
 

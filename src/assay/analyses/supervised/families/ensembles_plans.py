@@ -110,12 +110,8 @@ def _boosting(shape: Shape, trees: Settings, share_of_work: float = 1.0) -> Plan
     columns = min(shape.columns, max(48, 240 // outputs))
     bins = trees.get("max_bins", 63 if shape.rows <= _SMALL_ROWS or columns < shape.columns else 255)
     tree_work = shape.rows * (20 + 0.6 * columns) + trees["max_leaf_nodes"] * columns * bins
-    work = (
-        share_of_work
-        * effort
-        * math.sqrt(outputs)
-        * max(_BOOSTING_WORK, _BOOSTING_WORK_OF_A_ROW * shape.rows)
-    )
+    work_of_one_output = max(_BOOSTING_WORK, _BOOSTING_WORK_OF_A_ROW * shape.rows)
+    work = share_of_work * effort * math.sqrt(outputs) * work_of_one_output
     affordable = work / (outputs * max(tree_work, 1))
     # One hold-out of a small table stops at a noisy point, and its rows are missed.
     folds = 5 if shape.rows <= _SMALL_ROWS * effort and affordable >= 5 * _FEWEST_ROUNDS else 1
@@ -145,8 +141,5 @@ def _boosting(shape: Shape, trees: Settings, share_of_work: float = 1.0) -> Plan
 
 
 def _quick_skip(shape: Shape) -> str | None:
-    return (
-        say("With effort=quick, one booster stands for the ensembles of trees.")
-        if shape.effort == "quick"
-        else None
-    )
+    reason = say("With effort=quick, one booster stands for the ensembles of trees.")
+    return reason if shape.effort == "quick" else None

@@ -91,7 +91,7 @@ def for_time(
 
 def column_tests(table: pd.DataFrame, rows: TrainingRows) -> tuple[pd.DataFrame, str]:
     """One test for each of the user's columns, and its note. Unlike F and χ², it needs no covariances."""
-    slopes = table["p_value"].dropna().drop(INTERCEPT, level=_term_level(table), errors="ignore")
+    slopes = table["p_value"][table.index.get_level_values("term") != INTERCEPT].dropna()
     groups = group_by_source(slopes.index.get_level_values("term").tolist(), rows.sources)
     sizes = [len(places) for places in groups.values()]
     p_values = [min(1.0, len(places) * slopes.iloc[places].min()) for places in groups.values()]
@@ -128,7 +128,3 @@ def _withheld(before: pd.DataFrame, after: pd.DataFrame) -> str:
 def _listed_terms(index: pd.Index) -> str:
     terms = index.get_level_values("term").unique()
     return listed([say("(Intercept)") if term == INTERCEPT else term for term in terms])
-
-
-def _term_level(table: pd.DataFrame) -> str | None:
-    return "term" if table.index.nlevels > 1 else None

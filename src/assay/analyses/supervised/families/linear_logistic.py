@@ -88,10 +88,7 @@ def logistic_tests(all_rows: Rows, settings: Settings) -> Tested:
     table = corrected.table.copy()
     # The estimate of a separated term is wherever the solver stopped.
     table["estimate"] = table["estimate"].where(summary.coefficients["std_error"].notna())
-    blocks: list[Block] = [
-        *corrected.findings,
-        *([redundant_terms(summary.redundant)] if summary.redundant else []),
-    ]
+    blocks: list[Block] = [*corrected.findings, *redundant_terms(summary.redundant)]
     if separation := separation_findings(model, summary.separated, rows, predicting.is_penalised):
         blocks += separation
     elif not model.evidence_.root.size:

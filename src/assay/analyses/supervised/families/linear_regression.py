@@ -64,7 +64,7 @@ def least_squares_tests(all_rows: Rows, settings: Settings) -> Tested:
     )
     blocks = [
         *corrected.findings,
-        *([redundant_terms(summary.redundant)] if summary.redundant else []),
+        *redundant_terms(summary.redundant),
         *_collinearity(summary, rows),
         Text(overview),
         _coefficients(corrected, summary, rows),
@@ -105,8 +105,7 @@ def _without_residuals(model: LinearRegression, summary: RegressionSummary) -> l
     if summary.residual_df > 0:
         message = say("Least squares fits every row exactly, so its tests are withheld.")
         remedy = say("Check whether the target was calculated from the other columns.")
-        redundant = [redundant_terms(summary.redundant)] if summary.redundant else []
-        return [Finding("exact_fit", message, remedy), *redundant]
+        return [Finding("exact_fit", message, remedy), *redundant_terms(summary.redundant)]
     message = say(
         "Least squares has {terms} for {rows}, so it passes through every row and its tests are withheld.",
         terms=counted(len(summary.coefficients), "term"),
@@ -145,10 +144,8 @@ def _joint_tests(corrected: Corrected, summary: RegressionSummary, rows: Trainin
     else:
         overall = say("The F test is withheld, since it assumes independent rows of equal spread.")
         anova, correlations, alone = anova.drop(columns=["F", "p_value"]), correlations[["correlation"]], ""
-        title, (columns, note) = (
-            say("Tests of each column"),
-            linear_errors.column_tests(corrected.table, rows),
-        )
+        title = say("Tests of each column")
+        columns, note = linear_errors.column_tests(corrected.table, rows)
     strengths = correlations["correlation"].abs().to_numpy()
     tables: list[Block] = [
         long_table(title, columns, note, -columns["p_value"].to_numpy()),

@@ -31,14 +31,15 @@ def long_table(title: str, frame: pd.DataFrame, note: str, importance: np.ndarra
     return Table(title, frame, note, searchable=len(frame) > _SEARCHABLE_ROWS)
 
 
-def redundant_terms(names: list[str]) -> Finding:
-    return Finding(
-        "redundant_terms",
-        say(
-            "These terms are constant or exact combinations of earlier ones, so they have no coefficient "
-            "of their own: {names}.",
-            names=listed(names),
-        ),
-        say("Predictions are unaffected. Remove the copies, or read each remaining coefficient as shared."),
-        "note",
+def redundant_terms(names: list[str]) -> list[Finding]:
+    if not names:
+        return []
+    message = say(
+        "These terms are constant or exact combinations of earlier ones, so they have no coefficient "
+        "of their own: {names}.",
+        names=listed(names),
     )
+    remedy = say(
+        "Predictions are unaffected. Remove the copies, or read each remaining coefficient as shared."
+    )
+    return [Finding("redundant_terms", message, remedy, "note")]

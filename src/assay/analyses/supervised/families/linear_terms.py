@@ -6,7 +6,6 @@ tests: filled cells pass for measurements, selection has looked at the target, a
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,15 +19,13 @@ from assay.language import counted, listed, say
 _ROWS_PER_TERM = 2
 
 
-class Terms(NamedTuple):
-    rows: TrainingRows | None
-    """None if nothing can be tested."""
-    sentences: list[str]
-    """Which rows and columns are used, or why none are."""
+def terms_to_test(
+    rows: Rows, most_terms: int, most_rows: Callable[[int], int]
+) -> tuple[TrainingRows | None, list[str]]:
+    """The rows, with sentences on which were used; or None, with the reason.
 
-
-def terms_to_test(rows: Rows, most_terms: int, most_rows: Callable[[int], int]) -> Terms:
-    """`most_rows` gives the rows that can be afforded for a number of terms."""
+    `most_rows` gives the rows that can be afforded for a number of terms.
+    """
     names = [column.name for column in rows.features if column.type != "text"]
     cells = {name: rows.column(name) for name in names}
     widths = {name: _width(column, rows.study.prepare.max_levels) for name, column in cells.items()}
@@ -40,14 +37,14 @@ def terms_to_test(rows: Rows, most_terms: int, most_rows: Callable[[int], int]) 
 
     count = sum(widths[name] for name in names)
     if not names:
-        return Terms(None, [say("There are no tests: every column is free text or mostly empty.")])
+        return None, [say("There are no tests: every column is free text or mostly empty.")]
     if count > most_terms or len(complete) < 2:
         sentence = say(
             "There are no tests: the model has too many coefficients to test on {rows} without gaps. Leave "
             "out some columns to get them.",
             rows=counted(len(complete), "row"),
         )
-        return Terms(None, [sentence])
+        return None, [sentence]
 
     sample = complete.sample(most_rows(max(count, 1)), np.random.default_rng(rows.study.seed))
     prepared = _as_numbers(sample, names)
@@ -62,7 +59,7 @@ def terms_to_test(rows: Rows, most_terms: int, most_rows: Callable[[int], int]) 
         sentences.append(
             say("Left out, as free text, constant or mostly empty: {names}.", names=listed(unused))
         )
-    return Terms(prepared, sentences)
+    return prepared, sentences
 
 
 def _width(column: pd.Series, max_levels: int) -> int:

@@ -1,5 +1,7 @@
 """The neural networks in a study."""
 
+from functools import partial
+
 from assay.analyses.registry import Algorithm, Plan, Settings, Shape
 from assay.analyses.supervised.families.neural_budget import FIT_PRODUCTS, WORK, budget_for
 from assay.analyses.supervised.families.neural_explanation import explain_cnn, explain_mlp, explain_rnn
@@ -37,28 +39,18 @@ def plan_rnn(shape: Shape) -> Plan:
     return Plan({"sequence_shape": shape.layout} | budget.settings(0.5), search, budget.max_rows)
 
 
+def _perceptrons(kind: str, estimator: type[MLPClassifier | MLPRegressor]) -> list[Algorithm]:
+    entry = partial(Algorithm, kind, estimator=estimator, explain=explain_mlp)
+    return [
+        entry("mlp", "Multilayer perceptron", takes="ranked", plan=plan_mlp),
+        entry("deep_mlp", "Deep multilayer perceptron", takes="scaled", plan=plan_deep_mlp),
+    ]
+
+
 ALGORITHMS = (
-    Algorithm("classify", "mlp", "Multilayer perceptron", MLPClassifier, "ranked", plan_mlp, explain_mlp),
-    Algorithm(
-        "classify",
-        "deep_mlp",
-        "Deep multilayer perceptron",
-        MLPClassifier,
-        "scaled",
-        plan_deep_mlp,
-        explain_mlp,
-    ),
+    *_perceptrons("classify", MLPClassifier),
     Algorithm("classify", "cnn", "Convolutional network", CNNClassifier, "design", plan_cnn, explain_cnn),
     Algorithm("classify", "rnn", "Recurrent network", RNNClassifier, "design", plan_rnn, explain_rnn),
-    Algorithm("regress", "mlp", "Multilayer perceptron", MLPRegressor, "ranked", plan_mlp, explain_mlp),
-    Algorithm(
-        "regress",
-        "deep_mlp",
-        "Deep multilayer perceptron",
-        MLPRegressor,
-        "scaled",
-        plan_deep_mlp,
-        explain_mlp,
-    ),
+    *_perceptrons("regress", MLPRegressor),
     Algorithm("regress", "rnn", "Recurrent network", RNNRegressor, "design", plan_rnn, explain_rnn),
 )

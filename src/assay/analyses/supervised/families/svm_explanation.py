@@ -74,10 +74,8 @@ def _classifier_multipliers(model: SVC, rows: TrainingRows, codes: np.ndarray) -
                 label=str(model.classes_[positive]),
                 other=str(model.classes_[negative]),
             )
-            used, lines = (
-                np.isin(codes, [positive, negative]),
-                np.where(codes == positive, negative - 1, positive),
-            )
+            used = np.isin(codes, [positive, negative])
+            lines = np.where(codes == positive, negative - 1, positive)
         signs, alphas = np.where(codes == positive, 1, -1), np.abs(betas[lines, np.arange(len(codes))])
         frame = pd.DataFrame(
             {"y": signs, "α": alphas, "y f(x)": signs * values[:, machine]}, _row_names(rows)
