@@ -221,3 +221,17 @@ def test_teaching_methods_run_by_default_only_on_small_tables():
 def test_bad_settings_are_named(model):
     with pytest.raises(InputError, match="Give"):
         model.fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize("levels", [2, 3, 8, 9, 65, 600])
+@pytest.mark.parametrize("share_seen", [1.0, 0.6])
+def test_each_level_finds_its_branch_however_many_a_node_lists(levels, share_seen):
+    rng = np.random.default_rng(levels)
+    seen = rng.permutation(levels)[: max(2, int(share_seen * levels))]
+    label_of = dict(zip(seen.tolist(), rng.permutation(len(seen)) % 2, strict=True))
+    # The other levels are known to the model, but without weight they get no branch.
+    X = pd.DataFrame({"level": pd.Categorical(range(levels))})
+    y = np.array([label_of.get(level, 0) for level in range(levels)])
+    is_seen = np.isin(range(levels), seen)
+    shares = ID3Classifier().fit(X, y, is_seen * 1.0).predict_proba(X)[:, 1]
+    np.testing.assert_allclose(shares, np.where(is_seen, y, y[is_seen].mean()))
