@@ -25,7 +25,7 @@ from assay.study.reading import Reading
 
 _BLOCK_CELLS = 2_000_000
 _LEAST_BLOCK_ROWS = 1_000
-_MOST_BLOCKS_IN_A_BATCH = 10
+_MOST_BATCH_ROWS = 1_000_000
 _POSITION, _SAMPLED = -2, -1
 """The places of the two columns that follow the table's own."""
 
@@ -110,7 +110,8 @@ class AllRows:
         One of fewer columns has more rows. With `outside_sample`, it lacks the sample's, and may be empty.
         """
         names = self.columns.tolist() if columns is None else list(columns)
-        step = min(len(self.columns) // max(len(names), 1), _MOST_BLOCKS_IN_A_BATCH)
+        batch_rows = min(_BLOCK_CELLS // max(len(names), 1), _MOST_BATCH_ROWS)
+        step = max(batch_rows // len(self._block(0)), 1)
         numbers = range(self._block_count)
         batches = [numbers[start : start + step] for start in numbers[::step]]
         return map_batches(partial(AllRows(self.path)._apply, function, names, outside_sample), batches)
@@ -145,13 +146,16 @@ class AllRows:
         self, numbers: Sequence[int], names: list[str], outside_sample: bool = False
     ) -> tuple[pa.Table, np.ndarray]:
         """Some columns of some blocks, and the positions of their rows."""
-        places, pieces, positions = self.columns.get_indexer(names).tolist(), [], []
-        for block in map(self._block, numbers):
+        width = len(self._schema)
+        places = [*self.columns.get_indexer(names).tolist(), width + _POSITION, width + _SAMPLED]
+        pieces, positions = [], []
+        for number in numbers:
+            block = self._block(number).select(places)
             shuffled, sampled = np.asarray(block.columns[_POSITION]), np.asarray(block.columns[_SAMPLED])
             order = np.empty(len(block), np.intp)
             order[shuffled - shuffled.min()] = np.arange(len(block))
             order = order[~sampled[order]] if outside_sample else order
-            pieces.append(block.select(places).take(order))
+            pieces.append(block.take(order))
             positions.append(shuffled[order])
         return self._with_categories(pieces, names), np.concatenate(positions)
 

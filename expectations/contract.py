@@ -6,6 +6,7 @@ It is kept as the library's JSON, so that prediction loads the library only to c
 import json
 import math
 import zlib
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -125,9 +126,8 @@ def learn_contract(
     """The text of a suite that an ordinary fresh sample passes, with the user's own from the previous one."""
     entries = [_learned(_ROW_COUNT, "critical", min_value=math.ceil(len(frame) / 2))]
     entries += [_learned(EXISTS, "critical", column=column.name) for column in columns]
-    for column in columns:
-        if column.type == "category" and (entry := _known_categories(frame, column.name)):
-            entries.append(entry)
+    categories = [column.name for column in columns if column.type == "category"]
+    entries += [_known_categories(*each) for each in _category_sizes(frame, categories).items()]
     known = frame.columns.tolist()
     if previous:
         entries = _merged(entries, previous.entries)
@@ -171,24 +171,27 @@ def _checked(entry: Entry, path: Path) -> Entry:
     return entry | {"severity": severity}
 
 
-def _known_categories(table: pd.DataFrame | AllRows, name: str) -> Entry | None:
-    counts = pd.Series(dtype="int64")
-    for more in each_batch(table, _category_sizes, [name]):
-        counts = counts.add(more, fill_value=0)
-        if len(counts) > _MOST_LEVELS:
-            return None
-    if counts.empty:
-        return None
+def _category_sizes(table: pd.DataFrame | AllRows, names: list[str]) -> dict[str, Counter[str]]:
+    """Of the columns that have some categories, and few enough to list."""
+    sizes = {name: Counter[str]() for name in names}
+    for batch_sizes in each_batch(table, _count_categories, names) if names else ():
+        for name, total in sizes.items():
+            if len(total) <= _MOST_LEVELS:
+                total.update(batch_sizes[name])
+    return {name: total for name, total in sizes.items() if 0 < len(total) <= _MOST_LEVELS}
+
+
+def _count_categories(batch: pd.DataFrame) -> dict[str, dict[str, int]]:
+    """No more than show that a column has too many."""
+    counts = {name: cells.value_counts() for name, cells in batch.items()}
+    return {name: sizes[sizes > 0].head(_MOST_LEVELS + 1).to_dict() for name, sizes in counts.items()}
+
+
+def _known_categories(name: str, sizes: Counter[str]) -> Entry:
     # The share of values seen only once estimates the share that has not been seen yet (Good-Turing).
-    rare = int(counts.between(1, 2).sum())
-    mostly = max(0.0, 1 - (2 * rare + 4) / counts.sum()) if rare else 1.0
-    values = sorted(counts.index.tolist())
-    return _learned(_IN_SET, "warning", column=name, value_set=values, mostly=round(mostly, 6))
-
-
-def _category_sizes(batch: pd.DataFrame) -> pd.Series:
-    counts = batch.iloc[:, 0].value_counts()
-    return counts.set_axis(counts.index.tolist()).loc[lambda sizes: sizes > 0]
+    rare = sum(size <= 2 for size in sizes.values())
+    mostly = max(0.0, 1 - (2 * rare + 4) / sizes.total()) if rare else 1.0
+    return _learned(_IN_SET, "warning", column=name, value_set=sorted(sizes), mostly=round(mostly, 6))
 
 
 def _learned(kind: str, severity: str, **arguments: Any) -> Entry:

@@ -14,7 +14,7 @@ from assay.language import say
 
 _BINS, _LEVELS = 10, 15
 _REMOTE_WIDTHS = 30
-_PROFILED_ROWS = 100_000
+_PROFILED_ROWS, _COLUMNS_IN_A_PASS = 100_000, 200
 
 
 @storable
@@ -48,22 +48,26 @@ class Spread:
 
 def profile(frame: pd.DataFrame | AllRows, columns: Iterable[Column]) -> dict[str, Spread]:
     """Dates move on by nature, so they have no spread."""
+    profiled = [column for column in columns if column.type in ("number", "category")]
     spreads, thin_out = {}, partial(_every, 1 + len(frame) // _PROFILED_ROWS)
-    for column in columns:
-        if column.type not in ("number", "category"):
-            continue
-        values = pd.concat(each_batch(frame, thin_out, [column.name]))
-        if column.type == "number":
-            empty = _intervals(values.dropna())
-        else:
-            empty = Spread(None, values.dropna().astype(str).value_counts().index[:_LEVELS].tolist(), [])
-        spreads[column.name] = replace(empty, counts=empty.count(values).tolist())
+    for start in range(0, len(profiled), _COLUMNS_IN_A_PASS):
+        some = profiled[start : start + _COLUMNS_IN_A_PASS]
+        thinned = pd.concat(each_batch(frame, thin_out, [column.name for column in some]))
+        spreads |= {column.name: _spread(thinned[column.name], column.type) for column in some}
     return spreads
 
 
-def _every(step: int, batch: pd.DataFrame) -> pd.Series:
-    """The cells of its one column whose positions are multiples of the step."""
-    return batch.iloc[:, 0][batch.index % step == 0] if step > 1 else batch.iloc[:, 0]
+def _every(step: int, batch: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose positions are multiples of the step."""
+    return batch[batch.index % step == 0] if step > 1 else batch
+
+
+def _spread(values: pd.Series, column_type: str) -> Spread:
+    if column_type == "number":
+        empty = _intervals(values.dropna())
+    else:
+        empty = Spread(None, values.dropna().astype(str).value_counts().index[:_LEVELS].tolist(), [])
+    return replace(empty, counts=empty.count(values).tolist())
 
 
 def count_rows(reference: dict[str, Spread], table: pd.DataFrame | AllRows) -> dict[str, np.ndarray]:

@@ -36,7 +36,7 @@ def small_batches(monkeypatch):
     monkeypatch.setattr("assay.data.reading.formats.partitions._LEAST_CELLS", 9_000)
     monkeypatch.setattr("assay.data.reading.spool._MOST_CELLS", 10_000)
     monkeypatch.setattr("assay.data.all_rows._BLOCK_CELLS", 6_000)
-    monkeypatch.setattr("assay.data.all_rows._MOST_BLOCKS_IN_A_BATCH", 2)
+    monkeypatch.setattr("assay.data.all_rows._MOST_BATCH_ROWS", 2_000)
 
 
 def read(source, group=None):
