@@ -87,5 +87,4 @@ def current_language() -> str:
 def catalogue(language: str) -> dict[str, str]:
     if language == "en":
         return {}
-    parts = [part for part in files(__name__).iterdir() if part.name.startswith(f"{language}.")]
-    return {key: text for part in parts for key, text in json.loads(part.read_text(encoding="utf-8")).items()}
+    return json.loads((files(__name__) / f"{language}.json").read_text(encoding="utf-8"))
