@@ -49,7 +49,8 @@ class Spread:
 def profile(frame: pd.DataFrame | AllRows, columns: Iterable[Column]) -> dict[str, Spread]:
     """Dates move on by nature, so they have no spread."""
     profiled = [column for column in columns if column.type in ("number", "category")]
-    spreads, thin_out = {}, partial(_every, 1 + len(frame) // _PROFILED_ROWS)
+    thin_out = partial(_every, 1 + len(frame) // _PROFILED_ROWS)
+    spreads: dict[str, Spread] = {}
     for start in range(0, len(profiled), _COLUMNS_IN_A_PASS):
         some = profiled[start : start + _COLUMNS_IN_A_PASS]
         thinned = pd.concat(each_batch(frame, thin_out, [column.name for column in some]))
