@@ -18,7 +18,7 @@ from assay.analyses import analysis_for
 from assay.analyses.records import Standing
 from assay.analyses.registry import BLEND
 from assay.blocks import Finding, Text
-from assay.errors import DataCheckError, TrackingError
+from assay.errors import DataCheckError, InputError, TrackingError
 from assay.frameworks import tracking
 from assay.language import paragraph, say
 from assay.services import notices, recovery, webhook
@@ -32,7 +32,7 @@ from assay.tasks.evaluate import Evaluated
 from assay.tasks.job import Job
 from assay.tasks.promote import Promotion
 from assay.tasks.report import DATE_MARK, RUN_MARK, Reported
-from assay.tasks.score import with_scored_file
+from assay.tasks.score import SCORING_FAILED, with_scored_file
 from assay.tasks.train import Fitted
 from assay.tasks.validate import Validated
 from assay.workspace import live
@@ -137,12 +137,15 @@ class Recorder:
             run = self._save(with_scored_file(job, result))
         result, self.is_recorded = run.result, True
         notices.show_in_prefect(job.workspace, result, self.mlflow.experiment)
-        if critical := self.stopped_by_checks():
-            stop = DataCheckError("\n".join(f"{finding.message} {finding.remedy}" for finding in critical))
-            stop.result = result
-            raise stop
         if job.study.name and result.status == "done" and not job.workspace.contract(job.study.name).exists():
             write_contract(job.workspace, run)
+        critical = self.stopped_by_checks()
+        unscored = [Finding(**each) for each in result.findings if each["code"] == SCORING_FAILED]
+        if faults := [*critical, *unscored]:
+            reasons = "\n".join(f"{finding.message} {finding.remedy}" for finding in faults)
+            error = DataCheckError(reasons) if critical else InputError(reasons)
+            error.result = result
+            raise error
         return result
 
     def _save(self, result: Result) -> Run:

@@ -10,11 +10,12 @@ from assay.errors import AssayError, InputError
 from assay.frameworks import tracking
 from assay.language import counted, paragraph, say
 from assay.predictor import load_predictor
-from assay.services import webhook
 from assay.tasks.acquire import RETRIES
 from assay.tasks.job import Job
 from assay.workspace.entries import CHAMPION
 from assay.workspace.runs import Result
+
+SCORING_FAILED = "scoring_failed"
 
 
 def with_scored_file(job: Job, result: Result) -> Result:
@@ -29,8 +30,7 @@ def with_scored_file(job: Job, result: Result) -> Result:
         remedy = say(
             "Any earlier file is unchanged. Mend the cause, and score the rows with `assay predict`."
         )
-        findings, state = [Finding("scoring_failed", message, remedy)], "failed"
-        webhook.report_problem(message)
+        findings, state = [Finding(SCORING_FAILED, message, remedy)], "failed"
     return replace(
         result,
         verdict=verdict,

@@ -10,6 +10,8 @@ class AssayError(Exception):
     """Names its cause and its remedy, so it is shown without a traceback."""
 
     exit_status = 2
+    result: object = None
+    """The run's `Result`, if one was recorded before the error."""
 
 
 class InputError(AssayError, ValueError):
@@ -28,8 +30,6 @@ class DataCheckError(AssayError):
     """A critical data check stopped the run before training."""
 
     exit_status = 3
-    result: object = None
-    """The stopped run's `Result`."""
 
 
 def quoted(names: Iterable[object], limit: int = 5) -> str:

@@ -40,6 +40,10 @@ def test_each_run_scores_a_file_with_the_champion(workspace):
         assay.run("job/study.yaml", **{"score.output": "job/customers.csv"})
     assert "scoring_failed" in codes(stopped.value.result.findings)
     assert len(pd.read_csv("job/customers.csv")) == 600
+    saved(customers(600), "job/customers.csv")
+    with pytest.raises(InputError, match=r"calls\.csv was not written") as unscored:
+        assay.run("job/study.yaml", **{"score.source": "job/absent.csv"})
+    assert unscored.value.result.status == "done" and len(pd.read_csv("job/calls.csv")) == 30
     with pytest.raises(InputError, match=r"\$\{NAME\}"):
         assay.run("job/study.yaml", **{"score.source": "postgresql://ann:secret@127.0.0.1/sales"})
 

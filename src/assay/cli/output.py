@@ -101,12 +101,13 @@ def _print_leaderboard(result: "Result") -> None:
 
 
 def fail(error: AssayError) -> NoReturn:
-    stopped: Any = getattr(error, "result", None)
+    result: Any = error.result
     if shared.as_json:
-        print_json((stopped.to_dict() if stopped else {}) | {"error": str(error)})
+        print_json((result.to_dict() if result else {}) | {"error": str(error)})
     print_line(f"Error: {error}", "red", error=True)
-    if stopped:
-        print_line(f"Run {stopped.run} was stopped before training. Report: {stopped.report}", error=True)
+    if result:
+        outcome = "was stopped before training" if result.status == "stopped" else "is recorded"
+        print_line(f"Run {result.run} {outcome}. Report: {result.report}", error=True)
     sys.exit(error.exit_status)
 
 
