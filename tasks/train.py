@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from assay.analyses import analysis_for
 from assay.analyses.fitted import Model
 from assay.analyses.records import Trained
 from assay.analyses.registry import Settings
 from assay.analyses.supervised import racing
+from assay.analyses.supervised.targets import labelled_rows
 from assay.analyses.tuning import describe_settings
 from assay.blocks import Block
 from assay.study import Study
@@ -63,7 +62,7 @@ def train(
     blocks, files = trained.blocks, {}
     # A forecast's terms are lags that the study made, not the user's columns.
     if entrant.algorithm.test and not study.layout.horizon:
-        labelled = table.take(study, np.flatnonzero(table.frame[study.target].notna()))
+        labelled, _ = labelled_rows(table.data, study)
         tested = entrant.algorithm.test(labelled, parameters)
         blocks, files = [*tested.blocks, *blocks], {f"coefficients-{candidate}.csv": tested.table}
     written = {name: str(value) for name, value in parameters.items()}

@@ -108,6 +108,30 @@ def test_a_slipped_decimal_point_is_an_outlier():
     assert "'height' (1 row, reaching 1725)" in found(frame)["outliers"].message
 
 
+def test_a_stray_target_is_kept_and_gets_no_advice_that_only_features_can_take():
+    frame = clean(measured=True)
+    frame.loc[Stages(frame, target="y").split.training[0], "y"] = 1725.0
+    findings = found(frame)
+    assert list(findings) == ["outliers"] and "prepare" not in findings["outliers"].remedy
+
+
+def test_wild_targets_do_not_decide_the_model():
+    frame, settings = clean(measured=True), {"target": "y", "models": ["ridge"]}
+    frame.loc[[4, 9], "y"] = [1e6, -1e6]
+    stages = Stages(frame, **settings)
+    assert "2 rows. The first is row 5, with 1000000" in stages.data_findings["wild_target"].message
+    assert stages.evaluation.holdout["rmse"] == pytest.approx(5, rel=0.25)  # The noise that was added.
+    kept = Stages(frame, **settings, columns={"y": {"exact": True}})
+    assert len(kept.split.all_rows) == len(frame)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_heavy_tail_is_not_wild(seed):
+    rng = np.random.default_rng(seed)
+    claims = rng.pareto(1.5, 2_000) * (rng.random(2_000) < 0.1)
+    assert "wild_target" not in found(clean(2_000, seed).assign(y=claims))
+
+
 def test_spellings_of_one_value_are_one_category():
     frame = clean()
     frame.loc[::10, "member"], frame.loc[5::10, "member"] = "YES", "yes "

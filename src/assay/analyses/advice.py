@@ -9,14 +9,14 @@ from assay.study import Study
 
 def suited_to(study: Study, finding: Finding) -> Finding:
     """With a remedy that advises no setting that is already set."""
-    return replace(finding, remedy=_other_remedy(study, finding.code) or finding.remedy)
+    return replace(finding, remedy=_other_remedy(study, finding) or finding.remedy)
 
 
-def _other_remedy(study: Study, code: str) -> str | None:
-    if code == "outliers" and study.prepare.outliers != "keep":
+def _other_remedy(study: Study, finding: Finding) -> str | None:
+    if "prepare.outliers" in finding.remedy and study.prepare.outliers != "keep":
         return say("Correct them if they are errors. The preparation already deals with outliers.")
-    if code == "duplicate_rows" and study.split.group:
+    if finding.code == "duplicate_rows" and study.split.group:
         return say("Remove the copies.")
-    if code == "imbalance" and (study.decide.sets_threshold or study.loss):
+    if finding.code == "imbalance" and (study.decide.sets_threshold or study.loss):
         return say("Judge it by precision and recall.")
     return None

@@ -37,9 +37,18 @@ def column_findings(rows: Rows, rng: np.random.Generator, numeric_target: bool =
             huge.append(name)
         elif (code := _missing_code(values)) is not None:
             codes[name] = code
-        elif len(stray := _stray_values(values)):
+        elif len(stray := stray_values(values)):
             outliers[name] = stray
-    return [*_about_codes(codes), *_about_outliers(outliers), *_about_huge(huge), *_collinear(X)]
+    of_target = {target: outliers.pop(target)} if target and target in outliers else {}
+    for_features = say("Correct them if they are errors, or set prepare.outliers to flag, clip or drop.")
+    for_target = say("Correct them if they are errors. A few such rows can decide the fit and its scores.")
+    return [
+        *_about_codes(codes),
+        *_about_outliers(outliers, for_features),
+        *_about_outliers(of_target, for_target),
+        *_about_huge(huge),
+        *_collinear(X),
+    ]
 
 
 def by_spelling(words: Iterable[str]) -> dict[str, list[str]]:
@@ -73,8 +82,8 @@ def _missing_code(values: np.ndarray) -> float | None:
     return None
 
 
-def _stray_values(values: np.ndarray) -> np.ndarray:
-    """Up to 1% of the values, cut off from the rest by a gap wider than twice the rest's whole range.
+def stray_values(values: np.ndarray, gap: float = 2) -> np.ndarray:
+    """Up to 1% of the sorted values, cut off from the rest by over `gap` times the rest's whole range.
 
     A long tail has no such gap, so skewed columns raise nothing. Nor do columns of a few distinct values.
     """
@@ -83,7 +92,7 @@ def _stray_values(values: np.ndarray) -> np.ndarray:
     few = max(1, len(values) // 100)
     for side in (values, -values[::-1]):
         core, tail = side[few:-few], side[-few - 1 :]
-        isolated = np.flatnonzero(np.diff(tail) > 2 * (tail[:-1] - core[0]))
+        isolated = np.flatnonzero(np.diff(tail) > gap * (tail[:-1] - core[0]))
         if len(isolated) and len(np.unique(core)) > 8:
             stray = tail[isolated[0] + 1 :]
             return stray if side is values else -stray
@@ -105,7 +114,7 @@ def _about_codes(codes: dict[str, float]) -> list[Finding]:
     ]
 
 
-def _about_outliers(outliers: dict[str, np.ndarray]) -> list[Finding]:
+def _about_outliers(outliers: dict[str, np.ndarray], remedy: str) -> list[Finding]:
     if not outliers:
         return []
     shown = [
@@ -122,13 +131,7 @@ def _about_outliers(outliers: dict[str, np.ndarray]) -> list[Finding]:
         columns=counted(len(outliers), "column"),
         shown=say(", ").join(shown),
     )
-    return [
-        Finding(
-            "outliers",
-            message,
-            say("Correct them if they are errors, or set prepare.outliers to flag, clip or drop."),
-        )
-    ]
+    return [Finding("outliers", message, remedy)]
 
 
 def _about_huge(names: list[str]) -> list[Finding]:

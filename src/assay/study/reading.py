@@ -88,4 +88,4 @@ class ColumnChoice(Section):
     role: Role | None = None
     """Only a `feature` is learned from. An `id` is copied to predictions; `text` is left out."""
     exact: bool = False
-    """Keep apart the categories that differ only in case, spaces or width."""
+    """Keep apart the categories that differ only in case, spaces or width. Keep a target's wild numbers."""

@@ -85,24 +85,10 @@ class SupervisedAnalysis(Analysis):
         return inferred, findings
 
     def split(self, data: Dataset, rng: np.random.Generator) -> tuple[Split, list[Block]]:
-        rows = Rows(data, self.study, np.flatnonzero(data.frame[self.target].notna()))
-        unlabelled = len(data.frame) - len(rows)
+        rows, left_out = targets.labelled_rows(data, self.study)
         rows, blocks = dating.without_undated(rows)
         split = split_rows(rows, self.scoring.has_classes, rng)
-        if unlabelled:
-            message = say(
-                "Left out for having no {column!r}: {rows}.",
-                column=self.target,
-                rows=counted(unlabelled, "row"),
-            )
-            blocks.append(
-                Finding(
-                    "missing_target",
-                    message,
-                    say("Fill it in, or score those rows with `assay predict`."),
-                    "note",
-                )
-            )
+        blocks += left_out
         blocks += quality.few_rows(split)
         if 0 < (folds := split.folds.count) < self.study.folds:
             message = say(

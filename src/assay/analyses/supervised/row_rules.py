@@ -7,15 +7,13 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from assay.analyses.fitted import Model
+from assay.analyses.supervised.targets import FARTHEST
 from assay.blocks import Finding
 from assay.data.all_rows import AllRows
 from assay.data.frames import elapsed
 from assay.data.reading.parts import spelled
 from assay.data.rows import Rows
 from assay.language import counted, listed, say
-
-_FARTHEST = 100
-"""In spans of the sample's values. One row beyond this could undo a fit, and no score would show it."""
 
 
 class RowRules(NamedTuple):
@@ -36,7 +34,7 @@ class RowRules(NamedTuple):
         for name in [*measured, str(study.target)] if study.kind == "regress" else measured:
             low, high = pd.Series(elapsed(sample.column(name))).agg(["min", "max"])
             if high > low:
-                bounds[name] = low - _FARTHEST * (high - low), high + _FARTHEST * (high - low)
+                bounds[name] = low - FARTHEST * (high - low), high + FARTHEST * (high - low)
         return cls(study.target if study.kind in ("classify", "regress") else None, inflation, bounds)
 
     def targets(self, model: Model, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -1,18 +1,22 @@
-"""Whether a target holds classes or measurements."""
+"""Whether a target holds classes or measurements, and which rows have one to learn from."""
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from assay.analyses.quality import stray_values
 from assay.blocks import Finding
 from assay.data.reading import Dataset
-from assay.language import say
+from assay.data.rows import Rows
+from assay.language import counted, say
 from assay.study import Kind, Study
 
 _MOST_CODES = 20
 # Up to here, whole numbers might still be classes, so the guess is pointed out.
 _MOST_DOUBTFUL = 50
+FARTHEST = 100
+"""In spans of a column's other values. One row beyond this undoes a fit to all the rest."""
 
 
 def inferred_kind(target: pd.Series) -> tuple[Kind, list[Finding]]:
@@ -53,6 +57,44 @@ def with_measured_target(data: Dataset, study: Study) -> Dataset:
     columns = [replace(other, type="number") if other is column else other for other in data.columns]
     note = say("The target {column!r} is stored as text, and was read as the numbers it spells.", column=name)
     return replace(data, frame=frame, columns=columns, notes=[*data.notes, note])
+
+
+def labelled_rows(data: Dataset, study: Study) -> tuple[Rows, list[Finding]]:
+    """The rows whose target is neither empty nor wild. The findings count the others."""
+    name = str(study.target)
+    is_empty, is_wild = data.frame[name].isna().to_numpy(), _has_wild_target(data, study)
+    findings = []
+    if is_empty.any():
+        message = say(
+            "Left out for having no {column!r}: {rows}.", column=name, rows=counted(is_empty.sum(), "row")
+        )
+        remedy = say("Fill it in, or score those rows with `assay predict`.")
+        findings.append(Finding("missing_target", message, remedy, "note"))
+    if is_wild.any():
+        message = say(
+            "Left out of the fit and of the scores, because {column!r} lies over {times} times its range "
+            "beyond the other rows: {rows}. The first is row {row:,}, with {value:.10g}.",
+            column=name,
+            times=FARTHEST,
+            rows=counted(is_wild.sum(), "row"),
+            row=is_wild.argmax() + 1,
+            value=data.frame[name].iloc[is_wild.argmax()],
+        )
+        remedy = say("Correct them if they are errors. If not, set columns.{name}.exact=true.", name=name)
+        findings.append(Finding("wild_target", message, remedy))
+    return Rows(data, study, np.flatnonzero(~is_empty & ~is_wild)), findings
+
+
+def _has_wild_target(data: Dataset, study: Study) -> np.ndarray:
+    """For each row. A series keeps every value, since its rows are each other's features."""
+    column = next(column for column in data.columns if column.name == study.target)
+    if study.kind != "regress" or column.type != "number" or column.exact or study.layout.window:
+        return np.zeros(len(data.frame), bool)
+    values = data.frame[column.name].to_numpy(np.float64, na_value=np.nan)
+    known, wild = np.sort(values[~np.isnan(values)]), []
+    for _end in ("high", "low"):
+        wild += stray_values(known[~np.isin(known, wild)], FARTHEST).tolist()
+    return np.isin(values, wild)
 
 
 def rarer_class(labels: np.ndarray) -> str:
