@@ -140,9 +140,12 @@ class Recorder:
         if job.study.name and result.status == "done" and not job.workspace.contract(job.study.name).exists():
             write_contract(job.workspace, run)
         critical = self.stopped_by_checks()
-        unscored = [Finding(**each) for each in result.findings if each["code"] == SCORING_FAILED]
-        if faults := [*critical, *unscored]:
-            reasons = "\n".join(f"{finding.message} {finding.remedy}" for finding in faults)
+        faults = [
+            *map(asdict, critical),
+            *(each for each in result.findings if each["code"] == SCORING_FAILED),
+        ]
+        if faults:
+            reasons = "\n".join(f"{fault['message']} {fault['remedy']}" for fault in faults)
             error = DataCheckError(reasons) if critical else InputError(reasons)
             error.result = result
             raise error

@@ -91,10 +91,10 @@ def _has_wild_target(data: Dataset, study: Study) -> np.ndarray:
     if study.kind != "regress" or column.type != "number" or column.exact or study.layout.window:
         return np.zeros(len(data.frame), bool)
     values = data.frame[column.name].to_numpy(np.float64, na_value=np.nan)
-    known, wild = np.sort(values[~np.isnan(values)]), []
-    for _end in ("high", "low"):
-        wild += stray_values(known[~np.isin(known, wild)], FARTHEST).tolist()
-    return np.isin(values, wild)
+    known = np.sort(values[~np.isnan(values)])
+    at_one_end = stray_values(known, FARTHEST)
+    at_the_other = stray_values(known[~np.isin(known, at_one_end)], FARTHEST)
+    return np.isin(values, [*at_one_end, *at_the_other])
 
 
 def rarer_class(labels: np.ndarray) -> str:
