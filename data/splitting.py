@@ -64,7 +64,8 @@ def split_rows(rows: Rows, stratify: bool, rng: np.random.Generator) -> Split:
     if share == 0 and len(rows) < 2 * _LEAST_FOLD_ROWS:
         return Split(rows.positions, nothing, Folds(np.full(len(rows), _NEVER_SCORED, np.int8)))
     training, holdout = hold_out(rows, share, stratify, rng) if share else (rows, rows.take(nothing))
-    return Split(training.positions, holdout.positions, make_folds(training, rows.study.folds, stratify, rng))
+    folds = make_folds(training, rows.study.fold_count(len(training)), stratify, rng)
+    return Split(training.positions, holdout.positions, folds)
 
 
 def hold_out(rows: Rows, share: float, stratify: bool, rng: np.random.Generator) -> tuple[Rows, Rows]:

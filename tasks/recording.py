@@ -33,6 +33,7 @@ from assay.tasks.job import Job
 from assay.tasks.promote import Promotion
 from assay.tasks.report import DATE_MARK, RUN_MARK, Reported
 from assay.tasks.score import SCORING_FAILED, with_scored_file
+from assay.tasks.split import Divided
 from assay.tasks.train import Fitted
 from assay.tasks.validate import Validated
 from assay.workspace import live
@@ -282,9 +283,12 @@ class Recorder:
     def _entry(self, result: Result, children: dict[str, Child]) -> Entry:
         self._save(result)  # The record is among the artifacts.
         figures = [folder / "figures" for folder in self._file_folders() if (folder / "figures").exists()]
+        settings = self.job.study.model_dump(mode="json") | {"metric": result.metric}
+        if division := self.outputs.find(Divided):
+            settings["folds"] = self.job.study.fold_count(len(division.split.training))
         return Entry(
             result,
-            self.job.study.model_dump(mode="json") | {"metric": result.metric},
+            settings,
             self.outputs.get(Acquired).digest,
             list(children.values()),
             {self.job.workspace.runs / self.run: None} | dict.fromkeys(figures, "figures"),

@@ -219,8 +219,15 @@ def test_more_rounds_on_the_same_rows_equal_one_longer_fit():
     assert resumed.predict(X) == pytest.approx(longer.predict(X))
 
 
+@pytest.mark.parametrize(
+    ("rows", "asked", "folds"), [(249_000, None, 5), (251_000, None, 3), (251_000, 5, 5)]
+)
+def test_a_large_table_has_three_folds_unless_asked_for_more(rows, asked, folds):
+    assert Stages(sales(rows)[["x", "label"]], target="label", folds=asked).split.folds.count == folds
+
+
 def test_the_sparse_linear_model_gets_more_rows_only_while_it_keeps_up(monkeypatch):
-    monkeypatch.setattr(racing, "LARGE_ROWS", 3_000)
+    monkeypatch.setattr("assay.analyses.supervised.fitting.LARGE_ROWS", 3_000)
     monkeypatch.setattr(racing, "HEAT_ROWS", (1_500,))
     table = sales(4_000)[["x", "z", "amount"]].assign(town=[f"t{row % 40}" for row in range(4_000)])
     additive = table.assign(amount=table["x"] + np.arange(4_000) % 40 / 10)

@@ -35,7 +35,7 @@ class Judging(Generic[KindOfFitting]):
 
     def method_notes(self, training_rows: int) -> list[str]:
         """Sentences that a reader needs to interpret the leaderboard."""
-        if training_rows <= VALIDATION_ROWS * self.study.folds:
+        if training_rows <= VALIDATION_ROWS * self.study.fold_count(training_rows):
             return []
         return [say("Each fold scored a random {rows:,} of its rows.", rows=VALIDATION_ROWS)]
 

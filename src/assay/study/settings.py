@@ -19,6 +19,9 @@ Kind = Literal["classify", "regress", "cluster", "reduce", "rules", "network"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 Effort = Literal["quick", "standard", "thorough"]
 
+LARGE_ROWS = 200_000
+"""From this many training rows, scores hold little luck, and every fit is costly."""
+
 
 class Study(Section):
     format: Literal[1] = 1
@@ -47,8 +50,8 @@ class Study(Section):
     """The cost of each mistake, as loss.TRUE.PREDICTED. Mistakes that are not listed cost 1."""
     seed: NonNegativeInt = 0
     """Every random choice derives from this."""
-    folds: Annotated[int, Field(ge=2, le=100)] = 5
-    """The number of cross-validation folds."""
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None
+    """The number of cross-validation folds. Unset: 5, or 3 from 200,000 training rows."""
     tune: bool = True
     """Search each model's parameters by inner validation."""
     effort: Effort = "standard"
@@ -77,6 +80,9 @@ class Study(Section):
     cluster: Clustering = Clustering()
     reduce: Reducing = Reducing()
     network: Networking = Networking()
+
+    def fold_count(self, training_rows: int) -> int:
+        return self.folds or (5 if training_rows < LARGE_ROWS else 3)
 
     def import_paths(self) -> list[str]:
         """The user's code, as far as the visible settings name it."""

@@ -118,7 +118,8 @@ class ForecastAnalysis(RegressAnalysis):
                 min(np.quantile(ticks, 1 - share, method="lower"), whole_horizon), times[len(times) // 2]
             )
         training = ticks[ticks <= end]
-        shares = 0.5 + 0.5 * np.arange(self.study.folds) / self.study.folds
+        count = self.study.fold_count(len(training))
+        shares = 0.5 + 0.5 * np.arange(count) / count
         starts = np.unique(
             np.quantile(training, shares, method="lower").clip(times[3], times[times < end][-1])
         )

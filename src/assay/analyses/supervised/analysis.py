@@ -90,11 +90,12 @@ class SupervisedAnalysis(Analysis):
         split = split_rows(rows, self.scoring.has_classes, rng)
         blocks += left_out
         blocks += quality.few_rows(split)
-        if 0 < (folds := split.folds.count) < self.study.folds:
+        folds, asked = split.folds.count, self.study.fold_count(len(split.training))
+        if 0 < folds < asked:
             message = say(
                 "There are only enough rows, groups or times for {folds}, in place of {asked}.",
                 folds=counted(folds, "fold"),
-                asked=self.study.folds,
+                asked=asked,
             )
             blocks.append(Finding("fewer_folds", message, say("Expect a noisy leaderboard."), "note"))
         if rows.data.frame[self.target].take(split.training).nunique() < 2:

@@ -27,6 +27,7 @@ from assay.data.splitting import Folds, hold_out
 from assay.errors import InputError
 from assay.language import say
 from assay.models.threads import THREADS, parallel_map, row_blocks
+from assay.study.settings import LARGE_ROWS
 
 _TRAINING_SCORE_ROWS = 2_000
 _ADJUSTING_ROWS = 50_000
@@ -79,7 +80,7 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
 
     def train(self, candidate: Candidate, rows: Rows) -> Trained:
         name = candidate.algorithm.name
-        races = len(rows) >= racing.LARGE_ROWS and racing.runs_heats(self.study, name)
+        races = len(rows) >= LARGE_ROWS and racing.runs_heats(self.study, name)
         if (
             not races
             or name in (self.study.candidates or ())
@@ -327,7 +328,7 @@ class SupervisedFitting(Fitting[SupervisedScoring]):
             return tested, tested, fold_models
         rows = contest.all_rows
         # So many rows leave little luck to average out.
-        fits = 1 if len(contest.training) >= racing.LARGE_ROWS else _BLEND_FITS[self.study.effort]
+        fits = 1 if len(contest.training) >= LARGE_ROWS else _BLEND_FITS[self.study.effort]
         jobs = [
             (name, copy)
             for name, weight in validation.weights.items()

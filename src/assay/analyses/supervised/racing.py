@@ -7,13 +7,13 @@ from assay import models
 from assay.analyses.records import Candidate, Trained
 from assay.analyses.registry import Algorithm, Settings
 from assay.study import Study
+from assay.study.settings import LARGE_ROWS
 
 LEAST_ROWS = 5_000
 SHARE_OF_ROWS = 0.2
 """What the other folds of such a candidate learn from."""
 PACER_ROWS = 20_000
 PACER_SETTINGS: Settings = {"max_iter": 60, "learning_rate": 0.15, "early_stopping": False}
-LARGE_ROWS = 200_000
 HEAT_ROWS = (25_000, 100_000)
 HEAT_PACER_SETTINGS: Settings = PACER_SETTINGS | {"max_iter": 200, "learning_rate": 0.08, "max_features": 0.5}
 
