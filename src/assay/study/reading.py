@@ -47,7 +47,7 @@ class Reading(Section):
     """Words that are values although they usually stand for a missing one, such as NA."""
     ignore_weights: bool = False
     """Count each row of an ARFF file once, whatever its weight. Otherwise unequal weights are refused."""
-    max_cells: PositiveInt = 40_000_000
+    max_cells: PositiveInt = 32_000_000
     """Classification and regression compare their models on a sample of this size, if the table is larger."""
     max_rows: PositiveInt | None = None
     """A longer table is refused. Unset: 20 million, or 500 million if sampled. Prediction has no limit."""

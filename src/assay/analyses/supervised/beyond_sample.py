@@ -49,7 +49,7 @@ def finish_on_all_rows(
     def taking(method: str) -> list[Model]:
         return [member for member, own in zip(members, methods, strict=True) if own == method]
 
-    # A booster uses every core and as much memory as the sample. A network uses one core and little memory.
+    # A booster takes as much memory as the sample, so boosters go one at a time. A network takes little.
     by_method = {
         "sample": taking("sample"),
         "sums": _from_sums(taking("sums"), table, rules),
