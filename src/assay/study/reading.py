@@ -48,7 +48,7 @@ class Reading(Section):
     ignore_weights: bool = False
     """Count each row of an ARFF file once, whatever its weight. Otherwise unequal weights are refused."""
     max_cells: PositiveInt = 32_000_000
-    """Classification and regression compare their models on a sample of this size, if the table is larger."""
+    """A larger table's models are compared on a sample of this size."""
     max_rows: PositiveInt | None = None
     """A longer table is refused. Unset: 20 million, or 500 million if sampled. Prediction has no limit."""
     max_columns: PositiveInt = 20_000
