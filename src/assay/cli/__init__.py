@@ -13,6 +13,7 @@ from assay.cli import browse, judge, operate, query, study, tables, warm
 from assay.cli.options import JsonOption, WorkspaceOption
 from assay.cli.output import fail
 from assay.errors import AssayError, InputError
+from assay.services.signals import exit_after_signal
 
 _MAKE_ROOM = "Make room (`assay clean`) or choose another folder"
 _REMEDIES = {
@@ -57,6 +58,7 @@ def exit_status() -> int:
         encoding = None if stream.isatty() else "utf-8"
         stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, _terminate)
+    exit_after_signal(seconds=15)
     status = 0
     try:
         dispatch()

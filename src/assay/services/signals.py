@@ -1,10 +1,23 @@
 """Make Ctrl-C and SIGTERM take effect, although a library may swallow the exception that they raise."""
 
+import os
 import signal
 import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+_grace_seconds: float | None = None
+
+
+def exit_after_signal(seconds: float) -> None:
+    """For a process that runs one command: end it this long after a signal has interrupted its tasks.
+
+    The signal's exception can leave a library's lock held, and tidying up would then wait for ever.
+    The next run closes the records, as it does for a killed run.
+    """
+    global _grace_seconds
+    _grace_seconds = seconds
 
 
 @contextmanager
@@ -22,9 +35,14 @@ def noting_signals() -> Iterator[Callable[[], None]]:
 
     def arrived() -> set[int]:
         try:
-            return set(receiver.recv(1024)) & {signal.SIGINT, signal.SIGTERM}
+            numbers = set(receiver.recv(1024)) & {signal.SIGINT, signal.SIGTERM}
         except BlockingIOError:
             return set()
+        if numbers and _grace_seconds is not None:
+            deadline = threading.Timer(_grace_seconds, os._exit, [130])
+            deadline.daemon = True
+            deadline.start()
+        return numbers
 
     def repeat() -> None:
         for number in arrived():
@@ -39,3 +57,4 @@ def noting_signals() -> Iterator[Callable[[], None]]:
             yield repeat
         finally:
             signal.set_wakeup_fd(event_loop_socket)
+            arrived()  # Starts the deadline, if a signal is ending the block.
