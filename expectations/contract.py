@@ -182,7 +182,7 @@ def _category_sizes(table: pd.DataFrame | AllRows, names: list[str]) -> dict[str
 
 
 def _count_categories(batch: pd.DataFrame) -> dict[str, dict[str, int]]:
-    """No more than show that a column has too many."""
+    """Each column's counts, cut to one more than can be listed: enough to show that it has too many."""
     counts = {name: cells.value_counts() for name, cells in batch.items()}
     return {name: sizes[sizes > 0].head(_MOST_LEVELS + 1).to_dict() for name, sizes in counts.items()}
 
